@@ -1,0 +1,100 @@
+"""Chinese and English texts. The code `job.added` is the table `[added]` of `job.toml`, with `en` and `zh`.
+
+A text is a `str.format` template with a few more format specs:
+
+    {at:time}        2026-12-25 02:00 Asia/Shanghai      {at:when}    the same, and "in 3 h"
+    {at:instant}     the same, with seconds              {at:ago}     only "in 3 h" or "5 min ago"
+    {seconds:span}   1 h 30 min                          {n:item|items}   "1 item", "2 items"
+
+A list is joined, None is nothing, and a `Coded` value is worded in turn.
+"""
+
+import re
+import tomllib
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from datetime import datetime
+from functools import cache
+from pathlib import Path
+from string import Formatter
+from typing import Any, Literal
+from zoneinfo import ZoneInfo
+
+Lang = Literal["en", "zh"]
+FOLDER = Path(__file__).parent
+_UNITS = (("days", 86400), ("hours", 3600), ("minutes", 60), ("seconds", 1))
+# Terminal escapes, control characters, direction overrides, and the bytes of names that are not UTF-8.
+_UNPRINTABLE = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+_UNDECODED = re.compile(r"[\ud800-\udfff]")
+
+
+@cache
+def catalogue(area: str) -> dict[str, dict[str, str]]:
+    return tomllib.loads((FOLDER / f"{area}.toml").read_text(encoding="utf-8"))
+
+
+def printable(text: str) -> str:
+    return _UNDECODED.sub("\ufffd", _UNPRINTABLE.sub("", text))
+
+
+@dataclass(frozen=True)
+class Words(Formatter):
+    """Words codes in one language, with times in one zone."""
+
+    lang: Lang
+    tz: str
+    now: float
+
+    def __call__(self, code: str, /, **data: Any) -> str:
+        area, _, key = code.partition(".")
+        return printable(self.vformat(catalogue(area)[key][self.lang], (), data))
+
+    def of(self, coded: Mapping[str, Any]) -> str:
+        return self(coded["code"], **coded)
+
+    def in_zone(self, tz: str) -> "Words":
+        return replace(self, tz=tz)
+
+    def iso(self, at: float | None, timespec: str = "seconds") -> str | None:
+        return None if at is None else self._local(at).isoformat(timespec=timespec)
+
+    def time(self, at: float, *, seconds: bool = False) -> str:
+        local = self._local(at)
+        return f"{local:%Y-%m-%d %H:%M}{f':{local:%S}' if seconds or local.second else ''} {self.tz}"
+
+    def ago(self, at: float) -> str:
+        return self("common.ahead" if at > self.now else "common.ago", span=round(abs(at - self.now)))
+
+    def span(self, seconds: float) -> str:
+        """The two largest units, which is as exact as a person wants it."""
+        if seconds < 10:
+            return self("common.seconds", n=f"{round(seconds, 1 if seconds >= 1 else 3):g}")
+        rest, parts = round(seconds), []
+        for unit, size in _UNITS:
+            n, rest = divmod(rest, size)
+            if n or parts:
+                parts.append(self(f"common.{unit}", n=n) if n else "")
+        return (" " if self.lang == "en" else "").join(filter(None, parts[:2]))
+
+    def format_field(self, value: Any, format_spec: str) -> str:
+        if value is None:
+            return ""
+        if isinstance(value, Mapping) and "code" in value:
+            return self.of(value)
+        if isinstance(value, list | tuple):
+            return self("common.comma").join(self.format_field(each, format_spec) for each in value)
+        match format_spec.split("|"):
+            case ["time" | "instant"]:
+                return self.time(value, seconds=format_spec == "instant")
+            case ["when"]:
+                return self("common.when", at=value)
+            case ["ago"]:
+                return self.ago(value)
+            case ["span"]:
+                return self.span(value)
+            case [one, many]:
+                return f"{value} {one if value == 1 else many}"
+        return format(value, format_spec)
+
+    def _local(self, at: float) -> datetime:
+        return datetime.fromtimestamp(at, ZoneInfo(self.tz))

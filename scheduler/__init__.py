@@ -1,0 +1,1 @@
+"""Turns due jobs into tasks and runs them to the end. Knows no chat and no HTTP server."""

@@ -1,0 +1,160 @@
+"""Reads what people write (settings, options, skills) into frozen dataclasses.
+
+A field names its reader in its annotation: `retries: Annotated[int, whole(0)] = 3`. A reader takes a TOML
+value or the text typed in a chat, and returns the value or raises a Refusal that says what it wants.
+"""
+
+import re
+import unicodedata
+from collections.abc import Callable, Mapping
+from dataclasses import MISSING, fields
+from functools import cache
+from typing import Any, TypeVar
+from zoneinfo import ZoneInfo, available_timezones
+
+from scheduler.coded import Refusal, did_you_mean
+
+T = TypeVar("T")
+Reader = Callable[[Any], T]
+
+_SECONDS = {
+    name: seconds
+    for names, seconds in {
+        "ms 毫秒": 0.001,
+        "s sec secs second seconds 秒 秒钟": 1,
+        "m min mins minute minutes 分 分钟": 60,
+        "h hr hrs hour hours 时 小时 个小时": 3600,
+        "d day days 天": 86400,
+        "w week weeks 周": 604800,
+    }.items()
+    for name in names.split()
+}
+_YES, _NO = {"true", "yes", "on", "1", "是"}, {"false", "no", "off", "0", "否"}
+
+
+@cache
+def readers(cls: type) -> dict[str, Reader[Any]]:
+    return {f.name: found[0] for f in fields(cls) if (found := getattr(f.type, "__metadata__", None))}
+
+
+def read_keys(cls: type, table: Mapping[str, Any]) -> dict[str, Any]:
+    """Read those of the class's keys that are given."""
+    known, values = readers(cls), {}
+    for key, value in table.items():
+        if key not in known:
+            raise Refusal("field.unknown_key", key=key, hint=did_you_mean(key, known))
+        values[key] = at_key(key, known[key], value)
+    return values
+
+
+def read(cls: type[T], table: Any, **more: Any) -> T:
+    values = read_keys(cls, mapping(table)) | more
+    for f in fields(cls):  # type: ignore[arg-type]
+        if f.name not in values and f.default is MISSING and f.default_factory is MISSING:
+            raise Refusal("field.missing_key", key=f.name)
+    return cls(**values)
+
+
+def at_key(key: str, reader: Reader[T], value: Any) -> T:
+    """Read a value; a refusal gets the path of keys that leads to it."""
+    try:
+        return reader(value)
+    except Refusal as refusal:
+        if refusal.code == "field.at":
+            raise Refusal("field.at", key=f"{key}.{refusal.coded['key']}", why=refusal.coded["why"]) from None
+        raise Refusal("field.at", key=key, why=refusal.coded) from None
+
+
+def _typed(value: Any) -> str:
+    return unicodedata.normalize("NFKC", str(value)).strip().casefold()
+
+
+def text(value: Any) -> str:
+    if not isinstance(value, str) or "\0" in value:
+        raise Refusal("field.text", value=repr(value))
+    return value
+
+
+def mapping(value: Any) -> dict[str, Any]:
+    if not isinstance(value, dict):
+        raise Refusal("field.table", value=repr(value))
+    return value
+
+
+def flag(value: Any) -> bool:
+    if _typed(value) not in _YES | _NO:
+        raise Refusal("field.flag", value=str(value))
+    return _typed(value) in _YES
+
+
+def whole(low: int, high: int = 1_000_000_000) -> Reader[int]:
+    def reader(value: Any) -> int:
+        if not re.fullmatch(r"[0-9]{1,18}", typed := _typed(value)) or not low <= int(typed) <= high:
+            raise Refusal("field.whole", value=str(value), low=low, high=high)
+        return int(typed)
+
+    return reader
+
+
+def duration(value: Any) -> float:
+    """Seconds, from `90s`, `1h30m` or `30分钟`. A bare number could mean anything, so only 0 is taken."""
+    typed = _typed(value).replace(" ", "")[:100]
+    parts = re.findall(r"([0-9]+(?:\.[0-9]+)?)([^0-9.]+)", typed)
+    if typed == "0":
+        return 0.0
+    if not parts or "".join(map("".join, parts)) != typed or any(unit not in _SECONDS for _, unit in parts):
+        raise Refusal("field.duration", value=str(value))
+    seconds = sum(float(number) * _SECONDS[unit] for number, unit in parts)
+    if seconds > 3660 * 86400:
+        raise Refusal("field.duration", value=str(value))
+    return seconds
+
+
+def some_time(value: Any) -> float:
+    """A duration that is not zero."""
+    if not (seconds := duration(value)):
+        raise Refusal("field.duration", value=str(value))
+    return seconds
+
+
+def size(value: Any) -> int:
+    found = re.fullmatch(r"([0-9]{1,12}) ?([kmg]?)i?b?", _typed(value))
+    if not found:
+        raise Refusal("field.size", value=str(value))
+    return int(found[1]) << 10 * " kmg".index(found[2] or " ")
+
+
+def choice(*choices: str) -> Reader[str]:
+    def reader(value: Any) -> str:
+        if _typed(value) not in choices:
+            raise Refusal("field.choice", value=str(value), choices=choices)
+        return _typed(value)
+
+    return reader
+
+
+def zone(value: Any) -> str:
+    name = unicodedata.normalize("NFKC", str(value)).strip()
+    try:
+        return ZoneInfo(name).key
+    except (KeyError, ValueError, OSError):
+        known = {each.casefold(): each for each in available_timezones()}
+    if name.casefold() not in known:
+        raise Refusal("field.zone", value=name, hint=did_you_mean(name, known.values()))
+    return known[name.casefold()]
+
+
+def several(reader: Reader[T]) -> Reader[tuple[T, ...]]:
+    """A TOML array, or values separated by commas or spaces."""
+
+    def read_all(value: Any) -> tuple[T, ...]:
+        if not isinstance(value, list | tuple):
+            value = re.findall(r"[^\s,，、]+", str(value))
+        return tuple(reader(each) for each in value)
+
+    return read_all
+
+
+def optional(reader: Reader[T]) -> Reader[T | None]:
+    """`none` switches off what a less specific place has set."""
+    return lambda value: None if value is None or _typed(value) in ("none", "") else reader(value)

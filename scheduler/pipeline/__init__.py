@@ -1,0 +1,1 @@
+"""From a task to its result: pull, execute, confirm, compensate."""

@@ -1,0 +1,52 @@
+"""Skills, once read and checked."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from scheduler.skills.options import Options
+
+Stage = Literal["before", "source", "steps", "after"]
+
+
+@dataclass(frozen=True)
+class Step:
+    kind: str  # run, python, http, openclaw or say
+    value: str | tuple[str, ...]  # what the kind's own key holds; a tuple is an argv
+    optional: bool = False
+    extra: Mapping[str, Any] = field(default_factory=dict)  # the kind's other keys, as plain JSON
+
+
+@dataclass(frozen=True)
+class Source:
+    dir: str | None = None  # absolute
+    glob: str = "*"
+    settle: float = 10
+    command: str | tuple[str, ...] | None = None
+
+
+@dataclass(frozen=True)
+class Skill:
+    name: str
+    cwd: str  # absolute
+    description: str = ""
+    params: Mapping[str, Any] = field(default_factory=dict)  # name to default; None must be given
+    source: Source | None = None
+    accept: str | None = None
+    output: str | None = None  # absolute
+    before: tuple[Step, ...] = ()
+    steps: tuple[Step, ...] = ()
+    after: tuple[Step, ...] = ()
+    env: Mapping[str, str] = field(default_factory=dict)  # as written: `${KEY}` is filled at the last moment
+    inherit_env: bool = True  # False for imported crontab lines, which get only `env`
+    concurrency: int | None = None  # the ceiling across all its jobs
+    admin_only: bool = False
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """All that a task needs to run. The task stores it, and so keeps the version that it started with."""
+
+    skill: Skill
+    params: Mapping[str, Any]
+    options: Options

@@ -1,0 +1,1 @@
+"""Runs the steps of an attempt, under a host process."""

@@ -1,0 +1,1 @@
+"""The only place with peewee or SQL."""
