@@ -1,0 +1,252 @@
+"""Cron lines: Debian's five fields and macros, Quartz and Spring with seconds first, and AWS's `cron(…)`."""
+
+import re
+from functools import lru_cache
+from typing import Literal, NamedTuple
+
+from scheduler.coded import Coded, Refusal, coded, did_you_mean
+from scheduler.schedules.days import EVERY_DATE, EVERY_WEEKDAY, LAST_YEAR, MONTHS, WEEKDAYS, Days, Pick
+from scheduler.schedules.rules import Pattern, Times
+
+Dialect = Literal["auto", "unix"]
+
+MACROS = {
+    "@hourly": "0 * * * *",
+    "@daily": "0 0 * * *",
+    "@midnight": "0 0 * * *",
+    "@weekly": "0 0 * * 0",
+    "@monthly": "0 0 1 * *",
+    "@yearly": "0 0 1 1 *",
+    "@annually": "0 0 1 1 *",
+}
+_FULL_NAMES = (
+    "monday tuesday wednesday thursday friday saturday sunday "
+    "january february march april june july august september october november december"
+)
+_LONG_NAME = re.compile("|".join(_FULL_NAMES.split()))
+_RANGE = re.compile(r"(?:\*|(\w+)(?:-(\w+))?)?(?:/([0-9]+))?")
+
+
+class Field(NamedTuple):
+    code: str
+    low: int
+    high: int
+    example: str
+    names: tuple[str, ...] = ()
+
+    def refuse(self, value: str, code: str = "schedule.field", **data: object) -> Refusal:
+        return Refusal(
+            code,
+            field=coded(self.code),
+            value=value,
+            low=self.low,
+            high=self.high,
+            example=self.example,
+            **data,
+        )
+
+    def number(self, word: str) -> int:
+        if word in self.names:
+            return self.low + self.names.index(word)
+        if word.isascii() and word.isdigit() and self.low <= int(word) <= self.high:
+            return int(word)
+        raise self.refuse(word)
+
+    def values(self, text: str, wraps: bool) -> list[int]:
+        return sorted({value for term in text.split(",") for value in self._term(term, text, wraps)})
+
+    def _term(self, term: str, text: str, wraps: bool) -> list[int]:
+        if not term or not (match := _RANGE.fullmatch(term)):
+            raise self.refuse(term or text)
+        start, stop, step = match.groups()
+        if step and not int(step):
+            raise self.refuse(term, "schedule.zero_step")
+        low = self.number(start) if start else self.low
+        high = self.number(stop) if stop else low if start and not step else self.high
+        values = list(range(low, high + 1))
+        if low > high:
+            # Debian's cron matches nothing here, so in its lines only a name or a closing Sunday may wrap.
+            if self is YEAR or not (wraps or stop in self.names or (self is WEEKDAY and high == 0)):
+                first = f"{low}-{self.high}," if self is not YEAR else ""
+                fixed = f"{first}{self.low}-{high}" if first else f"{high}-{low}"
+                raise self.refuse(term, "schedule.backwards", fixed=fixed)
+            values = [*range(low, self.high + (self is not WEEKDAY)), *range(self.low, high + 1)]
+        return values[:: int(step or 1)]
+
+
+_FROM_SUNDAY = (WEEKDAYS[6], *WEEKDAYS[:6])
+SECOND = Field("schedule.second", 0, 59, "30 0 9 * * *")
+MINUTE = Field("schedule.minute", 0, 59, "30 9 * * *")
+HOUR = Field("schedule.hour", 0, 23, "0 18 * * *")
+DATE = Field("schedule.date", 1, 31, "0 9 15 * *")
+MONTH = Field("schedule.month", 1, 12, "0 9 1 JAN *", MONTHS)
+WEEKDAY = Field("schedule.weekday", 0, 7, "0 9 * * MON-FRI", _FROM_SUNDAY)
+QUARTZ_WEEKDAY = Field("schedule.weekday", 1, 7, "0 0 9 ? * MON-FRI", _FROM_SUNDAY)
+NTH = Field("schedule.nth", 1, 5, "0 9 * * MON#2")
+BEFORE_LAST = Field("schedule.before_last", 0, 30, "0 9 L-2 * *")
+YEAR = Field("schedule.year", 1970, LAST_YEAR, "0 0 9 1 1 ? 2030")
+
+
+class Line(NamedTuple):
+    pattern: Pattern
+    text: str  # reads the same without being told the dialect
+    notes: tuple[Coded, ...]
+
+
+def is_cron(text: str) -> bool:
+    """Whether it is meant as a cron line, right or wrong, and so should be refused as one."""
+    if text.startswith(("@", "cron(", "cron (", "*")):
+        return True
+    plain = [bool(re.fullmatch(r"[0-9*?/,#lw-]+", field)) for field in text.split()]
+    return text[0].isdigit() and ("*" in text or (len(plain) >= 3 and all(plain[:3])))
+
+
+@lru_cache(maxsize=4096)
+def read(text: str, dialect: Dialect = "auto") -> Line:
+    if text.startswith("@"):
+        if text == "@reboot":
+            raise Refusal("schedule.reboot")
+        if text not in MACROS:
+            raise Refusal("schedule.macro", value=text, known=list(MACROS), hint=did_you_mean(text, MACROS))
+        return read(MACROS[text])
+    aws = re.fullmatch(r"cron ?\((.*)\)", text)
+    line = _LONG_NAME.sub(lambda name: name[0][:3], aws[1] if aws else text)
+    fields = re.sub(r" ?, ?", ",", line).split()
+    if aws:
+        if len(fields) != 6:
+            raise Refusal("schedule.aws_fields", n=len(fields))
+        pattern, notes = _pattern(["0", *fields], QUARTZ_WEEKDAY, wraps=True)
+        return Line(pattern, f"cron({' '.join(fields).upper()})", notes)
+    match len(fields):
+        case 5:
+            pattern, notes = _pattern(["0", *fields, "*"], WEEKDAY, wraps=False)
+        case 6 | 7 if dialect == "unix":
+            pattern, notes = _pattern([*fields, "*"][:7], WEEKDAY, wraps=False)
+            fields[5] = _by_name(fields[5], WEEKDAY)
+        case 6:
+            pattern, notes = _pattern([*fields, "*"], _numbering(fields), wraps=True)
+        case 7:
+            pattern, notes = _pattern(fields, QUARTZ_WEEKDAY, wraps=True)
+        case count:
+            raise Refusal("schedule.fields", n=count)
+    return Line(pattern, " ".join(fields).upper(), notes)
+
+
+def _numbering(fields: list[str]) -> Field:
+    """How a line of six fields numbers its weekdays. Refuses one that the dialects read differently."""
+    line, weekday = " ".join(fields).upper(), fields[5]
+    if "?" in (fields[2], fields[4]) or re.match(r"[0-9]{4}", weekday):
+        raise Refusal("schedule.bare_aws", line=line)
+    if len(weekday) > 3 and re.fullmatch(r"[a-z/.~_][\w/.~-]*", weekday) and weekday[:3] not in WEEKDAYS:
+        raise Refusal("schedule.trailing", value=weekday, line=" ".join(fields[:5]).upper())
+    readings, refusals = {}, []
+    for numbering in (WEEKDAY, QUARTZ_WEEKDAY):
+        try:
+            readings[numbering] = _weekdays(weekday.removeprefix("+"), numbering, wraps=True)
+        except Refusal as refusal:
+            refusals.append(refusal)
+    if not readings:
+        raise refusals[0]
+    if len(set(readings.values())) > 1:
+        spring, quartz = (" ".join([*fields[:5], _by_name(weekday, each)]).upper() for each in readings)
+        raise Refusal("schedule.two_readings", value=weekday.upper(), spring=spring, quartz=quartz)
+    return next(iter(readings))
+
+
+def _by_name(text: str, field: Field) -> str:
+    """A weekday field with its numbers spelled as names, which every dialect reads alike."""
+
+    def spell(term: str) -> str:
+        if ("/" in term and not term.startswith("*")) or re.fullmatch(r"\+?0-7", term):
+            picks = _weekdays(term.removeprefix("+"), field, wraps=True)
+            return "+" * term.startswith("+") + ",".join(name for name in WEEKDAYS if Pick(name) in picks)
+        return re.sub(r"(?<![#/0-9])[0-9]+", lambda n: _FROM_SUNDAY[(int(n[0]) - field.low) % 7], term)
+
+    return ",".join(map(spell, text.split(",")))
+
+
+def _pattern(fields: list[str], numbering: Field, wraps: bool) -> tuple[Pattern, tuple[Coded, ...]]:
+    second, minute, hour, date, month, weekday, year = fields
+    date, weekday = ("*" if field == "?" else field for field in (date, weekday))
+    seconds, minutes, hours = (
+        SECOND.values(second, wraps),
+        MINUTE.values(minute, wraps),
+        HOUR.values(hour, wraps),
+    )
+    dates = frozenset(pick for term in date.split(",") for pick in _dates(term, wraps))
+    months = MONTH.values(month, wraps)
+    weekdays = _weekdays(weekday.removeprefix("+"), numbering, wraps)
+    either = not date.startswith("*") and not weekday.startswith(("*", "+"))
+
+    notes = [
+        note
+        for field, text in ((SECOND, second), (MINUTE, minute), (HOUR, hour), (DATE, date), (MONTH, month))
+        for note in _uneven(field, text)
+    ]
+    if either:
+        notes.append(coded("schedule.either_day", date=date.upper(), weekday=weekday.upper()))
+    elif "*" not in (date, weekday) and not weekday.startswith("+"):
+        notes.append(coded("schedule.both_days", date=date.upper(), weekday=weekday.upper()))
+    if minute == "*" and hour != "*" and len(hours) < 24 and (len(hours) == 1 or "/" in hour):
+        notes.append(coded("schedule.every_minute"))
+
+    any_date, any_weekday = dates >= EVERY_DATE, weekdays >= EVERY_WEEKDAY
+    if either and (any_date or any_weekday):
+        any_date = any_weekday = True
+    days = Days(
+        dates=frozenset() if any_date else dates,
+        weekdays=frozenset() if any_weekday else weekdays,
+        either=either and not any_date,
+        months=frozenset(months if len(months) < 12 else ()),
+        years=frozenset(YEAR.values(year, wraps) if year != "*" else ()),
+    )
+    times = Times(tuple(h * 60 + m for h in hours for m in minutes), tuple(seconds))
+    return Pattern(days, times, fixed=not minute.startswith("*") and not hour.startswith("*")), tuple(notes)
+
+
+def _dates(term: str, wraps: bool) -> frozenset[Pick]:
+    if term == "*":
+        return EVERY_DATE
+    if term == "lw":
+        return frozenset([Pick("weekday", -1)])
+    if match := re.fullmatch(r"l(?:-([0-9]+))?", term):
+        return frozenset([Pick("day", -1 - BEFORE_LAST.number(match[1] or "0"))])
+    if match := re.fullmatch(r"([0-9]+)w", term):
+        day = DATE.number(match[1])
+        return frozenset([Pick("near" if day > 1 else "weekday", day)])
+    return frozenset(Pick("day", day) for day in DATE.values(term, wraps))
+
+
+def _weekdays(text: str, field: Field, wraps: bool) -> frozenset[Pick]:
+    picks: set[Pick] = set()
+    for term in text.split(","):
+        nth = 0
+        if term == "?":
+            term = "*"
+        elif term == "l" and field is QUARTZ_WEEKDAY:
+            term = "sat"
+        elif match := re.fullmatch(r"(\w+?)(?:#?l|#(\w+))", term):
+            term, nth = match[1], NTH.number(match[2]) if match[2] else -1
+        picks.update(Pick(_FROM_SUNDAY[(n - field.low) % 7], nth) for n in field.values(term, wraps))
+    return frozenset(picks)
+
+
+def _uneven(field: Field, text: str) -> list[Coded]:
+    """A step starts over with each hour, day, month or year, so its last gap can be short."""
+    match = re.fullmatch(r"(?:\*|[0-9]*)/([0-9]+)", text)
+    if not match or (step := int(match[1])) == 1:
+        return []
+    if field is DATE:
+        return [coded("schedule.uneven_days", value=text, step=step)]
+    values, size = field.values(text, wraps=False), field.high - field.low + 1
+    if size % step == 0:
+        return []
+    return [
+        coded(
+            "schedule.uneven",
+            field=coded(field.code),
+            value=text,
+            step=step,
+            gap=values[0] + size - values[-1],
+        )
+    ]

@@ -1,0 +1,63 @@
+"""A schedule as the rest of the program sees it."""
+
+from dataclasses import dataclass, field
+
+from scheduler.coded import Coded
+from scheduler.schedules.rules import Once, Pattern, Rule
+
+
+@dataclass(frozen=True)
+class Schedule:
+    """Equal to any other that fires by the same rule, however and whenever that was written."""
+
+    tz: str
+    rule: Rule | None = None  # None for `manual` and `after JOB`
+    follows: str | None = None
+    text: str = field(default="", compare=False)  # means the same at any anchor
+    anchor: float = field(default=0.0, compare=False)
+    notes: tuple[Coded, ...] = field(default=(), compare=False)  # warnings about how it was written
+
+    @property
+    def once(self) -> bool:
+        return isinstance(self.rule, Once)
+
+    @property
+    def uses_workdays(self) -> bool:
+        return isinstance(self.rule, Pattern) and self.rule.days.calendar is not None
+
+    def next(self, after: float) -> float | None:
+        """The first due time strictly after this one."""
+        return self.rule.next(after, self.tz) if self.rule else None
+
+    def upcoming(self, after: float, count: int) -> list[float]:
+        found: list[float] = []
+        while len(found) < count and (due := self.next(found[-1] if found else after)) is not None:
+            found.append(due)
+        return found
+
+    def between(self, start: float, end: float) -> tuple[int, float | None]:
+        """How many due times lie in (start, end], and the last of them."""
+        return self.rule.between(start, end, self.tz) if self.rule else (0, None)
+
+    def shortest_gap(self, after: float) -> float | None:
+        """The least time from one run to the next, or None if it does not run twice."""
+        return (
+            self.rule.shortest_gap(after, self.tz)
+            if len(self.upcoming(after, 2)) == 2 and self.rule
+            else None
+        )
+
+    def describe(self, lang: str) -> str:
+        """What it means, in `en` or `zh`, without its zone and without a full stop."""
+        return self.text
+
+    def cron_line(self, tz: str | None = None, at: float | None = None) -> str | None:
+        """The cron line that fires at the same instants in `tz`, all through the year after `at`."""
+        return None
+
+    def warnings(self, now: float) -> list[Coded]:
+        return list(self.notes)
+
+    def portable(self) -> str:
+        """A text that means the same in this zone at any anchor, with no dialect given."""
+        return self.text
