@@ -1,43 +1,126 @@
 """Settings: the environment, over the home's `.env`."""
 
+import os
+import re
+import time
+import unicodedata
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
+from urllib.parse import unquote
 
+from bot import envfile
 from bot.locales import Lang
 from scheduler import fields as f
+from scheduler.coded import Refusal
 
 PLAIN_NAMES = ("tz", "feishu_", "wecom_")  # every other field is CRONBEAT_<NAME>
+OURS = ("CRONBEAT_", "FEISHU_", "WECOM_", "OPENCLAW_CRON_")  # no step inherits these
+_NEEDS = {
+    "feishu_app_id": "feishu_app_secret",
+    "feishu_app_secret": "feishu_app_id",
+    "feishu_verification_token": "feishu_app_id",
+    "feishu_encrypt_key": "feishu_app_id",
+    "wecom_bot_id": "wecom_bot_secret",
+    "wecom_bot_secret": "wecom_bot_id",
+}
+_web = f.url("https", "http")
+
+
+def _plain(value: str) -> str:
+    return unicodedata.normalize("NFKC", value).strip()
+
+
+def _zone(value: str) -> str:
+    """TZ also takes the C library's forms: `:Asia/Shanghai`, or the path of a zone's file."""
+    name = _plain(value).removeprefix(":").rpartition("zoneinfo/")[2]
+    if name == "/etc/localtime":
+        return machine_zone()
+    return f.zone({"CST-8": "Asia/Shanghai", "UTC0": "UTC"}.get(name, name))
+
+
+def _lang(value: str) -> str:
+    return f.choice("en", "zh")(re.split(r"[-_.]", value)[0])
+
+
+def _host(value: str) -> str:
+    if not re.fullmatch(r"[\w.-]+|[0-9a-fA-F]*:[0-9a-fA-F]*:[\w:.%]*", host := _plain(value).strip("[]")):
+        raise Refusal("setting.host", value=value)
+    return host
+
+
+def _base(value: str) -> str:
+    return _web(value).rstrip("/")
+
+
+def _secret(value: str) -> str:
+    if not re.fullmatch(r"[!-~]+", value):
+        raise Refusal("setting.secret")
+    return value
+
+
+def _database(value: str) -> str:
+    if not value.startswith(("postgresql://", "postgres://")):
+        raise Refusal("setting.database")
+    return value
+
+
+def _admin(value: str) -> str:
+    channel, _, user = _plain(value).partition(":")
+    if channel.lower() not in ("feishu", "wecom") or not user:
+        raise Refusal("setting.admin", value=value)
+    return f"{channel.lower()}:{user}"
+
+
+def _quiet_hours(value: str) -> str:
+    clock = r"\s*([01]?[0-9]|2[0-4]):([0-5][0-9])\s*"
+    found = re.fullmatch(rf"{clock}[-~–—至到]{clock}", _plain(value))
+    times = [f"{int(found[n]) % 24:02}:{found[n + 1]}" for n in (1, 3)] if found else []
+    if len(set(times)) != 2:
+        raise Refusal("setting.quiet_hours", value=value)
+    return "-".join(times)
+
+
+def _rung(value: str) -> str:
+    how, _, after = (rung := _plain(value).lower()).partition(":")
+    if how not in ("remind", "app", "sms", "phone") or not after:
+        raise Refusal("setting.escalate", value=value)
+    f.duration(after)
+    return rung
+
+
+def _feishu_domain(value: str) -> str:
+    return _base(value) if "/" in value else f.choice("feishu", "lark")(value)
 
 
 @dataclass(frozen=True, repr=False)
 class Settings:
     home: Path
-    tz: Annotated[str, f.zone] = "UTC"
-    lang: Annotated[Lang, f.choice("en", "zh")] = "en"
-    host: Annotated[str, f.text] = "127.0.0.1"
+    tz: Annotated[str, _zone] = "UTC"
+    lang: Annotated[Lang, _lang] = "en"
+    host: Annotated[str, _host] = "127.0.0.1"
     port: Annotated[int, f.whole(0, 65535)] = 8750
-    public_url: Annotated[str, f.text] = ""
-    api_token: Annotated[str, f.text] = ""
-    read_token: Annotated[str, f.text] = ""
+    public_url: Annotated[str, _base] = ""
+    api_token: Annotated[str, _secret] = ""
+    read_token: Annotated[str, _secret] = ""
     workers: Annotated[int, f.whole(1, 256)] = 4
     spare_workers: Annotated[int, f.whole(0, 256)] = 2
-    database_url: Annotated[str, f.text] = ""
+    database_url: Annotated[str, _database] = ""
     lease: Annotated[float, f.some_time] = 15
     drain: Annotated[float, f.duration] = 10  # how long SIGTERM waits for running attempts
-    admins: Annotated[tuple[str, ...], f.several(f.text)] = ()
+    admins: Annotated[tuple[str, ...], f.several(_admin)] = ()
     allow_shell: Annotated[bool, f.flag] = False
 
     keep: Annotated[float, f.some_time] = 90 * 86400  # history
     keep_output: Annotated[int, f.size] = 500 << 20  # steps' output, in the database
     keep_logs: Annotated[int, f.size] = 100 << 20  # logs/
 
-    alert_urls: Annotated[tuple[str, ...], f.several(f.text)] = ()
-    ping_url: Annotated[str, f.text] = ""
+    alert_urls: Annotated[tuple[str, ...], f.urls] = ()
+    ping_url: Annotated[str, _web] = ""
     ping_interval: Annotated[float, f.some_time] = 60
-    quiet_hours: Annotated[str, f.text] = ""  # 23:00-07:00
-    escalate: Annotated[tuple[str, ...], f.several(f.text)] = ("remind:30m", "app:1h")
+    quiet_hours: Annotated[str, _quiet_hours] = ""  # 23:00-07:00
+    escalate: Annotated[tuple[str, ...], f.several(_rung)] = ("remind:30m", "app:1h")
     buzz_per_day: Annotated[int, f.whole(0)] = 5  # SMS and phone calls
 
     hook_body: Annotated[int, f.size] = 25 << 20
@@ -45,15 +128,15 @@ class Settings:
     hook_items: Annotated[int, f.whole(1)] = 10_000
     hook_rate: Annotated[int, f.whole(1)] = 6000  # for each job, in a minute
 
-    feishu_app_id: Annotated[str, f.text] = ""
-    feishu_app_secret: Annotated[str, f.text] = ""
-    feishu_domain: Annotated[str, f.text] = "feishu"
-    feishu_verification_token: Annotated[str, f.text] = ""
+    feishu_app_id: Annotated[str, _secret] = ""
+    feishu_app_secret: Annotated[str, _secret] = ""
+    feishu_domain: Annotated[str, _feishu_domain] = "feishu"
+    feishu_verification_token: Annotated[str, _secret] = ""
     feishu_encrypt_key: Annotated[str, f.text] = ""
-    wecom_bot_id: Annotated[str, f.text] = ""
-    wecom_bot_secret: Annotated[str, f.text] = ""
+    wecom_bot_id: Annotated[str, _secret] = ""
+    wecom_bot_secret: Annotated[str, _secret] = ""
     wecom_bot_name: Annotated[str, f.text] = ""  # needed only if the name has spaces
-    wecom_ws_url: Annotated[str, f.text] = "wss://openws.work.weixin.qq.com"
+    wecom_ws_url: Annotated[str, f.url("wss", "ws")] = "wss://openws.work.weixin.qq.com"
 
     environ: Mapping[str, str] = field(default_factory=dict)  # all of it, with `.env`: for `${KEY}`
     step_environ: Mapping[str, str] = field(default_factory=dict)  # what a step inherits: no secret of ours
@@ -61,3 +144,103 @@ class Settings:
     @property
     def database(self) -> str:
         return self.database_url or str(self.home / "cronbeat.db")
+
+    @property
+    def secrets(self) -> tuple[str, ...]:
+        """Every value that a log must mask, longest first, since one may hold another."""
+        passwords = re.findall(r"(?:://[^/:@]*:(?=[^/]*@)|password=)([^@&]+)", self.database_url)
+        found = {self.api_token, self.read_token, self.ping_url, *self.alert_urls, self.wecom_bot_secret}
+        found |= {self.feishu_app_secret, self.feishu_verification_token, self.feishu_encrypt_key}
+        return tuple(
+            sorted(filter(None, {*found, *passwords, *map(unquote, passwords)}), key=len, reverse=True)
+        )
+
+
+def variable(name: str) -> str:
+    """The environment variable of a field of `Settings`."""
+    return name.upper() if name.startswith(PLAIN_NAMES) else f"CRONBEAT_{name.upper()}"
+
+
+VARIABLES = {variable(name): name for name in f.readers(Settings)}
+
+
+def home_of(environ: Mapping[str, str]) -> Path:
+    return Path(os.path.abspath(os.path.expanduser(environ.get("CRONBEAT_HOME") or "~/.cronbeat")))
+
+
+def lang_of(environ: Mapping[str, str]) -> Lang:
+    """Never refuses, so that it can also word the refusal of the settings themselves."""
+    names = ("CRONBEAT_LANG", "LC_ALL", "LC_MESSAGES", "LANG")
+    return "zh" if next(filter(None, map(environ.get, names)), "").lower().startswith("zh") else "en"
+
+
+def machine_zone() -> str:
+    from tzlocal import get_localzone_name
+
+    try:
+        name = get_localzone_name()
+    except (KeyError, ValueError, OSError):
+        name = ""
+    if not name and (time.timezone or time.daylight):
+        raise Refusal("setting.no_zone")  # guessing UTC would run every job at the wrong hour
+    return f.zone(name if name and name != "Etc/UTC" else "UTC")
+
+
+def load(environ: Mapping[str, str] = os.environ) -> Settings:
+    home = home_of(environ)
+    try:
+        home.mkdir(mode=0o700, parents=True, exist_ok=True)
+    except OSError as error:
+        raise Refusal("setting.home", home=str(home), why=error.strerror) from None
+    entries = envfile.read(home / ".env")
+    for key, entry in entries.items():
+        if why := _misplaced(key, entry.value, home):
+            raise Refusal("setting.at_line", file=str(home / ".env"), line=entry.line, why=why.coded)
+    merged = {key: entry.value for key, entry in entries.items()} | dict(environ)
+    values: dict[str, Any] = {"lang": lang_of(merged)}
+    for key, name in VARIABLES.items():
+        try:
+            if value := merged.get(key, "").strip():
+                values[name] = f.at_key(key, f.readers(Settings)[name], value)
+        except Refusal as why:
+            if key in environ:
+                raise Refusal("setting.in_environment", why=why.coded) from None
+            raise Refusal(
+                "setting.at_line", file=str(home / ".env"), line=entries[key].line, why=why.coded
+            ) from None
+    for name, needed in _NEEDS.items():
+        if name in values and needed not in values:
+            raise Refusal(
+                "setting.needs", key=variable(name), needed=variable(needed), file=str(home / ".env")
+            )
+    if "read_token" in values and values["read_token"] == values.get("api_token"):
+        raise Refusal("setting.same_tokens")
+    inherited = {key: value for key, value in environ.items() if not key.startswith(OURS)}
+    if "tz" in values:
+        inherited["TZ"] = values["tz"]
+    values["tz"] = values.get("tz") or machine_zone()
+    return Settings(home, environ=merged, step_environ=inherited, **values)
+
+
+def _misplaced(key: str, value: str, home: Path) -> Refusal | None:
+    """Other keys are the user's own, for `${KEY}`; only one that was surely meant for us is an error."""
+    if key == "CRONBEAT_HOME":
+        return Refusal("setting.home_in_file") if value and home_of({key: value}) != home else None
+    if key in VARIABLES or not (key.upper() in VARIABLES or key.upper().startswith("CRONBEAT_")):
+        return None
+    from difflib import get_close_matches
+
+    bare = {each.removeprefix("CRONBEAT_"): each for each in VARIABLES}
+    near = get_close_matches(key.upper().removeprefix("CRONBEAT_"), bare, n=1, cutoff=0.7)
+    return Refusal("setting.unknown", key=key, nearest=bare[near[0]]) if near else None
+
+
+def ensure_token(settings: Settings) -> Settings:
+    """Makes the API token at the first start, and keeps it in `.env`."""
+    if settings.api_token:
+        return settings
+    from secrets import token_urlsafe
+
+    key = variable("api_token")
+    token = envfile.set_default(settings.home / ".env", key, f"cb_{token_urlsafe(32)}")
+    return replace(settings, api_token=token, environ={**settings.environ, key: token})

@@ -6,10 +6,11 @@ value or the text typed in a chat, and returns the value or raises a Refusal tha
 
 import re
 import unicodedata
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import MISSING, fields
 from functools import cache
 from typing import Any, TypeVar
+from urllib.parse import urlsplit
 from zoneinfo import ZoneInfo, available_timezones
 
 from scheduler.coded import Refusal, did_you_mean
@@ -37,12 +38,16 @@ def readers(cls: type) -> dict[str, Reader[Any]]:
     return {f.name: found[0] for f in fields(cls) if (found := getattr(f.type, "__metadata__", None))}
 
 
+def check_key(key: str, known: Collection[str]) -> None:
+    if key not in known:
+        raise Refusal("field.unknown_key", key=key, hint=did_you_mean(key, known))
+
+
 def read_keys(cls: type, table: Mapping[str, Any]) -> dict[str, Any]:
     """Read those of the class's keys that are given."""
     known, values = readers(cls), {}
     for key, value in table.items():
-        if key not in known:
-            raise Refusal("field.unknown_key", key=key, hint=did_you_mean(key, known))
+        check_key(key, known)
         values[key] = at_key(key, known[key], value)
     return values
 
@@ -145,14 +150,53 @@ def zone(value: Any) -> str:
 
 
 def several(reader: Reader[T]) -> Reader[tuple[T, ...]]:
-    """A TOML array, or values separated by commas or spaces."""
+    """A TOML array, or values separated by commas or spaces, or `none`."""
 
     def read_all(value: Any) -> tuple[T, ...]:
         if not isinstance(value, list | tuple):
-            value = re.findall(r"[^\s,，、]+", str(value))
+            value = [] if _typed(value) == "none" else re.findall(r"[^\s,，、]+", str(value))
         return tuple(reader(each) for each in value)
 
     return read_all
+
+
+def url(*schemes: str) -> Reader[str]:
+    """A URL may hold a secret, so a refusal never repeats it."""
+
+    def reader(value: Any) -> str:
+        try:
+            parts = urlsplit(value := str(value).strip())
+            good = parts.scheme in schemes and parts.hostname and parts.port != 0
+        except ValueError:
+            good = False
+        if not good or re.search(r"\s", value):
+            raise Refusal("field.url", example=f"{schemes[0]}://example.com")
+        return str(value)
+
+    return reader
+
+
+def urls(value: Any) -> tuple[str, ...]:
+    """Alert targets. A comma separates only where another target follows: one URL may hold commas."""
+    start = r"(?:[A-Za-z][A-Za-z0-9+.-]*://|\$\{\w+\})"
+    joined = " ".join(map(str, value)) if isinstance(value, list | tuple) else str(value)
+    pieces = re.split(rf"\s+|[,，、;；](?={start})", "" if _typed(joined) == "none" else joined)
+    found = tuple(filter(None, (piece.strip(",，、;；") for piece in pieces)))
+    for n, each in enumerate(found, 1):
+        if not re.match(start, each):
+            raise Refusal("field.urls", n=n)
+    return found
+
+
+def pattern(value: Any) -> str:
+    try:
+        return re.compile(text(value)).pattern
+    except (re.error, OverflowError, RecursionError) as error:
+        raise Refusal("field.pattern", value=value, why=str(error)) from None
+
+
+def table_of(reader: Reader[T]) -> Reader[dict[str, T]]:
+    return lambda value: {key: at_key(key, reader, each) for key, each in mapping(value).items()}
 
 
 def optional(reader: Reader[T]) -> Reader[T | None]:

@@ -41,6 +41,25 @@ class Skill:
     inherit_env: bool = True  # False for imported crontab lines, which get only `env`
     concurrency: int | None = None  # the ceiling across all its jobs
     admin_only: bool = False
+    builtin: bool = False
+    choices: Mapping[str, tuple[Any, ...]] = field(default_factory=dict)  # by parameter
+    patterns: Mapping[str, str] = field(default_factory=dict)  # by parameter; matched against the whole value
+
+    def restricts(self, param: str) -> bool:
+        """False where the parameter takes any text at all."""
+        typed = isinstance(self.params[param], int | float)
+        return typed or param in self.choices or param in self.patterns
+
+
+@dataclass(frozen=True)
+class Declared:
+    """A job kept in the file. Its parameters and options are only those written there, as plain JSON."""
+
+    name: str
+    schedule: str
+    skill: str
+    params: Mapping[str, Any]
+    options: Mapping[str, Any]
 
 
 @dataclass(frozen=True)

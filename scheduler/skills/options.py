@@ -1,16 +1,21 @@
 """The options, which `[defaults]`, a skill, a job or one `run` may set. The most specific wins."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Annotated, Any
 
 from scheduler import fields as f
+from scheduler.coded import Refusal
 
 AUTO = -1.0  # `window = "auto"`
 
 
 def _window(value: Any) -> float:
     return AUTO if str(value).casefold() == "auto" else f.some_time(value)
+
+
+def _backoff(value: Any) -> tuple[float, ...]:
+    return f.several(f.duration)(value) or (0,)
 
 
 @dataclass(frozen=True)
@@ -27,7 +32,7 @@ class Options:
     kill_grace: Annotated[float | None, f.duration] = None
     policy: Annotated[str, f.choice("must_succeed", "skippable")] = "must_succeed"
     retries: Annotated[int, f.whole(0, 1000)] = 3
-    backoff: Annotated[tuple[float, ...], f.several(f.duration)] = (60, 300, 900)
+    backoff: Annotated[tuple[float, ...], _backoff] = (60, 300, 900)
     no_retry: Annotated[tuple[int, ...], f.several(f.whole(1, 599))] = ()
     hold: Annotated[float, f.duration] = 3600
     alert_after: Annotated[int, f.whole(0)] = 3
@@ -44,7 +49,7 @@ class Options:
     chat: Annotated[tuple[str, ...], f.several(f.text)] = ()
     notify: Annotated[str, f.choice("failure", "always", "output", "never")] = "failure"
     urgent: Annotated[bool, f.flag] = True
-    alert_urls: Annotated[tuple[str, ...], f.several(f.text)] = ()
+    alert_urls: Annotated[tuple[str, ...], f.urls] = ()
     hook_params: Annotated[tuple[str, ...], f.several(f.text)] = ()
     hook_events: Annotated[tuple[str, ...], f.several(f.text)] = ()
     hook_filter: Annotated[tuple[str, ...], f.several(f.text)] = ()
@@ -54,6 +59,17 @@ class Options:
 
 ONLY_FOR_A_RUN = frozenset({"mark_done", "forget_mounts"})
 ONLY_IN_THE_FILE = frozenset({"alert_urls"})  # they are secrets
+
+
+def check_written(table: Mapping[str, Any], beside: Iterable[str] = ()) -> dict[str, Any]:
+    """The options in a table of the file, checked but kept as written. `beside` are its other keys."""
+    written = {key: value for key, value in table.items() if key not in beside}
+    for key in written:
+        if key in ONLY_FOR_A_RUN:
+            raise Refusal("skill.only_for_a_run", key=key)
+        f.check_key(key, [*f.readers(Options), *beside])
+    f.read_keys(Options, written)
+    return written
 
 
 def resolve(written: Mapping[str, Any], *, tz: str, reads_folder: bool) -> Options:
