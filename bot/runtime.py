@@ -1,0 +1,62 @@
+"""What the doors and the alerts share in one process."""
+
+import asyncio
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from bot import commands
+from bot.channels.base import Channel, Incoming, LinkState
+from bot.declared import Declarations
+from bot.locales import Words
+from bot.reply import Reply
+from bot.settings import Settings
+from scheduler.coded import Coded, coded
+from scheduler.skills import Catalog
+from storage import facts, outbox
+from storage.store import Store
+
+
+@dataclass
+class Runtime:
+    settings: Settings
+    store: Store
+    declarations: Declarations
+    now: Callable[[], float] = time.time
+    channels: dict[str, Channel] = field(default_factory=dict)
+    checks: dict[str, Callable[[], bool]] = field(default_factory=dict)  # the clock's, and the watchdog's
+
+    @property
+    def catalog(self) -> Catalog:
+        return self.declarations.catalog
+
+    def words(self) -> Words:
+        """For what nobody asked for, such as alerts."""
+        return Words(self.settings.lang, self.settings.tz, self.now())
+
+    def health(self) -> dict[str, bool]:
+        """`clock`, `watchdog` and `database`. Costs no query."""
+        return {name: check() for name, check in self.checks.items()}
+
+    async def handle(self, incoming: Incoming) -> Reply | None:
+        return await commands.handle(self, incoming)
+
+    def link_changed(self, channel: str, state: LinkState, why: Coded | None = None) -> None:
+        def change() -> None:
+            last = facts.recall(f"link.{channel}", {})
+            # A refused link keeps trying. It alerts again only if it was up in between.
+            alerted = last.get("alerted", False) and state != "up"
+            if state == "refused" and not alerted:
+                outbox.post("service", self.now(), reason=coded("service.link", channel=channel, why=why))
+            alerted = alerted or state == "refused"
+            facts.remember(f"link.{channel}", {"state": state, "why": why, "at": self.now(), "alerted": alerted})
+
+        self._note(change)
+
+    def count_call(self, channel: str) -> None:
+        key = f"calls.{time.strftime('%Y-%m', time.localtime(self.now()))}.{channel}"
+        self._note(lambda: facts.remember(key, facts.recall(key, 0) + 1))
+
+    def _note(self, change: Callable[[], None]) -> None:
+        """Store something that is only shown, and so is worth no waiting and no second try."""
+        self.store.write(change).add_done_callback(asyncio.Future.exception)

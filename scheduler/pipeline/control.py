@@ -1,0 +1,145 @@
+"""What people and other tools can do to tasks. Call these in a transaction; a Refusal undoes it."""
+
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from scheduler.coded import Coded, Refusal, coded
+from scheduler.pipeline import endings, recipes
+from scheduler.pipeline.queueing import enqueue, is_full
+from scheduler.skills import Catalog, Skill, dump_recipe
+from storage import contents, items, jobs, tasks
+from storage.models import Item, Job, Task
+from storage.tasks import New
+
+KEY_LIFE = 7 * 86400
+LONGEST_ITEM = 8192
+
+
+def start(
+    job: Job,
+    catalog: Catalog,
+    now: float,
+    trigger: str,
+    *,
+    params: Mapping[str, Any] | None = None,
+    options: Mapping[str, Any] | None = None,
+    given: Sequence[str] | None = None,
+    payload: bytes | None = None,
+    key: str | None = None,
+) -> int:
+    """Queue a task for `run` or a webhook, and return its ID. `given` has been through `check_items`."""
+    if key and (known := tasks.with_key(job.id, key, now - KEY_LIFE)):
+        return known
+    recipe = catalog.recipe(job.skill, {**job.params, **(params or {})}, job.options, options or {})
+    if is_full(job, recipe.options):
+        raise Refusal("task.backlog", job=job.name, backlog=recipe.options.backlog)
+    new = New(job.id, trigger, now, key=key, params=dict(params or {}), options=dict(options or {}))
+    [task_id] = enqueue(job, recipe.options, [new], now)
+    if given is not None or payload:
+        tasks.attach(task_id, given, payload)
+    return task_id
+
+
+def check_items(skill: Skill, given: Sequence[str]) -> list[str]:
+    """A trigger's items as the task will see them, if the skill takes them. Reads the disk: call it first."""
+    from scheduler.steps.sources import matches
+
+    checked = []
+    for text in given:
+        taken = None
+        if 0 < len(text) <= LONGEST_ITEM and "\0" not in text:
+            if skill.source and skill.source.dir:
+                taken = matches(skill.source, skill.output, text)
+            if not taken and skill.accept and text[0] != "-" and re.fullmatch(skill.accept, text):
+                taken = text
+        if not taken:
+            raise Refusal("task.item_refused", item=text[:200], skill=skill.name)
+        checked.append(taken)
+    return list(dict.fromkeys(checked))
+
+
+def cancel(task: Task, catalog: Catalog, now: float, why: Coded | None = None) -> None:
+    """A task with running attempts is closed once they are dead; any other at once."""
+    if task.finished_at is not None:
+        raise Refusal("task.ended", task=task.label, status=coded(f"status.{task.status}"))
+    why = why or coded("reason.cancelled")
+    tasks.wake(task, stop=why, ready_at=None)
+    if not items.outlook(task.id)[0]:
+        endings.close(task, catalog, now, "cancelled", why)
+
+
+def give_way(task: Task, catalog: Catalog, now: float) -> bool:
+    """End a task with no source that only waits out a backoff, because its job fires again."""
+    if task.waiting_why != "backoff" or task.stage != "steps" or task.stop:
+        return False
+    if recipes.of(task.id).skill.source or tasks.input_of(task.id).items is not None:
+        return False
+    if task.trigger not in ("clock", "catchup"):  # a webhook's payload or a run's values would be lost
+        return False
+    for item in items.with_status(task.id, "pending"):
+        item.change(status="failed", not_before=0, finished_at=now)
+    task.change(failed=task.total)
+    endings.close(task, catalog, now, "failed", task.reason, quietly=True)
+    return True
+
+
+def retry(
+    task: Task,
+    catalog: Catalog,
+    now: float,
+    picked: Sequence[Item] | None = None,
+    params: Mapping[str, Any] | None = None,
+    options: Mapping[str, Any] | None = None,
+) -> int:
+    """Reopen the task at once, with today's version of its skill, and return how many items are to run.
+
+    `picked` is from `storage.items.troubled`. Without it, items done in degraded mode are redone too.
+    """
+    job = jobs.by_id(task.job_id)
+    if job.skill == "monitor" or task.status in ("succeeded", "queued") and not task.degraded:
+        raise Refusal("task.nothing_to_retry", task=task.label)
+    if task.stop and task.finished_at is None:
+        raise Refusal("task.stopping", task=task.label)
+    again = [*items.troubled(task.id), *items.degraded(task.id)] if picked is None else picked
+    if not again and task.status in ("running", "stuck", "succeeded"):
+        raise Refusal("task.nothing_to_retry", task=task.label)
+    task.change(params={**(task.params or {}), **(params or {})}, options={**(task.options or {}), **(options or {})})
+    recipe = recipes.fresh(task, job, catalog)
+    for item in again:
+        if item.number:
+            task.change(failed=task.failed - (item.status == "failed"), done=task.done - (item.status == "done"))
+        if item.fingerprint:
+            contents.forget(item.fingerprint, job.id)
+        item.change(status="pending", not_before=0, failures=0, losses=0, degraded=False, finished_at=None)
+    if task.stage == "after" and task.left:
+        items.discard(task.id, "after")
+        task.change(stage="steps", stage_item=None)
+    if task.stage:
+        tasks.keep_recipe(task.id, dump_recipe(recipe))
+    tasks.wake(
+        task,
+        status="running" if task.stage else "queued",
+        opened_at=now,
+        degrade_at=recipes.degrade_at(task, recipe, now),
+        degraded=bool(items.degraded(task.id)),
+        anomalies=0,
+        streak=0,
+        **dict.fromkeys(("finished_at", "stop", "reason", "alerted", "held_at", "probe_at", "waiting_why")),
+    )
+    return task.left
+
+
+def ignore(task: Task, catalog: Catalog, now: float, picked: Sequence[Item] | None = None) -> int:
+    """Give items up, and set their content aside until it changes. Returns how many."""
+    chosen = [item for item in (items.troubled(task.id) if picked is None else picked) if item.number]
+    if not chosen:
+        raise Refusal("task.nothing_to_ignore", task=task.label)
+    for item in chosen:
+        task.change(failed=task.failed + (item.status == "pending"))
+        item.change(status="failed", not_before=0, finished_at=item.finished_at or now)
+        if item.fingerprint:
+            contents.record(item.fingerprint, task.job_id, "", task.id, "aside")
+    if task.finished_at is None:
+        tasks.wake(task)
+    return len(chosen)

@@ -1,0 +1,98 @@
+"""Closing a task, and all that follows: messages, strikes, the jobs after it, and the next in its queue."""
+
+from scheduler.coded import Coded, Refusal, coded
+from scheduler.definitions import options_of, schedule_of
+from scheduler.log import log
+from scheduler.pipeline import anomalies, recipes, rules
+from scheduler.pipeline.queueing import enqueue, is_full
+from scheduler.skills import Catalog, Options
+from storage import contents, items, jobs, outbox, tasks
+from storage.models import Job, Task
+from storage.tasks import New
+
+_MOST_OUTPUT = 30_000
+_FOLLOWS_ON = {"succeeded": "success", "partial": "failure", "failed": "failure"}
+
+
+def close(
+    task: Task, catalog: Catalog, now: float, status: str, reason: Coded | None, *, quietly: bool = False
+) -> None:
+    job = jobs.by_id(task.job_id)
+    stored = task.stage and tasks.recipe_of(task.id)
+    options = recipes.of(task.id).options if stored else options_of(job, catalog)
+    idle = dict.fromkeys(("wake_at", "ready_at", "waiting_why", "waiting_until", "probe_at"))
+    task.change(status=status, reason=reason, finished_at=now, **idle)
+    tasks.drop_recipe(task.id)
+    counts = {"total": task.total, "done": task.done, "skipped": task.skipped, "failed": task.failed}
+    seconds = now - (task.started_at or now)
+    about = {"job": job.name, "task": task.label, "dispatch": task.dispatch, "seconds": round(seconds, 3)}
+    log("task ended", **about, status=status, anomalies=task.anomalies, reason=reason, **counts)
+
+    if status in _FOLLOWS_ON and not quietly:
+        _tell(task, job, options, now, seconds, counts)
+        _strike(task, now)
+        _start_followers(task, job, catalog, now)
+    tasks.unblock_next(job.id)
+    retire_if_over(job, catalog, now)
+
+
+def retire_if_over(job: Job, catalog: Catalog, now: float) -> None:
+    """A one-off job leaves the list once its time has come and its task has ended."""
+    if job.origin != "chat" or job.key is None or tasks.open_span(job.id):
+        return
+    try:
+        schedule = schedule_of(job, catalog)
+    except Refusal:
+        return
+    if schedule.once and schedule.next(job.again().cursor) is None:
+        jobs.redefine(job, key=None, removed_at=now)
+
+
+def _tell(task: Task, job: Job, options: Options, now: float, seconds: float, counts: dict[str, int]) -> None:
+    good = task.status == "succeeded"
+    if not task.alerted and (task.status == "failed" or (task.failed and not task.done)):
+        culprit = items.with_status(task.id, "failed", 1)
+        task.change(alerted=["failed"])
+        anomalies.alert("failed", task, now, culprit[0].reason if culprit else task.reason, *culprit)
+        told = task.total <= 1  # that alert has said all there is to say
+    else:
+        told = False
+    if good and job.alerting:
+        job.change(alerting=False)
+        outbox.post("recovered", now, job.id, task.id)
+    if options.notify == "output" and (text := items.standard_output(task.id, _MOST_OUTPUT)):
+        outbox.post("output", now, job.id, task.id, text=text)
+    if options.notify == "always" or (options.notify != "never" and not good and not told):
+        facts = {"status": task.status, "reason": task.reason, "seconds": seconds, "alerted": bool(task.alerted)}
+        outbox.post("ended", now, job.id, task.id, **facts, **counts, pending=task.left)
+
+
+def _strike(task: Task, now: float) -> None:
+    """A file that fails where others succeed is at fault itself. It does not get to fail for ever."""
+    aside = []
+    for item in items.with_status(task.id, "failed") if task.failed and task.done else ():
+        earlier = contents.get(item.fingerprint, task.job_id) if item.fingerprint else None
+        if not item.fingerprint or (earlier and (earlier.state != "failed" or earlier.task_id == task.id)):
+            continue
+        strikes = 1 + (earlier.strikes if earlier else 0)
+        state = "aside" if strikes >= rules.STRIKES else "failed"
+        contents.record(item.fingerprint, task.job_id, "", task.id, state, strikes)
+        if state == "aside":
+            aside.append(item.value)
+    if aside:
+        reason = coded("reason.set_aside", count=len(aside), items=aside[:5], task=task.label)
+        outbox.post("notice", now, task.job_id, task.id, reason=reason)
+
+
+def _start_followers(task: Task, job: Job, catalog: Catalog, now: float) -> None:
+    key = f"after:{task.id}"  # so that a task which is retried, and ends again, fires each of them once
+    for follower in jobs.followers(job):
+        options = options_of(follower, catalog)
+        wanted = options.on in ("any", _FOLLOWS_ON[task.status])
+        if not wanted or follower.pause_ends(now) or tasks.with_key(follower.id, key, 0):
+            continue
+        if is_full(follower, options):
+            full = coded("reason.backlog", backlog=options.backlog)
+            tasks.record_unrun(follower.id, "skipped", full, now, now, 1, now)
+        else:
+            enqueue(follower, options, [New(follower.id, "after", now, key=key)], now)

@@ -1,0 +1,39 @@
+"""Who is alive. A lease tells it for any machine; on this one, the process table tells it sooner."""
+
+import os
+import socket
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+
+from storage import workers
+from storage.models import Worker
+
+
+@cache
+def machine() -> str:
+    """Names the space in which process IDs mean something: containers may share a host name."""
+    with suppress(OSError):
+        boot = Path("/proc/sys/kernel/random/boot_id").read_text()[:8]
+        return f"{socket.gethostname()} {boot}-{os.stat('/proc/self/ns/pid').st_ino}"
+    return socket.gethostname()
+
+
+def has_died(worker: Worker) -> bool:
+    """True only if we can see that it has."""
+    if worker.machine != machine():
+        return False
+    import psutil
+
+    try:
+        return bool(psutil.Process(worker.pid).status() == psutil.STATUS_ZOMBIE)
+    except psutil.NoSuchProcess:
+        return True
+
+
+def alive() -> list[Worker]:
+    return [worker for worker in workers.live() if not has_died(worker)]
+
+
+def service_is_up() -> bool:
+    return any(worker.role == "serve" for worker in alive())

@@ -1,0 +1,35 @@
+"""Which version of its skill a task runs, and what follows from it."""
+
+import hashlib
+import json
+
+from scheduler.pipeline import rules
+from scheduler.skills import Catalog, Recipe, load_recipe
+from scheduler.skills.options import AUTO
+from storage import tasks
+from storage.models import Job, Task
+
+
+def fresh(task: Task, job: Job, catalog: Catalog) -> Recipe:
+    return catalog.recipe(job.skill, {**job.params, **(task.params or {})}, job.options, task.options or {})
+
+
+def of(task_id: int) -> Recipe:
+    """The recipe that an opened task started with."""
+    return load_recipe(tasks.recipe_of(task_id) or "")
+
+
+def digest(recipe: Recipe) -> str:
+    """The same for all jobs with this skill and these parameters, which share what they have processed."""
+    return hashlib.sha256(json.dumps([recipe.skill.name, recipe.params], sort_keys=True).encode()).hexdigest()[:32]
+
+
+def degrade_at(task: Task, recipe: Recipe, opened_at: float, workers: int = 1) -> float | None:
+    window = recipe.options.window
+    if window == AUTO:
+        average = tasks.seconds_an_item(task.job_id)
+        if not average or not task.left:
+            return None
+        at_once = rules.at_once(recipe, workers)
+        window = rules.suggested_window(rules.estimate(average, task.left, at_once))
+    return window and opened_at + window

@@ -1,0 +1,170 @@
+"""All that differs between SQLite and PostgreSQL."""
+
+import fcntl
+import os
+import sqlite3
+import threading
+import time
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+import peewee
+
+from storage.errors import Unavailable, Unusable
+
+Rows = Sequence[Sequence[Any]]
+Release = Callable[[], None]
+
+
+class Sqlite:
+    shared = False  # no other machine can take over our items
+    mark = "?"
+    one_of = "IN ({})"
+    failures: tuple[type[Exception], ...] = (sqlite3.OperationalError, sqlite3.DatabaseError)
+    faults: tuple[type[Exception], ...] = (sqlite3.IntegrityError, sqlite3.ProgrammingError)
+
+    def __init__(self, path: str) -> None:
+        if sqlite3.sqlite_version_info < (3, 35):
+            raise Unusable("old_sqlite", version=sqlite3.sqlite_version)
+        self.path = Path(path)
+        # SQLite gives its side files the mode of the main one.
+        if not self.path.exists():
+            self.path.touch(0o600)
+        pragmas = {"journal_mode": "wal", "synchronous": "full", "journal_size_limit": 64 << 20}
+        self.database: peewee.Database = peewee.SqliteDatabase(path, pragmas=pragmas, timeout=5)
+
+    def begin(self, patience: float, *, shared: bool) -> None:
+        connection = self.database.connection()
+        connection.execute(f"PRAGMA busy_timeout = {int(patience * 1000)}")
+        connection.execute("BEGIN IMMEDIATE")
+
+    def lease_clock(self) -> float:
+        return time.time()
+
+    def notify(self) -> None:
+        """Other processes find out at their next look."""
+
+    def wait_for_news(self, stop: threading.Event) -> None:
+        stop.wait(0.25)
+
+    def insert(self, table: str, columns: str, rows: Rows) -> None:
+        marks = ", ".join("?" * len(rows[0]))
+        self.database.connection().executemany(f"INSERT INTO {table} ({columns}) VALUES ({marks})", rows)
+
+    def next_ids(self, table: str, count: int) -> Sequence[int]:
+        found = self.database.execute_sql("SELECT seq FROM sqlite_sequence WHERE name = ?", (table,)).fetchone()
+        last = found[0] if found else 0
+        return range(last + 1, last + 1 + count)
+
+    def continue_ids(self, table: str, last: int) -> None:
+        self.database.execute_sql("DELETE FROM sqlite_sequence WHERE name = ?", (table,))
+        self.database.execute_sql("INSERT INTO sqlite_sequence VALUES (?, ?)", (table, last))
+
+    def take(self, duty: str) -> "Duty | None":
+        file = os.open(f"{self.path}.{duty}.lock", os.O_RDWR | os.O_CREAT, 0o600)
+        try:
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            os.close(file)
+            return None
+        return Duty(check=lambda: None, release=lambda: os.close(file))
+
+
+class Postgres:
+    shared = True
+    mark = "%s"
+    one_of = "= ANY(ARRAY({} FOR UPDATE SKIP LOCKED))"  # ARRAY makes the planner run it exactly once
+
+    def __init__(self, url: str, lease: float) -> None:
+        try:
+            import psycopg
+        except ImportError:
+            raise Unusable("no_psycopg") from None
+        self.failures: tuple[type[Exception], ...] = (
+            psycopg.OperationalError,
+            psycopg.InterfaceError,
+            psycopg.InternalError,
+        )
+        self.faults: tuple[type[Exception], ...] = ()
+        self._lease = lease
+        self._connect = lambda **more: psycopg.connect(url, autocommit=True, **self._params | more)
+        self._params: dict[str, Any] = {
+            "connect_timeout": 5,
+            "tcp_user_timeout": 10_000,
+            "keepalives_idle": 5,
+            "keepalives_interval": 2,
+            "client_encoding": "utf8",
+            # A frozen process must let go of the write lock well before the others' leases run out.
+            # And a plan made while a table was empty must not scan it once it has a million rows.
+            "options": f"-c idle_in_transaction_session_timeout={int(max(lease / 3, 1) * 1000)}"
+            " -c enable_seqscan=off -c enable_bitmapscan=off -c jit=off",
+        }
+        self.database: peewee.Database = peewee.PostgresqlDatabase(
+            url.replace("postgres://", "postgresql://", 1), prefer_psycopg3=True, **self._params
+        )
+        self._listener: Any = None
+
+    def begin(self, patience: float, *, shared: bool) -> None:
+        # One writer at a time, as in SQLite, so that each state change is written only once. The hot path,
+        # which swaps a finished item for the next, shares the lock and relies on SKIP LOCKED.
+        lock = "pg_advisory_xact_lock_shared" if shared else "pg_advisory_xact_lock"
+        wait = int(max(patience, self._lease) * 1000)
+        self.database.connection().execute(
+            f"BEGIN; SET LOCAL lock_timeout = {wait}; SELECT {lock}(hashtext('cronbeat'))", prepare=False
+        )
+
+    def lease_clock(self) -> float:
+        return float(self.database.execute_sql("SELECT extract(epoch FROM clock_timestamp())").fetchone()[0])
+
+    def notify(self) -> None:
+        self.database.execute_sql("NOTIFY cronbeat")
+
+    def wait_for_news(self, stop: threading.Event) -> None:
+        connection = self.database.connection()
+        if connection is not self._listener:
+            connection.execute("LISTEN cronbeat")
+            self._listener = connection
+        else:
+            list(connection.notifies(timeout=1, stop_after=1))
+
+    def insert(self, table: str, columns: str, rows: Rows) -> None:
+        with self.database.connection().cursor().copy(f"COPY {table} ({columns}) FROM STDIN") as copy:
+            for row in rows:
+                copy.write_row(row)
+
+    def next_ids(self, table: str, count: int) -> Sequence[int]:
+        query = "SELECT nextval(pg_get_serial_sequence(%s, 'id')) FROM generate_series(1, %s)"
+        return [row[0] for row in self.database.execute_sql(query, (table, count))]
+
+    def continue_ids(self, table: str, last: int) -> None:
+        self.database.execute_sql("SELECT setval(pg_get_serial_sequence(%s, 'id'), %s, false)", (table, last + 1))
+
+    def take(self, duty: str) -> "Duty | None":
+        # The server ends the session of a holder that stops checking in, which frees the lock for a standby.
+        connection = self._connect(options=f"-c idle_session_timeout={int(max(self._lease, 3) * 1000)}")
+        if not connection.execute("SELECT pg_try_advisory_lock(hashtext(%s))", (duty,)).fetchall()[0][0]:
+            connection.close()
+            return None
+
+        def check() -> None:
+            try:
+                connection.execute("SELECT 1")
+            except self.failures as error:
+                raise Unavailable(error) from error
+
+        return Duty(check, connection.close)
+
+
+class Duty:
+    """Something that only one process may do at a time. It ends with the process."""
+
+    def __init__(self, check: Callable[[], None], release: Release) -> None:
+        self.check = check  # call it every second; raises Unavailable once the duty is lost
+        self.release = release
+
+
+def dialect_for(url: str, lease: float) -> Sqlite | Postgres:
+    if url.startswith(("postgresql://", "postgres://")):
+        return Postgres(url, lease)
+    return Sqlite(url.removeprefix("sqlite:///"))

@@ -1,0 +1,19 @@
+"""How the database can fail."""
+
+from typing import Any
+
+
+class Unavailable(Exception):
+    """Locked, full or out of reach. Nothing was changed, and a later try may work."""
+
+    def __init__(self, cause: object) -> None:
+        super().__init__(str(cause).strip().partition("\n")[0])
+        self.coded: dict[str, Any] = {"code": "database.unavailable", "cause": str(self)}
+
+
+class Unusable(Exception):
+    """Not a database that this release may touch."""
+
+    def __init__(self, why: str, **data: Any) -> None:
+        super().__init__(why, data)
+        self.coded: dict[str, Any] = {"code": f"database.{why}", **data}

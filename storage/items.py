@@ -1,0 +1,203 @@
+"""Items and their claims. Whatever ends a claim is conditional on its token."""
+
+import json
+import random
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from storage import database
+from storage.database import execute, marks
+from storage.models import Attempt, Item, Task
+from storage.table import NEVER, decode, encode
+
+_RELEASED = {"worker": None, "token": None, "progress": None, "output": None}
+
+
+@dataclass(slots=True)
+class Claim:
+    task_id: int
+    token: int
+    started_at: float
+    id: int
+    number: int
+    batch: int | None
+    value: str
+    attempt: int
+    stamp: str | None
+    fingerprint: str | None
+    publish: dict[str, Any] | None
+
+
+def add_stage(task_id: int, stage: str) -> int:
+    """The one item of `before`, the source or `after`."""
+    return int(Item.insert(task_id=task_id, stage=stage, number=0, value="", status="pending").execute())
+
+
+def add(task_id: int, first: int, batch_size: int, found: Iterable[tuple[str, str | None, str | None]]) -> None:
+    """Items to work on, numbered from `first`: each a value, and its stamp and fingerprint if known."""
+    rows = [
+        (task_id, "steps", "pending", number, (number - 1) // batch_size + 1, encode(value), stamp, fingerprint)
+        for number, (value, stamp, fingerprint) in enumerate(found, first)
+    ]
+    if rows:
+        database.dialect().insert("item", "task_id, stage, status, number, batch, value, stamp, fingerprint", rows)
+
+
+def discard(task_id: int, *stages: str) -> None:
+    Item.delete().where((Item.task_id == task_id) & Item.stage.in_(stages)).execute()
+
+
+def claim(task_id: int, count: int, worker: str, now: float, *, only_if_ready: bool = False) -> list[Claim]:
+    """Take the task's next items. A hot path."""
+    token = random.getrandbits(62)
+    pick = "SELECT id FROM item WHERE task_id = ? AND status = 'pending' AND not_before = 0 ORDER BY number LIMIT ?"
+    ready = f"AND (SELECT ready_at FROM task WHERE id = {task_id:d}) IS NOT NULL" if only_if_ready else ""
+    rows = execute(
+        "UPDATE item SET status = 'running', attempt = attempt + 1, worker = ?, token = ?, started_at = ?,"
+        f" heartbeat = ? WHERE id {database.dialect().one_of.format(pick)} {ready}"
+        " RETURNING number, id, batch, value, attempt, stamp, fingerprint, publish",
+        (worker, token, now, now, task_id, count),
+    ).fetchall()
+    return [
+        Claim(task_id, token, now, row, number, batch, decode(value), attempt, stamp, sha, kept and json.loads(kept))
+        for number, row, batch, value, attempt, stamp, sha, kept in sorted(rows)
+    ]
+
+
+def confirm(claims: Sequence[Claim], now: float) -> list[Claim]:
+    """Mark items done. Returns the claims that still held; the others changed nothing. A hot path."""
+    rows = execute(
+        "UPDATE item SET status = 'done', finished_at = ?, heartbeat = ?, worker = NULL, token = NULL,"
+        " progress = NULL, output = NULL, publish = NULL, reason = NULL"
+        f" WHERE id IN ({marks(claims)}) AND token IN ({marks(claims)}) RETURNING id",
+        (now, now, *[claim.id for claim in claims], *[claim.token for claim in claims]),
+    ).fetchall()
+    return [claim for claim in claims if (claim.id,) in rows]
+
+
+def held(claim: Claim) -> Item | None:
+    """The item, if the claim still holds."""
+    return Item.get_or_none((Item.id == claim.id) & (Item.token == claim.token))
+
+
+def update(claim: Claim, **values: Any) -> bool:
+    return bool(Item.update(**values).where((Item.id == claim.id) & (Item.token == claim.token)).execute())
+
+
+def release(item: Item, status: str, **values: Any) -> None:
+    """End the claim on an item that was read in this transaction."""
+    item.change(status=status, **_RELEASED, **values)
+    if item.fingerprint and item.not_before != NEVER:
+        free_copies(item.fingerprint)
+
+
+def mark_degraded(claim: Claim) -> None:
+    Item.update(degraded=True).where(Item.id == claim.id).execute()
+
+
+def has_twin(claim: Claim, fingerprint: str) -> bool:
+    query = "SELECT 1 FROM item WHERE fingerprint = ? AND status = 'running' AND id != ?"
+    return execute(query, (fingerprint, claim.id)).fetchone() is not None
+
+
+def free_copies(fingerprint: str) -> None:
+    """Items that waited for this content may go on."""
+    query = (
+        "UPDATE item SET not_before = 0 WHERE fingerprint = ? AND status = 'pending' AND not_before = ?"
+        " RETURNING task_id"
+    )
+    if waiting := {row[0] for row in execute(query, (fingerprint, NEVER)).fetchall()}:
+        Task.update(wake_at=0).where(Task.id.in_(list(waiting)) & Task.finished_at.is_null()).execute()
+
+
+def end_waits(task_id: int, now: float) -> None:
+    """Make claimable the items whose backoff is over, or whose twin is not running."""
+    pending = "UPDATE item SET not_before = 0 WHERE task_id = ? AND status = 'pending'"
+    execute(f"{pending} AND not_before > 0 AND not_before <= ?", (task_id, now))
+    twin = "SELECT 1 FROM item AS twin WHERE twin.fingerprint = item.fingerprint AND twin.status = 'running'"
+    execute(f"{pending} AND not_before = ? AND NOT EXISTS ({twin})", (task_id, NEVER))
+
+
+def outlook(task_id: int) -> tuple[int, float | None]:
+    """How many items run, and the earliest time at which a pending one may."""
+    running, earliest = execute(
+        "SELECT (SELECT count(*) FROM item WHERE task_id = ? AND status = 'running'),"
+        " (SELECT min(not_before) FROM item WHERE task_id = ? AND status = 'pending')",
+        (task_id, task_id),
+    ).fetchone()
+    return running, earliest
+
+
+def next_retry(task_id: int) -> float | None:
+    query = "SELECT min(not_before) FROM item WHERE task_id = ? AND status = 'pending' AND not_before > 0"
+    at = execute(query, (task_id,)).fetchone()[0]
+    return None if at in (None, NEVER) else float(at)
+
+
+def count_claimable(task_id: int, most: int) -> int:
+    pick = "SELECT 1 FROM item WHERE task_id = ? AND status = 'pending' AND not_before = 0 LIMIT ?"
+    return int(execute(f"SELECT count(*) FROM ({pick}) AS some_items", (task_id, most)).fetchone()[0])
+
+
+def get(item_id: int) -> Item:
+    return Item.get_by_id(item_id)
+
+
+def running() -> list[tuple[int, int, str, int, int, str, bool]]:
+    """Item, token, worker, task, job, skill, and whether the task is being cancelled."""
+    query = (
+        "SELECT item.id, token, worker, task_id, job_id, skill, stop IS NOT NULL"
+        " FROM item JOIN task ON task.id = task_id WHERE worker IS NOT NULL"
+    )
+    return list(execute(query))
+
+
+def by_ids(ids: Sequence[int]) -> list[Item]:
+    return list(Item.select().where(Item.id.in_(ids)).order_by(Item.id))
+
+
+def with_status(task_id: int, status: str, limit: int | None = None) -> list[Item]:
+    query = Item.select().where((Item.task_id == task_id) & (Item.status == status))
+    return list(query.order_by(Item.not_before, Item.number).limit(limit))
+
+
+def troubled(task_id: int) -> list[Item]:
+    """What `task` numbers, and `retry` and `ignore` pick from: given up, or waiting for another attempt."""
+    mine = Item.task_id == task_id
+    waiting = mine & (Item.status == "pending") & (Item.not_before > 0) & Item.reason.is_null(False)
+    found = [*Item.select().where(mine & (Item.status == "failed")), *Item.select().where(waiting)]
+    return sorted(found, key=lambda item: item.number)
+
+
+def degraded(task_id: int) -> list[Item]:
+    return list(Item.select().where((Item.task_id == task_id) & (Item.status == "done") & Item.degraded))
+
+
+def log_attempts(attempts: Sequence[tuple[Claim, str, str | None]], now: float) -> None:
+    """Keep the output, and the standard output, of attempts that succeeded."""
+    rows = [
+        (claim.task_id, claim.id, claim.attempt, claim.started_at, now, encode(output), stdout and encode(stdout))
+        for claim, output, stdout in attempts
+    ]
+    if rows:
+        columns = "task_id, item_id, number, started_at, finished_at, output, stdout"
+        database.dialect().insert("attempt", columns, rows)
+
+
+def log_attempt(task_id: int, item: Item | None, now: float, reason: Any, output: str | None) -> None:
+    Attempt.insert(
+        task_id=task_id,
+        item_id=item and item.id,
+        number=item.attempt if item else 1,
+        started_at=(item and item.started_at) or now,
+        finished_at=now,
+        reason=reason,
+        output=output,
+    ).execute()
+
+
+def standard_output(task_id: int, most: int) -> str:
+    kept = (Attempt.task_id == task_id) & Attempt.stdout.is_null(False)
+    parts = Attempt.select(Attempt.stdout).where(kept).order_by(Attempt.id).limit(200)
+    return "\n".join(part.stdout.strip("\n") for part in parts).strip()[:most]

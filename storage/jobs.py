@@ -1,0 +1,66 @@
+"""Jobs: finding and changing them."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from storage import database
+from storage.models import Job
+from storage.signals import announce
+
+
+def live() -> list[Job]:
+    return list(Job.select().where(Job.key.is_null(False)).order_by(Job.id))
+
+
+def names() -> list[str]:
+    return [job.name for job in Job.select(Job.name).where(Job.key.is_null(False))]
+
+
+def by_id(job_id: int) -> Job:
+    return Job.get_by_id(job_id)
+
+
+def by_name(name: str) -> Job | None:
+    return Job.get_or_none(Job.key == name.casefold())
+
+
+def by_ping_key(key: str) -> Job | None:
+    return Job.get_or_none((Job.ping_key == key) & Job.key.is_null(False))
+
+
+def last_removed(name: str) -> Job | None:
+    removed = Job.select(Job.id, Job.name).where(Job.key.is_null()).order_by(Job.removed_at.desc())
+    return next((job.again() for job in removed if job.name.casefold() == name.casefold()), None)
+
+
+def followers(job: Job) -> list[Job]:
+    return list(Job.select().where((Job.follows == job.name.casefold()) & Job.key.is_null(False)))
+
+
+def create(name: str, now: float, **values: Any) -> Job:
+    announce("jobs")
+    return Job.create(name=name, key=name.casefold(), anchor=now, cursor=now, created_at=now, **values)
+
+
+def redefine(job: Job, **values: Any) -> None:
+    """Change what the clock and the doors keep in memory, so they must hear of it."""
+    announce("jobs")
+    job.change(**values)
+
+
+def cursors(ids: Sequence[int]) -> list[tuple[int, float, float, int]]:
+    """ID, cursor, the end of the last pause, and unrun firings, of those that are not removed."""
+    query = (
+        "SELECT id, cursor, CASE WHEN paused_until > all_paused_until THEN paused_until"
+        f" ELSE all_paused_until END, unrun FROM job WHERE id IN ({database.marks(ids)}) AND key IS NOT NULL"
+    )
+    return list(database.execute(query, ids))
+
+
+def move_cursors(ids: Sequence[int], to: float, unrun: int) -> None:
+    query = f"UPDATE job SET cursor = ?, unrun = ? WHERE id IN ({database.marks(ids)})"
+    database.execute(query, (to, unrun, *ids))
+
+
+def pull_back_cursors(beyond: float, to: float) -> int:
+    return int(Job.update(cursor=to).where((Job.cursor > beyond) & Job.key.is_null(False)).execute())

@@ -1,0 +1,47 @@
+"""Opens a database, and brings one from an earlier release up to date."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+from storage import database, facts, models, outbox, people  # noqa: F401 - importing them defines the tables
+from storage.errors import Unusable
+from storage.signals import TOPICS
+from storage.table import Table
+
+TABLES = Table.__subclasses__()
+
+# An empty database is made straight from the models. When a model changes, add the step that takes the last
+# released format to the new one, with `playhouse.migrate`. Format N has had the first N - 1 of them.
+MIGRATIONS: list[Callable[[], None]] = []
+
+
+def open_database(url: str, *, backups: Path, lease: float = 15) -> None:
+    """Raises Unusable or Unavailable, and has then changed nothing."""
+    database.connect(url, lease)
+    current = len(MIGRATIONS) + 1
+    found = database.read(stored_format)
+    if found == current:
+        return
+    if found > current:
+        raise Unusable("newer", found=found, known=current)
+    if found:
+        from storage.copies import back_up
+
+        back_up(backups / f"before-format-{current}.db")
+    with database.transaction():
+        if found := stored_format():  # read again: another process may have been first
+            for migrate in MIGRATIONS[found - 1 :]:
+                migrate()
+        else:
+            database.db.create_tables(TABLES)
+            models.Signal.insert_many([{"topic": topic} for topic in TOPICS]).execute()
+        facts.remember("format", current)
+
+
+def stored_format() -> int:
+    """0 for an empty database."""
+    if models.Fact.table_exists():
+        return int(facts.recall("format", 0))
+    if taken := sorted({table._meta.table_name for table in TABLES} & set(database.db.get_tables())):
+        raise Unusable("foreign", tables=taken)
+    return 0
