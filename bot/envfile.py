@@ -13,6 +13,7 @@ from typing import BinaryIO, NamedTuple
 from scheduler.coded import Refusal
 from scheduler.skills.files import encoding_of, read_bytes, read_text
 
+_PASTED = str.maketrans("\xa0", " ", "\u200b\ufeff")  # what comes along from a web page
 _ASSIGNMENT = re.compile(r"^[^\S\n]*((?:export[^\S\n]+)?\w+)[^\S\n]*[=＝]([^\S\n]*)(.*)", re.MULTILINE)
 _CURLY = re.compile(r"""(?:[“”＂](.*?)[“”＂"]|"([^"]*?)[“”]|[‘’＇](.*?)[‘’＇'])\s*(?:[#＃].*)?""")
 
@@ -44,7 +45,7 @@ def read(path: Path) -> dict[str, Entry]:
         return {}
     from dotenv.parser import parse_stream
 
-    text = re.sub(r"(?m)^([^\S\n]*)＃", r"\1#", re.sub("[\u200b\ufeff]", "", text))
+    text = re.sub(r"(?m)^[^\S\n]*(＃|```)", "#", text.translate(_PASTED))
     entries = {}
     for binding in parse_stream(io.StringIO(_ASSIGNMENT.sub(_mend, text))):
         written, line = binding.original

@@ -13,7 +13,7 @@ MAX_BYTES = 4 << 20
 _MARKS = {codecs.BOM_UTF8: "utf-8", codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}
 _TOKEN = re.compile(
     r"""(?P<kept>\"\"\"(?:\\[\s\S]|[^\\])*?"{3,5}|'''[\s\S]*?'{3,5}|"(?:\\.|[^"\\\n])*"|'[^'\n]*'|\#.*)
-    |(?P<comment>＃.*)
+    |(?P<comment>＃.*|```\w*)
     |[“”＂](?P<double>[^“”＂\n]*)[“”＂]|[‘’＇](?P<single>[^‘’＇\n]*)[‘’＇]
     |["“”](?P<mixed>[^"“”\n]*)["“”]
     |(?P<word>[\w-]+)|[^\x00-\x7f]""",

@@ -2,6 +2,7 @@
 
 import os
 import re
+import time
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from datetime import date
@@ -11,13 +12,13 @@ from typing import Annotated, Any, cast
 
 from scheduler import fields as f
 from scheduler.coded import Refusal
-from scheduler.schedules import Calendar
+from scheduler.schedules import Calendar, parse
 from scheduler.skills import builtin, steps
 from scheduler.skills.catalog import Catalog
 from scheduler.skills.files import read_toml
 from scheduler.skills.model import Declared, Skill, Source, Step
 from scheduler.skills.names import check_name, check_word
-from scheduler.skills.options import check_written
+from scheduler.skills.options import Options, check_written
 from scheduler.skills.params import Param, as_text, convert, read_param
 from scheduler.steps.placeholders import EVERYWHERE, IN_AFTER
 
@@ -137,10 +138,24 @@ def _calendar(table: Any) -> Calendar:
 
 
 def _job(name: str, catalog: Catalog, table: Any) -> Declared:
+    named = catalog.skills.get(str(table.get("skill")))
+    for key in table.keys() - f.readers(Options) - f.readers(JobTable).keys():
+        if named and key in named.params:
+            raise Refusal("skill.in_params", key=key)
     job, options = _own_and_options(JobTable, table)
+    f.at_key("schedule", partial(_check_schedule, catalog, options), job.schedule)
     skill = f.at_key("skill", catalog.skill, job.skill)
     recipe = f.at_key("params", partial(catalog.recipe, skill.name), job.params)
     return Declared(name, job.schedule, skill.name, {key: recipe.params[key] for key in job.params}, options)
+
+
+def _check_schedule(catalog: Catalog, options: Mapping[str, Any], text: str) -> None:
+    """Only that it can be read: a file must not turn bad because a one-off time in it has passed."""
+    try:
+        parse(text, tz=catalog.options("", options).tz, anchor=time.time(), calendar=catalog.calendar)
+    except Refusal as refusal:
+        if refusal.code not in ("schedule.never", "schedule.past"):
+            raise
 
 
 def _skill(name: str, home: Path, table: Any) -> tuple[Skill, dict[str, Any]]:

@@ -91,20 +91,11 @@ def _step(known: Collection[str], table: Any) -> Step:
 
 def check_command(known: Collection[str], value: str | tuple[str, ...]) -> None:
     if isinstance(value, str):
-        # Nothing is filled in here, so `{item}` would silently stay as it is. `${item}` is the shell's own.
-        for name in re.findall(r"(?<![${])\{(\w+)\}", re.sub(r"'[^']*'", _unless_alone, value)):
-            if name in known:
-                raise Refusal("skill.placeholder_in_string", name=name, variable=_variable(name))
-        return
+        return  # nothing is filled in a string
     _check_placeholders(known, value)
     for script in _scripts(value):
         for name in placeholders.names(script):
             raise Refusal("skill.placeholder_in_shell", name=name, variable=_variable(name))
-
-
-def _unless_alone(quoted: re.Match[str]) -> str:
-    """Single quotes hold programs for awk, jq or Python, whose braces are their own."""
-    return quoted[0] if re.fullmatch(r"'\{\w+\}'", quoted[0]) else ""
 
 
 def _variable(name: str) -> str:

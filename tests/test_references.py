@@ -1,0 +1,73 @@
+"""The reference pages and `.env.example` name what the code has, with its defaults."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+from bot.settings import VARIABLES, Settings, load
+from scheduler import fields as f
+from scheduler.skills import Options, read_catalog
+from scheduler.skills.reader import JobTable, SkillTable, SourceTable
+
+ROOT = Path(__file__).parent.parent
+
+
+def rows(page, heading=""):
+    """A table's first column, to its second."""
+    text = (ROOT / "docs" / page).read_text(encoding="utf-8")
+    if heading:
+        text = text.split(f"## {heading}\n")[1].split("\n## ")[0]
+    return {key: cell.strip() for key, cell in re.findall(r"(?m)^\| `(\w+)` \|([^|]*)\|", text)}
+
+
+def defaults_of(cls, table):
+    """Those that the table gives as a value and not in words."""
+    values = {key: cell.strip("`") for key, cell in table.items() if cell.startswith("`")}
+    return f.read_keys(cls, values), {key: getattr(cls, key) for key in values}
+
+
+def test_options():
+    table = rows("options.md")
+    assert table.keys() == f.readers(Options).keys()
+    documented, real = defaults_of(Options, table)
+    assert documented == real
+
+
+def test_settings():
+    table = rows("settings.md")
+    assert table.keys() == VARIABLES.keys()
+    documented, real = defaults_of(Settings, {VARIABLES[key]: cell for key, cell in table.items()})
+    assert documented == real
+
+
+def test_env_example_lists_every_setting_with_its_default(tmp_path):
+    environ = {"CRONBEAT_HOME": str(tmp_path)}
+    bare = load(environ)
+    example = (ROOT / ".env.example").read_text(encoding="utf-8")
+    (tmp_path / ".env").write_text(re.sub(r"(?m)^#(?=\w+=)", "", example), encoding="utf-8")
+    full = load(environ)
+    assert full.environ.keys() - environ == VARIABLES.keys()
+    assert vars(full) | {"environ": None} == vars(bare) | {"environ": None}
+
+
+@pytest.mark.parametrize(
+    ("heading", "cls"),
+    [("A skill's keys", SkillTable), ("Sources", SourceTable), ("Jobs in the file", JobTable)],
+)
+def test_keys_of_the_file(heading, cls):
+    assert rows("skills.md", heading).keys() == f.readers(cls).keys()
+
+
+def test_built_in_skills(tmp_path):
+    documented = {
+        name: re.findall(r"\w+", cell) for name, cell in rows("skills.md", "Built-in skills").items()
+    }
+    skills = read_catalog("", home=tmp_path, tz="UTC").skills
+    assert documented == {name: list(skill.params) for name, skill in skills.items()}
+
+
+@pytest.mark.parametrize("page", ["skills.md", "options.md"])
+def test_examples_load(page, tmp_path):
+    text = "".join(re.findall(r"(?s)```toml\n(.*?)```", (ROOT / "docs" / page).read_text(encoding="utf-8")))
+    assert read_catalog(text, home=tmp_path, tz="UTC").jobs
