@@ -1,0 +1,65 @@
+"""The routes of the HTTP door, and the one place where a failure becomes an answer."""
+
+import asyncio
+import logging
+
+from aiohttp import web
+from aiohttp.typedefs import Handler
+
+from bot.runtime import Runtime
+from bot.web import api, pings
+from bot.web.door import RUNTIME, Denied, answer
+from bot.web.hooks import Hooks
+from scheduler.coded import Coded, Refusal, coded
+from scheduler.log import logger
+from storage.errors import Unavailable
+
+_ROUTER_SAYS = {404: "http.not_found", 405: "http.method", 413: "http.too_large"}
+
+
+def make_app(runtime: Runtime) -> web.Application:
+    app = web.Application(middlewares=[_failures])
+    app[RUNTIME], app[api.CLOSING] = runtime, asyncio.Event()
+    app.on_shutdown.append(api.stop_waiting)
+    app.add_routes([web.post("/hooks/{job}", Hooks(runtime).receive), *api.routes])
+    for path in ("/ping/{key}", "/ping/{key}/{signal:[^/]*}"):
+        app.add_routes([web.get(path, pings.receive), web.post(path, pings.receive)])
+    for channel in runtime.channels.values():
+        app.add_routes(channel.routes())
+    return app
+
+
+@web.middleware
+async def _failures(request: web.Request, handler: Handler) -> web.StreamResponse:
+    headers: dict[str, str] = {}
+    why: Coded
+    try:
+        return await handler(request)
+    except Denied as denied:
+        status, why = denied.status, denied.coded
+    except Refusal as refusal:
+        status, why = 429 if refusal.code == "task.backlog" else 422, refusal.coded
+    except Unavailable:
+        status, why = 503, coded("http.unavailable")  # the cause may name a host, and anyone can be asking
+    except web.HTTPError as error:
+        status = error.status
+        why = coded(_ROUTER_SAYS.get(status, "http.unreadable"), limit=request.client_max_size)
+        headers = {"Allow": error.headers["Allow"]} if status == 405 else {}
+    except (web.RequestPayloadError, ConnectionError):
+        status, why = 400, coded("http.unreadable")
+    except web.HTTPException:
+        raise
+    except Exception:
+        route = request.match_info.route.resource  # its pattern, because a path can hold a key
+        logger.log(
+            logging.ERROR,
+            "request failed",
+            exc_info=True,
+            extra={"data": {"route": route and route.canonical}},
+        )
+        status, why = 500, coded("http.failed")
+    if status in (429, 503):
+        headers["Retry-After"] = str(why.get("retry_after", 5))
+    if status == 401:
+        headers["WWW-Authenticate"] = "Bearer"
+    return answer({"error": request.app[RUNTIME].words().of(why)}, status, headers)

@@ -1,0 +1,37 @@
+"""`/ping/KEY`: the ping API of Healthchecks, so that its clients work unchanged."""
+
+import re
+from typing import Literal
+
+from aiohttp import web
+
+from bot.web.door import RUNTIME, Denied
+from scheduler.pipeline import monitors
+from storage import jobs
+
+BODY_LIMIT = 100_000
+_UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+_WORDS: dict[str, Literal["start", "log", "fail"]] = {"start": "start", "log": "log", "fail": "fail"}
+
+
+async def receive(request: web.Request) -> web.Response:
+    runtime, key = request.app[RUNTIME], request.match_info["key"].lower()
+    if not (_UUID.fullmatch(key) and await runtime.store.read(lambda: jobs.by_ping_key(key))):
+        raise Denied(404, "http.not_found")
+    word, rid = request.match_info.get("signal") or "0", request.query.get("rid", "").lower() or None
+    if word not in _WORDS and not (re.fullmatch(r"[0-9]{1,3}", word) and int(word) <= 255):
+        raise Denied(400, "hook.ping_signal")
+    if rid and not _UUID.fullmatch(rid):
+        raise Denied(400, "hook.ping_rid")
+    body = b""
+    async for chunk in request.content.iter_any():  # a log's end says what went wrong, so that is kept
+        body = (body + chunk)[-BODY_LIMIT:]
+
+    def store() -> None:
+        if not (job := jobs.by_ping_key(key)):
+            raise Denied(404, "http.not_found")
+        log = body.decode(errors="replace")
+        monitors.ping(job, runtime.catalog, runtime.now(), _WORDS.get(word) or int(word), rid, log)
+
+    await runtime.store.write(store)
+    return web.Response(text="OK", headers={"Ping-Body-Limit": str(BODY_LIMIT), "Cache-Control": "no-store"})
