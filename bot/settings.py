@@ -5,6 +5,7 @@ import re
 import time
 import unicodedata
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Annotated, Any
@@ -113,6 +114,7 @@ class Settings:
     allow_shell: Annotated[bool, f.flag] = False
 
     keep: Annotated[float, f.some_time] = 90 * 86400  # history
+    keep_records: Annotated[int, f.whole(1000)] = 5_000_000  # tasks plus items
     keep_output: Annotated[int, f.size] = 500 << 20  # steps' output, in the database
     keep_logs: Annotated[int, f.size] = 100 << 20  # logs/
 
@@ -175,6 +177,9 @@ def lang_of(environ: Mapping[str, str]) -> Lang:
 
 
 def machine_zone() -> str:
+    """The zone that the machine's own daemons run in. Where the link names it, no TZ of a shell can mislead."""
+    with suppress(OSError, Refusal):
+        return f.zone(os.readlink("/etc/localtime").rpartition("zoneinfo/")[2].replace("Etc/UTC", "UTC"))
     from tzlocal import get_localzone_name
 
     try:

@@ -25,8 +25,8 @@ def builtins(home: Path) -> dict[str, Skill]:
         skill("monitor", params={"grace": "10m"}),
         skill(
             "openclaw",
-            params={"skill": None, "message": ""},
-            steps=(Step("openclaw", "{skill}", extra={"message": "{message}"}),),
+            params={"skill": "", "message": "", "agent": ""},
+            steps=(Step("openclaw", "{skill}", extra={"message": "{message}", "agent": "{agent}"}),),
             admin_only=True,
         ),
         skill(
@@ -59,10 +59,12 @@ def check_builtin(skill: str, param: str, value: Any) -> None:
 
 def fitted(skill: Skill, params: Mapping[str, Any]) -> Skill:
     """`shell` takes from its parameters what other skills declare: that is how it stands in for cron."""
+    if skill.builtin and skill.name == "openclaw" and not (params["skill"] or params["message"]):
+        raise Refusal("skill.missing_param", skill=skill.name, key="skill")
     if skill.name != "shell" or not (params["cwd"] or params["stdin"] or params["env"]):
         return skill
     env = variables(params["env"])
-    extra = {"shell": env.get("SHELL", "sh")} | ({"stdin": params["stdin"]} if params["stdin"] else {})
+    extra = {"shell": env.get("SHELL", "/bin/sh")} | ({"stdin": params["stdin"]} if params["stdin"] else {})
     cwd = Path(skill.cwd, os.path.expanduser(params["cwd"]))
     step = Step("run", params["command"], extra=extra)
     return replace(skill, cwd=str(cwd), env=env, inherit_env=not env, steps=(step,))

@@ -1,5 +1,6 @@
 """The options, which `[defaults]`, a skill, a job or one `run` may set. The most specific wins."""
 
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Annotated, Any
@@ -12,6 +13,12 @@ AUTO = -1.0  # `window = "auto"`
 
 def _window(value: Any) -> float:
     return AUTO if str(value).casefold() == "auto" else f.some_time(value)
+
+
+def _condition(value: Any) -> str:
+    if not re.fullmatch(r"[^=!\s]+!?=.*", f.text(value)):
+        raise Refusal("skill.condition", value=value)
+    return f.text(value)
 
 
 def _backoff(value: Any) -> tuple[float, ...]:
@@ -52,7 +59,7 @@ class Options:
     alert_urls: Annotated[tuple[str, ...], f.urls] = ()
     hook_params: Annotated[tuple[str, ...], f.several(f.text)] = ()
     hook_events: Annotated[tuple[str, ...], f.several(f.text)] = ()
-    hook_filter: Annotated[tuple[str, ...], f.several(f.text)] = ()
+    hook_filter: Annotated[tuple[str, ...], f.several(_condition)] = ()
     mark_done: Annotated[bool, f.flag] = False
     forget_mounts: Annotated[bool, f.flag] = False
 

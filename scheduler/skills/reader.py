@@ -204,8 +204,8 @@ def _skill(name: str, home: Path, table: Any) -> tuple[Skill, dict[str, Any]]:
 
 def _check_names(own: SkillTable) -> None:
     for name in own.params:
-        if not name.isidentifier() or name in EVERYWHERE | IN_AFTER:
-            raise Refusal("skill.param_name", name=name, taken=sorted(EVERYWHERE | IN_AFTER))
+        if not name.isidentifier() or name in ("item", "out"):
+            raise Refusal("skill.param_name", name=name)
     for name in own.env:
         if not re.fullmatch(r"[^=\s\0]+", name):
             raise Refusal("skill.variable_name", name=name)

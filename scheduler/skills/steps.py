@@ -58,10 +58,10 @@ KINDS: Mapping[str, Mapping[str, f.Reader[Any]]] = {
     "run": {"run": command, "shell": filled, "stdin": f.text},
     "python": {"python": _function, "interpreter": filled},
     "http": {"http": _address, "method": _method, "headers": f.table_of(as_text), "json": _json},
-    "openclaw": {"openclaw": filled, "message": f.text, "expect": f.text, "agent": filled},
+    "openclaw": {"openclaw": filled, "message": f.text, "expect": f.pattern, "agent": filled},
     "say": {"say": filled},
 }
-_TEMPLATES = ("http", "headers", "json", "openclaw", "message", "expect", "say")  # and an argv
+_TEMPLATES = ("http", "headers", "json", "openclaw", "message", "agent", "say")  # and an argv
 
 
 def read_steps(key: str, value: Any, known: Collection[str]) -> tuple[Step, ...]:

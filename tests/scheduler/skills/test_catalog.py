@@ -106,6 +106,7 @@ def test_typed_pairs_become_parameters_before_options():
         ("cut", {"retrys": "1"}, "Did you mean retries?"),
         ("cut", {"timeout": "5"}, "timeout: “5” is not a usable length of time"),
         ("cut", {"alert_urls": "bark://h/k"}, "only in cronbeat.toml"),
+        ("cut", {"hook_filter": "ref=main,push"}, "“push” should be PATH=GLOB"),
         ("monitor", {"grace": "soon"}, "grace: “soon” is not"),
         ("shell", {"env": "PATH"}, "A=1"),
     ],
