@@ -1,0 +1,153 @@
+"""What steps print: masked as it arrives and only then capped, so that no cut shows half a secret."""
+
+import re
+from collections.abc import Callable
+from typing import Any
+
+STDOUT, STDERR = 0, 1
+MASK = b"***"
+TAIL_LINES, TAIL_CHARS = 5, 500
+_MARKER_ROOM = 64
+
+
+def encode(text: str) -> bytes:
+    try:
+        return text.encode("utf-8", "surrogateescape")
+    except UnicodeEncodeError:
+        return text.encode("utf-8", "replace")
+
+
+def decode(data: bytes | bytearray) -> str:
+    return data.decode("utf-8", "replace").replace("\0", "\ufffd")  # PostgreSQL stores no NUL
+
+
+class Masker:
+    """Masks one stream. It holds back an ending that the next read could turn into a secret."""
+
+    def __init__(self, secrets: list[bytes]) -> None:
+        self._secrets = sorted(secrets, key=len, reverse=True)
+        self._pattern = re.compile(b"|".join(map(re.escape, self._secrets)))
+        self._held = b""
+
+    def feed(self, chunk: bytes, *, last: bool = False) -> bytes:
+        data = self._held + chunk
+        cut = len(data) if last else min(self._opening(data, secret) for secret in self._secrets)
+        parts, done = [], 0
+        for match in self._pattern.finditer(data):
+            if match.start() >= cut:
+                break
+            parts += [data[done : match.start()], MASK]
+            done = match.end()
+        cut = max(cut, done)
+        self._held = data[cut:]
+        return b"".join(parts) + data[done:cut]
+
+    @staticmethod
+    def _opening(data: bytes, secret: bytes) -> int:
+        at = max(0, len(data) - len(secret) + 1)
+        while (at := data.find(secret[0], at)) >= 0:
+            if secret.startswith(data[at:]):
+                return at
+            at += 1
+        return len(data)
+
+
+def mask(value: Any, secrets: list[bytes]) -> Any:
+    """A whole text, or the texts in a reason."""
+    if secrets and isinstance(value, str):
+        return decode(Masker(secrets).feed(encode(value), last=True))
+    if secrets and isinstance(value, dict):
+        return {key: each if key == "code" else mask(each, secrets) for key, each in value.items()}
+    return value
+
+
+class Capped:
+    """The head and the tail of a stream."""
+
+    def __init__(self, cap: int) -> None:
+        self.data = bytearray()
+        self.dropped = 0
+        self._cap = cap
+
+    def add(self, chunk: bytes | bytearray) -> None:
+        self.data += chunk
+        if (excess := len(self.data) - self._cap) > 0:
+            del self.data[self._cap // 2 : self._cap // 2 + excess]
+            self.dropped += excess
+
+    def kept(self) -> bytearray:
+        if not self.dropped:
+            return self.data
+        half = self._cap // 2
+        room = min(_MARKER_ROOM, half)
+        marker = b"\n[cronbeat: %d bytes left out]\n" % (self.dropped + room)
+        return self.data[:half] + marker + self.data[half + room :]
+
+
+class Output:
+    """Of one attempt."""
+
+    def __init__(self, cap: int, secrets: list[bytes]) -> None:
+        self.both = Capped(cap)
+        self.stdout = Capped(cap)
+        self.changed = False
+        self.sink: Callable[[bytes], None] | None = None  # takes standard output that is data, not a log
+        self._cap, self._secrets = cap, secrets
+        self._maskers = [Masker(secrets), Masker(secrets)] if secrets else []
+        # Of the running step:
+        self._shown = Capped(cap)
+        self._raw = b""
+        self._errors = b""
+
+    def feed(self, stream: int, chunk: bytes, *, last: bool = False) -> None:
+        if stream == STDOUT and self.sink:
+            self.sink(chunk)
+            return
+        if stream == STDOUT and len(self._raw) <= self._cap:
+            self._raw += chunk[: self._cap + 1]
+        if self._maskers:
+            chunk = self._maskers[stream].feed(chunk, last=last)
+        if chunk:
+            self.changed = True
+            self.both.add(chunk)
+            if stream == STDOUT:
+                self._shown.add(chunk)
+            else:
+                self._errors = (self._errors + chunk)[-8 * TAIL_CHARS :]
+
+    def result(self, text: str) -> None:
+        """What a step returned takes the place of its standard output. What it printed stays in the log."""
+        self._flush()
+        self._shown, self._raw = Capped(self._cap), b""
+        self.feed(STDOUT, encode(text if text.endswith("\n") or not text else text + "\n"))
+
+    def note(self, text: str) -> None:
+        gap = "\n" if self.both.data and not self.both.data.endswith(b"\n") else ""
+        self.both.add(encode(f"{gap}[cronbeat: {mask(text, self._secrets)}]\n"))
+        self.changed = True
+
+    def text(self) -> str:
+        return decode(self.both.kept())
+
+    def tail(self) -> str:
+        """The running step's last lines of error output, or of standard output if it wrote no other."""
+        self._flush()
+        text = decode(self._errors.strip() or self._shown.data[-8 * TAIL_CHARS :])
+        lines = [line.rstrip() for line in text.splitlines() if line.strip()]
+        return "\n".join(lines[-TAIL_LINES:])[-TAIL_CHARS:]
+
+    def end_step(self) -> str:
+        """The step's `{stdout}`. It is data, so it is unmasked, unless a cut could show half a secret."""
+        self._flush()
+        self._errors = b""
+        if not self._raw:
+            return ""
+        shown, raw = self._shown.kept(), self._raw
+        self.stdout.add(shown)
+        self._shown, self._raw = Capped(self._cap), b""
+        return (raw if len(raw) <= self._cap else shown).decode("utf-8", "surrogateescape").rstrip("\r\n")
+
+    def _flush(self) -> None:
+        if self._maskers:
+            self.feed(STDOUT, b"", last=True)
+            self.feed(STDERR, b"", last=True)
