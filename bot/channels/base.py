@@ -3,10 +3,13 @@
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
-from typing import Literal, Protocol
+from typing import TYPE_CHECKING, Literal, Protocol
 
 from bot.reply import Reply
 from scheduler.coded import Coded
+
+if TYPE_CHECKING:
+    from aiohttp.web import RouteDef
 
 
 @dataclass(frozen=True)
@@ -67,7 +70,15 @@ class Channel(ABC):
         """
 
     async def close(self) -> None:  # noqa: B027
-        """Release what `send` opened."""
+        """Give answers under way a moment to leave, and release what `send` opened."""
+
+    async def check(self) -> Coded | None:
+        """For `doctor`: what is wrong, as far as can be told without a second connection."""
+        return None
+
+    def routes(self) -> "list[RouteDef]":
+        """What the HTTP door must serve for this channel, whether or not this process listens."""
+        return []
 
     can_edit = False
 

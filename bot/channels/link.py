@@ -1,0 +1,100 @@
+"""Keeps a channel's connection alive: pings it, and rebuilds it with backoff."""
+
+import asyncio
+import random
+import time
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from typing import NoReturn
+
+from bot.channels.base import Door, LinkState
+from scheduler.coded import Coded, coded
+
+
+@dataclass(frozen=True)
+class Timing:
+    """In seconds."""
+
+    ping_every: float
+    patience: float  # for the answer to one ping or frame
+    connect: float = 10
+    first_wait: float = 1
+    longest_wait: float = 60
+    refused_wait: float = 600  # only a human can mend it, and trying often gets an app throttled
+    steady: float = 30  # a link that lasted this long starts its backoff afresh
+
+    def backoff(self, failures: int) -> float:
+        return min(self.first_wait * 2.0 ** min(failures, 20), self.longest_wait) * random.uniform(0.5, 1)
+
+
+class LinkLost(Exception):
+    def __init__(self, why: Coded, *, refused: bool = False) -> None:
+        super().__init__(why)
+        self.why, self.refused = why, refused
+
+
+def unreachable(error: BaseException) -> Coded:
+    """Names only the kind of error, because its text may hold a URL with credentials."""
+    return coded("channel.unreachable", error=type(error).__name__)
+
+
+async def stay_connected(
+    name: str, door: Door, connect: Callable[[Callable[[], None]], Awaitable[None]], timing: Timing
+) -> NoReturn:
+    """Runs `connect(up)` again and again. It calls `up` once it is ready, and ends when the link does."""
+    reported: tuple[LinkState, Coded | None] | None = None
+    up_since: float | None = None
+    failures = 0
+
+    def report(state: LinkState, why: Coded | None = None) -> None:
+        nonlocal reported
+        if reported != (state, why):
+            reported = state, why
+            door.link_changed(name, state, why)
+
+    def up() -> None:
+        nonlocal up_since
+        up_since = time.monotonic()
+        report("up")
+
+    report("connecting")
+    while True:
+        up_since, lost = None, LinkLost(coded("channel.closed"))
+        try:
+            await connect(up)
+        except LinkLost as error:
+            lost = error
+        except Exception as error:
+            lost = LinkLost(unreachable(error))
+        if up_since is not None and time.monotonic() - up_since >= timing.steady:
+            failures = 0
+        report("refused" if lost.refused else "down", lost.why)
+        await asyncio.sleep(timing.refused_wait if lost.refused else timing.backoff(failures))
+        failures += 1
+
+
+async def keep_alive(ping: Callable[[], Awaitable[object]], timing: Timing) -> NoReturn:
+    """`ping` returns when it is answered. Two in a row without an answer end the link."""
+    missed = 0
+    while missed < 2:
+        try:
+            async with asyncio.timeout(timing.patience):
+                await ping()
+        except TimeoutError:
+            missed += 1
+        else:
+            missed = 0
+            await asyncio.sleep(timing.ping_every)
+    raise LinkLost(coded("channel.no_pong"))
+
+
+async def first_to_end(*work: Awaitable[object]) -> None:
+    """Runs all of it until one part ends, cancels the rest, and raises what that part raised."""
+    tasks = [asyncio.ensure_future(each) for each in work]
+    try:
+        done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+    finally:
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)
+    next(task for task in tasks if task in done).result()

@@ -1,0 +1,107 @@
+"""What every channel needs to get a message out: fitting, pacing, and retrying an answer."""
+
+import asyncio
+import time
+from collections import defaultdict, deque
+from collections.abc import Awaitable, Callable, Coroutine
+from dataclasses import replace
+from typing import Any, TypeVar
+
+import structlog
+
+from bot.channels.base import Undelivered
+from bot.channels.link import Timing
+from bot.locales import Lang, Words
+from bot.reply import Reply, Section, cut
+from scheduler.coded import coded
+
+log = structlog.get_logger()
+T = TypeVar("T")
+ANSWER_TRIES = 8
+SHORTEST_CUT = 200  # bytes; a section cut further says nothing, so sections are dropped instead
+
+
+def say(lang: Lang, code: str) -> str:
+    """One of the few texts that a channel adds itself. None of them holds a time."""
+    return Words(lang, "UTC", 0)(code)
+
+
+def fit(reply: Reply, size: Callable[[Reply], int], limit: int) -> Reply:
+    """Cuts the longest texts first, and then drops the last sections, until the drawn `size` fits."""
+    cap, count = limit, len(reply.sections)
+    while True:
+        kept = [replace(s, text=cut(s.text, cap, keep_end=s.output)) for s in reply.sections[:count]]
+        more = [Section("…")] if count < len(reply.sections) else []
+        shorter = replace(reply, title=cut(reply.title, cap), sections=kept + more)
+        if size(shorter) <= limit or (cap == SHORTEST_CUT and not count):
+            return shorter
+        if cap > SHORTEST_CUT:
+            cap = max(cap * 4 // 5, SHORTEST_CUT)
+        else:
+            count = count * 4 // 5
+
+
+class Pacer:
+    """Keeps each chat within limits given as (messages, seconds)."""
+
+    def __init__(self, *limits: tuple[int, float], longest_wait: float = 5) -> None:
+        self._limits, self._longest_wait = limits, longest_wait
+        self._turns: dict[str, deque[float]] = defaultdict(lambda: deque(maxlen=max(limits)[0]))
+
+    async def turn(self, chat: str) -> None:
+        """Waits for a turn that is near. A distant one is the caller's to wait for, so nothing is held up."""
+        turns, now = self._turns[chat], time.monotonic()
+        at = max([now, *(turns[-count] + span for count, span in self._limits if len(turns) >= count)])
+        if at - now > self._longest_wait:
+            raise Undelivered(coded("channel.paced"), retry_after=at - now)
+        turns.append(at)
+        await asyncio.sleep(at - now)
+
+
+class Answers:
+    """Commands being run and answered. They outlive the connection that brought them."""
+
+    def __init__(self, channel: str, timing: Timing) -> None:
+        self._channel, self._timing = channel, timing
+        self._tasks: set[asyncio.Task[Any]] = set()
+
+    def start(self, work: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
+        task = asyncio.create_task(work)
+        self._tasks.add(task)
+        task.add_done_callback(self._ended)
+        return task
+
+    def deliver(self, post: Callable[[Reply], Awaitable[object]], reply: Reply) -> None:
+        self.start(self._deliver(post, reply))
+
+    async def close(self) -> None:
+        if self._tasks:
+            await asyncio.wait(self._tasks, timeout=1)
+        for task in self._tasks:
+            task.cancel()
+        await asyncio.gather(*self._tasks, return_exceptions=True)
+
+    def _ended(self, task: asyncio.Task[Any]) -> None:
+        self._tasks.discard(task)
+        error = None if task.cancelled() else task.exception()
+        if isinstance(error, Undelivered):
+            why = Words("en", "UTC", 0).of(error.why)
+            log.warning("message not answered", channel=self._channel, why=why)
+        elif error:
+            log.error("message not handled", channel=self._channel, exc_info=error)
+
+    async def _deliver(self, post: Callable[[Reply], Awaitable[object]], reply: Reply) -> None:
+        note = say(reply.lang, "channel.shortened")
+        # A content audit may object to the title too, so the last resort holds nobody's text.
+        shorter = [Reply(cut(reply.title, SHORTEST_CUT), [Section(note)], reply.tone), Reply(note)]
+        for tries in range(1, ANSWER_TRIES + 1):
+            try:
+                await post(reply)
+                return
+            except Undelivered as error:
+                if error.remedy == "shorten" and shorter:
+                    reply = shorter.pop(0)
+                elif error.remedy == "retry" and tries < ANSWER_TRIES:
+                    await asyncio.sleep(error.retry_after or self._timing.backoff(tries - 1))
+                else:
+                    raise
