@@ -44,10 +44,14 @@ class Attempt:
 
     def env(self) -> dict[bytes, bytes]:
         order = self.order
+        try:
+            item = os.fsencode(order["item"])
+        except UnicodeError:
+            item = encode(order["item"])
         return {
             **self.spec["env"],
             **self.task_env(),
-            b"CRONBEAT_ITEM": os.fsencode(order["item"]),
+            b"CRONBEAT_ITEM": item,
             b"CRONBEAT_OUT": os.fsencode(self.out),
             b"CRONBEAT_BATCH": b"%d" % order["batch"],
             b"CRONBEAT_ATTEMPT": b"%d" % order["attempt"],

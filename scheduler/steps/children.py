@@ -61,6 +61,8 @@ class Children:
             os.chdir(cwd)
         except OSError as error:
             raise Failed("step.no_cwd", folder=cwd, error=error.strerror) from None
+        if argv[0].startswith("~"):
+            argv = [os.path.expanduser(argv[0]), *argv[1:]]
         child = Child()
         stdout, stderr = child.inlets
         actions = [(os.POSIX_SPAWN_DUP2, stdout, 1), (os.POSIX_SPAWN_DUP2, stderr, 2), *redirect]

@@ -18,7 +18,7 @@ from scheduler.steps.tree import MARKER
 from scheduler.steps.wire import Wire
 
 MOST_PLANS = 64  # that a host remembers
-_NEEDED_BY_PYTHON = ("LANG", "LC_ALL", "LC_CTYPE", "LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH")
+_HOST_NEEDS = ("HOME", "LANG", "LC_ALL", "LC_CTYPE", "LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH")
 
 
 class Host:
@@ -32,7 +32,7 @@ class Host:
         self._order: Order | None = None
         self._plans: dict[int, None] = {}
         self._killed = False
-        env = {key: os.environ[key] for key in _NEEDED_BY_PYTHON if key in os.environ} | {MARKER: self._id}
+        env = {key: os.environ[key] for key in _HOST_NEEDS if key in os.environ} | {MARKER: self._id}
         orders, reports = os.pipe(), os.pipe()
         self._wire = Wire(reports[0], orders[1])
         try:
@@ -139,7 +139,8 @@ def _kill_marked(prefix: str, session: int | None = None) -> int:
                     its_session = os.getsid(pid)
                     if its_session in sessions or process.environ().get(MARKER, "").startswith(prefix):
                         found.append(process)
-                        sessions |= {its_session} - {os.getsid(0)}
+                        if its_session == pid or not psutil.pid_exists(its_session):
+                            sessions |= {its_session} - {os.getsid(0)}
         for process in found:  # which grows
             found += children.pop(process.pid, [])
         if seen.issuperset(found):

@@ -125,7 +125,8 @@ class Runner:
         self, task: dict[str, Any] | None, target: str, call: tuple[Any, ...] | None
     ) -> tuple[Any, ...]:
         """Gives the outcome, its detail, whether there are child processes, and whether we are worn out."""
-        if task and self._code.changed():
+        is_retry = call and call[3] > 1  # perhaps after a fix
+        if (task or is_retry) and self._code.changed():
             return "stale", None, False, True
         began, worn = time.time(), False
         try:

@@ -152,8 +152,8 @@ class Watch:
 
     def _look(self, now: float) -> None:
         if (gap := now - self._look_at) > _GAP:
-            self._alive_at += gap
-            self._busy_at += gap
+            self._alive_at = min(now, self._alive_at + gap)
+            self._busy_at = min(now, self._busy_at + gap)
             self.timeout_at += gap
         beat: Report = {"kind": "beat"}
         if not self.ending:

@@ -60,15 +60,18 @@ def _ask(attempt: Attempt, step: StepSpec, call: tuple[Any, ...] | None) -> tupl
             else Failed("step.crashed", step=step["label"])
         )
     outcome, detail, has_children, worn = reply
+    tree = attempt.children.tree
     attempt.rest(key, runner)
-    if worn or has_children or attempt.children.tree.has_strays(runner.pid):
+    if worn or has_children or tree.has_strays(runner.pid):
         attempt.children.take(key)
-        watch.child = runner
-        if worn or attempt.children.tree.members(runner.pid).keys() != {runner.pid}:
+        if tree.members(runner.pid).keys() - {runner.pid}:
             # The module may count on the processes that it started, so it goes with them.
             assert runner.wire
             runner.wire.close()
+            watch.child = runner
             watch.finish(step["kill_grace"], suspect=True)
+        elif worn:
+            attempt.retire(runner)
         else:
             attempt.rest(key, runner)
     return _ask(attempt, step, call) if outcome == "stale" else (outcome, detail)
