@@ -8,9 +8,11 @@ from scheduler.coded import Refusal, coded
 from scheduler.definitions import schedule_of
 from scheduler.pipeline import anomalies, endings
 from scheduler.pipeline.queueing import log_firing
+from scheduler.schedules.rules import Interval
 from scheduler.skills import Catalog
 from storage import items, tasks
 from storage.models import Job, Task
+from storage.table import NEVER
 from storage.tasks import New
 
 SKILL = "monitor"
@@ -22,6 +24,9 @@ def watch(task: Task, job: Job, catalog: Catalog, now: float) -> None:
     until = (task.started_at or task.scheduled_at) + _grace(job, catalog)
     if now < until:
         task.change(wake_at=until, waiting_why="ping", waiting_until=until, total=1)
+        return
+    if job.pause_ends(now):
+        endings.close(task, catalog, now, "cancelled", coded("hook.paused_meanwhile"))
         return
     reason = coded("reason.no_end" if task.started_at else "reason.no_ping", grace=_grace(job, catalog))
     task.change(anomalies=1, alerted=["silent"], total=1, failed=1)
@@ -44,18 +49,25 @@ def ping(
         if task and body:
             items.log_attempt(task.id, None, now, None, body)
         return task and task.id
-    if job.pause_ends(now):
+    task = _match(waiting, rid and f"rid:{rid}", starting=signal == "start")
+    if not task and job.pause_ends(now):
         return None
-    task = _match(waiting, rid, starting=signal == "start") or _new_task(job, catalog, now)
+    task = task or _new_task(job, catalog, now)
+    # A second `/start` buys no more time, or a job that keeps starting and dying would never be noticed.
     task.change(started_at=task.started_at or now, last_heartbeat=now, batch=1, total=1)
     reason = None
     if signal not in ("start", 0):
         tail = "\n".join(body.strip().splitlines()[-5:])[-500:]
-        reason = coded("reason.ping_fail" if signal == "fail" else "reason.ping_exit", status=signal, tail=tail)
+        reason = coded(
+            "reason.ping_fail" if signal == "fail" else "reason.ping_exit", status=signal, tail=tail
+        )
     if body or reason:
         items.log_attempt(task.id, None, now, reason, body)
     if signal == "start":
-        tasks.wake(task, status="running", started_at=now, options={"rid": rid} if rid else None)
+        if rid and not task.key:
+            tasks.with_key(job.id, f"rid:{rid}", since=NEVER)  # an earlier run with this rid gives it up
+            task.change(key=f"rid:{rid}")
+        tasks.wake(task, status="running")
     else:
         task.change(done=int(not reason), failed=int(bool(reason)), anomalies=int(bool(reason)))
         endings.close(task, catalog, now, "failed" if reason else "succeeded", reason)
@@ -64,7 +76,7 @@ def ping(
 
 def _match(waiting: list[Task], rid: str | None, *, starting: bool) -> Task | None:
     """The run with this `rid`; else one that has not begun, or any if there are no `rid`s to tell by."""
-    rids = [(task.options or {}).get("rid") for task in waiting]
+    rids = [task.key for task in waiting]
     if rid and rid in rids:
         return waiting[rids.index(rid)]
     fitting = [task for task, its in zip(waiting, rids, strict=True) if not (rid and its)]
@@ -76,7 +88,10 @@ def _new_task(job: Job, catalog: Catalog, now: float) -> Task:
     with suppress(Refusal):
         schedule = schedule_of(job, catalog)
         coming = schedule.next(max(job.cursor, job.paused_until, job.all_paused_until))
-        if coming and abs(coming - now) <= min(_CLOCK_SKEW, (schedule.shortest_gap(now) or _CLOCK_SKEW) / 4):
+        gap = schedule.shortest_gap(now) or 4 * _CLOCK_SKEW
+        skew = min(_CLOCK_SKEW, gap / 4)
+        # An interval counts from when it was written here, so the job's own runs may fall anywhere in it.
+        if coming and -skew <= coming - now <= (gap if isinstance(schedule.rule, Interval) else skew):
             job.change(cursor=(due := coming))
     new = New(job.id, "ping", due)
     [(task_id, dispatch)] = tasks.queue([new], now)
