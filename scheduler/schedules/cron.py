@@ -5,7 +5,17 @@ from functools import lru_cache
 from typing import Literal, NamedTuple
 
 from scheduler.coded import Coded, Refusal, coded, did_you_mean
-from scheduler.schedules.days import EVERY_DATE, EVERY_WEEKDAY, LAST_YEAR, MONTHS, WEEKDAYS, Days, Pick
+from scheduler.schedules.days import (
+    EVERY_DATE,
+    EVERY_WEEKDAY,
+    LAST_YEAR,
+    MONTH_NAMES,
+    MONTHS,
+    WEEKDAY_NAMES,
+    WEEKDAYS,
+    Days,
+    Pick,
+)
 from scheduler.schedules.rules import Pattern, Times
 
 Dialect = Literal["auto", "unix"]
@@ -19,11 +29,7 @@ MACROS = {
     "@yearly": "0 0 1 1 *",
     "@annually": "0 0 1 1 *",
 }
-_FULL_NAMES = (
-    "monday tuesday wednesday thursday friday saturday sunday "
-    "january february march april june july august september october november december"
-)
-_LONG_NAME = re.compile("|".join(_FULL_NAMES.split()))
+_LONG_NAME = re.compile("|".join(WEEKDAY_NAMES + MONTH_NAMES).lower())
 _RANGE = re.compile(r"(?:\*|(\w+)(?:-(\w+))?)?(?:/([0-9]+))?")
 
 
@@ -96,9 +102,9 @@ class Line(NamedTuple):
 def is_cron(text: str) -> bool:
     """Whether it is meant as a cron line, right or wrong, and so should be refused as one."""
     if text.startswith(("@", "cron(", "cron (", "*")):
-        return True
+        return not text.startswith("@every ")
     plain = [bool(re.fullmatch(r"[0-9*?/,#lw-]+", field)) for field in text.split()]
-    return text[0].isdigit() and ("*" in text or (len(plain) >= 3 and all(plain[:3])))
+    return text[0].isdigit() and ("*" in text or "?" in text[:-1] or (len(plain) >= 3 and all(plain[:3])))
 
 
 @lru_cache(maxsize=4096)

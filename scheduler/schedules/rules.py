@@ -1,7 +1,7 @@
 """The three ways in which times fall due: a pattern on the wall clock, an elapsed interval, and once."""
 
 from bisect import bisect_left
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import pairwise
 from math import floor
@@ -18,6 +18,13 @@ class Times:
 
     minutes: tuple[int, ...]
     seconds: tuple[int, ...] = (0,)
+
+    @staticmethod
+    def of(seconds: Iterable[int]) -> "Times | None":
+        """These seconds of the day, unless they differ from one minute to another."""
+        wanted = set(seconds)
+        times = Times(tuple(sorted({s // 60 for s in wanted})), tuple(sorted({s % 60 for s in wanted})))
+        return times if len(times) == len(wanted) else None
 
     def __len__(self) -> int:
         return len(self.minutes) * len(self.seconds)
@@ -109,6 +116,16 @@ class Interval:
 
     period: int
     start: int
+
+    @staticmethod
+    def through(start: float, seconds: float, anchor: float) -> "Interval":
+        """Of a start that has passed only the phase is kept, so that equal intervals compare equal."""
+        period, first = round(seconds * 1000), round(start * 1000)
+        return Interval(period, first if start > anchor else first % period)
+
+    def origin(self, anchor: float) -> float:
+        """A due time to count from: the last one by the anchor, else the first of all."""
+        return self._due(max(0, self._passed(anchor) - 1))
 
     def next(self, after: float, tz: str) -> float | None:
         due = self._due(self._passed(after))

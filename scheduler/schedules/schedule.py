@@ -3,7 +3,13 @@
 from dataclasses import dataclass, field
 
 from scheduler.coded import Coded
-from scheduler.schedules.rules import Once, Pattern, Rule
+from scheduler.schedules.cronline import cron_line
+from scheduler.schedules.describe import English
+from scheduler.schedules.describe_zh import Chinese
+from scheduler.schedules.rules import Interval, Once, Pattern, Rule
+from scheduler.schedules.stamps import interval_text, stamp
+from scheduler.schedules.traps import traps
+from scheduler.schedules.zones import zone
 
 
 @dataclass(frozen=True)
@@ -13,7 +19,7 @@ class Schedule:
     tz: str
     rule: Rule | None = None  # None for `manual` and `after JOB`
     follows: str | None = None
-    text: str = field(default="", compare=False)  # means the same at any anchor
+    text: str = field(default="", compare=False)  # empty if its meaning depends on the anchor
     anchor: float = field(default=0.0, compare=False)
     notes: tuple[Coded, ...] = field(default=(), compare=False)  # warnings about how it was written
 
@@ -49,15 +55,20 @@ class Schedule:
 
     def describe(self, lang: str) -> str:
         """What it means, in `en` or `zh`, without its zone and without a full stop."""
-        return self.text
+        return (Chinese if lang == "zh" else English)(self.tz, self.anchor).sentence(self.rule, self.follows)
 
     def cron_line(self, tz: str | None = None, at: float | None = None) -> str | None:
         """The cron line that fires at the same instants in `tz`, all through the year after `at`."""
-        return None
+        zone(tz or self.tz)
+        return cron_line(self.rule, self.tz, tz or self.tz, self.anchor if at is None else at)
 
     def warnings(self, now: float) -> list[Coded]:
-        return list(self.notes)
+        return [*self.notes, *(traps(self.rule, self.tz, now) if isinstance(self.rule, Pattern) else ())]
 
     def portable(self) -> str:
         """A text that means the same in this zone at any anchor, with no dialect given."""
-        return self.text
+        if not self.text and isinstance(self.rule, Once):
+            return stamp(self.rule.at, self.tz)
+        if not self.text and isinstance(self.rule, Interval):
+            return interval_text(self.rule.period / 1000, self.rule.origin(self.anchor))
+        return self.text or self.describe("en")

@@ -1,0 +1,96 @@
+"""A rule as a Chinese sentence."""
+
+from collections.abc import Iterable, Sequence
+
+from scheduler.schedules.days import Days, Pick
+from scheduler.schedules.describe import KINDS, English, clock, length
+from scheduler.schedules.rules import Pattern
+
+_UNITS = {"day": "天", "week": "周", "month": "个月", "hour": "小时", "minute": "分钟", "second": "秒"}
+_ZH_WEEKDAYS = [f"周{numeral}" for numeral in "一二三四五六日"]
+
+
+class Chinese(English):
+    to = "至"
+
+    def join(self, words: Sequence[str]) -> str:
+        return "和".join(filter(None, ("、".join(words[:-1]), words[-1])))
+
+    def triggered(self, follows: str | None) -> str:
+        return f"每次 {follows} 结束后执行" if follows else "不定时，只在手动运行或 webhook 触发时执行"
+
+    def once(self, moment: str, weekday: int) -> str:
+        return f"{moment.replace(' ', f'（{_ZH_WEEKDAYS[weekday]}）')} 执行一次"
+
+    def interval(self, seconds: float, start: str) -> str:
+        return f"从 {start} 起，按实际经过的时间{self.every(seconds)}一次"
+
+    def every(self, seconds: float) -> str:
+        n, unit = length(seconds)
+        return f"每{'' if n == '1' else n}{_UNITS[unit]}"
+
+    def past(self, every: str, minutes: list[int]) -> str:
+        return f"{every}的{self.join([f'第{m}分' for m in minutes])}"
+
+    def windows(self, every: str, windows: list[tuple[int, int]]) -> str:
+        return f" {'、'.join(f'{clock(a)} 至 {clock(b)}' for a, b in windows)} {every}"
+
+    def at(self, clocks: list[str]) -> str:
+        return " " + self.join(clocks).replace("和", " 和 ")
+
+    def fields(self, hours: list[int], minutes: list[int], seconds: Sequence[int]) -> str:
+        parts = ["每小时" if len(hours) == 24 else f"{self.join(self.spans(hours))}点"]
+        parts.append("每分钟" if len(minutes) == 60 else f"第{self.join(self.spans(minutes))}分")
+        if seconds != (0,):
+            parts.append("每一秒" if len(seconds) == 60 else f"第{self.join(self.spans(seconds))}秒")
+        return "的".join(parts).removeprefix("每小时的" if len(minutes) == 60 else "")
+
+    def pattern(self, pattern: Pattern) -> str:
+        days, (times, stepped) = pattern.days, self.times(pattern)
+        first, last = self.start(pattern), days.last
+        which = self.days(days)
+        if first and first == last and which == "每天":
+            which, first, last = f"{first} ", None, None
+        elif times.startswith("每"):
+            which = "" if which == "每天" else f"{which}，"
+        text = f"{which}{times}".replace("  ", " ") + "一次" * (
+            stepped and not times.endswith("分") and "第" not in times
+        )
+        text = f"{self.years(days)}年，{text.removeprefix('每年')}" if days.years else text
+        return (f"从 {first} 起，" if first else "") + text + (f"，到 {last} 为止" if last else "")
+
+    def days(self, days: Days) -> str:
+        cycle = days.cycle
+        months = self.join(self.spans(days.months, [f"{n}月" for n in range(13)]) or [""])
+        counted, plain = self.counted(days.dates | days.weekdays), self.plain(days.weekdays)
+        if days.dates and any(pick.nth for pick in days.weekdays) and not days.either:
+            counted = f"{self.counted(days.dates)}（须是{self.counted(days.weekdays)}）"
+        each = f"每{plain}" if plain else "每天"
+        if counted:
+            text = f"每年{months}{'的' * (len(days.months) > 1)}" if months else "" if cycle else "每月"
+            text += counted
+            if plain:
+                text += (
+                    f"，以及{months and '当月'}{each}"
+                    if days.either or not days.dates
+                    else f"（须是{plain.lstrip('个')}）"
+                )
+        else:
+            text = (months and f"每年{months}的") + (plain.lstrip("个") if cycle else each)
+        if cycle:
+            text = f"每{cycle.every}{_UNITS[cycle.unit]}{text and '的'}{text}"
+        return text + (f"（{self.plain(days.without).lstrip('个')}除外）" if days.without else "")
+
+    def plain(self, picks: Iterable[Pick]) -> str:
+        return self.join(self.named(picks, _ZH_WEEKDAYS, 1) or [""]).replace("和个", "和")
+
+    def counted(self, picks: frozenset[Pick]) -> str:
+        dates = self.spans(
+            (p.nth for p in picks if p.kind == "day" and p.nth > 0), [f"{n}日" for n in range(32)]
+        )
+        for kind, n in sorted(picks, key=lambda pick: (pick.nth < 0, pick.nth, pick.kind)):
+            if kind == "near":
+                dates.append(f"离{n}日最近的那{KINDS['weekday'][1]}")
+            elif n < 0 or (n and kind != "day"):
+                dates.append(("最后一" if n == -1 else f"倒数第{-n}" if n < 0 else f"第{n}") + KINDS[kind][1])
+        return self.join(dates) if dates else ""
