@@ -8,7 +8,10 @@ if TYPE_CHECKING:
     from bot.settings import Settings
 
 # Folder, class, and the setting that turns it on. One that is off is never imported.
-_CHANNELS = (("feishu", "Feishu", "feishu_app_id"),)
+_CHANNELS = (
+    ("feishu", "Feishu", "feishu_app_id"),
+    ("wecom", "WeCom", "wecom_bot_id"),
+)
 
 
 def configured(settings: "Settings", door: "Door | None" = None) -> "dict[str, Channel]":

@@ -80,7 +80,7 @@ class FakeFeishu(FakeChat):
         self.buzzes = []  # of (message ID, how, people)
         self.calls = self.token_requests = 0  # `calls` are those that count against the quota
         self.token, self.token_life = "t-first", 7200  # change the token to make the bot's stale
-        self.ping_interval = 120
+        self.ping_interval, self.pongs = 120, 0
         self.outsiders = set()  # people who cannot be buzzed
         self.lose_next_answer = False  # a message is posted, but the bot is not told
         self._chat_of, self._by_uuid, self._acks = {}, {}, {}
@@ -199,6 +199,7 @@ class FakeFeishu(FakeChat):
                 self._acks[headers[b"message_id"].decode()] = json.loads(dict(fields)[PAYLOAD])
             elif self.answer_pings:
                 await socket.send_bytes(frame(0, json.dumps(self._config()).encode(), type="pong"))
+                self.pongs += 1
         return socket
 
     async def _token(self, request):

@@ -1,0 +1,1 @@
+"""The WeCom smart robot. Nothing is imported here, so that `drawing` can be used without the rest."""
