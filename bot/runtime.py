@@ -49,7 +49,9 @@ class Runtime:
             if state == "refused" and not alerted:
                 outbox.post("service", self.now(), reason=coded("service.link", channel=channel, why=why))
             alerted = alerted or state == "refused"
-            facts.remember(f"link.{channel}", {"state": state, "why": why, "at": self.now(), "alerted": alerted})
+            facts.remember(
+                f"link.{channel}", {"state": state, "why": why, "at": self.now(), "alerted": alerted}
+            )
 
         self._note(change)
 

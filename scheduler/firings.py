@@ -1,4 +1,4 @@
-"""Turns due times into tasks. Each due time gets one record, in the transaction that moves the job's cursor."""
+"""Turns due times into tasks. Each gets one record, in the transaction that moves its job's cursor."""
 
 from collections import defaultdict
 from collections.abc import Mapping
@@ -28,7 +28,7 @@ class Member(NamedTuple):
 
 @dataclass(frozen=True)
 class Dues:
-    """A job's due times since its cursor: `missed` of them, from `first` to `last_missed`, then `fresh` ones."""
+    """Due times since a cursor: `missed` of them, from `first` to `last_missed`, then `fresh` ones."""
 
     first: float
     missed: int
@@ -37,7 +37,13 @@ class Dues:
 
 
 def fire(
-    schedule: Schedule, members: Mapping[int, Member], catalog: Catalog, now: float, *, up_since: float, lead: float
+    schedule: Schedule,
+    members: Mapping[int, Member],
+    catalog: Catalog,
+    now: float,
+    *,
+    up_since: float,
+    lead: float,
 ) -> None:
     """Account for the due times of jobs that share a schedule, up to `lead` seconds ahead."""
     horizon, missed_until = now + lead, max(up_since, now - LATE)
@@ -45,8 +51,7 @@ def fire(
     plain: list[New] = []
     moved: dict[float, list[int]] = defaultdict(list)
     dues: Dues | None = None
-    rows = [(max(cursor, paused), job_id, unrun) for job_id, cursor, paused, unrun in jobs.cursors(list(members))]
-    for start, job_id, unrun in sorted(rows):
+    for start, job_id, unrun in sorted(jobs.cursors(list(members))):
         # In this order, most jobs have the same due times as the one before.
         if dues is None or start >= dues.first:
             dues = _dues(schedule, start, missed_until, horizon)
@@ -91,7 +96,14 @@ def _account(
     def leave(status: str, reason: Coded, first: float, last: float, count: int) -> None:
         nonlocal unrun
         task = tasks.record_unrun(job.id, status, reason, first, last, count, now)
-        log(f"firing {status}", job=job.name, task=task.label, scheduled_at=first, firings=count, reason=reason)
+        log(
+            f"firing {status}",
+            job=job.name,
+            task=task.label,
+            scheduled_at=first,
+            firings=count,
+            reason=reason,
+        )
         # A monitor's firings only say when to expect a ping, and it has its own alert.
         if unrun < SILENT_AFTER <= unrun + count and job.skill != "monitor":
             why = coded("reason.silent", count=unrun + count, why=reason)

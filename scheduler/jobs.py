@@ -12,7 +12,18 @@ from storage import jobs, tasks
 from storage.models import Job, Task
 from storage.table import NEVER
 
-__all__ = ["add", "edit", "find", "next_run", "options_of", "pause", "remove", "restore", "resume", "schedule_of"]
+__all__ = [
+    "add",
+    "edit",
+    "find",
+    "next_run",
+    "options_of",
+    "pause",
+    "remove",
+    "restore",
+    "resume",
+    "schedule_of",
+]
 
 
 def find(name: str) -> Job:

@@ -1,15 +1,22 @@
-"""Log lines of the scheduler. They go through `logging`, so that a quick command need not load structlog."""
+"""The scheduler's log lines. `bot/logs.py` supplies the sink, so a quick command loads no logging library."""
 
-import logging
+import traceback
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from storage.database import on_commit
 
-logger = logging.getLogger("cronbeat")
-logger.addHandler(logging.NullHandler())
+sinks: list[Callable[[str, str, dict[str, Any]], None]] = []
 
 
-def log(event: str, level: int = logging.INFO, /, **data: Any) -> None:
+def log(event: str, level: str = "info", /, **data: Any) -> None:
     """Inside a transaction, the line is written only once it is true."""
-    if logger.isEnabledFor(level):
-        on_commit(lambda: logger.log(level, event, extra={"data": data}))
+    for sink in sinks:
+        on_commit(partial(sink, event, level, data))
+
+
+def log_bug(event: str, **data: Any) -> None:
+    """For the exception being handled. It is written even if the transaction is undone."""
+    for sink in sinks:
+        sink(event, "error", {**data, "exception": traceback.format_exc()})

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from storage.database import execute, marks
-from storage.models import Content, File, Output
+from storage.models import Content
 from storage.table import decode, encode
 
 
@@ -15,8 +15,11 @@ def fingerprints(paths: Sequence[str]) -> dict[str, tuple[str, str]]:
 
 
 def remember_file(path: str, stamp: str, fingerprint: str) -> None:
-    row = File.insert(path=path, stamp=stamp, fingerprint=fingerprint)
-    row.on_conflict(conflict_target=[File.path], preserve=[File.stamp, File.fingerprint]).execute()
+    execute(
+        "INSERT INTO file (path, stamp, fingerprint) VALUES (?, ?, ?)"
+        " ON CONFLICT (path) DO UPDATE SET stamp = excluded.stamp, fingerprint = excluded.fingerprint",
+        (encode(path), stamp, fingerprint),
+    )
 
 
 def settled(wanted: Sequence[str], job_id: int, recipe: str) -> set[str]:
@@ -50,7 +53,5 @@ def owner_of(path: str) -> str | None:
     return found[0] if found else None
 
 
-def reserve(path: str, owner: str) -> bool:
-    """False if the name is another item's."""
-    Output.insert(path=path, owner=owner).on_conflict_ignore().execute()
-    return owner_of(path) == owner
+def reserve(path: str, owner: str) -> None:
+    execute("INSERT INTO output (path, owner) VALUES (?, ?) ON CONFLICT DO NOTHING", (encode(path), owner))

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 import peewee
 
 from storage.dialects import Duty, Postgres, Sqlite, dialect_for
-from storage.errors import Unavailable
+from storage.errors import Unavailable, is_outage
 
 T = TypeVar("T")
 
@@ -49,9 +49,9 @@ def guarded() -> Iterator[None]:
     """Turn the drivers' many ways of failing into Unavailable."""
     try:
         yield
-    except (peewee.IntegrityError, peewee.ProgrammingError, peewee.DataError, *_dialect.faults):
-        raise
-    except (peewee.DatabaseError, peewee.InterfaceError, *_dialect.failures) as error:
+    except Exception as error:
+        if not is_outage(error):
+            raise
         if _dialect.shared and _open.after_commit is None:
             disconnect()
         raise Unavailable(error) from error
@@ -88,7 +88,7 @@ def transaction(patience: float = 10, *, shared: bool = False) -> Iterator[None]
                     action()
                 connection.commit()
             except BaseException:
-                with suppress(*_dialect.failures):
+                with suppress(Exception):  # the connection may be gone
                     connection.rollback()
                 raise
             finally:

@@ -6,6 +6,7 @@ import sqlite3
 import threading
 import time
 from collections.abc import Callable, Sequence
+from contextlib import closing
 from pathlib import Path
 from typing import Any
 
@@ -14,15 +15,14 @@ import peewee
 from storage.errors import Unavailable, Unusable
 
 Rows = Sequence[Sequence[Any]]
-Release = Callable[[], None]
 
 
 class Sqlite:
     shared = False  # no other machine can take over our items
     mark = "?"
     one_of = "IN ({})"
-    failures: tuple[type[Exception], ...] = (sqlite3.OperationalError, sqlite3.DatabaseError)
-    faults: tuple[type[Exception], ...] = (sqlite3.IntegrityError, sqlite3.ProgrammingError)
+    in_list = "IN (SELECT value FROM json_each(?))"  # any number of IDs, as one JSON array
+    greatest = "max"
 
     def __init__(self, path: str) -> None:
         if sqlite3.sqlite_version_info < (3, 35):
@@ -53,13 +53,29 @@ class Sqlite:
         self.database.connection().executemany(f"INSERT INTO {table} ({columns}) VALUES ({marks})", rows)
 
     def next_ids(self, table: str, count: int) -> Sequence[int]:
-        found = self.database.execute_sql("SELECT seq FROM sqlite_sequence WHERE name = ?", (table,)).fetchone()
-        last = found[0] if found else 0
+        last = self.last_id(table)
         return range(last + 1, last + 1 + count)
+
+    def last_id(self, table: str) -> int:
+        query = "SELECT coalesce(max(seq), 0) FROM sqlite_sequence WHERE name = ?"
+        return int(self.database.connection().execute(query, (table,)).fetchone()[0])
 
     def continue_ids(self, table: str, last: int) -> None:
         self.database.execute_sql("DELETE FROM sqlite_sequence WHERE name = ?", (table,))
         self.database.execute_sql("INSERT INTO sqlite_sequence VALUES (?, ?)", (table, last))
+
+    def begin_snapshot(self) -> None:
+        self.database.execute_sql("BEGIN")
+
+    def stream(self, query: str) -> Any:
+        return self.database.execute_sql(query)
+
+    def keep_copy(self, folder: Path, name: str) -> None:
+        """As it is, whatever its format."""
+        folder.mkdir(mode=0o700, exist_ok=True)
+        (folder / f"{name}.db").touch(0o600)
+        with closing(sqlite3.connect(folder / f"{name}.db")) as copy:
+            self.database.connection().backup(copy)
 
     def take(self, duty: str) -> "Duty | None":
         file = os.open(f"{self.path}.{duty}.lock", os.O_RDWR | os.O_CREAT, 0o600)
@@ -75,20 +91,16 @@ class Postgres:
     shared = True
     mark = "%s"
     one_of = "= ANY(ARRAY({} FOR UPDATE SKIP LOCKED))"  # ARRAY makes the planner run it exactly once
+    in_list = "= ANY(CAST(translate(?, '[]', '{}') AS bigint[]))"
+    greatest = "greatest"
 
     def __init__(self, url: str, lease: float) -> None:
         try:
             import psycopg
         except ImportError:
             raise Unusable("no_psycopg") from None
-        self.failures: tuple[type[Exception], ...] = (
-            psycopg.OperationalError,
-            psycopg.InterfaceError,
-            psycopg.InternalError,
-        )
-        self.faults: tuple[type[Exception], ...] = ()
         self._lease = lease
-        self._connect = lambda **more: psycopg.connect(url, autocommit=True, **self._params | more)
+        self._connect: Callable[..., Any] = lambda **more: psycopg.connect(url, autocommit=True, **self._params | more)
         self._params: dict[str, Any] = {
             "connect_timeout": 5,
             "tcp_user_timeout": 10_000,
@@ -138,7 +150,25 @@ class Postgres:
         return [row[0] for row in self.database.execute_sql(query, (table, count))]
 
     def continue_ids(self, table: str, last: int) -> None:
-        self.database.execute_sql("SELECT setval(pg_get_serial_sequence(%s, 'id'), %s, false)", (table, last + 1))
+        self.database.execute_sql("SELECT setval(pg_get_serial_sequence(%s, 'id'), %s)", (table, last))
+
+    def last_id(self, table: str) -> int:
+        query = "SELECT coalesce(pg_sequence_last_value(pg_get_serial_sequence(%s, 'id')), 0)"
+        return int(self.database.execute_sql(query, (table,)).fetchone()[0])
+
+    def begin_snapshot(self) -> None:
+        self.database.execute_sql("BEGIN ISOLATION LEVEL REPEATABLE READ")
+        self.database.execute_sql("SET LOCAL idle_in_transaction_session_timeout = 0")
+
+    def stream(self, query: str) -> Any:
+        return self.database.connection().cursor(name=f"rows_{os.urandom(4).hex()}").execute(query)
+
+    def keep_copy(self, folder: Path, name: str) -> None:
+        """As it is, whatever its format: in a schema of that name, beside the tables themselves."""
+        with self.database.atomic():
+            self.database.execute_sql(f'CREATE SCHEMA "{name}"')
+            for table in self.database.get_tables():
+                self.database.execute_sql(f'CREATE TABLE "{name}"."{table}" AS TABLE "{table}"')
 
     def take(self, duty: str) -> "Duty | None":
         # The server ends the session of a holder that stops checking in, which frees the lock for a standby.
@@ -150,7 +180,7 @@ class Postgres:
         def check() -> None:
             try:
                 connection.execute("SELECT 1")
-            except self.failures as error:
+            except Exception as error:
                 raise Unavailable(error) from error
 
         return Duty(check, connection.close)
@@ -159,7 +189,7 @@ class Postgres:
 class Duty:
     """Something that only one process may do at a time. It ends with the process."""
 
-    def __init__(self, check: Callable[[], None], release: Release) -> None:
+    def __init__(self, check: Callable[[], None], release: Callable[[], None]) -> None:
         self.check = check  # call it every second; raises Unavailable once the duty is lost
         self.release = release
 

@@ -17,3 +17,11 @@ class Unusable(Exception):
     def __init__(self, why: str, **data: Any) -> None:
         super().__init__(why, data)
         self.coded: dict[str, Any] = {"code": f"database.{why}", **data}
+
+
+def is_outage(error: Exception) -> bool:
+    """Told by name, since sqlite3, psycopg and peewee each have their own classes. Others are our bugs."""
+    names = [kind.__name__ for kind in type(error).__mro__]
+    return names[0] == "DatabaseError" or bool(
+        {"OperationalError", "InterfaceError", "InternalError"} & {*names}
+    )

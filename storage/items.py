@@ -4,13 +4,15 @@ import json
 import random
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from storage import database
 from storage.database import execute, marks
 from storage.models import Attempt, Item, Task
+from storage.signals import announce
 from storage.table import NEVER, decode, encode
 
+_CLAIMABLE = "task_id = ? AND status = 'pending' AND not_before = 0"
 _RELEASED = {"worker": None, "token": None, "progress": None, "output": None}
 
 
@@ -29,38 +31,82 @@ class Claim:
     publish: dict[str, Any] | None
 
 
+class Held(NamedTuple):
+    """A running item, as the database has it."""
+
+    id: int
+    token: int
+    worker: str
+    task_id: int
+    job_id: int
+    skill: str
+    cancelled: bool
+
+
 def add_stage(task_id: int, stage: str) -> int:
     """The one item of `before`, the source or `after`."""
     return int(Item.insert(task_id=task_id, stage=stage, number=0, value="", status="pending").execute())
 
 
-def add(task_id: int, first: int, batch_size: int, found: Iterable[tuple[str, str | None, str | None]]) -> None:
+def add(
+    task_id: int, first: int, batch_size: int, found: Iterable[tuple[str, str | None, str | None]]
+) -> None:
     """Items to work on, numbered from `first`: each a value, and its stamp and fingerprint if known."""
     rows = [
-        (task_id, "steps", "pending", number, (number - 1) // batch_size + 1, encode(value), stamp, fingerprint)
+        (
+            task_id,
+            "steps",
+            "pending",
+            number,
+            (number - 1) // batch_size + 1,
+            encode(value),
+            stamp,
+            fingerprint,
+        )
         for number, (value, stamp, fingerprint) in enumerate(found, first)
     ]
     if rows:
-        database.dialect().insert("item", "task_id, stage, status, number, batch, value, stamp, fingerprint", rows)
+        database.dialect().insert(
+            "item", "task_id, stage, status, number, batch, value, stamp, fingerprint", rows
+        )
 
 
 def discard(task_id: int, *stages: str) -> None:
     Item.delete().where((Item.task_id == task_id) & Item.stage.in_(stages)).execute()
 
 
-def claim(task_id: int, count: int, worker: str, now: float, *, only_if_ready: bool = False) -> list[Claim]:
-    """Take the task's next items. A hot path."""
+def discard_from(task_id: int, number: int) -> None:
+    execute(f"DELETE FROM item WHERE {_CLAIMABLE} AND number >= ?", (task_id, number))
+
+
+def claim(task_id: int, count: int, worker: str, now: float, *, least_tried: bool = False) -> list[Claim]:
+    """Take the task's next items, if it is ready: not cancelled, held or past its deadline. A hot path."""
     token = random.getrandbits(62)
-    pick = "SELECT id FROM item WHERE task_id = ? AND status = 'pending' AND not_before = 0 ORDER BY number LIMIT ?"
-    ready = f"AND (SELECT ready_at FROM task WHERE id = {task_id:d}) IS NOT NULL" if only_if_ready else ""
+    pick = f"SELECT id FROM item WHERE {_CLAIMABLE} ORDER BY number LIMIT ?"
+    if least_tried:
+        first = pick.replace("LIMIT ?", "LIMIT 1000")
+        pick = f"SELECT id FROM item WHERE id IN ({first}) ORDER BY attempt, id LIMIT ?"
     rows = execute(
         "UPDATE item SET status = 'running', attempt = attempt + 1, worker = ?, token = ?, started_at = ?,"
-        f" heartbeat = ? WHERE id {database.dialect().one_of.format(pick)} {ready}"
+        f" heartbeat = ? WHERE id {database.dialect().one_of.format(pick)}"
+        " AND (SELECT ready_at FROM task WHERE id = ?) IS NOT NULL"
         " RETURNING number, id, batch, value, attempt, stamp, fingerprint, publish",
-        (worker, token, now, now, task_id, count),
+        (worker, token, now, now, task_id, count, task_id),
     ).fetchall()
     return [
-        Claim(task_id, token, now, row, number, batch, decode(value), attempt, stamp, sha, kept and json.loads(kept))
+        Claim(
+            task_id,
+            token,
+            now,
+            row,
+            number,
+            batch,
+            decode(value),
+            attempt,
+            stamp,
+            sha,
+            kept and json.loads(kept),
+        )
         for number, row, batch, value, attempt, stamp, sha, kept in sorted(rows)
     ]
 
@@ -109,6 +155,7 @@ def free_copies(fingerprint: str) -> None:
     )
     if waiting := {row[0] for row in execute(query, (fingerprint, NEVER)).fetchall()}:
         Task.update(wake_at=0).where(Task.id.in_(list(waiting)) & Task.finished_at.is_null()).execute()
+        announce("work")
 
 
 def end_waits(task_id: int, now: float) -> None:
@@ -136,7 +183,7 @@ def next_retry(task_id: int) -> float | None:
 
 
 def count_claimable(task_id: int, most: int) -> int:
-    pick = "SELECT 1 FROM item WHERE task_id = ? AND status = 'pending' AND not_before = 0 LIMIT ?"
+    pick = f"SELECT 1 FROM item WHERE {_CLAIMABLE} LIMIT ?"
     return int(execute(f"SELECT count(*) FROM ({pick}) AS some_items", (task_id, most)).fetchone()[0])
 
 
@@ -144,13 +191,12 @@ def get(item_id: int) -> Item:
     return Item.get_by_id(item_id)
 
 
-def running() -> list[tuple[int, int, str, int, int, str, bool]]:
-    """Item, token, worker, task, job, skill, and whether the task is being cancelled."""
+def running() -> list[Held]:
     query = (
         "SELECT item.id, token, worker, task_id, job_id, skill, stop IS NOT NULL"
         " FROM item JOIN task ON task.id = task_id WHERE worker IS NOT NULL"
     )
-    return list(execute(query))
+    return [Held(*row) for row in execute(query)]
 
 
 def by_ids(ids: Sequence[int]) -> list[Item]:
@@ -177,7 +223,15 @@ def degraded(task_id: int) -> list[Item]:
 def log_attempts(attempts: Sequence[tuple[Claim, str, str | None]], now: float) -> None:
     """Keep the output, and the standard output, of attempts that succeeded."""
     rows = [
-        (claim.task_id, claim.id, claim.attempt, claim.started_at, now, encode(output), stdout and encode(stdout))
+        (
+            claim.task_id,
+            claim.id,
+            claim.attempt,
+            claim.started_at,
+            now,
+            encode(output),
+            stdout and encode(stdout),
+        )
         for claim, output, stdout in attempts
     ]
     if rows:

@@ -1,5 +1,6 @@
 """Jobs: finding and changing them."""
 
+import json
 from collections.abc import Sequence
 from typing import Any
 
@@ -48,18 +49,16 @@ def redefine(job: Job, **values: Any) -> None:
     job.change(**values)
 
 
-def cursors(ids: Sequence[int]) -> list[tuple[int, float, float, int]]:
-    """ID, cursor, the end of the last pause, and unrun firings, of those that are not removed."""
-    query = (
-        "SELECT id, cursor, CASE WHEN paused_until > all_paused_until THEN paused_until"
-        f" ELSE all_paused_until END, unrun FROM job WHERE id IN ({database.marks(ids)}) AND key IS NOT NULL"
-    )
-    return list(database.execute(query, ids))
+def cursors(ids: Sequence[int]) -> list[tuple[float, int, int]]:
+    """For each job that is not removed: where its due times start to count, its ID, and its unrun firings."""
+    latest = f"{database.dialect().greatest}(cursor, paused_until, all_paused_until)"
+    query = f"SELECT {latest}, id, unrun FROM job WHERE id {database.dialect().in_list} AND key IS NOT NULL"
+    return list(database.execute(query, (json.dumps(ids),)))
 
 
 def move_cursors(ids: Sequence[int], to: float, unrun: int) -> None:
-    query = f"UPDATE job SET cursor = ?, unrun = ? WHERE id IN ({database.marks(ids)})"
-    database.execute(query, (to, unrun, *ids))
+    query = f"UPDATE job SET cursor = ?, unrun = ? WHERE id {database.dialect().in_list}"
+    database.execute(query, (to, unrun, json.dumps(ids)))
 
 
 def pull_back_cursors(beyond: float, to: float) -> int:

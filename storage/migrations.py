@@ -1,5 +1,6 @@
 """Opens a database, and brings one from an earlier release up to date."""
 
+import time
 from collections.abc import Callable
 from pathlib import Path
 
@@ -25,9 +26,8 @@ def open_database(url: str, *, backups: Path, lease: float = 15) -> None:
     if found > current:
         raise Unusable("newer", found=found, known=current)
     if found:
-        from storage.copies import back_up
-
-        back_up(backups / f"before-format-{current}.db")
+        with database.guarded():
+            database.dialect().keep_copy(backups, f"format-{found}-{time.strftime('%Y%m%d-%H%M%S')}")
     with database.transaction():
         if found := stored_format():  # read again: another process may have been first
             for migrate in MIGRATIONS[found - 1 :]:

@@ -86,6 +86,10 @@ class Task(Table):
         return f"T{self.id}"
 
     @property
+    def counts(self) -> dict[str, int]:
+        return {"total": self.total, "done": self.done, "skipped": self.skipped, "failed": self.failed}
+
+    @property
     def left(self) -> int:
         """Items pending or running."""
         return self.total - self.done - self.skipped - self.failed

@@ -32,12 +32,13 @@ class Id(peewee.BigAutoField):
     """Never used twice, even after the row is pruned."""
 
     def ddl(self, ctx: Any) -> Any:
-        if isinstance(db.obj, peewee.SqliteDatabase):
+        bound = self.model._meta.database
+        if isinstance(db.obj if bound is db else bound, peewee.SqliteDatabase):
             return peewee.SQL('"id" INTEGER NOT NULL PRIMARY KEY AUTOINCREMENT')
         return super().ddl(ctx)
 
 
-class Json(peewee.Field):  # type: ignore[type-arg]
+class Json(peewee.Field):
     """ASCII JSON, which can hold any text: NUL, and the bytes of names that are not UTF-8."""
 
     field_type = "TEXT"
@@ -49,7 +50,7 @@ class Json(peewee.Field):  # type: ignore[type-arg]
         return None if value is None else json.loads(value)
 
 
-class Raw(peewee.Field):  # type: ignore[type-arg]
+class Raw(peewee.Field):
     """A file's name or a step's output, stored as the bytes that it was."""
 
     field_type = "BLOB"

@@ -162,20 +162,26 @@ def ready() -> list[Ready]:
     return [Ready(*row) for row in execute(query)]
 
 
-def note_claim(task_id: int, batch: int | None, now: float, start: float) -> None:
+def note_claim(task_id: int, batch: int | None, now: float, *, more: bool) -> None:
+    """The task goes to the back of the line, or leaves it if it has no `more` for a worker."""
+    start = "CASE WHEN scheduled_at > ? THEN scheduled_at ELSE ? END"  # `exact` claims ahead of time
     execute(
-        "UPDATE task SET status = 'running', started_at = coalesce(started_at, ?), last_heartbeat = ?,"
+        f"UPDATE task SET status = 'running', started_at = coalesce(started_at, {start}), last_heartbeat = ?,"
         " batch = coalesce(?, batch), ready_at = ?, waiting_why = NULL, waiting_until = NULL WHERE id = ?",
-        (start, start, batch, now, task_id),
+        (now, now, now, batch, now if more else None, task_id),
     )
 
 
-def note_done(task_id: int, count: int, seconds: float, batch: int | None, now: float) -> None:
+def note_batch(task_id: int, batch: int | None) -> None:
+    execute("UPDATE task SET batch = ? WHERE id = ?", (batch, task_id))
+
+
+def note_done(task_id: int, count: int, seconds: float, now: float) -> None:
     """A success also ends an outage."""
     execute(
-        "UPDATE task SET done = done + ?, work_seconds = work_seconds + ?, batch = coalesce(?, batch),"
-        " last_heartbeat = ?, streak = 0, held_at = NULL, probe_at = NULL WHERE id = ?",
-        (count, seconds, batch, now, task_id),
+        "UPDATE task SET done = done + ?, work_seconds = work_seconds + ?, last_heartbeat = ?,"
+        " streak = 0, held_at = NULL, probe_at = NULL WHERE id = ?",
+        (count, seconds, now, task_id),
     )
 
 
@@ -216,3 +222,10 @@ def seconds_an_item(job_id: int) -> float | None:
     worked = (Task.job_id == job_id) & (Task.done > 0) & (Task.work_seconds > 0)
     last = list(Task.select(Task.done, Task.work_seconds).where(worked).order_by(Task.id.desc()).limit(10))
     return sum(task.work_seconds for task in last) / sum(task.done for task in last) if last else None
+
+
+def unrun_since(since: float) -> tuple[int, int, list[int]]:
+    """Firings that were missed, those that were caught up, and the jobs of both."""
+    missed = list(Task.select().where((Task.finished_at >= since) & (Task.status == "missed")))
+    late = list(Task.select(Task.job_id).where(_OPEN & (Task.trigger == "catchup")))
+    return sum(task.more_firings + 1 for task in missed), len(late), sorted({t.job_id for t in missed + late})

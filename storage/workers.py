@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from storage.database import dialect
+from storage.database import dialect, execute
 from storage.models import Worker
 
 
@@ -19,6 +19,11 @@ def known() -> list[Worker]:
 def live() -> list[Worker]:
     now = dialect().lease_clock()
     return [worker for worker in known() if worker.expires_at > now]
+
+
+def capacity() -> int:
+    """The slots of all processes that take any job's work."""
+    return int(execute("SELECT coalesce(sum(slots), 0) FROM worker WHERE role != 'run'").fetchone()[0])
 
 
 def drop(worker: str) -> None:

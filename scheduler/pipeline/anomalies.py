@@ -1,6 +1,5 @@
 """Counts anomalies, and stores the alert in the same transaction."""
 
-import logging
 from typing import Any
 
 from scheduler.coded import Coded
@@ -14,7 +13,7 @@ from storage.models import Item, Task
 def count(task: Task, options: Options, item: Item, reason: Coded, now: float) -> None:
     task.change(anomalies=task.anomalies + 1, reason=reason)
     about = {"task": task.label, "dispatch": task.dispatch, "batch": item.batch, "item": item.value or None}
-    log("anomaly", logging.WARNING, **about, attempt=item.attempt, anomalies=task.anomalies, reason=reason)
+    log("anomaly", "warning", **about, attempt=item.attempt, anomalies=task.anomalies, reason=reason)
     if rules.should_alert(options, task.anomalies, reason["code"], task.alerted or ()):
         task.change(alerted=[*(task.alerted or ()), reason["code"]])
         alert("anomalies", task, now, reason, item)

@@ -97,18 +97,22 @@ def retry(
     `picked` is from `storage.items.troubled`. Without it, items done in degraded mode are redone too.
     """
     job = jobs.by_id(task.job_id)
-    if job.skill == "monitor" or task.status in ("succeeded", "queued") and not task.degraded:
+    if job.skill == "monitor" or (task.status in ("succeeded", "queued") and not task.degraded):
         raise Refusal("task.nothing_to_retry", task=task.label)
     if task.stop and task.finished_at is None:
         raise Refusal("task.stopping", task=task.label)
     again = [*items.troubled(task.id), *items.degraded(task.id)] if picked is None else picked
     if not again and task.status in ("running", "stuck", "succeeded"):
         raise Refusal("task.nothing_to_retry", task=task.label)
-    task.change(params={**(task.params or {}), **(params or {})}, options={**(task.options or {}), **(options or {})})
+    task.change(
+        params={**(task.params or {}), **(params or {})}, options={**(task.options or {}), **(options or {})}
+    )
     recipe = recipes.fresh(task, job, catalog)
     for item in again:
         if item.number:
-            task.change(failed=task.failed - (item.status == "failed"), done=task.done - (item.status == "done"))
+            task.change(
+                failed=task.failed - (item.status == "failed"), done=task.done - (item.status == "done")
+            )
         if item.fingerprint:
             contents.forget(item.fingerprint, job.id)
         item.change(status="pending", not_before=0, failures=0, losses=0, degraded=False, finished_at=None)

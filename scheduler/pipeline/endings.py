@@ -23,13 +23,12 @@ def close(
     idle = dict.fromkeys(("wake_at", "ready_at", "waiting_why", "waiting_until", "probe_at"))
     task.change(status=status, reason=reason, finished_at=now, **idle)
     tasks.drop_recipe(task.id)
-    counts = {"total": task.total, "done": task.done, "skipped": task.skipped, "failed": task.failed}
     seconds = now - (task.started_at or now)
     about = {"job": job.name, "task": task.label, "dispatch": task.dispatch, "seconds": round(seconds, 3)}
-    log("task ended", **about, status=status, anomalies=task.anomalies, reason=reason, **counts)
+    log("task ended", **about, status=status, anomalies=task.anomalies, reason=reason, **task.counts)
 
     if status in _FOLLOWS_ON and not quietly:
-        _tell(task, job, options, now, seconds, counts)
+        _tell(task, job, options, now, seconds)
         _strike(task, now)
         _start_followers(task, job, catalog, now)
     tasks.unblock_next(job.id)
@@ -48,7 +47,7 @@ def retire_if_over(job: Job, catalog: Catalog, now: float) -> None:
         jobs.redefine(job, key=None, removed_at=now)
 
 
-def _tell(task: Task, job: Job, options: Options, now: float, seconds: float, counts: dict[str, int]) -> None:
+def _tell(task: Task, job: Job, options: Options, now: float, seconds: float) -> None:
     good = task.status == "succeeded"
     if not task.alerted and (task.status == "failed" or (task.failed and not task.done)):
         culprit = items.with_status(task.id, "failed", 1)
@@ -63,8 +62,13 @@ def _tell(task: Task, job: Job, options: Options, now: float, seconds: float, co
     if options.notify == "output" and (text := items.standard_output(task.id, _MOST_OUTPUT)):
         outbox.post("output", now, job.id, task.id, text=text)
     if options.notify == "always" or (options.notify != "never" and not good and not told):
-        facts = {"status": task.status, "reason": task.reason, "seconds": seconds, "alerted": bool(task.alerted)}
-        outbox.post("ended", now, job.id, task.id, **facts, **counts, pending=task.left)
+        facts = {
+            "status": task.status,
+            "reason": task.reason,
+            "seconds": seconds,
+            "alerted": bool(task.alerted),
+        }
+        outbox.post("ended", now, job.id, task.id, **facts, **task.counts, pending=task.left)
 
 
 def _strike(task: Task, now: float) -> None:

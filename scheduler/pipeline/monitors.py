@@ -48,7 +48,7 @@ def ping(
         task = waiting[-1] if waiting else tasks.newest_of(job.id)
         if task and body:
             items.log_attempt(task.id, None, now, None, body)
-        return task and task.id
+        return task.id if task else None
     task = _match(waiting, rid and f"rid:{rid}", starting=signal == "start")
     if not task and job.pause_ends(now):
         return None

@@ -27,4 +27,11 @@ def enqueue(job: Job, options: Options, new: Sequence[New], now: float) -> list[
 
 
 def log_firing(job: str, new: New, task_id: int, dispatch: str) -> None:
-    log("firing", job=job, task=f"T{task_id}", dispatch=dispatch, trigger=new.trigger, scheduled_at=new.scheduled_at)
+    log(
+        "firing",
+        job=job,
+        task=f"T{task_id}",
+        dispatch=dispatch,
+        trigger=new.trigger,
+        scheduled_at=new.scheduled_at,
+    )

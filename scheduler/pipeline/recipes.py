@@ -21,7 +21,9 @@ def of(task_id: int) -> Recipe:
 
 def digest(recipe: Recipe) -> str:
     """The same for all jobs with this skill and these parameters, which share what they have processed."""
-    return hashlib.sha256(json.dumps([recipe.skill.name, recipe.params], sort_keys=True).encode()).hexdigest()[:32]
+    return hashlib.sha256(
+        json.dumps([recipe.skill.name, recipe.params], sort_keys=True).encode()
+    ).hexdigest()[:32]
 
 
 def degrade_at(task: Task, recipe: Recipe, opened_at: float, workers: int = 1) -> float | None:

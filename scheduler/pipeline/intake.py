@@ -1,0 +1,85 @@
+"""Turns a source's listing into items, a chunk to a commit, so memory stays flat and others can write."""
+
+import json
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from functools import partial
+from itertools import islice
+from typing import Any
+
+from scheduler.pipeline.work import Running, Work
+from scheduler.steps.sources import fingerprint
+from storage import contents, items
+
+Write = Callable[[Callable[[], Any]], Any]
+_Found = tuple[str, str | None, str | None]  # value, stamp, fingerprint
+_CHUNK = 2000
+
+
+def take_in(running: Running, write: Write) -> bool:
+    """Fills `running.found`. False if the claim was lost or stopped on the way."""
+    work, options = running.work, running.work.recipe.options
+    stored = known = 0
+    seen: set[str] = set()
+
+    def store(first: int, found: list[_Found]) -> bool:
+        if held := items.update(running.claim, token=running.claim.token):
+            items.discard_from(work.task.id, first)  # a commit can go through although it reported failure
+            items.add(work.task.id, first, options.batch_size, found)
+        return held
+
+    for listed in _chunks(running.order["spool"]):
+        found: list[_Found] = [(value, None, None) for value, _ in listed]
+        if options.dedupe or listed[0][1]:
+            found = write(partial(_unprocessed, work, listed))
+        known += len(listed) - len(found)
+        if options.limit:
+            found, copies = _first_new(work, found, options.limit - stored, seen, write)
+            known += copies
+        if running.stopping or (found and not write(partial(store, stored + 1, found))):
+            return False
+        stored += len(found)
+    running.found = (stored, known)
+    return True
+
+
+def _chunks(spool: str) -> Iterator[list[list[str]]]:
+    with open(spool, "rb") as lines:
+        while chunk := list(islice(lines, _CHUNK)):
+            yield json.loads(b"[%b]" % b",".join(chunk))
+
+
+def _unprocessed(work: Work, listed: list[list[str]]) -> list[_Found]:
+    """Leaves out files that are unchanged since they were processed. It reads no content."""
+    last = contents.fingerprints([value for value, stamp in listed if stamp])
+    found: list[_Found] = [
+        (value, *last[value]) if value in last and last[value][0] == stamp else (value, None, None)
+        for value, stamp in listed
+    ]
+    if not work.recipe.options.dedupe:
+        return found
+    settled = contents.settled([sha for _, _, sha in found if sha], work.job.id, work.digest)
+    return [each for each in found if each[2] not in settled]
+
+
+def _first_new(
+    work: Work, found: list[_Found], room: int, seen: set[str], write: Write
+) -> tuple[list[_Found], int]:
+    """`limit` counts new content, so here, and only here, files are hashed ahead of their attempts."""
+    if not work.recipe.options.dedupe:
+        return found[:room], 0
+    taken: list[_Found] = []
+    copies = 0
+    for value, stamp, sha in found:
+        if len(taken) >= room:
+            break
+        with suppress(OSError):  # its attempt will say what is wrong
+            stamp, sha = (stamp, sha) if sha else fingerprint(value, work.recipe.skill.cwd)
+        if stamp and sha:
+            write(partial(contents.remember_file, value, stamp, sha))
+        if sha and (sha in seen or write(partial(contents.settled, [sha], work.job.id, work.digest))):
+            copies += 1
+        else:
+            seen.add(sha or "")
+            taken.append((value, stamp or None, sha))
+    return taken, copies

@@ -1,0 +1,225 @@
+"""Kills and freezes the service, its hosts and their steps in mid-batch, then checks that nothing was lost.
+
+python -m tests.chaos [--items N] [--blows N] [--seed N] [--postgres]
+"""
+
+import argparse
+import os
+import random
+import signal
+import sqlite3
+import sys
+import tempfile
+import threading
+import time
+from collections import Counter
+from contextlib import ExitStack, closing, suppress
+from pathlib import Path
+
+import psutil
+
+from tests.postgres import Cluster, free_port
+from tests.world import Service, wait_for
+
+LEASE = 2
+SKILLS = """
+[skills.churn]
+source = { dir = "inbox", settle = "0" }
+output = "out"
+heartbeat_timeout = "2s"
+kill_grace = "200ms"
+retries = 50
+backoff = ["100ms"]
+notify = "never"
+after = [{ run = "ls out | wc -l >> after" }]
+[[skills.churn.steps]]
+run = '''
+name=${CRONBEAT_ITEM##*/}
+echo "$name" >> started
+setsid sleep 600 >/dev/null 2>&1 &
+echo "$name first half" > "$CRONBEAT_OUT/$name"
+sleep $PAUSE
+echo "$name attempt $CRONBEAT_ATTEMPT end" >> "$CRONBEAT_OUT/$name"
+'''
+
+[jobs.churn]
+schedule = "manual"
+skill = "churn"
+
+[jobs.tick]
+schedule = "* * * * * *"
+skill = "remind"
+params = { text = "tick" }
+catchup = "all"
+overlap = "queue"
+"""
+
+
+class Chaos:
+    def __init__(self, home, seed, cluster=None):
+        self.service, self.cluster, self.random = Service(home), cluster, random.Random(seed)
+        self.home, self.blows, self.processes = self.service.home, Counter(), []
+        self.service.env |= {"CRONBEAT_LEASE": f"{LEASE}s", "CHAOS_HOME": str(home)}
+        if cluster:
+            self.service.env |= {"CRONBEAT_DATABASE_URL": cluster.new_database(), "CRONBEAT_WORKERS": "2"}
+        self.roles = ["serve", "serve", "worker", "worker", "worker"] if cluster else ["serve"]
+        self.published, self.faults, self._watching = {}, [], True
+
+    def run(self, items, blows, pause):
+        began = time.monotonic()
+        self.service.env["PAUSE"] = str(pause)
+        self.service.declare(SKILLS)
+        for folder in ("inbox", "out"):
+            (self.home / folder).mkdir()
+        for number in range(items):
+            (self.home / f"inbox/{number}").write_text(f"content {number}")
+        task = self.service.json("run", "churn")["id"][1:]
+        self.processes = [self._spawn(role) for role in self.roles]
+        watcher = threading.Thread(target=self._watch_output)
+        watcher.start()
+        try:
+            for blow in range(blows):
+                # Spread by progress, so that every blow lands on work in flight.
+                wait_for(lambda: len(self.published) > 0.85 * items * blow / blows, 300)  # noqa: B023
+                self._strike(in_flight=len(self.published) < items)
+            wait_for(lambda: self._query(f"SELECT finished_at FROM task WHERE id = {task}")[0][0], 600)
+            self._check(items, task)
+        finally:
+            self._watching = False
+            watcher.join()
+            for process in self.processes:
+                process.send_signal(signal.SIGCONT)
+            self.service.close()
+        with suppress(AssertionError):
+            wait_for(lambda: not self._descendants(), 5)
+        orphans = self._descendants()
+        for orphan in orphans:
+            orphan.kill()
+        self.faults += [f"orphan {orphan.pid}" for orphan in orphans]
+        started = len((self.home / "started").read_text().split())
+        return {
+            "items": items,
+            "blows": dict(self.blows),
+            "steps started again": started - items,
+            "seconds": round(time.monotonic() - began),
+            "faults": self.faults,
+        }
+
+    def _spawn(self, role):
+        return self.service.spawn(role, CRONBEAT_PORT=str(free_port()))
+
+    def _strike(self, in_flight):
+        kinds = [(target, how) for target in ("service", "host", "step") for how in ("kill", "freeze")]
+        kinds += [("service and hosts", "kill"), *[("postgres", "restart")] * bool(self.cluster)]
+        done = sum(self.blows.values())
+        target, how = kinds[done] if done < len(kinds) else self.random.choice(kinds)
+        index = self.random.randrange(len(self.processes))
+        process = self.processes[index]
+        self.blows[f"{how} {target}" if in_flight else "too late"] += 1
+        if target == "postgres":
+            self.cluster.stop()
+            time.sleep(self.random.uniform(0, 1.5 * LEASE))
+            self.cluster.start()
+        elif target == "service" and how == "freeze":
+            process.send_signal(signal.SIGSTOP)
+            time.sleep(self.random.uniform(0.2, 2 * LEASE))
+            process.send_signal(signal.SIGCONT)
+        elif target.startswith("service"):
+            hosts = psutil.Process(process.pid).children() if "hosts" in target else []
+            for victim in [*hosts, process]:
+                with suppress(psutil.NoSuchProcess):
+                    victim.kill()
+            process.wait()
+            self.processes[index] = self._spawn(self.roles[index])
+        else:
+            with suppress(AssertionError):
+                wait_for(lambda: self._hit(target, how), 10)
+        for index, process in enumerate(self.processes):
+            if process.poll() is not None:  # one that starts while PostgreSQL is down gives up, as under systemd
+                self.processes[index] = self._spawn(self.roles[index])
+
+    def _hit(self, target, how):
+        """A frozen host or step is never thawed: the service has to notice it."""
+        with suppress(psutil.NoSuchProcess):
+            hosts = [host for each in self.processes for host in psutil.Process(each.pid).children()]
+            busy = [(host, step) for host in hosts for step in host.children() if step.name() in ("sh", "dash")]
+            if busy:
+                victim = self.random.choice(busy)[target == "step"]
+                victim.send_signal(signal.SIGKILL if how == "kill" else signal.SIGSTOP)
+                return True
+        return False
+
+    def _watch_output(self):
+        """Looks as a consumer would: a file must be whole when first seen, and never be replaced."""
+        while self._watching:
+            self._look()
+            time.sleep(0.1)
+
+    def _look(self):
+        for entry in os.scandir(self.home / "out"):
+            if entry.name.startswith("."):
+                continue
+            if entry.name not in self.published:
+                self.published[entry.name] = (entry.inode(), Path(entry.path).read_text())
+            elif self.published[entry.name][0] != entry.inode():
+                self.faults.append(f"{entry.name} was published twice")
+                del self.published[entry.name]
+
+    def _check(self, items, task):
+        self._look()
+        wanted = {str(number) for number in range(items)}
+        self.faults += [f"{name} was lost" for name in wanted - self.published.keys()]
+        self.faults += [f"{name} is one too many" for name in self.published.keys() - wanted]
+        for name, (_, text) in self.published.items():
+            if not (text.startswith(f"{name} first half\n") and text.endswith(" end\n")):
+                self.faults.append(f"{name} was half written")
+            if text != (self.home / "out" / name).read_text():
+                self.faults.append(f"{name} changed after it was published")
+        if (ending := self._query(f"SELECT status, done FROM task WHERE id = {task}")[0]) != ("succeeded", items):
+            self.faults.append(f"the task ended as {ending}")
+        if set((self.home / "after").read_text().split()) != {str(items)}:
+            self.faults.append("after started early")
+        ticks = [row[0] for row in self._query("SELECT scheduled_at FROM task WHERE \"trigger\" != 'run' ORDER BY 1")]
+        if ticks != [ticks[0] + second for second in range(len(ticks))]:
+            self.faults.append("a firing was dropped or doubled")
+        self.faults += [f"litter: {path.name}" for path in (self.home / "out").glob(".*")]
+        self.faults += [line["exception"] for line in self.service.log_lines() if line.get("exception")][:3]
+
+    def _query(self, sql):
+        if self.cluster:
+            import psycopg
+
+            connection = psycopg.connect(self.service.env["CRONBEAT_DATABASE_URL"])
+        else:
+            connection = sqlite3.connect(self.home / "cronbeat.db")
+        with closing(connection):
+            return connection.execute(sql).fetchall()
+
+    def _descendants(self):
+        """Whatever has this run's environment, or is a host of it."""
+        found = []
+        for process in psutil.process_iter():
+            with suppress(psutil.Error):
+                if process.environ().get("CHAOS_HOME") == str(self.home):
+                    found.append(process)
+        return found
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--items", type=int, default=10_000)
+    parser.add_argument("--blows", type=int, default=100)
+    parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--postgres", action="store_true", help="two services and three workers")
+    given = parser.parse_args()
+    with ExitStack() as stack:
+        cluster = stack.enter_context(Cluster(durable=True)) if given.postgres else None
+        home = stack.enter_context(tempfile.TemporaryDirectory(prefix="cronbeat-chaos-"))
+        result = Chaos(home, given.seed, cluster).run(given.items, given.blows, pause=0.1 if cluster else 0.02)
+    for key, value in result.items():
+        print(f"{key}: {value}")
+    sys.exit(bool(result["faults"]))
+
+
+if __name__ == "__main__":
+    main()

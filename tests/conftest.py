@@ -1,0 +1,70 @@
+import os
+
+import pytest
+
+from storage import database as storage
+from storage.migrations import open_database
+from tests.postgres import Cluster
+from tests.scheduler.rig import Rig
+from tests.world import Service, World
+
+
+@pytest.fixture(autouse=True)
+def _no_settings_of_this_machine(monkeypatch, tmp_path):
+    for key in list(os.environ):
+        if key.startswith(("CRONBEAT_", "FEISHU_", "WECOM_", "OPENCLAW_")) and key != "CRONBEAT_TEST_ALL":
+            monkeypatch.delenv(key)
+    monkeypatch.setenv("CRONBEAT_HOME", str(tmp_path / "home"))
+    monkeypatch.setenv("NO_PROXY", "127.0.0.1")
+
+
+@pytest.fixture(scope="session")
+def cluster():
+    with Cluster() as running:
+        yield running
+
+
+@pytest.fixture
+def database(tmp_path):
+    """An empty SQLite database, open in this process."""
+    open_database(str(tmp_path / "cronbeat.db"), backups=tmp_path / "backups")
+    yield
+    storage.disconnect()
+
+
+@pytest.fixture(params=["sqlite", "postgres"])
+def database_url(request):
+    """Empty for SQLite in the home."""
+    return "" if request.param == "sqlite" else request.getfixturevalue("cluster").new_database()
+
+
+@pytest.fixture
+def any_database(database_url, tmp_path):
+    """An empty database of each kind in turn, open in this process."""
+    open_database(database_url or str(tmp_path / "cronbeat.db"), backups=tmp_path / "backups")
+    yield
+    storage.disconnect()
+
+
+@pytest.fixture
+async def world(tmp_path):
+    """The service inside the test's process, not yet started."""
+    made = World(tmp_path / "home")
+    yield made
+    await made.stop()
+
+
+@pytest.fixture
+def service(tmp_path):
+    """The real `cronbeat` program in a scratch home, not yet started."""
+    made = Service(tmp_path / "home")
+    yield made
+    made.close()
+
+
+@pytest.fixture
+def rig(any_database, tmp_path):
+    """The scheduler without its doors, on each kind of database in turn."""
+    made = Rig(tmp_path / "home")
+    yield made
+    made.close()

@@ -1,0 +1,193 @@
+"""Two ways to have a whole cronbeat in a test: inside the test's process, or as the real program."""
+
+import asyncio
+import inspect
+import json
+import os
+import signal
+import subprocess
+import sys
+import time
+import urllib.request
+from contextlib import AsyncExitStack, suppress
+from pathlib import Path
+
+from tests.postgres import free_port
+
+TOKEN = "test-admin-token-0123456789"
+PROGRAM = [sys.executable, "-c", "from bot.cli import main; main()"]
+PATIENCE = 30
+
+
+def wait_for(condition, patience=PATIENCE):
+    """The condition's first true value."""
+    end = time.monotonic() + patience
+    while not (value := condition()):
+        assert time.monotonic() < end, f"waited in vain for {inspect.getsource(condition).strip()}"
+        time.sleep(0.02)
+    return value
+
+
+async def until(condition, patience=PATIENCE):
+    """The same for an event loop. The condition may be a coroutine function."""
+    end = time.monotonic() + patience
+    while True:
+        value = condition()
+        if value := await value if inspect.isawaitable(value) else value:
+            return value
+        assert time.monotonic() < end, f"waited in vain for {inspect.getsource(condition).strip()}"
+        await asyncio.sleep(0.02)
+
+
+class Home:
+    def __init__(self, home):
+        self.home = Path(home)
+        self.home.mkdir(parents=True, exist_ok=True)
+        self.env = {
+            "CRONBEAT_HOME": str(home),
+            "CRONBEAT_API_TOKEN": TOKEN,
+            "CRONBEAT_LANG": "en",
+            "CRONBEAT_DRAIN": "0",
+            "TZ": "Asia/Shanghai",
+        }
+
+    def declare(self, toml):
+        (self.home / "cronbeat.toml.new").write_text(toml, encoding="utf-8")
+        (self.home / "cronbeat.toml.new").replace(self.home / "cronbeat.toml")
+
+    def log_lines(self):
+        files = sorted((self.home / "logs").glob("*.jsonl"))
+        return [json.loads(line) for file in files for line in file.read_bytes().split(b"\n")[:-1]]
+
+
+class World(Home):
+    """`await world.start(toml, **settings)`, then `say`, `data`, `ended`, `http` (with the admin's token)."""
+
+    _stack = None
+
+    async def start(self, toml=None, **env):
+        import aiohttp
+        from bot.declared import Declarations
+
+        from bot import app, settings
+        from bot.logs import logging_to
+        from storage import database
+        from storage.migrations import open_database
+
+        if toml is not None:
+            self.declare(toml)
+        self.env |= env
+        self.settings = settings.load({**os.environ, "CRONBEAT_PORT": "0", **self.env})
+        self._stack = stack = AsyncExitStack()
+        open_database(self.settings.database, backups=self.home / "backups", lease=self.settings.lease)
+        stack.callback(database.disconnect)
+        stack.enter_context(logging_to(self.settings))
+        declarations = Declarations(self.settings)
+        declarations.refresh(time.time(), serving=True)
+        door = stack.enter_context(app.take_door(self.settings))
+        self.url = f"http://127.0.0.1:{door.getsockname()[1]}"
+        self.runtime = await stack.enter_async_context(app.serving(self.settings, declarations, door))
+        admin = {"Authorization": f"Bearer {TOKEN}"}
+        self.http = await stack.enter_async_context(aiohttp.ClientSession(self.url, headers=admin))
+        return self
+
+    async def stop(self):
+        if self._stack:
+            stack, self._stack = self._stack, None
+            await stack.aclose()
+
+    async def reply(self, text):
+        from bot.channels.base import Incoming
+
+        return await self.runtime.handle(Incoming(text, "terminal:owner", trusted=True))
+
+    async def say(self, text):
+        """An admin's command, and the text of its answer."""
+        return (await self.reply(text)).text
+
+    async def data(self, text):
+        """An admin's command that must not be refused, and the JSON of its answer."""
+        reply = await self.reply(text)
+        assert not reply.refused, reply.text
+        return reply.data
+
+    async def ended(self, task_id):
+        async def finished():
+            task = await self.data(f"task {task_id}")
+            return task["finished_at"] and task
+
+        return await until(finished)
+
+
+class Service(Home):
+    """`service.start(toml, **settings)`, then `cli`, `json`, `get`, `kill`. `cli` needs no `start`."""
+
+    def __init__(self, home):
+        super().__init__(home)
+        self.process = None
+        self._started = []
+
+    def cli(self, *arguments, stdin="", **env):
+        return subprocess.run(
+            [*PROGRAM, *arguments],
+            input=stdin,
+            env=self._environ(env),
+            capture_output=True,
+            encoding="utf-8",
+            timeout=100,
+        )
+
+    def json(self, *arguments, **env):
+        done = self.cli(*arguments, "--json", **env)
+        assert done.returncode in (0, 1), done.stdout + done.stderr
+        return json.loads(done.stdout)
+
+    def spawn(self, *arguments, **env):
+        """Another process of the program. Its output goes to `console`."""
+        with open(self.home / "console.txt", "ab") as console:
+            streams = {"stdin": subprocess.DEVNULL, "stdout": console, "stderr": console}
+            self._started.append(subprocess.Popen([*PROGRAM, *arguments], env=self._environ(env), **streams))
+        return self._started[-1]
+
+    def start(self, toml=None, **env):
+        if toml is not None:
+            self.declare(toml)
+        self.env = {"CRONBEAT_PORT": str(free_port())} | self.env | env
+        self.url = f"http://127.0.0.1:{self.env['CRONBEAT_PORT']}"
+        self.process = self.spawn("serve")
+
+        def answers():
+            assert self.process.poll() is None, self.console
+            with suppress(OSError):
+                return self.get("/healthz")
+
+        wait_for(answers)
+        return self
+
+    def get(self, path, body=None):
+        """The JSON that a route gives the admin. With a body it is a POST."""
+        headers = {"Authorization": f"Bearer {TOKEN}", "Content-Type": "application/json"}
+        request = urllib.request.Request(
+            self.url + path, (body is not None and json.dumps(body).encode()) or None, headers
+        )
+        with urllib.request.urlopen(request, timeout=PATIENCE) as response:
+            return json.load(response)
+
+    def ended(self, task_id, patience=PATIENCE):
+        return wait_for(lambda: (task := self.get(f"/api/tasks/{task_id}"))["finished_at"] and task, patience)
+
+    def kill(self, how=signal.SIGKILL):
+        self.process.send_signal(how)
+        return self.process.wait(PATIENCE)
+
+    @property
+    def console(self):
+        return (self.home / "console.txt").read_text(errors="replace")
+
+    def close(self):
+        for process in self._started:
+            process.kill()
+            process.wait()
+
+    def _environ(self, env):
+        return {**os.environ, "PYTHONPATH": str(Path(__file__).parents[1]), **self.env, **env}
