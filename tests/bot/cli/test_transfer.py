@@ -1,0 +1,244 @@
+import json
+import os
+import pwd
+from types import SimpleNamespace
+
+import pytest
+
+from bot.cli import transfer
+from bot.cli.transfer.crontab import name_for, split_input
+from storage import database
+from tests.refusals import refusal
+
+ME = pwd.getpwuid(os.geteuid())
+CRONTAB = """\
+# nightly work
+PATH = /opt/bin:/usr/bin:/bin
+DB_PASSWORD='s3cret $x'
+0 2 * * * cd /srv && nice -n 5 python3 backup.py >> /tmp/log 2>&1
+30\t14 * * sun cd /srv && nice -n 5 python3 backup.py >> /tmp/log 2>&1
+@reboot /srv/start.sh
+CRON_TZ=Asia/Tokyo
+@daily /srv/报表.sh
+0 25 * * * /srv/late.sh
+0 0 2 * * * /srv/six.sh
+"""
+
+
+@pytest.fixture
+def cli(tmp_path, capsys, monkeypatch):
+    """`import` and `export` in this process, giving their JSON."""
+
+    def take(content, name="input", **flags):
+        raw = content if isinstance(content, bytes) else content.encode()
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).write_bytes(raw)
+        transfer.import_(str(tmp_path / name), **{"yes": True, "tz": "Europe/Paris", "as_json": True} | flags)
+        return json.loads(capsys.readouterr().out)
+
+    def export():
+        transfer.export()
+        return json.loads(capsys.readouterr().out)
+
+    def move_house():
+        database.disconnect()
+        monkeypatch.setenv("CRONBEAT_HOME", str(tmp_path / "other"))
+
+    def jobs():
+        return {job["name"]: job for job in export()["jobs"]}
+
+    yield SimpleNamespace(take=take, export=export, jobs=jobs, move_house=move_house, home=tmp_path / "home")
+    if database.db.obj:
+        database.disconnect()
+
+
+def test_a_crontab_is_previewed_then_imported_paused_and_only_once(cli):
+    preview = cli.take(CRONTAB, yes=False)
+    assert cli.jobs() == {}
+    assert not (cli.home / ".env").exists()
+
+    done = cli.take(CRONTAB.replace("\n", "\r\n").encode("gbk"))
+    assert done == preview | {"applied": True}
+    jobs = cli.jobs()
+    assert {name: (job["schedule"], job["tz"], job["paused"]) for name, job in jobs.items()} == {
+        "backup": ("0 2 * * *", "Europe/Paris", True),
+        "backup-2": ("30 14 * * SUN", "Europe/Paris", True),
+        "报表": ("0 0 * * *", "Asia/Tokyo", True),
+    }
+    assert [each["at"] for each in done["left"]] == [6, 9, 10]
+    assert "25" in done["left"][1]["why"]
+    assert "\n# cronbeat 报表: @daily /srv/报表.sh\n0 25 * * * /srv/late.sh\n" in done["crontab"]
+    assert (cli.home / "crontab.rest").read_text(encoding="utf-8") == done["crontab"]
+    assert "s3cret" not in json.dumps(jobs)
+
+    env = (cli.home / ".env").read_text()
+    again = cli.take(CRONTAB)
+    assert (again["added"], again["already"]) == ([], list(jobs))
+    assert (cli.jobs(), (cli.home / ".env").read_text()) == (jobs, env)
+
+
+def test_a_line_is_known_again_after_its_times_changed_and_a_new_one_gets_a_free_name(cli):
+    cli.take("0 2 * * * sync.sh a\n")
+    second = cli.take("0 1 * * * sync.sh b\n0 3 * * * sync.sh a\n")
+    assert ([job["name"] for job in second["added"]], second["already"]) == (["sync-2"], ["sync"])
+
+
+def test_an_imported_line_runs_as_under_cron(service, tmp_path):
+    (tmp_path / "house").mkdir()
+    crontab = (
+        f"HOME={tmp_path}/house\nSHELL=/bin/bash\nLOGNAME=other\nAPI_KEY = \"a 'b' \"\nWHERE=${{HOME}}/bin\n"
+        "* * * * * { echo $0 {item} 100\\% $PWD; cat; env; } > seen%one%two \\% three\n"
+    )
+    (job,) = service.json("import", "-", "--yes", stdin=crontab)["added"]
+    assert service.json("run", job["name"], "--wait", ONLY_IN_THE_SERVICE="x")["status"] == "succeeded"
+    first, one, two, *env = (tmp_path / "house/seen").read_text().splitlines()
+    assert (first, one, two) == (f"/bin/bash {{item}} 100% {tmp_path}/house", "one", "two % three")
+    assert {line for line in env if not line.startswith(("CRONBEAT_", "PWD=", "SHLVL=", "_="))} == {
+        f"HOME={tmp_path}/house",
+        f"LOGNAME={ME.pw_name}",
+        "SHELL=/bin/bash",
+        "PATH=/usr/bin:/bin",
+        "API_KEY=a 'b' ",
+        "WHERE=${HOME}/bin",
+    }
+
+
+def test_defaults_of_the_file_do_not_change_how_a_line_runs(cli):
+    cli.home.mkdir()
+    (cli.home / "cronbeat.toml").write_text("[defaults]\ndedupe = true\nconcurrency = 1\nretries = 9\n")
+    (job,) = cli.take("0 2 * * * x")["added"]
+    assert job["options"] == {
+        "tz": "Europe/Paris",
+        "retries": 0,
+        "timeout": 0,
+        "heartbeat": "process",
+        "overlap": "allow",
+        "catchup": "none",
+        "dedupe": False,
+        "concurrency": "none",
+    }
+
+
+def test_a_system_file_gives_only_this_user_s_lines(cli):
+    done = cli.take(f"17 * * * * {ME.pw_name} run-parts /etc/cron.hourly\n@daily www rotate\n", "cron.d/x")
+    assert [job["params"]["command"] for job in done["added"]] == ["run-parts /etc/cron.hourly"]
+    assert "runs as www" in done["left"][0]["why"]
+    assert cli.take("0 * * * * sync now\n")["added"][0]["params"]["command"] == "sync now"
+
+
+@pytest.mark.parametrize(
+    ("written", "parts"),
+    [
+        (r"date +\%F", ("date +%F", "")),
+        ("date +%F", ("date +", "F\n")),
+        (r"a \\%b\n%", ("a \\", "b\\n\n")),
+        (r"printf 'a\n'", (r"printf 'a\n'", "")),
+    ],
+)
+def test_percent(written, parts):
+    assert split_input(written) == parts
+
+
+@pytest.mark.parametrize(
+    ("command", "name"),
+    [
+        ("test -x /usr/sbin/anacron || { cd / && run-parts --report /etc/cron.daily; }", "run-parts"),
+        ("flock -n /tmp/a.lock timeout 5m /usr/bin/php8.2 /var/www/cron.php", "cron"),
+        (". ~/.profile; LANG=C '/opt/sync.sh'", "sync"),
+        ("/srv/all.sh", "all-job"),
+        ("cd /", "cron-job"),
+    ],
+)
+def test_names(command, name):
+    assert name_for(command) == name
+
+
+def claw(name, schedule, payload=None, **more):
+    return {
+        "name": name,
+        "schedule": schedule,
+        "payload": payload or {"kind": "agentTurn", "message": "hi"},
+    } | more
+
+
+def test_openclaw_s_jobs(cli):
+    hourly = {"kind": "every", "everyMs": 3_600_000, "anchorMs": 1_800_000_000_000}
+    command = {"kind": "command", "argv": ["./a b", "$x"], "cwd": "/srv", "input": "in", "timeoutSeconds": 30}
+    listed = [
+        claw(
+            "晨 报",
+            {"kind": "cron", "expr": "0 9 * * 1", "tz": "Asia/Shanghai"},
+            delivery={"mode": "announce"},
+        ),
+        claw("tidy", hourly, command, enabled=False),
+        claw("renew", {"kind": "at", "at": "2099-03-01T01:00:00"}, {"kind": "systemEvent", "text": "Renew"}),
+        claw("past", {"kind": "at", "atMs": 1_500_000_000_000}),
+        claw("guarded", hourly, trigger={"script": "x"}),
+        claw("tail", {"kind": "stream"}),
+        claw("js", hourly, {"kind": "script"}),
+        claw("odd-days", {"kind": "cron", "expr": "0 9 */2 * 1"}),
+        claw("broken", {"kind": "every", "everyMs": "x"}),
+        7,
+    ]
+    done = cli.take(json.dumps({"jobs": listed}), resume=True)
+    assert [each["at"] for each in done["left"]] == [4, 5, 6, 7, 8, 9, 10]
+    report, tidy, renew = cli.jobs().values()
+    assert (report["name"], report["skill"], report["params"]) == ("晨-报", "openclaw", {"message": "hi"})
+    assert report["options"] == {"tz": "Asia/Shanghai", "retries": 0, "notify": "output"}
+    assert tidy["params"] == {"command": "'./a b' '$x'", "cwd": "/srv", "stdin": "in"}
+    assert (tidy["schedule"], tidy["options"]["timeout"]) == ("rate(1 hour) from 2027-01-15T08:00:00Z", "30s")
+    assert (report["paused"], tidy["paused"]) == (False, True)
+    assert done["added"][2]["schedule"] == "2099-03-01T01:00:00+00:00"
+    assert renew["params"] == {"text": "Renew"}
+    assert cli.take(json.dumps(listed))["already"] == ["晨-报", "tidy", "renew"]
+
+
+def test_an_export_moves_jobs_to_a_home_in_another_zone(cli, monkeypatch):
+    monkeypatch.setenv("TZ", "Asia/Shanghai")
+    listed = [
+        {"name": "then", "schedule": "after 站会", "skill": "digest", "paused": True},
+        {
+            "name": "站会",
+            "schedule": "0 9 * * 1-5",
+            "skill": "remind",
+            "params": {"text": "开会"},
+            "chats": ["a:b"],
+        },
+    ]
+    cli.take(json.dumps(listed), resume=True)
+    exported, before = cli.export(), cli.jobs()
+    assert before["站会"]["chats"] == ["a:b"]
+    assert cli.take(json.dumps(exported))["already"] == ["站会", "then"]
+    assert "站会" in cli.take(json.dumps([listed[1] | {"params": {"text": "x"}}]))["left"][0]["why"]
+
+    cli.move_house()
+    monkeypatch.setenv("TZ", "UTC")
+    cli.take(json.dumps(exported), resume=True)
+    assert cli.jobs() == {name: job | {"options": {"tz": "Asia/Shanghai"}} for name, job in before.items()}
+
+
+@pytest.mark.parametrize(
+    ("content", "says"),
+    [
+        ('{"jobs": [\n{', "line 2: this is not valid JSON"),
+        ('{"ok": false}', "no list of “jobs”"),
+        ('{"cronbeat": 2, "jobs": []}', "newer cronbeat"),
+        ("Dear diary,\ntoday", "neither a crontab nor JSON"),
+        (b"SQLite format 3\0", "openclaw cron list"),
+    ],
+)
+def test_input_that_is_none_of_the_three(cli, content, says):
+    assert says in refusal(cli.take, content)
+
+
+def test_with_no_file_it_asks_crontab(tmp_path, monkeypatch, capsys):
+    monkeypatch.setenv("PATH", str(tmp_path))
+    assert "Name a file instead" in refusal(transfer.import_)
+    (tmp_path / "crontab").write_text("#!/bin/sh\necho '@hourly tar cf /x/$(date +%F) /y'")
+    (tmp_path / "crontab").chmod(0o755)
+    transfer.import_()
+    database.disconnect()
+    printed = capsys.readouterr().out
+    assert "+ tar: @hourly" in printed
+    assert r"write \%" in printed
+    assert "Add --yes" in printed
