@@ -29,7 +29,7 @@ MACROS = {
     "@yearly": "0 0 1 1 *",
     "@annually": "0 0 1 1 *",
 }
-_LONG_NAME = re.compile("|".join(WEEKDAY_NAMES + MONTH_NAMES).lower())
+_LONG_NAME = re.compile(f"(?<![a-z])(?:{'|'.join(WEEKDAY_NAMES + MONTH_NAMES).lower()})(?=l?\\b)")
 _RANGE = re.compile(r"(?:\*|(\w+)(?:-(\w+))?)?(?:/([0-9]+))?")
 
 
@@ -123,6 +123,8 @@ def read(text: str, dialect: Dialect = "auto") -> Line:
             raise Refusal("schedule.aws_fields", n=len(fields))
         pattern, notes = _pattern(["0", *fields], QUARTZ_WEEKDAY, wraps=True)
         return Line(pattern, f"cron({' '.join(fields).upper()})", notes)
+    if dialect == "unix" and len(fields) >= 5:
+        _unstar(fields)
     match len(fields):
         case 5:
             pattern, notes = _pattern(["0", *fields, "*"], WEEKDAY, wraps=False)
@@ -136,6 +138,14 @@ def read(text: str, dialect: Dialect = "auto") -> Line:
         case count:
             raise Refusal("schedule.fields", n=count)
     return Line(pattern, " ".join(fields).upper(), notes)
+
+
+def _unstar(fields: list[str]) -> None:
+    """Cron libraries take either day even beside a `*/2`, where Debian needs both. Spell the star out."""
+    date = 2 if len(fields) == 5 else 3
+    if {fields[date], fields[date + 2]}.isdisjoint("*?") and not fields[date + 2].startswith("+"):
+        fields[date] = fields[date].replace("*", "1-31")
+        fields[date + 2] = fields[date + 2].replace("*", "0-6")
 
 
 def _numbering(fields: list[str]) -> Field:

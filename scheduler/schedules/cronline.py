@@ -16,7 +16,7 @@ def cron_line(rule: Rule | None, own: str, tz: str, at: float) -> str | None:
         rule, own = _every(step, rule.start // 1000), "UTC"
     if not isinstance(rule, Pattern):
         return None
-    # Where the zones move apart during the year, only a pattern that is the same at both distances has a line.
+    # Where the zones move apart in the year, only a pattern that is the same at both distances has a line.
     shifts = {offset_at(moment, tz) - offset_at(moment, own) for moment in moments}
     moved = {_shifted(rule, shift) for shift in shifts}
     pattern = moved.pop()

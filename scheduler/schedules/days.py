@@ -32,7 +32,7 @@ class Pick(NamedTuple):
 
 
 class Cycle(NamedTuple):
-    """Every nth `day`, `week` or `month`: those whose running number leaves the remainder `phase`."""
+    """Every nth `day`, `week`, `month` or `year`: those whose running number leaves the remainder `phase`."""
 
     unit: str
     every: int
@@ -40,9 +40,9 @@ class Cycle(NamedTuple):
 
     @staticmethod
     def through(day: date, every: int, unit: str) -> "Cycle":
-        if unit == "month":
-            return Cycle(unit, every, (day.year * 12 + day.month) % every)
-        return Cycle(unit, every, (day.toordinal() - 1) // (7 if unit == "week" else 1) % every)
+        days = day.toordinal() - 1
+        numbers = {"day": days, "week": days // 7, "month": day.year * 12 + day.month, "year": day.year}
+        return Cycle(unit, every, numbers[unit] % every)
 
     def holds(self, day: date) -> bool:
         return self == self.through(day, self.every, self.unit)

@@ -1,10 +1,8 @@
-"""A rule as a sentence. Word order differs too much between the languages for templates, so each has code.
-
-The English for a phrase's rule is itself a phrase, which is how a schedule is written without its anchor.
-"""
+"""A rule as an English sentence. Word order differs too much for templates, so Chinese is a subclass."""
 
 from collections.abc import Iterable, Sequence
 from datetime import date
+from functools import lru_cache
 from itertools import pairwise
 
 from scheduler.schedules.days import MONTH_NAMES, WEEKDAY_NAMES, WEEKDAYS, Days, Pick, runs
@@ -14,8 +12,8 @@ from scheduler.schedules.zones import DAY, local
 KINDS = {
     "day": ("day", "天"),
     "weekday": ("weekday", "个平日（周一至周五）"),
-    "workday": ("working day in China", "个法定工作日"),
-    "holiday": ("day off in China", "个休息日"),
+    "workday": ("working day", "个法定工作日"),
+    "holiday": ("day off", "个休息日"),
     **{
         short: (name, f"个周{numeral}")
         for short, name, numeral in zip(WEEKDAYS, WEEKDAY_NAMES, "一二三四五六日", strict=True)
@@ -33,9 +31,10 @@ def length(seconds: float) -> tuple[str, str]:
     return f"{seconds / size:.3f}".rstrip("0").rstrip("."), unit
 
 
+@lru_cache(maxsize=1024)
 def _progressions(times: Times) -> tuple[int, list[tuple[int, int]]]:
-    """The step, and the first and last time of each stretch that keeps it. None of them if it never breaks."""
-    every = [times[i] for i in range(len(times))]
+    """The step, and the first and last time of each stretch that keeps it; none if it never breaks."""
+    every = [minute * 60 + second for minute in times.minutes for second in times.seconds]
     gaps = [b - a for a, b in pairwise([*every, every[0] + DAY])]
     step = min(gaps)
     ends = [i for i, gap in enumerate(gaps) if gap != step]
@@ -72,8 +71,10 @@ class English:
         if not windows and len(times) > (2 if pattern.fixed else 1):
             if times[0] == 0 and (step % 3600 == 0 or 3600 % step == 0):
                 return self.every(step), True
-            if times[0] < 3600 and step % 3600 == 0 and times.seconds == (0,):
-                return self.past(self.every(step), minutes), True
+            if times[0] < 3600 and times.seconds == (0,) and (step % 3600 == 0 or 3600 % step == 0):
+                return self.past(self.every(max(step, 3600)), minutes), True
+            if len(times.minutes) == 1440:
+                return self.fields(hours, minutes, times.seconds), True
         if len(times) > 4 and len(windows) <= min(3, len(times) // 3):
             return self.windows(self.every(step), windows or [(times[0], times[len(times) - 1])]), True
         if len(times) <= 8 or len(hours) * len(minutes) != len(times.minutes):
@@ -140,6 +141,9 @@ class English:
             text = times if which == "every day" else f"{times}, {which}"
         else:
             text = f"{which} {times}"
+        if days.without:
+            text += f", except on {self.plain(days.without).replace('day off', 'days off')}"
+        text += " (China's calendar)" if days.calendar else ""
         text += f", in {self.years(days)}" if days.years else ""
         text += f", starting {first}" if first else ""
         text += f", until {last}" if last else ""
@@ -155,7 +159,8 @@ class English:
         if days.dates and any(pick.nth for pick in days.weekdays) and not days.either:
             counted = f"{self.counted(days.dates)}, if it is {self.counted(days.weekdays)},"
         if counted:
-            text = f"on {counted}" + (f" of every {months or 'month'}" if months or not cycle else "")
+            text = f"on {counted}" + (f" of {months}" if months else "" if cycle else " of every month")
+            text = f"every year {text}" if months and not (cycle or days.years) else text
             if plain and (days.either or not days.dates):
                 text += f", and also every {plain}{months and f' in {months}'},"
             elif plain:
@@ -165,7 +170,7 @@ class English:
             text += months and f" in {months}"
         if cycle:
             text = f"every {cycle.every} {cycle.unit}s {text.strip()}".strip()
-        return text + (f" except every {self.plain(days.without)}" if days.without else "")
+        return text
 
     def named(self, picks: Iterable[Pick], names: Sequence[str], language: int) -> list[str]:
         kinds = {pick.kind for pick in picks if not pick.nth}

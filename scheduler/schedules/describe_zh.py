@@ -6,7 +6,15 @@ from scheduler.schedules.days import Days, Pick
 from scheduler.schedules.describe import KINDS, English, clock, length
 from scheduler.schedules.rules import Pattern
 
-_UNITS = {"day": "天", "week": "周", "month": "个月", "hour": "小时", "minute": "分钟", "second": "秒"}
+_UNITS = {
+    "day": "天",
+    "week": "周",
+    "month": "个月",
+    "year": "年",
+    "hour": "小时",
+    "minute": "分钟",
+    "second": "秒",
+}
 _ZH_WEEKDAYS = [f"周{numeral}" for numeral in "一二三四五六日"]
 
 
@@ -30,7 +38,7 @@ class Chinese(English):
         return f"每{'' if n == '1' else n}{_UNITS[unit]}"
 
     def past(self, every: str, minutes: list[int]) -> str:
-        return f"{every}的{self.join([f'第{m}分' for m in minutes])}"
+        return f"{every}的第{self.join([str(m) for m in minutes])}分"
 
     def windows(self, every: str, windows: list[tuple[int, int]]) -> str:
         return f" {'、'.join(f'{clock(a)} 至 {clock(b)}' for a, b in windows)} {every}"
@@ -53,7 +61,7 @@ class Chinese(English):
             which, first, last = f"{first} ", None, None
         elif times.startswith("每"):
             which = "" if which == "每天" else f"{which}，"
-        text = f"{which}{times}".replace("  ", " ") + "一次" * (
+        text = f"{which}{times}".replace("  ", " ").replace("） ", "）") + "一次" * (
             stepped and not times.endswith("分") and "第" not in times
         )
         text = f"{self.years(days)}年，{text.removeprefix('每年')}" if days.years else text
@@ -78,7 +86,7 @@ class Chinese(English):
         else:
             text = (months and f"每年{months}的") + (plain.lstrip("个") if cycle else each)
         if cycle:
-            text = f"每{cycle.every}{_UNITS[cycle.unit]}{text and '的'}{text}"
+            text = f"每{cycle.every}{_UNITS[cycle.unit]}{text and '的'}{text.removeprefix('每年')}"
         return text + (f"（{self.plain(days.without).lstrip('个')}除外）" if days.without else "")
 
     def plain(self, picks: Iterable[Pick]) -> str:
@@ -92,5 +100,6 @@ class Chinese(English):
             if kind == "near":
                 dates.append(f"离{n}日最近的那{KINDS['weekday'][1]}")
             elif n < 0 or (n and kind != "day"):
-                dates.append(("最后一" if n == -1 else f"倒数第{-n}" if n < 0 else f"第{n}") + KINDS[kind][1])
+                nth = "一二三四五"[abs(n) - 1] if abs(n) <= 5 else abs(n)
+                dates.append(("最后" if n == -1 else "倒数第" if n < 0 else "第") + f"{nth}{KINDS[kind][1]}")
         return self.join(dates) if dates else ""

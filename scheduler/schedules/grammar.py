@@ -4,12 +4,14 @@ Nothing here knows the date, so the result can be cached. `meaning.py` turns it 
 """
 
 from functools import lru_cache
+from itertools import pairwise
 
 from scheduler.coded import Refusal
 from scheduler.schedules import timeofday
 from scheduler.schedules.dates import DayReader
 from scheduler.schedules.phrase import Phrase, Span
 from scheduler.schedules.tokens import tokenize
+from scheduler.schedules.zones import DAY
 
 SECONDS = {"millisecond": 0.001, "second": 1, "minute": 60, "quarter_hour": 900, "hour": 3600, "day": 86400}
 _HALVES = {"year": (12, "month"), "month": (30, "day"), "week": (7, "day")}
@@ -31,7 +33,10 @@ class _Reader(DayReader):
         if phrase == Phrase() and not self.said:
             raise Refusal("schedule.unknown", value=text)
         self.check_pairs()
-        if self.counted and not (phrase.months or phrase.shift or phrase.periods.keys() - {"day", "week"}):
+        in_month = phrase.months or phrase.shift or phrase.periods.keys() - {"day", "week"}
+        only_last = phrase.recurring and not phrase.periods and all(pick.nth < 0 for pick in phrase.dates)
+        in_week = phrase.shift and phrase.shift.unit == "week"
+        if self.counted and (in_week or not (in_month or only_last)):
             raise Refusal("schedule.which_nth")
         if phrase.part in ("noon", "midnight") and not self.said:
             raise self.stuck()
@@ -40,6 +45,8 @@ class _Reader(DayReader):
                 phrase.windows.append((phrase.times.pop(), second))
             else:
                 phrase.times.append(second)
+        if phrase.step and len(phrase.times) == 1 and (phrase.weekdays or "day" in phrase.periods):
+            phrase.windows.append((phrase.times.pop(), DAY - 1))  # 每天9点开始每2小时
         phrase.midnight = any(said.part == "midnight" for said in self.said)
         return phrase
 
@@ -54,7 +61,7 @@ class _Reader(DayReader):
     def check_pairs(self) -> None:
         """One rule runs at each of its times on each of its days, so it cannot pair them off."""
         shape = "".join("T" if c == "T" else "D" for c in self.order if c != "&")
-        turns = sum(a != b for a, b in zip(shape, shape[1:], strict=False))
+        turns = sum(a != b for a, b in pairwise(shape))
         days = self.order.replace("T", "")
         either = ("W&D" in days or "D&W" in days) and (self.phrase.recurring or not self.phrase.months)
         split = "T&" in self.order and turns == 2 and shape[0] == "T"

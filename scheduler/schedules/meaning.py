@@ -14,6 +14,7 @@ from scheduler.schedules.workdays import Calendar
 from scheduler.schedules.zones import DAY, instant, local
 
 _MONTHS_IN = {"month": 1, "quarter": 3, "year": 12}
+_SURE_IN_A_MONTH = {"day": 31, "weekday": 20, "workday": 15}  # and 4 of any other kind of day
 
 
 class Meaning:
@@ -84,11 +85,8 @@ class Meaning:
         if due is None:
             return pattern
         day = local(due, self.tz).date()
-        if cycle.unit == "year":
-            years = frozenset(range(day.year, LAST_YEAR + 1, int(cycle.n)))
-            return replace(pattern, days=replace(pattern.days, years=years))
         unit = "month" if cycle.unit == "quarter" else cycle.unit
-        every = int(cycle.n) * _MONTHS_IN.get(cycle.unit, 1)
+        every = int(cycle.n) * (3 if cycle.unit == "quarter" else 1)
         return replace(pattern, days=replace(pattern.days, cycle=Cycle.through(day, every, unit)))
 
     def days(self) -> Days:
@@ -118,14 +116,20 @@ class Meaning:
         if phrase.dates and not phrase.months and "month" not in units and units & {"quarter", "year"}:
             # The first day of a quarter is in its first month, and the last in its last.
             size = 3 if "quarter" in units else 12
+            if any(abs(pick.nth) > _SURE_IN_A_MONTH.get(pick.kind, 4) for pick in phrase.dates):
+                raise Refusal("schedule.which_nth")
             if len({pick.nth < 0 for pick in phrase.dates}) > 1:
                 raise Refusal("schedule.two_schedules")
             days = replace(days, months=frozenset(range(size if min(phrase.dates).nth < 0 else 1, 13, size)))
         return days
 
     def filled(self, days: Days, counted: bool, timed: bool) -> Days:
-        """`weekly` alone is cron's @weekly, and `every 2 weeks` counts from today. `weekly at 9` lacks a day."""
+        """`weekly` is cron's @weekly, `every 2 weeks` counts from today, and `weekly at 9` lacks a day."""
         periods = self.phrase.periods
+        if "week" in periods and self.phrase.dates:
+            raise self.clash()
+        if self.phrase.weekdays and not days.months and periods.keys() & {"quarter", "year"}:
+            raise Refusal("schedule.needs_day")
         if not periods or "day" in periods or self.phrase.dates or self.phrase.weekdays:
             if (
                 self.phrase.recurring
@@ -207,8 +211,9 @@ class Meaning:
         ]
         if not matching:
             raise Refusal("schedule.never", value=self.text)
-        if len(matching) == 1:
-            days, first, last = Days(), matching[0], matching[0]
+        first, last = matching[0], matching[-1]
+        if len(matching) == (last - first).days + 1:
+            days = Days()
         if phrase.midnight and phrase.times == [0] and (delay or self.days() != Days()):
             if first != self.today:
                 raise Refusal("schedule.which_midnight")
@@ -236,9 +241,9 @@ class Meaning:
         if (found := next(sought.since(start.toordinal()), None)) is None:
             raise Refusal("schedule.never", value=self.text)
         day = date.fromordinal(found)
-        if shift and shift.n and not days.calendar and days.weekdays != each(range(5)):
-            if shift.n > 1 or day <= _period(today, Span(0, "week"))[1]:
-                raise Refusal("schedule.which_week", this=str(day), following=str(day + timedelta(7)))
+        named = not days.calendar and days.weekdays != each(range(5))
+        if shift and shift.n and named and (shift.n > 1 or day <= _period(today, Span(0, "week"))[1]):
+            raise Refusal("schedule.which_week", this=str(day), following=str(day + timedelta(7)))
         if len(days.years) > 1:
             return day, date(max(days.years), 12, 31)
         if len(days.months) > 1:

@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from functools import lru_cache
+from math import floor
 
 from scheduler.coded import Coded, Refusal, coded
 from scheduler.schedules import cron, grammar, stamps
@@ -17,6 +18,7 @@ LONGEST = 500
 _TYPED = str.maketrans("、‐‑‒–—−〜∗✱⁎", ",------~***")
 _QUOTES = "\"'`“”‘’「」『』 "
 _MANUAL = re.compile(r"@?manual(ly)?|仅?手动(触发|运行|执行)?")
+_AS_OF = re.compile(r"(.+) as of ([0-9]{4}-\S+)")
 _FOLLOWS = re.compile(
     r"(?i)after ([\w.-]+)(?: (?:finishes|ends|completes))?"
     r"|(?:在 ?)??([\w.-]+?) ?(?:(?:完成|结束|跑完)[之以]?|[之以])后(?:运行|执行)?"
@@ -33,10 +35,14 @@ def parse(
 ) -> Schedule:
     """Read a schedule that was written at `anchor`. Raises only `Refusal`.
 
-    The dialect `unix` says that Sunday is 0 or 7 even in a line with seconds: store the `portable()` text.
+    The dialect `unix` is that of libraries such as croner: Sunday is 0 or 7 even in a line with seconds, and
+    either day field is enough even beside `*/2`. Store the `portable()` text, which needs no dialect.
     """
     zone(tz)
     typed = _clean(text)
+    written = anchor
+    if match := _AS_OF.fullmatch(typed):
+        typed, written = match[1], stamps.read_stamp(match[2], tz)
     text = typed.lower()
     notes: tuple[Coded, ...] = ()
     rule: Rule
@@ -45,7 +51,7 @@ def parse(
     if (match := _FOLLOWS.fullmatch(typed)) and not _is_duration(job := match[1] or match[2]):
         return Schedule(tz, follows=job, text=f"after {job}")
     if text.startswith("rate"):
-        rule, portable = stamps.read_rate(text, tz, anchor), typed if " from " in text else ""
+        rule, portable = stamps.read_rate(text, tz, written), typed if " from " in text else ""
     elif match := stamps.ISO.fullmatch(text):
         rule, portable = Once(stamps.read_stamp(match[1], tz)), typed
     elif cron.is_cron(text):
@@ -54,16 +60,18 @@ def parse(
             notes += (coded("schedule.aws_zone", tz=tz),)
     else:
         phrase = grammar.read(text)
-        meaning = Meaning(phrase, typed, tz, anchor, calendar)
+        meaning = Meaning(phrase, typed, tz, written, calendar)
         rule, notes = meaning.rule, tuple(meaning.notes)
-        portable = typed if isinstance(rule, Pattern) and phrase.timeless() else ""
+        portable = ""
+        if isinstance(rule, Pattern):
+            portable = typed if phrase.timeless() else f"{typed} as of {stamps.stamp(floor(written), tz)}"
     if isinstance(rule, Once) and rule.at >= END:
         raise Refusal("schedule.too_far", year=LAST_YEAR)
     if isinstance(rule, Once) and rule.at <= anchor:
         raise Refusal("schedule.past", value=typed, now=f"{local(anchor, tz):%Y-%m-%d %H:%M} {tz}")
     if rule.next(anchor, tz) is None:
         raise Refusal("schedule.never", value=typed)
-    return Schedule(tz, rule, text=portable, anchor=anchor, notes=notes)
+    return Schedule(tz, rule, text=portable, anchor=written, notes=notes)
 
 
 def _is_duration(word: str) -> bool:

@@ -19,7 +19,7 @@ class Schedule:
     tz: str
     rule: Rule | None = None  # None for `manual` and `after JOB`
     follows: str | None = None
-    text: str = field(default="", compare=False)  # empty if its meaning depends on the anchor
+    text: str = field(default="", compare=False)  # portable; left empty where the rule itself says it
     anchor: float = field(default=0.0, compare=False)
     notes: tuple[Coded, ...] = field(default=(), compare=False)  # warnings about how it was written
 
@@ -71,4 +71,4 @@ class Schedule:
             return stamp(self.rule.at, self.tz)
         if not self.text and isinstance(self.rule, Interval):
             return interval_text(self.rule.period / 1000, self.rule.origin(self.anchor))
-        return self.text or self.describe("en")
+        return self.text

@@ -54,6 +54,9 @@ def read(cursor: Cursor, part: str) -> Said | None:
         seconds += _short(cursor) or _minutes(cursor)
     elif not cursor.sees("n", "unit|times") and (found := cursor.take("n")):
         hour = found[0].value
+        if cursor.sees("n") and not cursor.sees("n", "month|unit|times"):  # eight thirty
+            cursor.take("n")
+            seconds += number(cursor, "minute") * 60
     else:
         cursor.at = start
         return None
@@ -94,7 +97,7 @@ def _minutes(cursor: Cursor) -> int:
 
 
 def settle(times: list[Said], loose_part: str) -> list[int]:
-    """Seconds of the day. 下午2点和4点 lends its part forward, `2 and 4pm` backward, `at 9 tonight` to all."""
+    """Seconds of the day. 下午2点和4点 lends its part forward, `2 and 4pm` backward, `9 tonight` to all."""
     settled: list[int] = []
     lent = ""
     for time, following in zip(times, [*times[1:], None], strict=False):

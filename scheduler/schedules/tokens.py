@@ -30,6 +30,11 @@ _PIECE = re.compile(
     r"|(?P<second>second)(?= (?:mon|tue|wed|thu|fri|sat|sun|day|week|work|business|and |of ))"
     r"|(?P<n>[0-9]{1,9}(?:\.[0-9]{1,3})?(?![0-9]))"
 )
+_REFUSED = {
+    "lunar": "schedule.lunar",
+    "zone_inside": "schedule.zone_inside",
+    "which_gap": "schedule.which_gap",
+}
 _LONGEST_WORD = max(map(len, WORDS))
 
 
@@ -52,10 +57,8 @@ def tokenize(text: str) -> list[Token]:
     )
     tokens: list[Token] = []
     for token in _scan(spaced, text):
-        if token.kind in ("lunar", "zone"):
-            raise Refusal(
-                "schedule.lunar" if token.kind == "lunar" else "schedule.zone_inside", value=token.text
-            )
+        if token.kind in _REFUSED:
+            raise Refusal(_REFUSED[token.kind], value=token.text)
         _join(tokens, token)
     return tokens
 

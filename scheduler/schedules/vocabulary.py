@@ -6,7 +6,7 @@ A key is a run of tokens, each `kind` or `kind:value`. Words are separated by `|
 from scheduler.schedules.days import MONTH_NAMES, WEEKDAY_NAMES, WEEKDAYS
 
 _ROWS = {
-    "": "at|on|the|of|run|runs|in china|sharp|的|个|在|于|整|准时|各|都|执行|运行|触发|跑|之间|期间|为止|定时",
+    "": "at|on|the|of|run|runs|sharp|的|个|在|于|整|准时|各|都|执行|运行|触发|跑|之间|期间|为止|定时",
     "every": "every|each|per|@every|每|每隔|每逢|每过|间隔|逢|隔",
     "every n:2": "every other|alternate",
     "and": "and|&|,|/|和|与|及|以及|跟|还有",
@@ -100,8 +100,9 @@ _ROWS = {
     "nth:1 unit:day": "start of|beginning of|初|首日",
     "nth:-1 unit:day": "end|底|末",
     # Known, so that the refusal can say why
+    "which_gap": "每隔一天|每隔1天|隔一天|每隔一周|每隔1周|biweekly|bi-weekly|bimonthly|bi-monthly",
     "lunar": "lunar|农历|阴历|正月|腊月",
-    "zone": "utc|gmt|est|edt|cst|cdt|mst|pst|pdt|cet|cest|bst|ist|jst|beijing|北京时间|东八区",
+    "zone_inside": "utc|gmt|est|edt|cst|cdt|mst|pst|pdt|cet|cest|bst|ist|jst|beijing|北京时间|东八区",
 }
 _CARDINALS = (
     "one two three four five six seven eight nine ten "

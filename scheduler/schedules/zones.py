@@ -1,4 +1,4 @@
-"""A zone as stretches of one offset. A wall time is seconds since the epoch as the zone's clocks count them."""
+"""A zone as stretches of one offset. A wall time is an instant plus the offset that holds at it."""
 
 from collections.abc import Iterator
 from datetime import date, datetime, timedelta
@@ -61,7 +61,7 @@ def instant(day: date, second: int, tz: str) -> int:
 
 @lru_cache(maxsize=2048)
 def _stretches(tz: str, block: int) -> tuple[Stretch, ...]:
-    """zoneinfo does not list its changes, so look at each day and bisect. Starts early to see a recent jump."""
+    """zoneinfo does not list its changes, so try each day and bisect. Starts early, to see a recent jump."""
     found = []
     start, end = block * YEAR - 2 * DAY, (block + 1) * YEAR
     offset, jump = offset_at(start, tz), 0
