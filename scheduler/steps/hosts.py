@@ -70,9 +70,9 @@ class Host:
     def read(self) -> list[Report]:
         reports: list[Report] = []
         if self.alive:
-            if self._wire.unsent:
-                self._wire.flush()
             reports = [report for report in self._wire.receive() if report]
+            if self._wire.unsent:  # after receiving, or the host's call for more could go unanswered
+                self._wire.flush()
             if reports and reports[-1]["kind"] == "end":
                 self._order = None
             if self._wire.ended or self._killed:

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import psutil
 
+from bot.locales import Words
 from scheduler.skills.model import Recipe, Skill, Step
 from scheduler.skills.options import Options
 from scheduler.steps.hosts import Host
@@ -96,3 +97,11 @@ class Rig:
         file = self.home / "pids"
         eventually(lambda: file.exists() and file.read_text().count("\n") >= count)
         return [int(line) for line in file.read_text().split()]
+
+
+def words(end):
+    """The English words of a failure's reason, which must have Chinese ones too."""
+    assert end["outcome"] == "failed", end
+    english, chinese = (Words(lang, "UTC", 0).of(end["reason"]) for lang in ("en", "zh"))
+    assert chinese != english
+    return english
