@@ -1,0 +1,20 @@
+"""The verbs, in one table behind every door. `table.py` says how to add one."""
+
+from bot.commands.context import Caller, Context, button
+from bot.commands.dispatch import Call, Refused, handle, perform, refused
+from bot.commands.table import command, commands
+from bot.commands.typed import Args
+
+__all__ = [
+    "Args",
+    "Call",
+    "Caller",
+    "Context",
+    "Refused",
+    "button",
+    "command",
+    "commands",
+    "handle",
+    "perform",
+    "refused",
+]
