@@ -1,22 +1,26 @@
 """Health, the webhook bot, and jobs and tasks as JSON."""
 
 import asyncio
+import re
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 from aiohttp import web
 
+from bot import commands, views
 from bot.channels.base import Incoming
-from bot.runtime import Runtime
+from bot.reply import Reply
 from bot.web import door
 from bot.web.door import RUNTIME, Denied, answer, require
 from scheduler import fields
 from scheduler.coded import Refusal
-from storage import jobs, tasks
+from storage import board, jobs, tasks
 
 routes = web.RouteTableDef()
 CLOSING = web.AppKey("closing", asyncio.Event)
 LONGEST_WAIT = 600
+SENDER = "http:token"
 
 
 @routes.get("/healthz")
@@ -33,20 +37,65 @@ async def chat(request: web.Request) -> web.Response:
     except (ValueError, LookupError, TypeError, Refusal):
         raise Refusal("http.chat_shape") from None
     key = request.headers.get("Idempotency-Key")
-    reply = await runtime.handle(Incoming(text, "http:token", id=key and f"http:{key!a}", trusted=True))
+    reply = await runtime.handle(Incoming(text, SENDER, id=key and f"http:{key!a}", trusted=True))
     if reply is None:
         return answer({"text": runtime.words()("http.repeated")})
-    return answer({"text": reply.text} | ({"error": reply.text} if reply.refused else {}))
+    return answer(
+        {"text": reply.text} | ({"error": reply.text} if reply.refused else {}), _status(reply, 200)
+    )
 
 
 @routes.get("/api/jobs")
 async def list_jobs(request: web.Request) -> web.Response:
-    return answer(await _data(require(request, "reader"), "list"))
+    runtime = require(request, "reader")
+    return await runtime.store.read(lambda: answer(views.jobs(jobs.live(), runtime.catalog, runtime.words())))
 
 
 @routes.get("/api/tasks")
 async def list_tasks(request: web.Request) -> web.Response:
-    return answer(await _data(require(request, "reader"), "tasks"))
+    runtime, query = require(request, "reader"), request.query
+    most = fields.at_key("limit", fields.whole(1, 1000), query.get("limit", 50))
+    before = query.get("before", "").lstrip("Tt")
+    below = fields.at_key("before", fields.whole(1, 10**18), before) if before else None
+
+    def read() -> web.Response:
+        job = door.job_named(name) if (name := query.get("job")) else None
+        found = board.page_of_tasks(job and job.id, below, most)
+        return answer(views.tasks(found, runtime.catalog, runtime.words()))
+
+    return await runtime.store.read(read)
+
+
+@routes.get("/api/explain")
+async def explain(request: web.Request) -> web.Response:
+    runtime, query = require(request, "reader"), dict(request.query)
+    query["after"] = re.sub(
+        r"(?<=:\d\d) (?=\d\d:?\d\d$)", "+", query.get("after", "")
+    )  # a URL's + is a space
+    pairs = [f"{key}={query[key]}" for key in ("tz", "after", "count") if query.get(key)]
+    caller = commands.Caller(SENDER, "reader", lang=runtime.settings.lang, json=True)
+    reply = await commands.perform(runtime, ["explain", query.get("schedule", ""), *pairs], caller)
+    return answer(reply.data, _status(reply, 422))
+
+
+@routes.get("/api/openapi.json")
+async def describe(_: web.Request) -> web.Response:
+    from bot.web import openapi
+
+    return answer(await asyncio.to_thread(openapi.describe))
+
+
+@routes.get("/metrics")
+async def show_metrics(request: web.Request) -> web.Response:
+    runtime = require(request, "reader")
+
+    def read() -> bytes:
+        from bot.web import metrics
+
+        return metrics.render(runtime)
+
+    kind = {"Content-Type": "text/plain; version=0.0.4; charset=utf-8"}
+    return web.Response(body=await runtime.store.read(read), headers=kind)
 
 
 @routes.get("/api/tasks/{task}")
@@ -79,7 +128,7 @@ async def ended(request: web.Request, task_id: int, wait: float) -> Any:
     until, pause = loop.time() + wait, 0.02
     while task := await runtime.store.read(lambda: tasks.by_id(task_id)):
         if task.finished_at or loop.time() >= until or closing.is_set() or not request.transport:
-            return await _data(runtime, f"task T{task_id}")
+            return await runtime.store.read(partial(views.task, task, runtime.catalog, runtime.words()))
         with suppress(TimeoutError):
             await asyncio.wait_for(closing.wait(), min(pause := min(pause * 1.5, 0.5), until - loop.time()))
     raise Denied(404, "http.no_task", task=request.match_info.get("task", "")[:30])
@@ -89,6 +138,7 @@ async def stop_waiting(app: web.Application) -> None:
     app[CLOSING].set()
 
 
-async def _data(runtime: Runtime, command: str) -> Any:
-    reply = await runtime.handle(Incoming(command, "http:token", trusted=True))
-    return reply and reply.data
+def _status(reply: Reply, if_refused: int) -> int:
+    if not isinstance(reply, commands.Refused):
+        return 200
+    return {"database.unavailable": 503, "command.bug": 500}.get(reply.code, if_refused)

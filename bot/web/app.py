@@ -1,7 +1,6 @@
 """The routes of the HTTP door, and the one place where a failure becomes an answer."""
 
 import asyncio
-import logging
 
 from aiohttp import web
 from aiohttp.typedefs import Handler
@@ -11,7 +10,7 @@ from bot.web import api, pings
 from bot.web.door import RUNTIME, Denied, answer
 from bot.web.hooks import Hooks
 from scheduler.coded import Coded, Refusal, coded
-from scheduler.log import logger
+from scheduler.log import log_bug
 from storage.errors import Unavailable
 
 _ROUTER_SAYS = {404: "http.not_found", 405: "http.method", 413: "http.too_large"}
@@ -51,12 +50,7 @@ async def _failures(request: web.Request, handler: Handler) -> web.StreamRespons
         raise
     except Exception:
         route = request.match_info.route.resource  # its pattern, because a path can hold a key
-        logger.log(
-            logging.ERROR,
-            "request failed",
-            exc_info=True,
-            extra={"data": {"route": route and route.canonical}},
-        )
+        log_bug("a request failed", route=route and route.canonical)
         status, why = 500, coded("http.failed")
     if status in (429, 503):
         headers["Retry-After"] = str(why.get("retry_after", 5))

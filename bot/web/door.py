@@ -12,6 +12,8 @@ from aiohttp import web
 
 from bot.runtime import Runtime
 from scheduler.coded import Refusal
+from storage import jobs
+from storage.models import Job
 
 RUNTIME = web.AppKey("runtime", Runtime)
 Role = Literal["admin", "reader"]
@@ -97,6 +99,12 @@ def parse_json(body: bytes, depth: int) -> Any:
         if level:
             raise Refusal("http.too_deep", limit=depth)
     return value
+
+
+def job_named(name: str) -> Job:
+    if name.isprintable() and (job := jobs.by_name(name)):
+        return job
+    raise Denied(404, "job.unknown", name=name[:100], hint=None)
 
 
 def task_number(text: str) -> int:

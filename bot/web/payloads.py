@@ -1,4 +1,4 @@
-"""What a webhook's body means: our `items` and `params`, or a third party's payload, which filters may read."""
+"""What a webhook's body means: our `items` and `params`, or a third party's payload."""
 
 import json
 from collections.abc import Iterator, Sequence
@@ -50,7 +50,7 @@ def understand(delivery: Delivery, body: bytes) -> Body:
 
 
 def _form(body: bytes, depth: int) -> Body:
-    """GitHub's form holds its JSON in one field. Steps get that JSON, so that they need know only one shape."""
+    """GitHub's form holds its JSON in one field. Steps get that JSON, as with its other type."""
     try:
         fields = dict(parse_qsl(body.decode(errors="replace"), max_num_fields=10_000))
     except ValueError:

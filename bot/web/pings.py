@@ -8,6 +8,7 @@ from aiohttp import web
 from bot.web.door import RUNTIME, Denied
 from scheduler.pipeline import monitors
 from storage import jobs
+from storage.models import Job
 
 BODY_LIMIT = 100_000
 _UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
@@ -16,8 +17,7 @@ _WORDS: dict[str, Literal["start", "log", "fail"]] = {"start": "start", "log": "
 
 async def receive(request: web.Request) -> web.Response:
     runtime, key = request.app[RUNTIME], request.match_info["key"].lower()
-    if not (_UUID.fullmatch(key) and await runtime.store.read(lambda: jobs.by_ping_key(key))):
-        raise Denied(404, "http.not_found")
+    await runtime.store.read(lambda: _monitor(key))
     word, rid = request.match_info.get("signal") or "0", request.query.get("rid", "").lower() or None
     if word not in _WORDS and not (re.fullmatch(r"[0-9]{1,3}", word) and int(word) <= 255):
         raise Denied(400, "hook.ping_signal")
@@ -28,10 +28,14 @@ async def receive(request: web.Request) -> web.Response:
         body = (body + chunk)[-BODY_LIMIT:]
 
     def store() -> None:
-        if not (job := jobs.by_ping_key(key)):
-            raise Denied(404, "http.not_found")
         log = body.decode(errors="replace")
-        monitors.ping(job, runtime.catalog, runtime.now(), _WORDS.get(word) or int(word), rid, log)
+        monitors.ping(_monitor(key), runtime.catalog, runtime.now(), _WORDS.get(word) or int(word), rid, log)
 
     await runtime.store.write(store)
     return web.Response(text="OK", headers={"Ping-Body-Limit": str(BODY_LIMIT), "Cache-Control": "no-store"})
+
+
+def _monitor(key: str) -> Job:
+    if _UUID.fullmatch(key) and (job := jobs.by_ping_key(key)) and job.skill == monitors.SKILL:
+        return job
+    raise Denied(404, "http.not_found")

@@ -1,0 +1,107 @@
+"""Ways in over HTTP. Each answer holds a secret, so none is given where others read along."""
+
+from typing import Any
+
+from bot import views
+from bot.commands.context import Context
+from bot.commands.table import command
+from bot.commands.typed import Args, bare, phrase
+from bot.reply import Reply, Section
+from bot.web import links
+from scheduler.coded import Refusal
+from scheduler.jobs import next_run, schedule_of
+from scheduler.pipeline import monitors
+from storage import jobs
+from storage.models import Job
+
+_ROTATE = ("rotate", "轮换", "更换", "重置")
+
+
+@command("hook", "钩子", who="admin", writes=True, help="hook.help_hook")
+def hook(ctx: Context, args: Args) -> Reply:
+    name, *rotate = ctx.words_of(args, 1, 2)
+    if rotate and bare(rotate[0]).casefold() not in _ROTATE:
+        raise ctx.usage()
+    job = ctx.job(name)
+    _require_privacy(ctx)
+    if rotate or not (job.ping_key if job.skill == monitors.SKILL else job.hook_secret):
+        _renew_secret(job)
+        ctx.record(job, args)
+    parts, data = _address(ctx, job)
+    title = ctx.words("hook.rotated" if rotate else "hook.title", name=job.name)
+    return ctx.reply(title, *parts, data={"name": job.name} | data)
+
+
+@command("watch", "监控", writes=True, needs_skills=True, help="hook.help_watch")
+def watch(ctx: Context, args: Args) -> Reply:
+    from bot.commands.editing import add_job
+
+    name, *schedule = ctx.words_of(args, 2, None, keys=None)
+    pairs = {"catchup": "none", "overlap": "skip"} | args.pairs
+    job = add_job(ctx, bare(name), phrase(schedule), monitors.SKILL, pairs)
+    _renew_secret(job)
+    words, grace = ctx.words_for(job), ctx.catalog.recipe(job.skill, job.params).params["grace"]
+    expects = words("hook.expects", schedule=schedule_of(job, ctx.catalog).describe(words.lang), grace=grace)
+    due = next_run(job, ctx.catalog, ctx.now)
+    parts, data = _address(ctx, job) if ctx.direct else ([words("hook.ask_privately", name=job.name)], {})
+    return ctx.reply(
+        words("hook.watching", name=job.name),
+        expects,
+        words("hook.first_due", at=due) if due else None,
+        *parts,
+        tone="good",
+        data=views.job(job, ctx.catalog, words) | data,
+    )
+
+
+@command("login", "登录", who="admin", writes=True, help="hook.help_login")
+def login(ctx: Context, args: Args) -> Reply:
+    from bot.web import passes
+
+    ctx.words_of(args, 0, 0)
+    _require_privacy(ctx)
+    if not ctx.settings.api_token:
+        raise Refusal("hook.never_served")
+    holder = {"token": passes.digest(ctx.settings.api_token), "person": "" if ctx.trusted else ctx.sender}
+    url = f"{links.base_url(ctx.settings)}/login?code={passes.issue('login', ctx.now, holder)}"
+    title = ctx.words("hook.login", life=passes.LIFE["login"])
+    return ctx.reply(title, url, _local_only(ctx), data={"url": url})
+
+
+def _require_privacy(ctx: Context) -> None:
+    if not ctx.direct:
+        raise Refusal("hook.not_in_a_group")
+
+
+def _renew_secret(job: Job) -> None:
+    import base64
+    import secrets
+    import uuid
+
+    if job.skill == monitors.SKILL:
+        jobs.redefine(job, ping_key=str(uuid.uuid4()))
+        return
+    key = "+"
+    while not key.rstrip(
+        "="
+    ).isalnum():  # Standard Webhooks wants base64; `+` and `/` get mangled when pasted
+        key = base64.b64encode(secrets.token_bytes(32)).decode()
+    jobs.redefine(job, hook_secret=f"whsec_{key}")
+
+
+def _address(ctx: Context, job: Job) -> tuple[list[Section | str | None], dict[str, Any]]:
+    from urllib.parse import quote
+
+    base, data = links.base_url(ctx.settings), dict.fromkeys(("url", "secret", "ping_url"))
+    if job.skill == monitors.SKILL:
+        data["ping_url"] = url = f"{base}/ping/{job.ping_key}"
+        text, line = ctx.words("hook.ping_url", url=url), f"; curl -fsS -m 10 --retry 5 {url}/$?"
+    else:
+        data |= {"url": (url := f"{base}/hooks/{quote(job.name)}"), "secret": job.hook_secret}
+        text = ctx.words("hook.url", url=url, secret=job.hook_secret)
+        line = f"curl -X POST -H 'Authorization: Bearer {job.hook_secret}' {url}"
+    return [text, Section(line, output=True), _local_only(ctx)], data
+
+
+def _local_only(ctx: Context) -> str | None:
+    return None if ctx.settings.public_url else ctx.words("hook.local_only")
