@@ -88,10 +88,7 @@ class Attempt:
         return None
 
     def retire(self, runner: Child) -> None:
-        """A runner exits when its pipe closes, and so gets to run the user's `atexit` functions."""
         self.watch.child = runner
-        if runner.wire:
-            runner.wire.close()
         self.watch.clear(grace=0.5, linger=1)
 
     def ask(self, runner: Child, request: Any, until: float = math.inf) -> Any:

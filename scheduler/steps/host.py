@@ -48,9 +48,10 @@ def _leave(children: Children) -> None:
     for key in list(children.warm):
         if runner := children.take(key):
             runner.close()
-    began = time.monotonic()
-    while (members := children.tree.members(-1)) and (waited := time.monotonic() - began) < 2:
-        if waited > 0.3:
+    for turn in range(20):
+        if not (members := children.tree.members(-1)):
+            break
+        if turn > 10:
             children.tree.signal(members, -1, signal.SIGKILL)
-        time.sleep(0.005 + waited / 4)
+        time.sleep(0.005 * (turn + 1))
         children.reap()

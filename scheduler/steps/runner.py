@@ -35,9 +35,11 @@ def serve(answer: Callable[..., Any], requests: int, replies: int) -> None:
     with open(requests, "rb") as reader, suppress(BrokenPipeError), open(replies, "wb") as writer:
         while header := reader.read(4):
             body = marshal.dumps(answer(*marshal.loads(reader.read(int.from_bytes(header, "big")))), 4)
-            for stream in streams:
-                if not stream.closed:
+            for stream in {*streams, sys.stdout, sys.stderr}:
+                try:
                     stream.flush()
+                except (AttributeError, ValueError):  # the user's code has replaced, closed or detached it
+                    continue
             if os.getpid() != me:
                 os._exit(0)  # the function forked, and both came back
             writer.write(len(body).to_bytes(4, "big") + body)

@@ -19,7 +19,7 @@ from scheduler.steps.wire import CHUNK
 
 _GAP = 0.25  # a look that is this late means that the host itself did not run
 _LINGER = 0.1  # for helpers, such as a `tee`, that end just after their step
-_UNKILLABLE = 5.0
+_MOST_BLOWS = 40  # SIGKILLs, over about five seconds. Counted, not timed, since the host may be frozen
 
 
 class Halted(Exception):
@@ -103,24 +103,26 @@ class Watch:
     def clear(self, grace: float, linger: float = 0) -> int:
         """Ends the whole tree: SIGTERM after `linger`, SIGKILL after `grace`. Gives the number signalled."""
         link, tree, child = self._link, self._children.tree, self.child
-        group, began, count = child.pid if child else -1, monotonic(), 0
+        group, began, count, blows = child.pid if child else -1, monotonic(), 0, 0
         term_at, kill_at = began + linger, began + linger + grace
         was_ending, self.ending = self.ending, True
         self._output.sink = None
+        if child and child.wire:
+            child.wire.close()  # on which a runner exits by itself, and runs the user's `atexit` functions
         while members := tree.members(group):
-            now = monotonic()
-            if link.halt == "lost":
+            now, halt = monotonic(), link.halt
+            if halt == "lost":
                 term_at, kill_at = min(term_at, now + link.hurry / 2), min(kill_at, now + link.hurry)
-            if now >= kill_at + _UNKILLABLE and count:
+            if blows == _MOST_BLOWS:
                 self._output.note(f"could not end process {', '.join(map(str, members))}")
                 tree.spared.update(members)
                 break
             if now >= kill_at or (now >= term_at and not count):
                 tree.signal(members, group, signal.SIGKILL if now >= kill_at else signal.SIGTERM)
-                count = count or len(members)
-            pause = now + min(0.005 + (now - began) / 4, 0.2)
+                count, blows = count or len(members), blows + (now >= kill_at)
+            pause = min(at for at in (now + min(0.005 + (now - began) / 4, 0.2), kill_at) if at > now)
             self.wait(pause)
-            while tree.has_strays(group) and monotonic() < pause:
+            while tree.has_strays(group) and link.halt == halt and monotonic() < pause:
                 self.wait(pause)
             self._children.reap()
         if child:

@@ -66,8 +66,6 @@ def _ask(attempt: Attempt, step: StepSpec, call: tuple[Any, ...] | None) -> tupl
         attempt.children.take(key)
         if tree.members(runner.pid).keys() - {runner.pid}:
             # The module may count on the processes that it started, so it goes with them.
-            assert runner.wire
-            runner.wire.close()
             watch.child = runner
             watch.finish(step["kill_grace"], suspect=True)
         elif worn:

@@ -87,6 +87,15 @@ def test_a_failure_costs_one_attempt(steps, body, text, replaced):
     assert (steps.run(PID)["stdout"] != before) == replaced
 
 
+def test_prints_are_kept_when_the_module_wraps_standard_output_anew(steps):
+    code = """
+        import io
+        sys.stdout = io.TextIOWrapper(sys.stdout.detach(), encoding="utf-8")
+        def f(item): print("你好")
+        """
+    assert steps.run(module(steps, code))["output"] == "你好\n"
+
+
 def test_what_is_missing_is_named(steps):
     module(steps, "f = 3")
     assert "module wrok.x was not found" in words(steps.run(Step("python", "wrok.x:f")))
