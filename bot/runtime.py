@@ -12,6 +12,7 @@ from bot.locales import Words
 from bot.reply import Reply
 from bot.settings import Settings
 from scheduler.coded import Coded, coded
+from scheduler.log import log
 from scheduler.skills import Catalog
 from storage import facts, outbox
 from storage.store import Store
@@ -53,6 +54,13 @@ class Runtime:
                 f"link.{channel}", {"state": state, "why": why, "at": self.now(), "alerted": alerted}
             )
 
+        log(
+            "link",
+            "info" if state in ("up", "connecting") else "warning",
+            channel=channel,
+            state=state,
+            why=why,
+        )
         self._note(change)
 
     def count_call(self, channel: str) -> None:

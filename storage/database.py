@@ -105,7 +105,9 @@ def _savepoint(after_commit: list[Callable[[], object]]) -> Iterator[None]:
         execute("SAVEPOINT part")
         try:
             yield
-        except Exception:
+        except Exception as error:
+            if isinstance(error, Unavailable) or is_outage(error):
+                raise  # the whole transaction is lost, and the database may have undone it already
             del after_commit[kept:]
             execute("ROLLBACK TO part")
             execute("RELEASE part")

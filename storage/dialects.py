@@ -100,7 +100,9 @@ class Postgres:
         except ImportError:
             raise Unusable("no_psycopg") from None
         self._lease = lease
-        self._connect: Callable[..., Any] = lambda **more: psycopg.connect(url, autocommit=True, **self._params | more)
+        self._connect: Callable[..., Any] = lambda **more: psycopg.connect(
+            url, autocommit=True, **self._params | more
+        )
         self._params: dict[str, Any] = {
             "connect_timeout": 5,
             "tcp_user_timeout": 10_000,

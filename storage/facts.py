@@ -6,7 +6,7 @@ from storage.models import Fact
 
 
 def recall(key: str, default: Any = None) -> Any:
-    row = Fact.get_or_none(Fact.key == key)
+    row = Fact.fetch(key)
     return default if row is None else row.value
 
 

@@ -124,11 +124,15 @@ def confirm(claims: Sequence[Claim], now: float) -> list[Claim]:
 
 def held(claim: Claim) -> Item | None:
     """The item, if the claim still holds."""
-    return Item.get_or_none((Item.id == claim.id) & (Item.token == claim.token))
+    item = Item.fetch(claim.id)
+    return item if item and item.token == claim.token else None
 
 
 def update(claim: Claim, **values: Any) -> bool:
-    return bool(Item.update(**values).where((Item.id == claim.id) & (Item.token == claim.token)).execute())
+    """False if the claim no longer holds."""
+    if item := held(claim):
+        item.change(**values)
+    return item is not None
 
 
 def release(item: Item, status: str, **values: Any) -> None:
@@ -188,7 +192,7 @@ def count_claimable(task_id: int, most: int) -> int:
 
 
 def get(item_id: int) -> Item:
-    return Item.get_by_id(item_id)
+    return Item.load(item_id)
 
 
 def running() -> list[Held]:

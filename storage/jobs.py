@@ -18,7 +18,7 @@ def names() -> list[str]:
 
 
 def by_id(job_id: int) -> Job:
-    return Job.get_by_id(job_id)
+    return Job.load(job_id)
 
 
 def by_name(name: str) -> Job | None:
@@ -35,7 +35,8 @@ def last_removed(name: str) -> Job | None:
 
 
 def followers(job: Job) -> list[Job]:
-    return list(Job.select().where((Job.follows == job.name.casefold()) & Job.key.is_null(False)))
+    query = "SELECT id FROM job WHERE follows = ? AND key IS NOT NULL"
+    return [by_id(row[0]) for row in database.execute(query, (job.name.casefold(),)).fetchall()]
 
 
 def create(name: str, now: float, **values: Any) -> Job:

@@ -1,11 +1,13 @@
 """The base of every table, and our kinds of column. Times are seconds since the epoch."""
 
 import json
+from collections.abc import Callable
+from functools import cache
 from typing import Any, Self
 
 import peewee
 
-from storage.database import db
+from storage.database import db, execute
 
 NEVER = 1e11  # a time that does not come
 
@@ -15,17 +17,56 @@ class Table(peewee.Model):
         database = db
         legacy_table_names = False
 
+    # The pipeline reads and changes single rows all day. peewee's builder takes ten times as long over such a
+    # statement as the database does, so these are prebuilt.
+
+    @classmethod
+    def fetch(cls, key: object) -> Self | None:
+        query, columns = _select(cls)
+        if (found := execute(query, (key,)).fetchone()) is None:
+            return None
+        row = cls.__new__(cls)
+        pairs = zip(columns, found, strict=True)
+        row.__data__ = {name: value if value is None else read(value) for (name, read), value in pairs}
+        row._dirty, row.__rel__ = set(), {}  # type: ignore[attr-defined]
+        return row
+
+    @classmethod
+    def load(cls, key: object) -> Self:
+        """A row that must exist."""
+        if row := cls.fetch(key):
+            return row
+        raise LookupError(f"{cls.__name__} {key} is gone")
+
     def change(self, **values: Any) -> None:
         """Store these columns, if they differ from what this row holds."""
-        changed = {name: value for name, value in values.items() if getattr(self, name) != value}
-        if changed:
-            for name, value in changed.items():
-                setattr(self, name, value)
-            type(self).update(**changed).where(self._pk_expr()).execute()  # type: ignore[attr-defined]
+        data, fields = self.__data__, self._meta.fields
+        if changed := {name: value for name, value in values.items() if data.get(name) != value}:
+            stored = [fields[name].db_value(value) for name, value in changed.items()]
+            execute(_update(type(self), tuple(changed)), (*stored, self.get_id()))
+            data.update(changed)
 
     def again(self) -> Self:
         """This row as it is stored now."""
-        return type(self).get(self._pk_expr())  # type: ignore[attr-defined]
+        return self.load(self.get_id())
+
+
+@cache
+def _select(table: type[Table]) -> tuple[str, list[tuple[str, Callable[[Any], Any]]]]:
+    fields = table._meta.sorted_fields
+    names = ", ".join(f'"{field.column_name}"' for field in fields)
+    query = f'SELECT {names} FROM "{table._meta.table_name}" WHERE {_by_key(table)}'
+    return query, [(field.name, field.python_value) for field in fields]
+
+
+@cache
+def _update(table: type[Table], names: tuple[str, ...]) -> str:
+    changes = ", ".join(f'"{table._meta.fields[name].column_name}" = ?' for name in names)
+    return f'UPDATE "{table._meta.table_name}" SET {changes} WHERE {_by_key(table)}'
+
+
+def _by_key(table: type[Table]) -> str:
+    return f'"{table._meta.primary_key.column_name}" = ?'
 
 
 class Id(peewee.BigAutoField):

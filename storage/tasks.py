@@ -83,11 +83,11 @@ def record_unrun(
 
 
 def by_id(task_id: int) -> Task | None:
-    return Task.get_or_none(Task.id == task_id)
+    return Task.fetch(task_id) if 0 < task_id < 2**63 else None
 
 
 def get(task_id: int) -> Task:
-    return Task.get_by_id(task_id)
+    return Task.load(task_id)
 
 
 def newest_of(job_id: int) -> Task | None:
@@ -119,7 +119,8 @@ def count_queued(job_id: int) -> int:
 
 
 def open_of(job_id: int, limit: int | None = None) -> list[Task]:
-    return list(Task.select().where((Task.job_id == job_id) & _OPEN).order_by(Task.id).limit(limit))
+    query = "SELECT id FROM task WHERE job_id = ? AND finished_at IS NULL ORDER BY id LIMIT ?"
+    return [get(row[0]) for row in execute(query, (job_id, limit or 2**31 - 1)).fetchall()]
 
 
 def unblock_next(job_id: int) -> None:
@@ -199,7 +200,7 @@ def unattended() -> list[Task]:
 
 
 def input_of(task_id: int) -> Input:
-    return Input.get_or_none(Input.task_id == task_id) or Input(task_id=task_id)
+    return Input.fetch(task_id) or Input(task_id=task_id)
 
 
 def recipe_of(task_id: int) -> str | None:
@@ -208,8 +209,8 @@ def recipe_of(task_id: int) -> str | None:
 
 
 def keep_recipe(task_id: int, recipe: str) -> None:
-    row = Input.insert(task_id=task_id, recipe=recipe)
-    row.on_conflict(conflict_target=[Input.task_id], preserve=[Input.recipe]).execute()
+    query = "INSERT INTO input (task_id, recipe) VALUES (?, ?) ON CONFLICT (task_id) DO UPDATE SET recipe = ?"
+    execute(query, (task_id, recipe, recipe))
 
 
 def drop_recipe(task_id: int) -> None:

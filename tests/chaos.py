@@ -135,14 +135,18 @@ class Chaos:
             with suppress(AssertionError):
                 wait_for(lambda: self._hit(target, how), 10)
         for index, process in enumerate(self.processes):
-            if process.poll() is not None:  # one that starts while PostgreSQL is down gives up, as under systemd
+            if (
+                process.poll() is not None
+            ):  # one that starts while PostgreSQL is down gives up, as under systemd
                 self.processes[index] = self._spawn(self.roles[index])
 
     def _hit(self, target, how):
         """A frozen host or step is never thawed: the service has to notice it."""
         with suppress(psutil.NoSuchProcess):
             hosts = [host for each in self.processes for host in psutil.Process(each.pid).children()]
-            busy = [(host, step) for host in hosts for step in host.children() if step.name() in ("sh", "dash")]
+            busy = [
+                (host, step) for host in hosts for step in host.children() if step.name() in ("sh", "dash")
+            ]
             if busy:
                 victim = self.random.choice(busy)[target == "step"]
                 victim.send_signal(signal.SIGKILL if how == "kill" else signal.SIGSTOP)
@@ -175,11 +179,17 @@ class Chaos:
                 self.faults.append(f"{name} was half written")
             if text != (self.home / "out" / name).read_text():
                 self.faults.append(f"{name} changed after it was published")
-        if (ending := self._query(f"SELECT status, done FROM task WHERE id = {task}")[0]) != ("succeeded", items):
+        if (ending := self._query(f"SELECT status, done FROM task WHERE id = {task}")[0]) != (
+            "succeeded",
+            items,
+        ):
             self.faults.append(f"the task ended as {ending}")
         if set((self.home / "after").read_text().split()) != {str(items)}:
             self.faults.append("after started early")
-        ticks = [row[0] for row in self._query("SELECT scheduled_at FROM task WHERE \"trigger\" != 'run' ORDER BY 1")]
+        ticks = [
+            row[0]
+            for row in self._query("SELECT scheduled_at FROM task WHERE \"trigger\" != 'run' ORDER BY 1")
+        ]
         if ticks != [ticks[0] + second for second in range(len(ticks))]:
             self.faults.append("a firing was dropped or doubled")
         self.faults += [f"litter: {path.name}" for path in (self.home / "out").glob(".*")]
@@ -215,7 +225,9 @@ def main():
     with ExitStack() as stack:
         cluster = stack.enter_context(Cluster(durable=True)) if given.postgres else None
         home = stack.enter_context(tempfile.TemporaryDirectory(prefix="cronbeat-chaos-"))
-        result = Chaos(home, given.seed, cluster).run(given.items, given.blows, pause=0.1 if cluster else 0.02)
+        result = Chaos(home, given.seed, cluster).run(
+            given.items, given.blows, pause=0.1 if cluster else 0.02
+        )
     for key, value in result.items():
         print(f"{key}: {value}")
     sys.exit(bool(result["faults"]))

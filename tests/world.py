@@ -67,9 +67,9 @@ class World(Home):
 
     async def start(self, toml=None, **env):
         import aiohttp
-        from bot.declared import Declarations
 
         from bot import app, settings
+        from bot.declared import Declarations
         from bot.logs import logging_to
         from storage import database
         from storage.migrations import open_database

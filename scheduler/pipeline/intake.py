@@ -23,7 +23,7 @@ def take_in(running: Running, write: Write) -> bool:
     seen: set[str] = set()
 
     def store(first: int, found: list[_Found]) -> bool:
-        if held := items.update(running.claim, token=running.claim.token):
+        if held := bool(items.held(running.claim)):
             items.discard_from(work.task.id, first)  # a commit can go through although it reported failure
             items.add(work.task.id, first, options.batch_size, found)
         return held

@@ -1,0 +1,48 @@
+"""python -m bench [--runs N] [NAME …]"""
+
+import argparse
+import os
+import platform
+import sys
+
+from bench import clock, doors, files, items
+from bench.harness import Missing
+
+BENCHMARKS = {
+    "python": items.python_items,
+    "commands": items.commands,
+    "burst": clock.burst,
+    "webhooks": doors.webhooks,
+    "postgres": items.on_postgres,
+    "list": doors.cold_list,
+    "idle": doors.idle,
+    "distinct": clock.distinct_burst,
+    "exact": clock.exact,
+    "rescan": files.rescan,
+    "hashing": files.hashing,
+    "feishu": doors.with_feishu,
+    "scale": items.scale,
+    "history": doors.long_history,
+}
+
+parser = argparse.ArgumentParser(prog="bench", epilog=f"names: {', '.join(BENCHMARKS)}")
+parser.add_argument("names", nargs="*", metavar="NAME")
+parser.add_argument("--runs", type=int, default=5)
+given = parser.parse_args()
+if unknown := set(given.names) - BENCHMARKS.keys():
+    parser.error(f"no benchmark is called {', '.join(unknown)}")
+
+print(
+    f"{os.cpu_count()} cores, {platform.machine()}, Python {platform.python_version()}, median of {given.runs}"
+)
+missed = 0
+for name in given.names or BENCHMARKS:
+    try:
+        for line in BENCHMARKS[name](given.runs):
+            missed += line.met is False
+            verdict = {True: "met", False: "MISSED", None: ""}[line.met]
+            print(f"{name:9} {line.text}  {verdict}", flush=True)
+    except Missing as program:
+        missed += 1
+        print(f"{name:9} not run: install {program}")
+sys.exit(bool(missed))

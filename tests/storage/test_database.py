@@ -1,0 +1,86 @@
+"""Transactions, group commit, signals and duties."""
+
+import asyncio
+import sqlite3
+import subprocess
+import sys
+import threading
+
+import pytest
+
+from storage import database, facts, signals
+from storage.errors import Unavailable
+from storage.store import Store
+from tests.world import wait_for
+
+
+def test_an_inner_failure_undoes_only_its_own_writes_and_callbacks(any_database):
+    told = []
+    with database.transaction():
+        facts.remember("kept", 1)
+        database.on_commit(lambda: told.append("kept"))
+        with pytest.raises(ZeroDivisionError), database.transaction():
+            facts.remember("undone", 1)
+            database.on_commit(lambda: told.append("undone"))
+            raise ZeroDivisionError
+        assert told == []
+    assert (facts.recall("kept"), facts.recall("undone"), told) == (1, None, ["kept"])
+
+
+async def test_writes_share_a_commit_and_one_failure_spoils_no_other(any_database):
+    store, gate, seen = Store(), threading.Event(), []
+
+    def change(number):
+        facts.remember(f"n.{number}", 10 // number)
+        database.on_commit(lambda: seen.append(len(facts.recall_all("n."))))
+
+    writes = [store.write(gate.wait), *(store.write(lambda n=n: change(n)) for n in range(5))]
+    gate.set()
+    results = await asyncio.gather(*writes, return_exceptions=True)
+    assert [type(result) for result in results[1:]] == [ZeroDivisionError] + [type(None)] * 4
+    assert await store.read(lambda: facts.recall_all("n.")) == {"1": 10, "2": 5, "3": 3, "4": 2}
+    assert seen[-1] == 4 and len(set(seen)) <= 2
+    await store.close()
+
+
+def test_another_process_is_heard(any_database, database_url, tmp_path):
+    heard = threading.Event()
+    script = f"""from storage import database, signals
+database.connect({database_url or str(tmp_path / "cronbeat.db")!r}, 15)
+with database.transaction(): signals.announce("jobs")"""
+    with signals.watching(), signals.listening("jobs", heard.set):
+        subprocess.run([sys.executable, "-c", script], check=True)
+        assert heard.wait(20)
+
+
+def test_a_duty_has_one_holder_until_it_lets_go(any_database):
+    duty = database.take("sender")
+    duty.check()
+    assert database.take("sender") is None
+    duty.release()
+    wait_for(lambda: database.take("sender")).release()
+
+
+@pytest.mark.parametrize("database_url", [""])
+def test_sqlite_is_durable_and_private(any_database, tmp_path):
+    modes = [database.execute(f"PRAGMA {name}").fetchone()[0] for name in ("journal_mode", "synchronous")]
+    assert modes == ["wal", 2]
+    assert {path.stat().st_mode & 0o777 for path in tmp_path.glob("cronbeat.db*")} == {0o600}
+
+
+@pytest.mark.parametrize("database_url", [""])
+def test_a_full_or_locked_database_is_unavailable_and_works_again_afterwards(any_database, tmp_path):
+    pages = database.execute("PRAGMA page_count").fetchone()[0]
+    database.execute(f"PRAGMA max_page_count = {pages}")
+    with pytest.raises(Unavailable, match="full"), database.transaction(), database.transaction():
+        facts.remember("large", "x" * 100_000)
+    database.execute("PRAGMA max_page_count = 100000")
+
+    locker = sqlite3.connect(tmp_path / "cronbeat.db", isolation_level=None)
+    locker.execute("BEGIN IMMEDIATE")
+    with pytest.raises(Unavailable, match="locked"), database.transaction(patience=0.05):
+        facts.remember("large", "never")
+    locker.close()
+    with database.transaction():
+        facts.remember("large", "at last")
+    assert facts.recall("large") == "at last"

@@ -1,0 +1,47 @@
+import time
+
+from scheduler.pipeline import control
+from storage import pruning, tasks
+from storage.models import Attempt, Content, Item, Task
+
+DAY = 86400
+LOUD = 'source = { dir = "inbox", settle = "0" }\nsteps = [{ run = "seq 100" }]'
+
+
+def three_nights(rig):
+    job, nights = rig.job(LOUD), []
+    for night in range(3):
+        rig.receive({str(night): str(night)})
+        nights.append(rig.run(job))
+    return job, nights
+
+
+def left():
+    return [task.id for task in Task.select().order_by(Task.id)]
+
+
+def test_old_history_goes_and_fingerprints_and_ids_do_not_come_back(rig):
+    job, nights = three_nights(rig)
+    nights[0].change(finished_at=time.time() - 91 * DAY)
+    pruning.prune(time.time(), 90 * DAY, 1000, 10**6)
+    assert left() == [2, 3]
+    pruning.prune(time.time() + 91 * DAY, 90 * DAY, 1000, 10**6)
+    assert [table.select().count() for table in (Task, Item, Attempt, Content)] == [0, 0, 0, 3]
+    again = rig.run(job)
+    assert (again.id, again.skipped) == (4, 3)
+
+
+def test_past_the_size_the_oldest_output_goes_first(rig):
+    three_nights(rig)
+    pruning.prune(time.time(), 90 * DAY, 1000, output_bytes=400)
+    kept = Attempt.select().where(Attempt.output.is_null(False))
+    assert ([attempt.task_id for attempt in kept], left()) == ([3], [1, 2, 3])
+
+
+def test_past_the_record_count_finished_tasks_go_but_not_open_ones_or_a_deliverys(rig):
+    job, _ = three_nights(rig)
+    delivered = rig.ended(tasks.get(rig.do(control.start, job, "hook", key="delivery-1")))
+    rig.close()
+    queued = rig.start(job)
+    pruning.prune(time.time() + 3600, 90 * DAY, records=1, output_bytes=10**6)
+    assert left() == [delivered.id, queued.id]
