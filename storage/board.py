@@ -5,7 +5,8 @@ from typing import NamedTuple
 from peewee import fn
 
 from storage.database import execute
-from storage.models import Attempt, Item, Task
+from storage.models import Attempt, Item, Job, Task
+from storage.outbox import Incident, Message
 
 
 class Run(NamedTuple):
@@ -69,7 +70,9 @@ def batches(task_id: int, first: int, last: int) -> dict[int, dict[str, int]]:
 def attempts(task_id: int, most: int, *, anomalies: bool) -> list[tuple[Attempt, Item | None]]:
     """The newest of those that went wrong, or else of those that left output, each with its item."""
     wanted = Attempt.reason.is_null(False) if anomalies else fn.length(Attempt.output) > 0
-    found = list(Attempt.select().where((Attempt.task_id == task_id) & wanted).order_by(Attempt.id.desc()).limit(most))
+    found = list(
+        Attempt.select().where((Attempt.task_id == task_id) & wanted).order_by(Attempt.id.desc()).limit(most)
+    )
     items = {item.id: item for item in Item.select().where(Item.id.in_([each.item_id for each in found]))}
     return [(each, items.get(each.item_id)) for each in found]
 
@@ -96,3 +99,20 @@ def ended_by_status(since: float) -> dict[str, int]:
 
 def attempts_by_worker() -> dict[str, int]:
     return dict(execute("SELECT worker, count(*) FROM item WHERE worker IS NOT NULL GROUP BY worker"))
+
+
+def unanswered(now: float) -> list[Message]:
+    """Alerts that still ask for a human, newest first. One about the service has no recovery, so it ages out."""
+    waiting = Incident.opened_at.is_null(False) & ~Incident.acked & Job.key.is_null(False)
+    incidents = Incident.select(Incident.alert_id).join(Job, on=Job.id == Incident.job_id).where(waiting)
+    no_job = Message.select().where(Message.job_id.is_null()).order_by(Message.id.desc()).limit(50)
+    fresh = [each for each in no_job if each.kind == "service" and each.created_at > now - 86400]
+    found = [
+        *Message.select().where(Message.id.in_(incidents)),
+        *(each for each in fresh if not each.acked_at),
+    ]
+    return sorted(found, key=lambda each: each.id, reverse=True)
+
+
+def newest_task_id() -> int:
+    return int(execute("SELECT max(id) FROM task").fetchone()[0] or 0)

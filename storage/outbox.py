@@ -21,13 +21,13 @@ class Message(Table):
     anomalies, failed, silent   batch, item, last_heartbeat, reason, anomalies, and `known` if that file has
                                 failed in an earlier task too
     recovered                   nothing: a job that had alerted has succeeded
-    service                     reason, and `about` if that is a target which must not get it
+    service                     reason; `about`, a target that must not get it; `test`
     ended                       status, reason, seconds, alerted, total, done, skipped, failed, pending
     say, output                 text
     notice                      reason
     digest                      nothing
 
-    Routing adds `folded`, the number of alerts that this one also stands for, and a digest's `jobs`.
+    Routing adds `folded`, the number of alerts that this one also stands for, and a digest's figures.
     """
 
     id = Id()
@@ -76,7 +76,7 @@ class Delivery(Table):
     message_id = BigIntegerField(index=True)
     job_id = BigIntegerField(null=True)
     target = TextField()  # a chat, or the name that stands for a URL
-    topic = TextField()  # trouble, recovered, service, remind, notice, words; or a buzz: app, sms, phone
+    topic = TextField()  # trouble, recovered, service, notice, words, test, or one of RUNGS
     form = TextField(default="whole")  # or summary
     minimal = switch()
     state = TextField(default="pending")  # then delivered, failed or dropped
@@ -111,6 +111,7 @@ class Card(Table):
 
 
 _PENDING = Delivery.settled_at >= NEVER
+_UNFOLDED = Message.withheld.is_null() | (Message.withheld != "folded")
 
 
 def post(
@@ -124,6 +125,8 @@ def prune(before: float) -> None:
     old = Message.select(Message.id).where(Message.created_at < before)
     Delivery.delete().where(Delivery.message_id.in_(old)).execute()
     Message.delete().where(Message.created_at < before).execute()
+    Incident.delete().where(Incident.job_id.not_in(Job.select(Job.id))).execute()
+    Target.delete().where(Target.name.not_in(Delivery.select(Delivery.target))).execute()
 
 
 def message(message_id: int | None) -> Message | None:
@@ -136,9 +139,8 @@ def unrouted(most: int) -> list[Message]:
 
 def alerts(most: int, job_ids: Collection[int] | None = None, task_id: int | None = None) -> list[Message]:
     """Newest first, without those that were folded into another."""
-    unfolded = Message.withheld.is_null() | (Message.withheld != "folded")
     query = Message.select().where(Message.kind.in_(ALERTS)).order_by(Message.id.desc()).limit(most)
-    query = query.where(Message.task_id == task_id if task_id else unfolded)
+    query = query.where(Message.task_id == task_id if task_id else _UNFOLDED)
     return list(query if job_ids is None else query.where(Message.job_id.in_(list(job_ids))))
 
 
@@ -147,7 +149,8 @@ def incident(job_id: int) -> Incident:
 
 
 def open_incidents() -> list[Incident]:
-    return list(Incident.select().where(Incident.opened_at.is_null(False)))
+    live = Job.select(Job.id).where(Job.key.is_null(False))
+    return list(Incident.select().where(Incident.opened_at.is_null(False) & Incident.job_id.in_(live)))
 
 
 def due_incidents(now: float) -> list[Incident]:
@@ -162,9 +165,8 @@ def next_timer() -> float:
 
 def deliver(what: Message, to: str, topic: str, due_at: float, **values: Any) -> Delivery:
     Target.update(retry_at=0).where((Target.name == to) & (Target.retry_at > 0)).execute()
-    return Delivery.create(
-        message_id=what.id, job_id=what.job_id, target=to, topic=topic, due_at=due_at, **values
-    )
+    values.setdefault("job_id", what.job_id)
+    return Delivery.create(message_id=what.id, target=to, topic=topic, due_at=due_at, **values)
 
 
 def deliveries(message_id: int | None) -> list[Delivery]:
@@ -245,3 +247,26 @@ def day_of_tasks(since: float) -> list[tuple[int, str, int, int]]:
     sums = Task.select(Task.job_id, Task.status, fn.SUM(Task.more_firings + 1), fn.SUM(Task.done))
     rows = sums.where(Task.finished_at >= since).group_by(Task.job_id, Task.status).tuples()
     return [(job_id, status, int(firings), int(items)) for job_id, status, firings, items in rows]
+
+
+def is_current(alert: Message) -> bool:
+    """It tells of a job's trouble, and people have not been told since that the job is well."""
+    later = (Message.job_id == alert.job_id) & (Message.id > alert.id) & (Message.kind == "recovered")
+    return alert.kind in TROUBLE and not Message.select().where(later & _UNFOLDED).exists()
+
+
+def without_card(opened_before: float) -> list[Task]:
+    """Tasks at work since before then."""
+    at_work = Task.finished_at.is_null() & Task.started_at.is_null(False) & Task.waiting_why.is_null()
+    long = (Task.opened_at < opened_before) & (Task.started_at < opened_before)
+    return list(Task.select().where(at_work & long & Task.id.not_in(Card.select(Card.task_id))))
+
+
+def cards_in(chat: str) -> int:
+    return int(Card.select().where(Card.chat == chat).count())
+
+
+def due_cards(now: float) -> list[Card]:
+    """Those whose time has come, and those whose task has ended."""
+    running = Task.select(Task.id).where((Task.id == Card.task_id) & Task.finished_at.is_null())
+    return list(Card.select().where((Card.due_at <= now) | ~fn.EXISTS(running)))

@@ -69,14 +69,15 @@ def record(chosen: Sequence[Delivery], outcome: Undelivered | str | None, gap: f
         changes = {"why": outcome.why}
         if outcome.remedy == "shorten" and not first.minimal:
             changes["minimal"] = True
-        elif outcome.remedy == "retry":
+        elif outcome.remedy == "retry" and first.topic != "test":
             wait = BACKOFF[min(target.failures, len(BACKOFF) - 1)]
             target.change(retry_at=now + wait * random.uniform(0.75, 1.25))  # many fail on the hour together
             note_answer(target, outcome, now)
         else:
             changes |= {"state": "failed", "settled_at": now}
             note_answer(target, outcome, now)
-        _report(target, outcome, changes.get("state") == "failed", first.job_id, now)
+        if first.topic != "test":  # whoever asked for it gets the answer
+            _report(target, outcome, changes.get("state") == "failed", first.job_id, now)
     for each in chosen:
         each.change(tries=each.tries + 1, **changes)
 

@@ -3,9 +3,10 @@
 from collections import Counter
 from typing import Any
 
+from bot import views
 from bot.locales import Words
 from scheduler.skills import Catalog
-from storage import jobs, outbox
+from storage import facts, jobs, outbox, people
 from storage.models import Job
 
 DAY = 86400
@@ -57,4 +58,9 @@ def lines(data: dict[str, Any], words: Words) -> list[str]:
 
 
 def _covered(digest: Job, catalog: Catalog) -> list[Job]:
-    return [job for job in jobs.live() if not digest.chats or set(job.chats) & set(digest.chats)]
+    """One that a member added covers only that chat's jobs. That is kept, since the audit trail is pruned."""
+    if (chats := facts.recall(key := f"digest.{digest.id}")) is None:
+        added = next((each for each in people.changes_of(digest.id, 10_000) if each.verb == "add"), None)
+        by_admin = digest.origin != "chat" or (added is not None and added.by_admin)
+        facts.remember(key, chats := [] if by_admin else digest.chats[:1])
+    return [job for job in jobs.live() if not chats or chats[0] in views.chats_of(job, catalog)]

@@ -4,8 +4,9 @@ A folded alert is not lost. The newest is held, and goes out later, saying how m
 """
 
 from storage import outbox, tasks
-from storage.models import Job
+from storage.models import Job, Task
 from storage.outbox import TROUBLE, Incident, Message
+from storage.table import NEVER
 
 HOUR = 3600
 AGAIN = 12 * HOUR  # the same cause alerts in full again after this: every night, for a nightly job
@@ -80,8 +81,10 @@ def acknowledge(job_id: int, by: str, now: float) -> None:
 
 
 def _trouble(message: Message, job: Job, incident: Incident, now: float) -> bool:
-    cause, by_hand = _cause(message), _by_hand(message)
+    cause, by_hand = _cause(message), _by_hand(_task(message))
     if message.data.get("known") and incident.opened_at and not by_hand:
+        if (held := outbox.message(incident.held_id)) and held.kind == "recovered":
+            incident.change(held_id=None, release_at=None)
         return False
     news = by_hand or now - incident.causes.get(cause, 0) >= AGAIN
     if news and job.muted_until <= now:
@@ -104,7 +107,7 @@ def _recovery(message: Message, job: Job, incident: Incident, now: float) -> boo
     if not incident.opened_at or job.muted_until > now:
         close(incident)
         return False
-    if len(earlier) < 2 or _by_hand(message):
+    if len(earlier) < 2 or _by_hand(_task(message)):
         incident.change(noticed={})
         return True
     incident.change(held_id=message.id, release_at=now + max(CALM, 1.5 * (now - earlier[-1])))
@@ -120,8 +123,13 @@ def _notice(message: Message, incident: Incident, now: float) -> bool:
     else:
         return True
     alert = outbox.message(incident.alert_id)
-    closes_alert = message.kind == "ended" and alert and alert.task_id == message.task_id
-    if now - incident.noticed.get(kind, 0) < NOTICE_AGAIN and not closes_alert and not _by_hand(message):
+    closes_alert = message.kind == "ended" and alert is not None and alert.task_id == message.task_id
+    return now_and_then(incident, kind, now, _task(message)) or closes_alert
+
+
+def now_and_then(incident: Incident, kind: str, now: float, task: Task | None) -> bool:
+    """Whether it is time for another of this kind. If so, it counts as sent."""
+    if now - incident.noticed.get(kind, 0) < NOTICE_AGAIN and not _by_hand(task):
         return False
     incident.change(noticed=incident.noticed | {kind: now})
     return True
@@ -131,7 +139,10 @@ def _cause(message: Message) -> str:
     return str((message.data.get("reason") or {}).get("code", message.kind))
 
 
-def _by_hand(message: Message) -> bool:
-    """Someone started or retried the task, and waits to hear. Only `retry` opens a task after it began."""
-    task = tasks.by_id(message.task_id) if message.task_id else None
-    return bool(task and (task.trigger == "run" or (task.opened_at or 0) > (task.started_at or 1e99)))
+def _task(message: Message) -> Task | None:
+    return tasks.by_id(message.task_id) if message.task_id else None
+
+
+def _by_hand(task: Task | None) -> bool:
+    """Someone started or retried it, and waits to hear. Only `retry` opens a task after it has started."""
+    return bool(task and (task.trigger == "run" or (task.opened_at or 0) > (task.started_at or NEVER)))

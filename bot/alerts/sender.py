@@ -6,7 +6,7 @@ from contextlib import suppress
 from functools import partial
 from typing import TYPE_CHECKING, Literal, TypeVar, cast
 
-from bot.alerts import delivery, routing, targets
+from bot.alerts import delivery, progress, routing, targets
 from bot.alerts.wording import Letter, Writer
 from bot.channels.base import Undelivered
 from scheduler.coded import Coded, coded
@@ -37,15 +37,7 @@ class Sender:
 
     async def run(self) -> None:
         """A send that is under way when this is cancelled goes on, so that `flush` does not repeat it."""
-        loop = asyncio.get_running_loop()
-        with signals.listening("outbox", partial(loop.call_soon_threadsafe, self._wake.set)):
-            await self._write(outbox.end_backoffs)
-            while True:
-                self._wake.clear()
-                wait = await self._step() - self._runtime.now()
-                with suppress(TimeoutError):
-                    async with asyncio.timeout(min(wait, LONGEST_SLEEP)):
-                        await self._wake.wait()
+        await asyncio.gather(self._drain(), progress.follow(self._runtime))
 
     async def flush(self, timeout: float) -> None:
         """Deliver what can be delivered now. The rest stays for the next start."""
@@ -97,6 +89,17 @@ class Sender:
             with suppress(Unavailable):
                 return await self._store.write(change)
             await asyncio.sleep(1)
+
+    async def _drain(self) -> None:
+        loop = asyncio.get_running_loop()
+        with signals.listening("outbox", partial(loop.call_soon_threadsafe, self._wake.set)):
+            await self._write(outbox.end_backoffs)
+            while True:
+                self._wake.clear()
+                wait = await self._step() - self._runtime.now()
+                with suppress(TimeoutError):
+                    async with asyncio.timeout(min(wait, LONGEST_SLEEP)):
+                        await self._wake.wait()
 
     async def _step(self) -> float:
         """Does one round, which a cancel does not cut short, and returns when the next is due."""

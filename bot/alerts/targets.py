@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from hashlib import sha256
 from urllib.parse import urlsplit
 
+from bot import views
 from bot.alerts import push, webhooks
 from bot.alerts.wording import Letter
 from bot.channels.base import Channel, Undelivered
@@ -88,7 +89,7 @@ def channel_of(chat: str, channels: Mapping[str, Channel]) -> tuple[Channel | No
 
 
 def own_chats(job: Job | None, catalog: Catalog) -> list[str]:
-    chats = dict.fromkeys((*job.chats, *options_of(job, catalog).chat) if job else ())
+    chats = views.chats_of(job, catalog) if job else []
     return [chat for chat in chats if is_chat(chat) and not chat.startswith(f"{TERMINAL}:")]
 
 

@@ -73,6 +73,8 @@ class Writer:
         words = self.words.in_zone(options_of(job, self.catalog).tz) if job else self.words
         data = _facts(message, job, words, minimal)
         code, tone = _TITLES.get(message.data.get("status"), _TITLES[message.kind])
+        if data.get("test"):
+            code, tone = "alert.test_title", "info"
         title = words(code, **data)
         if reminder:
             title = words("alert.reminder", title=title)

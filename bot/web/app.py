@@ -7,6 +7,7 @@ from aiohttp.typedefs import Handler
 
 from bot.runtime import Runtime
 from bot.web import api, pings
+from bot.web.dashboard import routes as dashboard
 from bot.web.door import RUNTIME, Denied, answer
 from bot.web.hooks import Hooks
 from scheduler.coded import Coded, Refusal, coded
@@ -20,7 +21,7 @@ def make_app(runtime: Runtime) -> web.Application:
     app = web.Application(middlewares=[_failures])
     app[RUNTIME], app[api.CLOSING] = runtime, asyncio.Event()
     app.on_shutdown.append(api.stop_waiting)
-    app.add_routes([web.post("/hooks/{job}", Hooks(runtime).receive), *api.routes])
+    app.add_routes([web.post("/hooks/{job}", Hooks(runtime).receive), *api.routes, *dashboard.routes])
     for path in ("/ping/{key}", "/ping/{key}/{signal:[^/]*}"):
         app.add_routes([web.get(path, pings.receive), web.post(path, pings.receive)])
     for channel in runtime.channels.values():

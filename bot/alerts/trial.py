@@ -1,0 +1,68 @@
+"""`alerts test`: one try at each target, by the way that real alerts take."""
+
+import asyncio
+import time
+from collections.abc import Mapping, Sequence
+from contextlib import AsyncExitStack
+
+from bot import channels
+from bot.alerts import targets
+from bot.alerts.sender import Sender
+from bot.declared import Declarations
+from bot.runtime import Runtime
+from bot.settings import Settings
+from scheduler.coded import coded
+from scheduler.skills import Catalog
+from storage import database, facts, jobs, outbox
+from storage.models import Job
+from storage.outbox import Delivery
+from storage.store import Store
+
+PATIENCE = 20
+
+
+def every_target(settings: Settings, catalog: Catalog, named: Sequence[Job]) -> dict[str, int | None]:
+    """Each with a job that has it, by which the sender finds a job's own URL."""
+    found: dict[str, int | None] = dict.fromkeys(targets.addresses(settings, catalog))
+    if not named:
+        found |= dict.fromkeys(facts.recall_all(targets.SUBSCRIBED))
+    for job in named or jobs.live():
+        found |= dict.fromkeys(targets.for_alerts(job, settings, catalog), job.id)
+    return found
+
+
+def run(
+    wanted: Mapping[str, int | None], settings: Settings, catalog: Catalog, now: float, *, service_is_up: bool
+) -> list[Delivery]:
+    """Blocks until each has answered. A running service does the sending, since WeCom allows one link."""
+    with database.transaction():
+        message = outbox.post("service", now, reason=coded("alert.test"), test=True)
+        message.change(routed=True)
+        for target, job_id in wanted.items():
+            outbox.deliver(message, target, "test", now, job_id=job_id)
+    if not service_is_up and (duty := database.take("sender")):
+        try:
+            asyncio.run(_send_here(settings, catalog))
+        finally:
+            duty.release()
+    else:
+        end = time.monotonic() + PATIENCE
+        while time.monotonic() < end and any(e.state == "pending" for e in outbox.deliveries(message.id)):
+            time.sleep(0.1)
+    with database.transaction():
+        for each in (tried := outbox.deliveries(message.id)):
+            if each.state == "pending":
+                each.change(state="failed", settled_at=now, why=coded("alert.no_answer"))
+    return tried
+
+
+async def _send_here(settings: Settings, catalog: Catalog) -> None:
+    declarations = Declarations(settings)
+    declarations.catalog = catalog
+    runtime = Runtime(settings, Store(), declarations)
+    runtime.channels |= channels.configured(settings, runtime)
+    sender = Sender(runtime)
+    async with AsyncExitStack() as stack:
+        for part in (runtime.store, *runtime.channels.values(), sender):
+            stack.push_async_callback(part.close)
+        await sender.flush(PATIENCE)

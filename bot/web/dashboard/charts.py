@@ -1,0 +1,150 @@
+"""The geometry of the charts, in percent of their width or height, so that they fit any screen."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import datetime
+from statistics import median
+from typing import NamedTuple
+from zoneinfo import ZoneInfo
+
+from scheduler.coded import Refusal
+from scheduler.definitions import options_of, schedule_of
+from scheduler.schedules import Schedule
+from scheduler.skills import Catalog
+from storage import board
+from storage.board import Run
+from storage.models import Job
+
+DAY, SLOT = 86400, 1800
+SLOTS = 2 * DAY // SLOT
+LANES = 10
+_MOST_RUNS, _MOST_DUE_TIMES = 20_000, 20_000  # past these the timeline is partial, and says so
+_GRAVITY = (
+    "planned",
+    "succeeded",
+    "cancelled",
+    "queued",
+    "running",
+    "skipped",
+    "missed",
+    "overrun",
+    "partial",
+)
+Span = tuple[float, float, str]  # start, end, status
+
+
+class Mark(NamedTuple):
+    x: float
+    width: float
+    status: str
+    at: float
+    size: float  # seconds, or tasks at once
+
+
+@dataclass
+class Timeline:
+    load: list[Mark]  # the most tasks at once in each half hour
+    lanes: list[tuple[Job, list[Mark]]]
+    more: int  # jobs that count in the load and have no lane
+    ticks: list[tuple[float, str]]
+    partial: bool
+
+
+def timeline(jobs: Sequence[Job], catalog: Catalog, now: float) -> Timeline:
+    """The last day as it went, and the next as it will go if each job takes as long as it usually does."""
+    ended = board.ended_since(now - DAY, _MOST_RUNS)
+    going = [Run(*(getattr(task, name) for name in Run._fields)) for task in board.under_way(1000)]
+    runs: dict[int, list[Run]] = defaultdict(list)
+    for run in (*ended, *going):
+        runs[run.job_id].append(run)
+    spans: dict[Job, list[Span]] = {}
+    due_times: dict[Schedule, list[float]] = {}
+    room = _MOST_DUE_TIMES
+    for job in jobs:
+        window = options_of(job, catalog).window or 0
+        spans[job] = [span for run in runs[job.id] for span in _spans(run, window, now)]
+        with suppress(Refusal):
+            if (schedule := schedule_of(job, catalog)) not in due_times:
+                due_times[schedule] = list(_sampled(schedule, now)) if room > 0 else []
+                room -= len(due_times[schedule])
+            usual = median([run.seconds(now) for run in runs[job.id] if run.started_at] or [0])
+            resumes = job.pause_ends(now) or 0
+            spans[job] += [(due, due + usual, "planned") for due in due_times[schedule] if due > resumes]
+    shown = sorted(filter(spans.get, jobs), key=lambda job: _interest(spans[job]), reverse=True)
+    lanes = [(job, _marks(spans[job], now)) for job in shown[:LANES]]
+    ours = [span for job in shown if job.skill != "monitor" for span in spans[job]]
+    partial = len(ended) == _MOST_RUNS or room <= 0
+    return Timeline(_load(ours, now), lanes, len(shown) - len(lanes), _ticks(now, catalog.tz), partial)
+
+
+def _spans(run: Run, window: float, now: float) -> Iterator[Span]:
+    if not run.started_at:
+        yield run.scheduled_at, run.scheduled_at, run.status
+        return
+    end = run.finished_at or now
+    yield run.started_at, end, run.status
+    if 0 < window < end - run.started_at:
+        yield run.started_at + window, end, "overrun"
+
+
+def _sampled(schedule: Schedule, now: float) -> Iterator[float]:
+    """The first due time of each half hour, which is all that can be drawn."""
+    after = now
+    while (due := schedule.next(after)) is not None and due < now + DAY:
+        yield due
+        after = (due // SLOT + 1) * SLOT - 0.001
+
+
+def _gravity(status: str) -> int:
+    return _GRAVITY.index(status) if status in _GRAVITY else len(_GRAVITY)
+
+
+def _interest(spans: list[Span]) -> tuple[bool, float]:
+    """Jobs that had trouble come first, then those that take longest."""
+    trouble = any(_gravity(status) >= _gravity("skipped") for _, _, status in spans)
+    return trouble, max(end - start for start, end, _ in spans)
+
+
+def _x(at: float, now: float) -> float:
+    return round(min(max((at - now + DAY) / (2 * DAY), 0), 1) * 100, 2)
+
+
+def _marks(spans: list[Span], now: float) -> list[Mark]:
+    """One for each status in a half hour. The gravest come last, so they are drawn on top."""
+    longest = {
+        (start // SLOT, status): (start, end, status) for start, end, status in sorted(spans, key=_length)
+    }
+    return [
+        Mark(_x(start, now), max(round(_x(end, now) - _x(start, now), 2), 0.45), status, start, end - start)
+        for start, end, status in sorted(longest.values(), key=lambda span: _gravity(span[2]))
+    ]
+
+
+def _length(span: Span) -> float:
+    return span[1] - span[0]
+
+
+def _load(spans: Iterable[Span], now: float) -> list[Mark]:
+    steps: dict[float, int] = defaultdict(int)
+    for start, end, status in spans:
+        if status not in ("overrun", "skipped", "missed"):
+            steps[start] += 1
+            steps[max(end, start + 1)] -= 1
+    first = int((now - DAY) // SLOT + 1) * SLOT
+    edges = range(first, first + (SLOTS - 1) * SLOT, SLOT)
+    peaks, level = dict.fromkeys(edges, 0), 0
+    for at in sorted({*steps, *edges}):
+        level += steps[at]
+        if (edge := int(at // SLOT) * SLOT) in peaks:
+            peaks[edge] = max(peaks[edge], level)
+    status = {True: "planned", False: "info"}
+    return [Mark(_x(at, now), round(80 / SLOTS, 2), status[at > now], at, n) for at, n in peaks.items() if n]
+
+
+def _ticks(now: float, tz: str) -> list[tuple[float, str]]:
+    """Every sixth hour of the local clock, which in some zones falls on a quarter of UTC's."""
+    quarters = range(int(now - DAY) // 900 * 900 + 900, int(now + DAY), 900)
+    clocks = ((at, f"{datetime.fromtimestamp(at, ZoneInfo(tz)):%H:%M}") for at in quarters)
+    return [(_x(at, now), clock) for at, clock in clocks if clock in ("00:00", "06:00", "12:00", "18:00")]

@@ -1,0 +1,79 @@
+"""Fills the templates. Call it off the event loop: the first call loads Jinja2."""
+
+from datetime import datetime
+from functools import cache
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+from zoneinfo import ZoneInfo
+
+from aiohttp import web
+
+from bot.locales import Lang, Words, printable
+from bot.web.door import RUNTIME
+
+if TYPE_CHECKING:
+    from jinja2 import Environment
+
+FOLDER = Path(__file__).parent
+CHOICES = {"lang": ("zh", "en"), "theme": ("auto", "light", "dark")}
+HEADERS = {
+    "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self';"
+    " connect-src 'self'; form-action 'self'; base-uri 'self'; frame-ancestors 'none'",
+    "Cache-Control": "no-store",
+    "Referrer-Policy": "no-referrer",  # an address may hold a link's key
+    "X-Content-Type-Options": "nosniff",
+}
+_OWN_WORDS = {
+    "planned": "web.planned",
+    "overrun": "web.overrun",
+    "done": "web.done",
+}
+
+
+def words_of(request: web.Request) -> Words:
+    """In the language that the visitor chose, else the browser's, else the service's."""
+    runtime = request.app[RUNTIME]
+    wishes = [
+        request.cookies.get("cronbeat_lang", ""),
+        *request.headers.get("Accept-Language", "").split(","),
+    ]
+    known: dict[str, Lang] = {"zh": "zh", "en": "en"}
+    lang = next(filter(None, (known.get(wish.strip()[:2].lower()) for wish in wishes)), runtime.settings.lang)
+    return Words(lang, runtime.catalog.tz, runtime.now())
+
+
+def draw(request: web.Request, template: str, status: int = 200, /, **values: Any) -> web.Response:
+    words: Words = values.pop("t", None) or words_of(request)
+
+    def clock(at: float) -> str:
+        """Short, because the foot of the page names the zone."""
+        local, today = (datetime.fromtimestamp(each, ZoneInfo(words.tz)) for each in (at, words.now))
+        return f"{local:{'' if local.year == today.year else '%Y-'}%m-%d %H:%M:%S}".removesuffix(":00")
+
+    theme = request.cookies.get("cronbeat_theme")
+    common = {
+        "t": words,
+        "clock": clock,
+        "status_word": lambda status: words(_OWN_WORDS.get(status) or f"status.{status}"),
+        "theme": theme if theme in CHOICES["theme"] else "auto",
+        "root": root_of(request),
+        "here": request.raw_path[1:],
+        "visitor": None,
+    }
+    html = printable(_templates().get_template(f"{template}.html").render(common | values))
+    return web.Response(text=html, status=status, content_type="text/html", headers=HEADERS)
+
+
+def root_of(request: web.Request) -> str:
+    """Every link is relative, so that a proxy may serve the dashboard under any path."""
+    return "../" * (request.rel_url.raw_path.count("/") - 1) or "./"
+
+
+@cache
+def _templates() -> "Environment":
+    from jinja2 import Environment, FileSystemLoader, StrictUndefined
+
+    loader = FileSystemLoader(FOLDER / "templates")
+    return Environment(
+        loader=loader, autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
+    )

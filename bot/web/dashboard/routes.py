@@ -1,0 +1,152 @@
+"""The dashboard's addresses. Pages only read; whatever changes something is a command."""
+
+import asyncio
+import re
+from collections.abc import Awaitable, Callable
+from dataclasses import replace
+from typing import Any
+from urllib.parse import quote
+
+from aiohttp import web
+
+from bot import commands
+from bot.commands.typed import from_text
+from bot.reply import Reply
+from bot.web import door, links, passes
+from bot.web.dashboard import pages, visitors
+from bot.web.dashboard.drawing import CHOICES, FOLDER, HEADERS, draw, root_of, words_of
+from bot.web.dashboard.visitors import COOKIE, Visitor
+from bot.web.door import RUNTIME, Denied
+
+routes = web.RouteTableDef()
+
+
+def _page(
+    template: str, read: Callable[[pages.Visit], dict[str, Any]]
+) -> Callable[..., Awaitable[web.Response]]:
+    async def show(request: web.Request) -> web.Response:
+        runtime, visitor = request.app[RUNTIME], await visitors.visitor_of(request)
+        task_id, key = door.task_number(request.match_info.get("task", "")), request.query.get("key", "")
+        if not visitor and not (task_id and links.opens_task(runtime.settings, task_id, key, runtime.now())):
+            if "text/html" not in request.headers.get("Accept", ""):
+                raise door.unauthorized()
+            wanted = quote(request.rel_url.raw_path[1:])
+            return _go(request, f"login?to={wanted}{'&expired' * bool(key)}" if wanted else "login")
+        visit = pages.Visit(runtime, visitor, words_of(request), {**request.query, **request.match_info})
+
+        def make() -> web.Response:
+            try:
+                return draw(request, template, visitor=visitor, **read(visit))
+            except Denied as denied:
+                return draw(request, "missing", denied.status, visitor=visitor, why=denied.coded)
+
+        return await runtime.store.read(make)
+
+    return show
+
+
+for _path, (_template, _read) in pages.PAGES.items():
+    routes.get(_path)(_page(_template, _read))
+
+
+@routes.get(r"/static/{file:page\.css|page\.js|icon\.svg}")
+async def static(request: web.Request) -> web.StreamResponse:
+    return web.FileResponse(
+        FOLDER / "static" / request.match_info["file"], headers=HEADERS | {"Cache-Control": "no-cache"}
+    )
+
+
+@routes.get("/login")
+async def login_form(request: web.Request) -> web.Response:
+    """A login link only shows a button, or a chat's preview of the link would spend it."""
+    code, to = request.query.get("code"), request.query.get("to", "")
+    error = "web.link_expired" if "expired" in request.query else None
+    return await asyncio.to_thread(draw, request, "login", code=code, to=to, error=error)
+
+
+@routes.post("/login")
+async def log_in(request: web.Request) -> web.Response:
+    form = await visitors.form_of(request)
+    token, to = form.get("token", "").strip(), form.get("to", "")
+    if not (session := await visitors.open_session(request.app[RUNTIME], token, form.get("code", ""))):
+        error = "web.wrong_token" if token else "web.link_expired"
+        return await asyncio.to_thread(draw, request, "login", 401, code=None, to=to, error=error)
+    response = _go(request, to)
+    secure = request.secure or request.headers.get("X-Forwarded-Proto") == "https"
+    response.set_cookie(
+        COOKIE, session, max_age=passes.LIFE["session"], httponly=True, samesite="Lax", secure=secure
+    )
+    return response
+
+
+@routes.post("/logout")
+async def log_out(request: web.Request) -> web.Response:
+    if await visitors.visitor_of(request):
+        await visitors.acting(request)
+        await request.app[RUNTIME].store.write(lambda: passes.revoke("session", request.cookies[COOKIE]))
+    return _go(request, "login")
+
+
+@routes.post("/prefer")
+async def prefer(request: web.Request) -> web.Response:
+    form = await visitors.form_of(request)
+    response = _go(request, form.get("to", ""))
+    for name, choices in CHOICES.items():
+        if form.get(name) in choices:
+            response.set_cookie(f"cronbeat_{name}", form[name], max_age=365 * 86400, samesite="Lax")
+    return response
+
+
+@routes.post("/do")
+async def do(request: web.Request) -> web.Response:
+    visitor, form = await visitors.acting(request)
+    return await _show(request, visitor, await _perform(request, visitor, *_argv(form.get("command", ""))))
+
+
+@routes.post("/explain")
+async def explain(request: web.Request) -> web.Response:
+    visitor, form = await visitors.acting(request)
+    reply = await _perform(request, visitor, "explain", form.get("schedule", ""), "count=3", *_zone(form))
+    return await _show(
+        request, visitor, replace(reply, sections=[replace(each, buttons=()) for each in reply.sections])
+    )
+
+
+@routes.post("/add")
+async def add(request: web.Request) -> web.Response:
+    visitor, form = await visitors.acting(request)
+    name, schedule, skill, options = (
+        form.get(key, "").strip() for key in ("name", "schedule", "skill", "options")
+    )
+    params = [
+        f"{key.removeprefix('param.')}={value}" for key, value in form.items() if key.startswith("param.")
+    ]
+    reply = await _perform(
+        request, visitor, "add", name, schedule, skill, *_argv(options), *params, *_zone(form)
+    )
+    return await _show(
+        request, visitor, reply, go="" if reply.refused else f"jobs/{quote(reply.data['name'])}"
+    )
+
+
+def _argv(text: str) -> list[str]:
+    """A text split as a chat's would be."""
+    args = from_text(text)
+    return [*args.words, *(f"@{each}" for each in args.mentions), *map("=".join, args.pairs.items())]
+
+
+def _zone(form: dict[str, str]) -> list[str]:
+    return [f"tz={zone}"] if (zone := form.get("tz", "").strip()) else []
+
+
+async def _perform(request: web.Request, visitor: Visitor, *argv: str) -> Reply:
+    return await commands.perform(request.app[RUNTIME], argv, visitor.caller(words_of(request).lang))
+
+
+async def _show(request: web.Request, visitor: Visitor, reply: Reply, go: str = "") -> web.Response:
+    return await asyncio.to_thread(draw, request, "reply", visitor=visitor, reply=reply, go=go)
+
+
+def _go(request: web.Request, to: str) -> web.Response:
+    """Whatever `to` holds, a path that starts with a dot cannot leave this site."""
+    return web.Response(status=303, headers={"Location": root_of(request) + re.sub(r"[^!-~]", "", to)})

@@ -1,0 +1,206 @@
+"""Few and meaningful: folding, bursts, the ladder and quiet hours."""
+
+from datetime import datetime
+
+import pytest
+
+from bot.alerts.routing import quiet_until
+from bot.settings import Settings
+from tests.bot.alerts.rig import DAY, HOUR, MINUTE
+
+OPS = ["feishu:oc_ops"]
+COUNTS = {"total": 3, "done": 2, "skipped": 0, "failed": 1, "pending": 0}
+
+
+@pytest.fixture
+async def got(desk, robots):
+    await desk.start(robots.url("hook"))
+    return robots.got["hook"]
+
+
+@pytest.fixture
+async def posted(desk, feishu):
+    await desk.start(**feishu.env, CRONBEAT_ADMINS="feishu:ou_admin")
+    return feishu.posted
+
+
+def titles(posted):
+    return [each.text.partition("\n")[0] for each in posted]
+
+
+async def test_a_job_that_keeps_failing_gives_one_alert_summaries_and_one_recovery(any_desk, robots):
+    desk = await any_desk.start(robots.url("hook"))
+    job, got = await desk.job(), robots.got["hook"]
+    for _ in range(30):
+        await desk.fails(job)
+        await desk.passes()
+        desk.now += 10 * MINUTE
+    await desk.recovers(job)
+    await desk.passes(DAY)
+    assert [(each["kind"], each["task_id"]) for each in got] == [
+        ("anomalies", "T1"),
+        ("anomalies", "T7"),
+        ("anomalies", "T25"),
+        ("recovered", "T31"),
+    ]
+    assert "5 more alerts" in got[1]["text"] and "17 more alerts" in got[2]["text"]
+
+
+async def test_what_alerts_again(desk, got):
+    job = await desk.job()
+
+    async def alerts(wait=MINUTE, **how):
+        before = len(got)
+        await desk.reply("ack nightly")
+        await desk.passes(wait)
+        await desk.fails(job, **how)
+        await desk.passes()
+        return len(got) - before
+
+    assert await alerts(known=True) == 1
+    assert await alerts() == 0
+    assert await alerts(cause="step.timeout") == 1
+    assert await alerts(trigger="run") == 1
+    assert await alerts(task=await desk.task(job, opened_at=desk.now + 1)) == 1  # retried
+    assert await alerts(DAY) == 1
+    assert await alerts(DAY, known=True) == 0
+
+
+async def test_flapping_is_told_until_it_is_plain_and_again_when_it_ends(desk, got):
+    job = await desk.job()
+    for _ in range(20):
+        for change in (desk.fails, desk.recovers):
+            await change(job)
+            await desk.passes(MINUTE)
+    assert [each["kind"] for each in got] == ["anomalies", "recovered"] * 2 + ["anomalies"]
+    await desk.passes(10 * MINUTE)
+    assert (len(got), got[-1]["kind"], got[-1]["task_id"]) == (6, "recovered", "T40")
+
+
+async def test_recovered_goes_only_where_the_alert_went(desk, robots, got):
+    await desk.fails(job := await desk.job())
+    await desk.passes()
+    await desk.start(robots.url("hook"), robots.url("new"))
+    await desk.recovers(job)
+    await desk.recovers(await desk.job("never_alerted"))
+    await desk.passes()
+    assert [each["kind"] for each in got] == ["anomalies", "recovered"]
+    assert not robots.got["new"]
+
+
+async def test_a_burst_becomes_a_summary_for_people_only(any_desk, feishu, robots):
+    desk = await any_desk.start(robots.url("hook"), **feishu.env, CRONBEAT_ADMINS="feishu:ou_admin")
+    jobs = [await desk.job(f"job{n}", chats=OPS) for n in range(25)]
+    for job in jobs:
+        await desk.fails(job)
+    for wait in (0, 10, 30 * MINUTE, 10, 30 * MINUTE):
+        await desk.passes(wait)
+    assert len(robots.got["hook"]) == 25
+    assert titles(feishu.posted)[4:6] == ["job4 T5: 4 anomalies", "20 more alerts"]
+    assert "job5 T6" in feishu.posted[5].text and "and 5 more" in feishu.posted[5].text
+    assert titles(feishu.posted)[11:] == ["20 more alerts are not yet acknowledged"]
+    assert len(feishu.buzzes) == 1
+    for job in jobs:
+        await desk.recovers(job)
+    await desk.sender.flush(30)
+    assert titles(feishu.posted)[17:] == ["20 more jobs have recovered"]
+
+
+async def test_bad_ends_are_told_now_and_then_and_good_ones_always(desk, posted):
+    job = await desk.job(chats=OPS)
+    for status in ["partial"] * 8 + ["succeeded"] * 3:
+        await desk.post(
+            "ended", await desk.task(job, status), status=status, reason=None, seconds=90, **COUNTS
+        )
+        await desk.passes(30 * MINUTE)
+    assert [title.split()[1] for title in titles(posted)] == ["T1", "T7", "T9", "T10", "T11"]
+    assert posted[0].text.startswith(
+        "nightly T1 ended partly done after 1 min 30 s\n2 done, 0 skipped, 1 failed"
+    )
+
+
+async def test_the_ladder_climbs_and_paid_rungs_are_capped_and_never_repeated(desk, feishu, posted):
+    await desk.start(CRONBEAT_ESCALATE="remind:5m app:20m sms:40m phone:1h", CRONBEAT_BUZZ_PER_DAY="1")
+    alert = await desk.fails(await desk.job(chats=OPS))
+    await desk.passes()
+    await desk.passes(5 * MINUTE)
+    assert titles(posted) == ["nightly T1: 4 anomalies", "Not yet acknowledged: nightly T1: 4 anomalies"]
+    await desk.passes(15 * MINUTE)
+    assert feishu.buzzes == [(posted[1].id, "app", ["ou_admin"])]
+    feishu.fail_next = [1500]
+    for _ in range(3):
+        await desk.passes(20 * MINUTE)
+    assert len(feishu.buzzes) == 1
+    assert [(each["rung"], each["state"], each["tries"]) for each in await desk.deliveries(alert)][2:] == [
+        ("app", "delivered", 1),
+        ("sms", "failed", 1),
+        ("phone", "failed", 0),
+    ]
+
+
+@pytest.mark.parametrize(
+    "text", ["ack A1", "确认 t1", "ack 1", "ack all", "mute nightly 3h", "pause nightly"]
+)
+async def test_what_ends_the_ladder(desk, feishu, posted, text):
+    await desk.fails(await desk.job(chats=OPS))
+    await desk.passes()
+    assert not (await desk.reply(text)).refused
+    await desk.passes(HOUR)
+    await desk.passes(HOUR)
+    assert (len(posted), feishu.buzzes) == (1, [])
+
+
+async def test_an_old_alert_does_not_acknowledge_a_new_incident(desk, posted):
+    job = await desk.job(chats=OPS)
+    for change in (desk.fails, desk.recovers, desk.fails):
+        await change(job)
+        await desk.passes()
+    await desk.reply("ack A1")
+    await desk.passes(30 * MINUTE)
+    assert titles(posted)[3:] == ["Not yet acknowledged: nightly T3: 4 anomalies"]
+
+
+async def test_a_mute_holds_the_newest_alert_until_it_ends(desk, got):
+    jobs = [await desk.job(name) for name in ("broken", "mended", "unmuted")]
+    for job in jobs:
+        await desk.reply(f"静音 {job.name} 2 小时")
+        await desk.fails(job)
+        await desk.fails(job)
+    await desk.recovers(jobs[1])
+    await desk.passes(HOUR)
+    assert not got
+    await desk.reply("mute unmuted off")
+    await desk.passes()
+    assert [each["task_id"] for each in got] == ["T6"]
+    await desk.passes(HOUR)
+    assert [each["task_id"] for each in got] == ["T6", "T2"]
+
+
+async def test_quiet_hours_hold_notices_and_what_is_not_urgent(desk, posted):
+    await desk.start(CRONBEAT_QUIET_HOURS="11:00-14:00")
+    await desk.fails(await desk.job("minor", chats=OPS, urgent="false"))
+    await desk.fails(major := await desk.job("major", chats=OPS))
+    await desk.post("say", await desk.task(major), text="hello")
+    await desk.passes()
+    await desk.reply("ack major")
+    await desk.passes(2 * HOUR - 1)
+    assert titles(posted) == ["major T2: 4 anomalies"]
+    assert "held until 2027-03-01 14:00" in (await desk.reply("alerts minor")).text
+    await desk.passes(1)
+    await desk.passes(2 * HOUR)
+    assert titles(posted)[1:] == ["minor T1: 4 anomalies", "hello"]
+
+
+@pytest.mark.parametrize(
+    ("at", "until"),
+    [
+        ("2027-03-27T22:59+01:00", "2027-03-27T22:59+01:00"),
+        ("2027-03-27T23:00+01:00", "2027-03-28T07:00+02:00"),
+        ("2027-03-28T06:59+02:00", "2027-03-28T07:00+02:00"),
+        ("2027-03-28T07:00+02:00", "2027-03-28T07:00+02:00"),
+    ],
+)
+def test_quiet_hours_across_midnight_and_a_change_of_clocks(tmp_path, at, until):
+    settings = Settings(tmp_path, tz="Europe/Berlin", quiet_hours="23:00-07:00")
+    at, until = (datetime.fromisoformat(each).timestamp() for each in (at, until))
+    assert quiet_until(settings, at) == until

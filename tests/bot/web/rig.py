@@ -1,0 +1,48 @@
+"""Skills and credentials for the tests of the HTTP door."""
+
+import hmac
+
+from storage import jobs, tasks
+
+READ_TOKEN = "test-read-token-0123456789"
+SKILLS = """
+[skills.keep]
+params = { branch = "main", force = false }
+accept = '[a-z0-9.]+'
+steps = [{ run = '''
+echo "$CRONBEAT_ITEM $CRONBEAT_PARAM_BRANCH" >> "$CRONBEAT_TASK.items"
+[ -z "$CRONBEAT_PAYLOAD" ] || cp "$CRONBEAT_PAYLOAD" "$CRONBEAT_TASK.payload"
+''' }]
+
+[skills.gate]
+description = "Waits for the file `open`"
+steps = [{ run = 'echo "at the gate"; until [ -e open ]; do sleep 0.05; done; echo "through"' }]
+
+[skills.broken]
+retries = 0
+steps = [{ run = 'echo "private" >&1; echo "<script>alert(1)</script>" >&2; exit 3' }]
+"""
+
+
+def bearer(token):
+    return {"Authorization": f"Bearer {token}"}
+
+
+def github(secret, body, event="push", **more):
+    signature = hmac.new(secret.encode(), body, "sha256").hexdigest()
+    return {"X-Hub-Signature-256": f"sha256={signature}", "X-GitHub-Event": event, **more}
+
+
+async def post(client, headers, body=b"", path="/hooks/deploy"):
+    async with client.post(path, data=body, headers=headers) as response:
+        return response.status, await response.json()
+
+
+async def set_secret(world, secret):
+    await world.runtime.store.write(lambda: jobs.redefine(jobs.by_name("deploy"), hook_secret=secret))
+
+
+async def stored(world, answer):
+    """The items and payload that were stored with a task."""
+    kept = await world.runtime.store.read(lambda: tasks.input_of(int(answer["id"][1:])))
+    return kept.items, kept.payload and bytes(kept.payload)

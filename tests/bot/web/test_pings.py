@@ -1,0 +1,44 @@
+import json
+import uuid
+
+from tests.world import until
+
+
+async def test_a_healthchecks_client_reports_a_run(world, door):
+    client = await door()
+    key = (await world.data("watch backup 0 2 1 1 *"))["ping_url"].rpartition("/")[2]
+    rid = uuid.uuid4()
+    assert (await client.head(f"/ping/{key}/start?rid={rid}")).status == 200
+    assert (await world.data("task T1"))["status"] == "running"
+    await client.post(f"/ping/{key}/log", data="第一步".encode())
+    response = await client.post(f"/ping/{key}/2?rid={rid}", data=b"x" * 300_000 + b"\n\xff disk full")
+    assert (await response.text(), response.headers["Ping-Body-Limit"]) == ("OK", "100000")
+    task = await world.data("task T1")
+    assert task["status"] == "failed" and "status 2" in task["reason"] and "disk full" in task["reason"]
+    for suffix, status in [("", "succeeded"), ("/", "succeeded"), ("/0", "succeeded"), ("/fail", "failed")]:
+        await client.get(f"/ping/{key.upper()}{suffix}")
+        assert (await world.data("tasks backup"))[0]["status"] == status
+    assert len(await world.data("tasks backup")) == 5
+    assert key not in json.dumps(world.log_lines())
+
+
+async def test_a_wrong_ping_changes_nothing(world, door):
+    client = await door()
+    old = (await world.data("watch backup 0 2 1 1 *"))["ping_url"].rpartition("/")[2]
+    key = (await world.data("hook backup rotate"))["ping_url"].rpartition("/")[2]
+    answers = [await client.get(f"/ping/{path}") for path in (old, f"{old}/999", uuid.uuid4(), "backup", "%00")]
+    assert len({(each.status, await each.text()) for each in answers}) == 1 and answers[0].status == 404
+    for suffix in ("/256", "/-1", "/done", "?rid=1"):
+        assert (await client.get(f"/ping/{key}{suffix}")).status == 400
+    assert await world.data("tasks") == []
+
+
+async def test_the_clock_and_the_watchdog_notice_a_missing_ping(world, door):
+    await door()
+    await world.data("watch backup * * * * * * grace=100ms")
+
+    async def alerted():
+        return [alert for alert in await world.data("alerts") if alert["kind"] == "silent"]
+
+    alert = (await until(alerted))[0]
+    assert alert["job"] == "backup" and "no ping" in alert["reason"]
