@@ -7,7 +7,6 @@ from typing import Any
 
 from bot import commands, views
 from bot.alerts.wording import Writer
-from bot.commands.cards import task_card
 from bot.locales import Words
 from bot.reply import Button, Reply
 from bot.runtime import Runtime
@@ -134,6 +133,8 @@ def job(visit: Visit) -> Values:
 
 
 def task(visit: Visit) -> Values:
+    from bot.commands.cards import task_card
+
     if not (row := tasks.by_id(visit.number("task"))):
         raise door.Denied(404, "http.no_task", task=visit.asked["task"][:30])
     owner, catalog = jobs.by_id(row.job_id), visit.runtime.catalog

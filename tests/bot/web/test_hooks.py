@@ -68,7 +68,9 @@ async def test_every_sender_proves_itself_and_its_body_is_a_payload(world, door)
 async def test_known_signatures(world, door):
     client, body = await door(), b'{"a":1}'
     await set_secret(world, "example")
-    signed = {"X-Hub-Signature-256": "sha256=2e4104b395a9ee1edf17b81eda5301b6f086e412e1b617b954567595ce7d12ea"}
+    signed = {
+        "X-Hub-Signature-256": "sha256=2e4104b395a9ee1edf17b81eda5301b6f086e412e1b617b954567595ce7d12ea"
+    }
     assert (await post(client, signed, body))[0] == 202
     await set_secret(world, "whsec_Y3JvbmJlYXQtZXhhbXBsZS1rZXktMDAwMQ==")
     signed = {
@@ -180,8 +182,14 @@ async def test_pings_and_unwanted_events_get_200_even_when_paused(world, door):
     gitlab = {"X-Gitlab-Token": world.secret}
     assert (await post(client, gitlab | {"X-Gitlab-Event": "Merge Request Hook"}))[0] == 202
     await world.data("pause deploy")
-    assert await post(client, gitlab | {"X-Gitlab-Event": "Push Hook"}) == (200, {"id": None, "ignored": "event"})
-    assert await post(client, github(world.secret, b"{}", "ping"), b"{}") == (200, {"id": None, "ignored": "ping"})
+    assert await post(client, gitlab | {"X-Gitlab-Event": "Push Hook"}) == (
+        200,
+        {"id": None, "ignored": "event"},
+    )
+    assert await post(client, github(world.secret, b"{}", "ping"), b"{}") == (
+        200,
+        {"id": None, "ignored": "ping"},
+    )
     assert len(await world.data("tasks")) == 1
 
 

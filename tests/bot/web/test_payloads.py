@@ -3,7 +3,13 @@ import pytest
 from bot.web.payloads import ignored
 from scheduler.skills import Options
 
-PUSH = {"action": "opened", "ref": "refs/heads/main", "forced": False, "n": 3, "commits": [{"by": "a"}, {"by": "b"}]}
+PUSH = {
+    "action": "opened",
+    "ref": "refs/heads/main",
+    "forced": False,
+    "n": 3,
+    "commits": [{"by": "a"}, {"by": "b"}],
+}
 
 
 @pytest.mark.parametrize(
@@ -30,7 +36,13 @@ def test_filters(entries, passes):
 
 @pytest.mark.parametrize(
     ("wanted", "passes"),
-    [("issues", True), ("Issues Hook", True), ("issues.opened", True), ("issues.closed", False), ("iss*", True)],
+    [
+        ("issues", True),
+        ("Issues Hook", True),
+        ("issues.opened", True),
+        ("issues.closed", False),
+        ("iss*", True),
+    ],
 )
 def test_events(wanted, passes):
     assert ignored("issues", PUSH, Options(hook_events=("push", wanted))) == (None if passes else "event")

@@ -26,7 +26,9 @@ async def test_a_wrong_ping_changes_nothing(world, door):
     client = await door()
     old = (await world.data("watch backup 0 2 1 1 *"))["ping_url"].rpartition("/")[2]
     key = (await world.data("hook backup rotate"))["ping_url"].rpartition("/")[2]
-    answers = [await client.get(f"/ping/{path}") for path in (old, f"{old}/999", uuid.uuid4(), "backup", "%00")]
+    answers = [
+        await client.get(f"/ping/{path}") for path in (old, f"{old}/999", uuid.uuid4(), "backup", "%00")
+    ]
     assert len({(each.status, await each.text()) for each in answers}) == 1 and answers[0].status == 404
     for suffix in ("/256", "/-1", "/done", "?rid=1"):
         assert (await client.get(f"/ping/{key}{suffix}")).status == 400
