@@ -102,7 +102,7 @@ def attempts_by_worker() -> dict[str, int]:
 
 
 def unanswered(now: float) -> list[Message]:
-    """Alerts that still ask for a human, newest first. One about the service has no recovery, so it ages out."""
+    """Alerts that still ask for a human, newest first. Those about the service age out instead."""
     waiting = Incident.opened_at.is_null(False) & ~Incident.acked & Job.key.is_null(False)
     incidents = Incident.select(Incident.alert_id).join(Job, on=Job.id == Incident.job_id).where(waiting)
     no_job = Message.select().where(Message.job_id.is_null()).order_by(Message.id.desc()).limit(50)

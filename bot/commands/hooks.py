@@ -11,7 +11,7 @@ from bot.web import links
 from scheduler.coded import Refusal
 from scheduler.jobs import next_run, schedule_of
 from scheduler.pipeline import monitors
-from storage import jobs
+from storage import jobs, people
 from storage.models import Job
 
 _ROTATE = ("rotate", "轮换", "更换", "重置")
@@ -62,7 +62,8 @@ def login(ctx: Context, args: Args) -> Reply:
     _require_privacy(ctx)
     if not ctx.settings.api_token:
         raise Refusal("hook.never_served")
-    holder = {"token": passes.digest(ctx.settings.api_token), "person": "" if ctx.trusted else ctx.sender}
+    person = ctx.sender if ctx.sender in people.admins(ctx.settings.admins) else ""
+    holder = {"token": passes.digest(ctx.settings.api_token), "person": person}
     url = f"{links.base_url(ctx.settings)}/login?code={passes.issue('login', ctx.now, holder)}"
     title = ctx.words("hook.login", life=passes.LIFE["login"])
     return ctx.reply(title, url, _local_only(ctx), data={"url": url})
@@ -81,10 +82,8 @@ def _renew_secret(job: Job) -> None:
     if job.skill == monitors.SKILL:
         jobs.redefine(job, ping_key=str(uuid.uuid4()))
         return
-    key = "+"
-    while not key.rstrip(
-        "="
-    ).isalnum():  # Standard Webhooks wants base64; `+` and `/` get mangled when pasted
+    key = ""  # Standard Webhooks wants base64, whose `+` and `/` get mangled when pasted
+    while not key.rstrip("=").isalnum():
         key = base64.b64encode(secrets.token_bytes(32)).decode()
     jobs.redefine(job, hook_secret=f"whsec_{key}")
 

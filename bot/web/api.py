@@ -60,7 +60,7 @@ async def list_tasks(request: web.Request) -> web.Response:
 
     def read() -> web.Response:
         job = door.job_named(name) if (name := query.get("job")) else None
-        found = board.page_of_tasks(job and job.id, below, most)
+        found = board.page_of_tasks(job.id if job else None, below, most)
         return answer(views.tasks(found, runtime.catalog, runtime.words()))
 
     return await runtime.store.read(read)
@@ -69,9 +69,8 @@ async def list_tasks(request: web.Request) -> web.Response:
 @routes.get("/api/explain")
 async def explain(request: web.Request) -> web.Response:
     runtime, query = require(request, "reader"), dict(request.query)
-    query["after"] = re.sub(
-        r"(?<=:\d\d) (?=\d\d:?\d\d$)", "+", query.get("after", "")
-    )  # a URL's + is a space
+    # In a URL, the + of an offset reads as a space.
+    query["after"] = re.sub(r"(?<=:\d\d) (?=\d\d:?\d\d$)", "+", query.get("after", ""))
     pairs = [f"{key}={query[key]}" for key in ("tz", "after", "count") if query.get(key)]
     caller = commands.Caller(SENDER, "reader", lang=runtime.settings.lang, json=True)
     reply = await commands.perform(runtime, ["explain", query.get("schedule", ""), *pairs], caller)
@@ -109,7 +108,7 @@ async def show_task(request: web.Request) -> web.Response:
         job = jobs.by_id(task.job_id) if task and task.trigger == "hook" else None
         return bool(job and job.key and door.same(token, job.hook_secret))
 
-    if not door.role_of(runtime, token) and not (token and await runtime.store.read(opens)):
+    if not (door.role_of(runtime, token) or (bool(token) and await runtime.store.read(opens))):
         raise door.unauthorized()
     return answer(await ended(request, task_id, wait_of(request)))
 

@@ -57,6 +57,7 @@ def _named(name: str) -> Schema:
 _STATUSES = ["queued", "running", "stuck", "succeeded", "partial", "failed", "cancelled", "skipped", "missed"]
 _SCHEMAS = {
     "Job": _object(
+        "unbound",
         name=_TEXT,
         schedule=_TEXT,
         tz=_TEXT,
@@ -64,8 +65,11 @@ _SCHEMAS = {
         params={"type": "object"},
         paused=_FLAG,
         next=_or_null(_TIME),
+        unbound=_TEXT,
     ),
     "Task": _object(
+        "firings",
+        "last_firing",
         id=_TEXT,
         job=_TEXT,
         status=_TEXT | {"enum": _STATUSES},
@@ -77,6 +81,8 @@ _SCHEMAS = {
         degraded=_FLAG,
         waiting=_or_null(_object(why=_TEXT, until=_or_null(_TIME))),
         items=_object(**dict.fromkeys(("total", "pending", "running", "done", "skipped", "failed"), _COUNT)),
+        firings=_COUNT,
+        last_firing=_TIME,
     ),
     "Explanation": _object(description=_TEXT, tz=_TEXT, next=_array(_TIME), warnings=_array(_TEXT)),
     "Health": _object(ok=_FLAG, clock=_FLAG, watchdog=_FLAG, database=_FLAG),
@@ -108,6 +114,12 @@ _ROUTES: dict[str, dict[str, Any]] = {
         "refusals": "401 404 409 413 422 429 503",
         "takes": "wait Idempotency-Key",
         "security": "bearer basic github gitlab standard",
+    },
+    "post /feishu/events": {
+        "summary": "Feishu's events and card buttons, where they are taken over HTTP",
+        "answers": {200: {"type": "object"}},
+        "refusals": "401 413",
+        "security": "feishu",
     },
     "get /api/jobs": {"summary": "Every job", "answers": {200: _array(_named("Job"))}, "refusals": "401 503"},
     "get /api/tasks": {
@@ -147,6 +159,7 @@ def describe() -> Schema:
         method, path = route.split()
         paths.setdefault(path, {})[method] = _operation(path, **about)
     headers = {"github": "X-Hub-Signature-256", "gitlab": "X-Gitlab-Token", "standard": "webhook-signature"}
+    headers["feishu"] = "X-Lark-Signature"
     schemes = {name: {"type": "apiKey", "in": "header", "name": header} for name, header in headers.items()}
     schemes |= {name: {"type": "http", "scheme": name} for name in ("bearer", "basic")}
     return {

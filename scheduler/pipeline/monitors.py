@@ -41,17 +41,17 @@ def ping(
     signal: Literal["start", "log", "fail"] | int,
     rid: str | None = None,
     body: str = "",
-) -> int | None:
-    """Take a ping, where a number is an exit status. Returns the task that it went to."""
+) -> None:
+    """Take a ping, where a number is an exit status."""
     waiting = tasks.open_of(job.id)
     if signal == "log":
         task = waiting[-1] if waiting else tasks.newest_of(job.id)
         if task and body:
             items.log_attempt(task.id, None, now, None, body)
-        return task.id if task else None
+        return
     task = _match(waiting, rid and f"rid:{rid}", starting=signal == "start")
     if not task and job.pause_ends(now):
-        return None
+        return
     task = task or _new_task(job, catalog, now)
     # A second `/start` buys no more time, or a job that keeps starting and dying would never be noticed.
     task.change(started_at=task.started_at or now, last_heartbeat=now, batch=1, total=1)
@@ -71,7 +71,6 @@ def ping(
     else:
         task.change(done=int(not reason), failed=int(bool(reason)), anomalies=int(bool(reason)))
         endings.close(task, catalog, now, "failed" if reason else "succeeded", reason)
-    return task.id
 
 
 def _match(waiting: list[Task], rid: str | None, *, starting: bool) -> Task | None:

@@ -139,8 +139,10 @@ def _load(spans: Iterable[Span], now: float) -> list[Mark]:
         level += steps[at]
         if (edge := int(at // SLOT) * SLOT) in peaks:
             peaks[edge] = max(peaks[edge], level)
-    status = {True: "planned", False: "info"}
-    return [Mark(_x(at, now), round(80 / SLOTS, 2), status[at > now], at, n) for at, n in peaks.items() if n]
+    width = round(80 / SLOTS, 2)
+    return [
+        Mark(_x(at, now), width, "planned" if at > now else "info", at, n) for at, n in peaks.items() if n
+    ]
 
 
 def _ticks(now: float, tz: str) -> list[tuple[float, str]]:

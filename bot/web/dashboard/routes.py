@@ -17,6 +17,8 @@ from bot.web.dashboard import pages, visitors
 from bot.web.dashboard.drawing import CHOICES, FOLDER, HEADERS, draw, root_of, words_of
 from bot.web.dashboard.visitors import COOKIE, Visitor
 from bot.web.door import RUNTIME, Denied
+from scheduler.coded import Refusal
+from scheduler.skills import check_name
 
 routes = web.RouteTableDef()
 
@@ -118,6 +120,10 @@ async def add(request: web.Request) -> web.Response:
     name, schedule, skill, options = (
         form.get(key, "").strip() for key in ("name", "schedule", "skill", "options")
     )
+    try:
+        check_name(name)  # here, because the command would take its second word for the schedule's first
+    except Refusal as refusal:
+        return await _show(request, visitor, commands.refused(words_of(request), refusal.coded))
     params = [
         f"{key.removeprefix('param.')}={value}" for key, value in form.items() if key.startswith("param.")
     ]

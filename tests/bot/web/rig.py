@@ -1,8 +1,11 @@
 """Skills and credentials for the tests of the HTTP door."""
 
 import hmac
+import re
+import time
 
-from storage import jobs, tasks
+from storage import board, jobs, tasks
+from tests.world import TOKEN, until
 
 READ_TOKEN = "test-read-token-0123456789"
 SKILLS = """
@@ -21,6 +24,18 @@ steps = [{ run = 'echo "at the gate"; until [ -e open ]; do sleep 0.05; done; ec
 [skills.broken]
 retries = 0
 steps = [{ run = 'echo "private" >&1; echo "<script>alert(1)</script>" >&2; exit 3' }]
+
+[skills.files]
+description = "\\"'><img/src=x><script>alert(1)</script>{{7*7}}"
+params = { note = "" }
+source = { dir = "inbox", settle = "0s" }
+retries = 0
+alert_after = 1
+heartbeat_interval = "100ms"
+steps = [{ run = '''
+case "$CRONBEAT_ITEM" in *slow*) echo "live $CRONBEAT_PARAM_NOTE"; sleep 60;; esac
+echo "$CRONBEAT_PARAM_NOTE" >&2; exit 1
+''' }]
 """
 
 
@@ -46,3 +61,17 @@ async def stored(world, answer):
     """The items and payload that were stored with a task."""
     kept = await world.runtime.store.read(lambda: tasks.input_of(int(answer["id"][1:])))
     return kept.items, kept.payload and bytes(kept.payload)
+
+
+async def log_in(client, token=TOKEN):
+    """Returns the session's CSRF token."""
+    return csrf_of(await (await client.post("/login", data={"token": token})).text())
+
+
+def csrf_of(html):
+    return re.search(r'data-csrf="(\w*)"', html)[1]
+
+
+async def alerted(world):
+    """The newest alert, once it has been routed and so waits for an answer."""
+    return (await until(lambda: world.runtime.store.read(lambda: board.unanswered(time.time()))))[0]
