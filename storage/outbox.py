@@ -201,7 +201,7 @@ def waiting() -> dict[str, tuple[float, float]]:
     first = (
         Delivery.select(Delivery.target, fn.MIN(Delivery.due_at)).where(_PENDING).group_by(Delivery.target)
     )
-    dues = dict(first.tuples())
+    dues: dict[str, float] = dict(first.tuples().execute())
     rests = {
         t.name: max(t.retry_at, t.paced_until) for t in Target.select().where(Target.name.in_(list(dues)))
     }
@@ -228,6 +228,7 @@ def failing_targets() -> list[Target]:
 
 
 def end_backoffs() -> None:
+    announce("outbox")
     Target.update(retry_at=0).where(Target.retry_at > 0).execute()
 
 
@@ -245,7 +246,7 @@ def job_of(row: Message | Incident | Delivery) -> Job | None:
 def day_of_tasks(since: float) -> list[tuple[int, str, int, int]]:
     """For each job and status: how many firings ended so, and how many items they did."""
     sums = Task.select(Task.job_id, Task.status, fn.SUM(Task.more_firings + 1), fn.SUM(Task.done))
-    rows = sums.where(Task.finished_at >= since).group_by(Task.job_id, Task.status).tuples()
+    rows = sums.where(Task.finished_at >= since).group_by(Task.job_id, Task.status).tuples().execute()
     return [(job_id, status, int(firings), int(items)) for job_id, status, firings, items in rows]
 
 

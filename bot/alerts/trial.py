@@ -63,6 +63,6 @@ async def _send_here(settings: Settings, catalog: Catalog) -> None:
     runtime.channels |= channels.configured(settings, runtime)
     sender = Sender(runtime)
     async with AsyncExitStack() as stack:
-        for part in (runtime.store, *runtime.channels.values(), sender):
-            stack.push_async_callback(part.close)
+        for close in (runtime.store.close, *(each.close for each in runtime.channels.values()), sender.close):
+            stack.push_async_callback(close)
         await sender.flush(PATIENCE)

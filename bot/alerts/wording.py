@@ -25,8 +25,8 @@ _TITLES: dict[str, tuple[str, Tone]] = {
     "silent": ("alert.silent", "bad"),
     "recovered": ("alert.recovered", "good"),
     "service": ("alert.service", "warn"),
-    "succeeded": ("alert.ended_well", "good"),
-    "partial": ("alert.ended_partly", "warn"),
+    "ended succeeded": ("alert.ended_well", "good"),
+    "ended partial": ("alert.ended_partly", "warn"),
     "ended": ("alert.ended_badly", "bad"),
     "notice": ("alert.notice", "warn"),
     "output": ("alert.notice", "info"),
@@ -72,7 +72,7 @@ class Writer:
         job = outbox.job_of(message)
         words = self.words.in_zone(options_of(job, self.catalog).tz) if job else self.words
         data = _facts(message, job, words, minimal)
-        code, tone = _TITLES.get(message.data.get("status"), _TITLES[message.kind])
+        code, tone = _TITLES.get(f"{message.kind} {message.data.get('status')}", _TITLES[message.kind])
         if data.get("test"):
             code, tone = "alert.test_title", "info"
         title = words(code, **data)

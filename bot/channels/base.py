@@ -1,7 +1,7 @@
 """What a channel is: it turns a message into a command, and draws a Reply."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal, Protocol
 
@@ -29,8 +29,8 @@ class Incoming:
 class Door(Protocol):
     """All that a channel may ask of the service."""
 
-    handle: Callable[[Incoming], Awaitable[Reply | None]]
-    """Runs the command and commits. None means a redelivery, which needs no answer."""
+    async def handle(self, incoming: Incoming) -> Reply | None:
+        """Runs the command and commits. None means a redelivery, which needs no answer."""
 
     def link_changed(self, channel: str, state: "LinkState", why: Coded | None = None) -> None:
         """Shown by `status`. `refused` needs a human, and raises one service alert."""

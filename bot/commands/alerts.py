@@ -75,14 +75,13 @@ def ack(ctx: Context, args: Args) -> Reply:
         meant = [brief.id for brief in ctx.briefs() if brief.id in troubled]
     elif job := ctx.find_job(word):
         meant = [job.id] if job.id in troubled else []
-    else:
-        alert = _alert(ctx, word)
-        task = None if alert else ctx.task(word)
-        alert = alert or next(iter(outbox.alerts(1, task_id=task and task.id)), None)
-        if alert and not outbox.is_current(alert):  # an old card must not end a newer incident's reminders
+    elif alert := _alert(ctx, word) or next(iter(outbox.alerts(1, task_id=ctx.task(word).id)), None):
+        if not (alert.job_id and outbox.is_current(alert)):  # an old card must not end newer reminders
             alert.change(acked_at=alert.acked_at or ctx.now, acked_by=alert.acked_by or ctx.sender)
             return ctx.reply(ctx.words("alert.acked_over", id=alert.label), tone="good")
-        meant = [alert.job_id] if alert else [task.job_id] if task and task.job_id in troubled else []
+        meant = [alert.job_id]
+    else:
+        meant = list(troubled & {ctx.task(word).job_id})
     if not meant:
         raise Refusal("alert.nothing_to_ack", what=bare(word)[:100])
     owners = [jobs.by_id(job_id) for job_id in meant]

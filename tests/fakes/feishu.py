@@ -83,6 +83,8 @@ class FakeFeishu(FakeChat):
         self.ping_interval, self.pongs = 120, 0
         self.outsiders = set()  # people who cannot be buzzed
         self.lose_next_answer = False  # a message is posted, but the bot is not told
+        self.answering = asyncio.Event()  # clear it to make API calls hang
+        self.answering.set()
         self._chat_of, self._by_uuid, self._acks = {}, {}, {}
 
     @property
@@ -156,6 +158,10 @@ class FakeFeishu(FakeChat):
         """Stops reading, as a peer behind a dead route does."""
         self._transport.pause_reading()
 
+    def is_markup(self, posted):
+        """Whether Feishu would read any of its text as a mention, a link or a style."""
+        return any("content" in e and e["tag"] != "plain_text" for e in feishu_cards.elements(posted.raw))
+
     # The server
 
     def _routes(self):
@@ -213,6 +219,7 @@ class FakeFeishu(FakeChat):
 
         async def serve(request):
             raw = await request.read()
+            await self.answering.wait()
             if request.headers.get("Authorization") != f"Bearer {self.token}":
                 result = 99991663
             elif raw and self.fail_next:

@@ -92,6 +92,14 @@ class FakeWeCom(FakeChat):
         await self.event({"eventtype": "disconnected_event"})
         await self.hang_up()
 
+    def is_markup(self, posted):
+        """Whether WeCom would read any of its text as a mention, a link or a style. The title is bold."""
+        content = posted.raw["markdown"]["content"]
+        marks = [
+            each.type for each in tokens(content) if re.match("html|link|image|em_|strong_open", each.type)
+        ]
+        return "<@" in content or marks != ["strong_open"]
+
     @staticmethod
     def _place(chat, user):
         where = {"chattype": "single"} if chat.startswith("dm-") else {"chattype": "group", "chatid": chat}

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 from bot.channels.sending import fit
@@ -11,6 +12,7 @@ Json = dict[str, Any]
 MAX_BYTES = 18_000  # an app may send 30 KB, a group webhook 20 KB
 MAX_ELEMENTS = 190  # of 200; the rest is for the header, the link and the overflow
 TITLE_BYTES = 200
+SUMMARY_BYTES = 300  # all that a lock screen and the list of chats show of a card
 COLOURS = {"info": "blue", "good": "green", "warn": "orange", "bad": "red"}
 
 
@@ -43,9 +45,10 @@ def _card(reply: Reply, buttons: bool) -> Json:
             elements.append(_row(row))
     if reply.link:
         elements.append(_button(reply.link, {"type": "open_url", "default_url": reply.link.command}))
+    summary = cut(replace(reply, link=None).text, SUMMARY_BYTES) or title
     return {
         "schema": "2.0",
-        "config": {"update_multi": True, "summary": {"content": title}},
+        "config": {"update_multi": True, "summary": {"content": summary}},
         "header": {"template": COLOURS[reply.tone], "title": _plain(title)},
         "body": {"elements": elements},
     }

@@ -108,7 +108,7 @@ async def test_a_burst_becomes_a_summary_for_people_only(any_desk, feishu, robot
 
 async def test_bad_ends_are_told_now_and_then_and_good_ones_always(desk, posted):
     job = await desk.job(chats=OPS)
-    for status in ["partial"] * 8 + ["succeeded"] * 3:
+    for status in ["partial"] * 8 + ["succeeded"] * 2 + ["failed"]:
         await desk.post(
             "ended", await desk.task(job, status), status=status, reason=None, seconds=90, **COUNTS
         )
@@ -117,6 +117,7 @@ async def test_bad_ends_are_told_now_and_then_and_good_ones_always(desk, posted)
     assert posted[0].text.startswith(
         "nightly T1 ended partly done after 1 min 30 s\n2 done, 0 skipped, 1 failed"
     )
+    assert titles(posted)[-1] == "nightly T11 failed after 1 min 30 s"
 
 
 async def test_the_ladder_climbs_and_paid_rungs_are_capped_and_never_repeated(desk, feishu, posted):

@@ -17,6 +17,15 @@ def test_users_text_is_only_ever_plain_text():
     assert {each["tag"] for each in elements(card) if "content" in each} == {"plain_text"}
 
 
+def test_a_lock_screen_shows_the_start_of_the_text_and_never_the_link():
+    def summary(reason):
+        reply = Reply("夜间剪辑 T7", [Section(f"批次 2\n原因：{reason}")], link=PAGE)
+        return draw(reply)["config"]["summary"]["content"]
+
+    assert summary("磁盘已满") == "夜间剪辑 T7\n批次 2\n原因：磁盘已满"
+    assert 295 < len(summary("磁盘已满" * 1000).encode()) <= 300
+
+
 def test_a_webhook_card_keeps_only_the_link():
     card = draw(Reply("t", [Section("s", [PAUSE])], link=PAGE), buttons=False)
     assert read(card)[1] == [("Open", "https://cron.example/")]

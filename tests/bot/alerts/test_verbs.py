@@ -1,0 +1,136 @@
+"""`alerts`, `ack` and `mute`, as people type them."""
+
+import asyncio
+import time
+
+import pytest
+
+from bot.alerts import trial
+from storage import database, people
+from tests.bot.alerts.rig import MINUTE
+
+ADMIN, MEMBER = "feishu:ou_admin", "feishu:ou_member"
+OPS, OTHER = "feishu:oc_ops", "feishu:oc_other"
+
+
+@pytest.fixture
+async def say(desk, feishu):
+    await desk.start(**feishu.env, CRONBEAT_ADMINS=ADMIN)
+    await desk.runtime.store.write(lambda: people.grant(MEMBER, "member", ADMIN, desk.now))
+
+    async def say(text, sender=ADMIN, chat=OPS):
+        return await desk.reply(text, sender, chat)
+
+    return say
+
+
+@pytest.fixture
+async def sending(desk):
+    """Call it to run the sender's own loop, which `alerts test` waits for."""
+    running = []
+    yield lambda: running.append(asyncio.create_task(desk.sender.run()))
+    for task in running:
+        task.cancel()
+
+
+async def test_alerts_shows_each_delivery_and_who_acknowledged(desk, say, robots):
+    await desk.start(robots.url("down"), robots.url("wecom", key="wrong"))
+    assert (await say("alerts")).text == "No alerts."
+    robots.answers["down"] += [(503, {})] * 9
+    await desk.fails(await desk.job(chats=[OPS]))
+    await desk.passes()
+    listed = await say("alerts")
+    assert "has been failing since" in listed.sections[0].text
+    assert [button.command for section in listed.sections for button in section.buttons] == ["ack A1"]
+    for name in ("A1", "t1", "nightly"):
+        one = (await say(f"alerts {name}")).text
+        assert "Batch 2" in one and f"✓ {OPS}: delivered" in one
+        assert "waiting, after 1 try. It answered HTTP 503." in one
+        assert "not delivered. It does not know this webhook (code 93000)" in one
+    assert "已确认" in (await say("确认 A1")).text
+    acknowledged = await say("告警 A1")
+    assert f"{ADMIN} 已于" in acknowledged.text and not any(each.buttons for each in acknowledged.sections)
+
+
+async def test_here_brings_alerts_to_a_chat_and_off_ends_that(desk, say, feishu):
+    first, second = await desk.job("first"), await desk.job("second")
+
+    async def hears():
+        seen = len(feishu.posted)
+        for job in (first, second):
+            await desk.fails(job, trigger="run")
+        await desk.passes()
+        return [(each.chat, each.text.split()[0]) for each in feishu.posted[seen:]]
+
+    assert await hears() == []
+    assert "only in the log" in (await say("alerts")).text
+    await say("alerts here")
+    assert await hears() == [("oc_ops", "first"), ("oc_ops", "second")]
+    await say("告警 本群 SECOND")
+    assert await hears() == [("oc_ops", "second")]
+    await say("alerts off")
+    assert await hears() == []
+
+
+async def test_a_member_reaches_only_this_chats_alerts(desk, say, robots):
+    await desk.start(robots.url("hook"))
+    for name, chat in (("ours", OPS), ("theirs", OTHER)):
+        await desk.fails(await desk.job(name, chats=[chat]))
+    await desk.passes()
+    [seen] = (await say("alerts", MEMBER)).data
+    assert (seen["job"], [each["target"] for each in seen["deliveries"]]) == ("ours", [OPS])
+    theirs = ["alerts A2", "alerts T2", "alerts theirs", "ack A2", "ack T2", "ack theirs", "mute theirs 1h"]
+    for text in [*theirs, "alerts here", "alerts off"]:
+        assert (await say(text, MEMBER)).refused, text
+    assert "theirs" not in (await say("ack all", MEMBER)).text
+    acknowledged = {each["job"]: bool(each["acknowledged_at"]) for each in (await say("alerts")).data}
+    assert acknowledged == {"ours": True, "theirs": False}
+
+
+@pytest.mark.parametrize(
+    ("text", "hint"),
+    [
+        ("ack", "ack A7"),
+        ("ack A9", "no alert A9"),
+        ("ack nightly", "No alert waits"),
+        ("ack T1", "No alert waits"),
+        ("mute nightly", "mute nightly 2h"),
+        ("mute nightly soon", "soon"),
+        ("mute nightyl 1h", "nightly"),
+        ("alerts test", "CRONBEAT_ALERT_URLS"),
+    ],
+)
+async def test_a_refusal_names_the_way_out(desk, say, text, hint):
+    await desk.task(await desk.job())
+    reply = await say(text)
+    assert reply.refused and hint in reply.text
+
+
+async def test_alerts_test_tries_every_target_once(desk, say, sending, robots, feishu):
+    toml = f'[skills.own]\nsteps = [{{ say = "x" }}]\nalert_urls = ["{robots.url("own")}"]'
+    await desk.start(robots.url("down"), toml=toml)
+    await desk.job(skill="own", chats=[OTHER])
+    robots.answers["down"].append((503, {}))
+    sending()
+    reply = await say("alerts test")
+    assert (reply.title, reply.tone) == ("The test alert was accepted by 2 of 3 targets.", "bad")
+    assert "HTTP 503" in reply.text
+    assert [each["kind"] for each in robots.got["own"]] == ["service"]
+    assert (await say("alerts test", MEMBER)).data[0]["target"] == OPS
+    assert [(each.chat, each.text.split("\n")[0]) for each in feishu.posted] == [
+        ("oc_other", "cronbeat: test alert"),
+        ("oc_ops", "cronbeat: test alert"),
+    ]
+    await desk.passes(MINUTE)
+    assert (robots.requests["down"], robots.requests["own"]) == (1, 1)
+
+
+async def test_with_no_service_the_test_alert_is_sent_by_whoever_asked(desk, robots):
+    runtime = (await desk.start(robots.url("hook"))).runtime
+    about = runtime.settings, runtime.catalog
+
+    def ask():
+        return trial.run(trial.every_target(*about, []), *about, time.time(), service_is_up=False)
+
+    assert [each.state for each in await asyncio.to_thread(database.read, ask)] == ["delivered"]
+    assert len(robots.got["hook"]) == 1
