@@ -31,6 +31,8 @@ class Parcel:
 def choose(target: str, now: float) -> list[Delivery]:
     """A job's alerts keep their order, and so do its notices. One that keeps failing holds up no others."""
     due = outbox.due(target, now, 1000)
+    if tests := [each for each in due if each.topic == "test"]:  # someone waits for its answer
+        return tests[:1]
     heads = {(each.job_id, each.topic in ("notice", "words")): each for each in reversed(due)}
     first = min(heads.items(), key=lambda head: (head[1].tries, head[0][1], head[1].id), default=None)
     if not first or first[1].form != "summary":

@@ -1,7 +1,7 @@
 """Where a message can go. A chat is named `channel:id`; a URL is a secret, so it goes by kind and digest."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from hashlib import sha256
@@ -15,7 +15,7 @@ from bot.settings import Settings
 from scheduler.coded import coded
 from scheduler.definitions import options_of
 from scheduler.skills import Catalog
-from storage import facts
+from storage import facts, jobs, outbox
 from storage.models import Job
 
 TERMINAL = "terminal"
@@ -106,6 +106,23 @@ def for_alerts(job: Job | None, settings: Settings, catalog: Catalog) -> list[st
     return list(
         dict.fromkeys([*own_chats(job, catalog), *subscribers(job), *addresses(settings, catalog, job)])
     )
+
+
+def every_target(settings: Settings, catalog: Catalog, named: Sequence[Job]) -> dict[str, int | None]:
+    """Each with a job that has it, by which the sender finds a job's own URL."""
+    found: dict[str, int | None] = dict.fromkeys(addresses(settings, catalog))
+    if not named:
+        found |= dict.fromkeys(facts.recall_all(SUBSCRIBED))
+    for job in named or jobs.live():
+        found |= dict.fromkeys(for_alerts(job, settings, catalog), job.id)
+    return found
+
+
+def failing_targets(settings: Settings, catalog: Catalog) -> list[outbox.Target]:
+    """Without those that are gone, as a URL is once its key has been mended."""
+    failing = outbox.failing_targets()
+    current = every_target(settings, catalog, ()) if failing else {}
+    return [target for target in failing if target.name in current]
 
 
 async def send(

@@ -2,33 +2,21 @@
 
 import asyncio
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from contextlib import AsyncExitStack
 
 from bot import channels
-from bot.alerts import targets
 from bot.alerts.sender import Sender
 from bot.declared import Declarations
 from bot.runtime import Runtime
 from bot.settings import Settings
 from scheduler.coded import coded
 from scheduler.skills import Catalog
-from storage import database, facts, jobs, outbox
-from storage.models import Job
+from storage import database, outbox
 from storage.outbox import Delivery
 from storage.store import Store
 
 PATIENCE = 20
-
-
-def every_target(settings: Settings, catalog: Catalog, named: Sequence[Job]) -> dict[str, int | None]:
-    """Each with a job that has it, by which the sender finds a job's own URL."""
-    found: dict[str, int | None] = dict.fromkeys(targets.addresses(settings, catalog))
-    if not named:
-        found |= dict.fromkeys(facts.recall_all(targets.SUBSCRIBED))
-    for job in named or jobs.live():
-        found |= dict.fromkeys(targets.for_alerts(job, settings, catalog), job.id)
-    return found
 
 
 def run(

@@ -37,6 +37,8 @@ def _mode(args: Args) -> str | None:
 
 @command("alerts", "告警", writes=lambda args: _mode(args) in ("here", "off"), help="alert.help_alerts")
 def alerts(ctx: Context, args: Args) -> Reply:
+    from bot.alerts.targets import failing_targets
+
     match _mode(args):
         case "here":
             return _here(ctx, args)
@@ -54,7 +56,7 @@ def alerts(ctx: Context, args: Args) -> Reply:
     else:
         found = outbox.alerts(most, [ctx.job(named[0], removed_too=True).id])
     shown = [_shown(ctx, alert, whole=len(found) == 1) for alert in found]
-    failing = outbox.failing_targets() if ctx.sees_all and not named else []
+    failing = failing_targets(ctx.settings, ctx.catalog) if ctx.sees_all and not named else []
     return ctx.reply(
         ctx.words("alert.latest" if found else "alert.no_alerts"),
         "\n".join(
@@ -132,12 +134,12 @@ def _off(ctx: Context, args: Args) -> Reply:
 
 def _test(ctx: Context, args: Args) -> Reply:
     """A member tries only their own chat."""
-    from bot.alerts import trial
+    from bot.alerts import targets, trial
 
     if ctx.role == "reader":
         raise Refusal("command.read_only", verb=ctx.command.name(ctx.words.lang))
     named = [ctx.job(word) for word in ctx.words_of(args, 1, None)[1:]]
-    wanted = trial.every_target(ctx.settings, ctx.catalog, named) if ctx.sees_all else {ctx.here(): None}
+    wanted = targets.every_target(ctx.settings, ctx.catalog, named) if ctx.sees_all else {ctx.here(): None}
     if not wanted:
         raise Refusal("alert.no_targets")
     tried = trial.run(wanted, ctx.settings, ctx.catalog, ctx.now, service_is_up=ctx.service_is_up)

@@ -5,9 +5,10 @@ import time
 
 import pytest
 
-from bot.alerts import trial
+from bot.alerts import targets, trial
 from storage import database, people
 from tests.bot.alerts.rig import MINUTE
+from tests.world import until
 
 ADMIN, MEMBER = "feishu:ou_admin", "feishu:ou_member"
 OPS, OTHER = "feishu:oc_ops", "feishu:oc_other"
@@ -50,6 +51,15 @@ async def test_alerts_shows_each_delivery_and_who_acknowledged(desk, say, robots
     assert "已确认" in (await say("确认 A1")).text
     acknowledged = await say("告警 A1")
     assert f"{ADMIN} 已于" in acknowledged.text and not any(each.buttons for each in acknowledged.sections)
+
+
+async def test_a_url_that_was_replaced_is_no_longer_shown_as_failing(desk, robots):
+    await desk.start(robots.url("wecom", key="wrong"))
+    await desk.fails(await desk.job())
+    await desk.passes()
+    assert "has been failing" in (await desk.reply("alerts")).text
+    await desk.start(robots.url("wecom"))
+    assert "has been failing" not in (await desk.reply("alerts")).text
 
 
 async def test_here_brings_alerts_to_a_chat_and_off_ends_that(desk, say, feishu):
@@ -125,12 +135,24 @@ async def test_alerts_test_tries_every_target_once(desk, say, sending, robots, f
     assert (robots.requests["down"], robots.requests["own"]) == (1, 1)
 
 
+async def test_a_test_alert_does_not_wait_behind_those_that_fail(desk, sending, robots):
+    await desk.start(robots.url("down"))
+    robots.answers["down"] += [(503, {})] * 9
+    for name in "abcd":
+        await desk.fails(await desk.job(name))
+    await desk.passes()
+    sending()
+    await until(lambda: robots.requests["down"] == 2)
+    await desk.passes()
+    assert "HTTP 503" in (await desk.reply("alerts test")).text
+
+
 async def test_with_no_service_the_test_alert_is_sent_by_whoever_asked(desk, robots):
     runtime = (await desk.start(robots.url("hook"))).runtime
     about = runtime.settings, runtime.catalog
 
     def ask():
-        return trial.run(trial.every_target(*about, []), *about, time.time(), service_is_up=False)
+        return trial.run(targets.every_target(*about, []), *about, time.time(), service_is_up=False)
 
     assert [each.state for each in await asyncio.to_thread(database.read, ask)] == ["delivered"]
     assert len(robots.got["hook"]) == 1
