@@ -4,6 +4,7 @@ from typing import Any
 
 from bot import views
 from bot.commands.context import Context
+from bot.commands.editing import add_job
 from bot.commands.table import command
 from bot.commands.typed import Args, bare, phrase
 from bot.reply import Reply, Section
@@ -34,11 +35,8 @@ def hook(ctx: Context, args: Args) -> Reply:
 
 @command("watch", "监控", writes=True, needs_skills=True, help="hook.help_watch")
 def watch(ctx: Context, args: Args) -> Reply:
-    from bot.commands.editing import add_job
-
     name, *schedule = ctx.words_of(args, 2, None, keys=None)
-    pairs = {"catchup": "none", "overlap": "skip"} | args.pairs
-    job = add_job(ctx, bare(name), phrase(schedule), monitors.SKILL, pairs)
+    job = add_job(ctx, bare(name), phrase(schedule), monitors.SKILL, args.pairs)
     _renew_secret(job)
     words, grace = ctx.words_for(job), ctx.catalog.recipe(job.skill, job.params).params["grace"]
     expects = words("hook.expects", schedule=schedule_of(job, ctx.catalog).describe(words.lang), grace=grace)

@@ -54,7 +54,7 @@ async def list_jobs(request: web.Request) -> web.Response:
 @routes.get("/api/tasks")
 async def list_tasks(request: web.Request) -> web.Response:
     runtime, query = require(request, "reader"), request.query
-    most = fields.at_key("limit", fields.whole(1, 1000), query.get("limit", 50))
+    most = fields.at_key("limit", fields.whole(1, 1000), query.get("limit", 1000))
     before = query.get("before", "").lstrip("Tt")
     below = fields.at_key("before", fields.whole(1, 10**18), before) if before else None
 

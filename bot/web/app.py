@@ -53,6 +53,8 @@ async def _failures(request: web.Request, handler: Handler) -> web.StreamRespons
         route = request.match_info.route.resource  # its pattern, because a path can hold a key
         log_bug("a request failed", route=route and route.canonical)
         status, why = 500, coded("http.failed")
+    if dashboard.is_browser(request):
+        return await asyncio.to_thread(dashboard.failure, request, status, why)
     if status in (429, 503):
         headers["Retry-After"] = str(why.get("retry_after", 5))
     if status == 401:

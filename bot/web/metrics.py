@@ -7,9 +7,10 @@ from dataclasses import dataclass
 from prometheus_client import ProcessCollector, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 
+from bot.alerts.targets import failing_targets
 from bot.runtime import Runtime
 from scheduler.pipeline import leases
-from storage import board, facts, history, outbox
+from storage import board, facts, history
 
 MOST_JOBS = 200  # that get series of their own
 _OPEN = ("queued", "running", "stuck")
@@ -63,7 +64,7 @@ class _Scrape:
         yield _gauge(
             "alert_targets_failing",
             "Chats and URLs that messages do not reach",
-            len(outbox.failing_targets()),
+            len(failing_targets(runtime.settings, runtime.catalog)),
         )
 
         jobs = history.briefs()

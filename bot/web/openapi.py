@@ -21,7 +21,7 @@ _PARAMETERS = {
     "wait": "How long to wait for the task to end, such as 90s; at most 10m",
     "job": "A job's name",
     "task": "A task's ID, such as T42",
-    "limit": "How many, at most 1000; default 50",
+    "limit": "How many; 1000 is the default and the most",
     "before": "Only tasks older than this ID",
     "schedule": "Cron, or a phrase in English or Chinese",
     "tz": "A zone such as Asia/Shanghai",

@@ -69,10 +69,12 @@ def timeline(jobs: Sequence[Job], catalog: Catalog, now: float) -> Timeline:
             if (schedule := schedule_of(job, catalog)) not in due_times:
                 due_times[schedule] = list(_sampled(schedule, now)) if room > 0 else []
                 room -= len(due_times[schedule])
-            usual = median([run.seconds(now) for run in runs[job.id] if run.started_at] or [0])
+            usual = median(
+                [run.seconds(now) for run in runs[job.id] if run.started_at and run.finished_at] or [0]
+            )
             resumes = job.pause_ends(now) or 0
             spans[job] += [(due, due + usual, "planned") for due in due_times[schedule] if due > resumes]
-    shown = sorted(filter(spans.get, jobs), key=lambda job: _interest(spans[job]), reverse=True)
+    shown = sorted(filter(spans.get, jobs), key=lambda job: _interest(job, spans[job]), reverse=True)
     lanes = [(job, _marks(spans[job], now)) for job in shown[:LANES]]
     ours = [span for job in shown if job.skill != "monitor" for span in spans[job]]
     partial = len(ended) == _MOST_RUNS or room <= 0
@@ -101,10 +103,11 @@ def _gravity(status: str) -> int:
     return _GRAVITY.index(status) if status in _GRAVITY else len(_GRAVITY)
 
 
-def _interest(spans: list[Span]) -> tuple[bool, float]:
-    """Jobs that had trouble come first, then those that take longest."""
+def _interest(job: Job, spans: list[Span]) -> tuple[bool, bool, bool, float]:
+    """Jobs that alert come first, then those that run, that had trouble, and that take longest."""
+    running = any(status == "running" for _, _, status in spans)
     trouble = any(_gravity(status) >= _gravity("skipped") for _, _, status in spans)
-    return trouble, max(end - start for start, end, _ in spans)
+    return job.alerting, running, trouble, max(end - start for start, end, _ in spans)
 
 
 def _x(at: float, now: float) -> float:

@@ -8,6 +8,7 @@ from zoneinfo import ZoneInfo
 
 from aiohttp import web
 
+from bot.commands.cards import item_name
 from bot.locales import Lang, Words, printable
 from bot.web.door import RUNTIME
 
@@ -23,11 +24,7 @@ HEADERS = {
     "Referrer-Policy": "no-referrer",  # an address may hold a link's key
     "X-Content-Type-Options": "nosniff",
 }
-_OWN_WORDS = {
-    "planned": "web.planned",
-    "overrun": "web.overrun",
-    "done": "web.done",
-}
+_OWN_WORDS = {"planned": "web.planned", "overrun": "web.overrun", "done": "web.done"}
 
 
 def words_of(request: web.Request) -> Words:
@@ -55,6 +52,7 @@ def draw(request: web.Request, template: str, status: int = 200, /, **values: An
         "t": words,
         "clock": clock,
         "status_word": lambda status: words(_OWN_WORDS.get(status) or f"status.{status}"),
+        "item_name": lambda item: item_name(item, words) if item else words("web.ping"),
         "theme": theme if theme in CHOICES["theme"] else "auto",
         "root": root_of(request),
         "here": request.raw_path[1:],

@@ -1,23 +1,24 @@
 """What each page shows. These run off the event loop, and only read."""
 
 from collections.abc import Callable, Mapping
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
 from bot import commands, views
+from bot.alerts.targets import failing_targets
 from bot.alerts.wording import Writer
+from bot.commands import cards
 from bot.locales import Words
-from bot.reply import Button, Reply
+from bot.reply import Reply
 from bot.runtime import Runtime
 from bot.web import door
 from bot.web.dashboard import charts
 from bot.web.dashboard.visitors import Visitor
-from scheduler.coded import Coded, Refusal, coded
-from scheduler.jobs import next_run, options_of, schedule_of
+from scheduler.coded import Coded, coded
+from scheduler.jobs import next_run, options_of
 from scheduler.pipeline import leases, monitors
 from scheduler.skills.options import ONLY_IN_THE_FILE
-from storage import board, facts, history, items, jobs, outbox, people, tasks
+from storage import board, facts, items, jobs, outbox, people, tasks
 from storage.models import Job, Task
 
 Values = dict[str, Any]
@@ -81,9 +82,8 @@ def _problems(runtime: Runtime, every: list[Job]) -> list[Coded]:
     ]
     links = _links(runtime).items()
     found += [coded("web.link_problem", name=name, why=link["why"]) for name, link in links if link["why"]]
-    found += [
-        coded("web.target_problem", name=each.name, why=each.why) for each in outbox.failing_targets()[:3]
-    ]
+    failing = failing_targets(runtime.settings, runtime.catalog)
+    found += [coded("web.target_problem", name=each.name, why=each.why) for each in failing[:3]]
     unbound = [job for job in every if views.is_unbound(job.skill, runtime.catalog)]
     return found + [coded("job.unbound", name=job.name, skill=job.skill) for job in unbound[:3]]
 
@@ -94,15 +94,11 @@ def _links(runtime: Runtime) -> Values:
 
 def _job(visit: Visit, job: Job, runs: int) -> Values:
     catalog, words = visit.runtime.catalog, visit.words_for(job)
-    schedule = job.schedule
-    with suppress(Refusal):
-        schedule = schedule_of(job, catalog).describe(words.lang)
-    coming = next_run(job, catalog, words.now)
     return {
         "job": job,
         "words": words,
-        "schedule": schedule,
-        "next": coming,
+        "schedule": cards.schedule(job, catalog, words),
+        "next": next_run(job, catalog, words.now),
         "runs": board.last_runs(job.id, runs),
     }
 
@@ -115,13 +111,12 @@ def job(visit: Visit) -> Values:
     verbs += ["why", "hook"] + ["remove"] * (row.origin == "chat")
     options = {key: value for key, value in row.options.items() if key not in ONLY_IN_THE_FILE}
     older = board.page_of_tasks(row.id, visit.number("before"), TASKS_A_PAGE + 1)
+    buttons = [commands.button(words, verb, row.name, label="web.hook" * (verb == "hook")) for verb in verbs]
     return (
         values
         | {
             "t": words,
-            "buttons": [
-                commands.button(words, verb, row.name) for verb in verbs if verb in commands.commands()
-            ],
+            "buttons": buttons,
             "durations": [(run, run.seconds(words.now)) for run in values["runs"] if run.started_at],
             "window": max(window, 0),  # `auto` differs from task to task
             "settings": [*row.params.items(), *options.items()],
@@ -133,32 +128,30 @@ def job(visit: Visit) -> Values:
 
 
 def task(visit: Visit) -> Values:
-    from bot.commands.cards import task_card
-
     if not (row := tasks.by_id(visit.number("task"))):
         raise door.Denied(404, "http.no_task", task=visit.asked["task"][:30])
     owner, catalog = jobs.by_id(row.job_id), visit.runtime.catalog
     words, options = visit.words_for(owner), options_of(owner, catalog)
     alerts = [each for each in outbox.alerts(3, task_id=row.id) if each.kind in outbox.TROUBLE]
-    buttons = [button for part in task_card(row, catalog, words).sections for button in part.buttons]
-    buttons += [_ack(words, each) for each in alerts[:1] if not each.acked_at]
+    shown = [commands.button(words, verb, row.label).command for verb in ("task", "logs")]  # by this page
+    card = cards.task_card(row, catalog, words)
+    buttons = [each for part in card.sections for each in part.buttons if each.command not in shown]
+    waiting = [each for each in alerts[:1] if not each.acked_at and outbox.is_current(each)]
+    buttons += [commands.button(words, "ack", each.label, label="alert.ack") for each in waiting]
     return {
         "t": words,
         "task": row,
         "job": owner,
         "counts": views.task(row, catalog, words)["items"],
         "buttons": buttons,
+        "waiting": "".join(cards.waiting(row, words)),
         "patience": options.heartbeat_timeout,
         "batches": _batches(row, options.batch_size),
         "running": items.with_status(row.id, "running", 16),
-        "troubled": history.troubled(row.id, 20),
+        "troubled": items.troubled(row.id, 20),
         "anomalies": board.attempts(row.id, 10, anomalies=True),
         "logs": board.attempts(row.id, 8, anomalies=False) if visit.visitor else [],
     }
-
-
-def _ack(words: Words, alert: outbox.Message) -> Button:
-    return commands.button(words, "ack", alert.label, label="alert.ack")
 
 
 def _batches(row: Task, size: int) -> dict[int, dict[str, int]]:
@@ -180,14 +173,13 @@ def alerts(visit: Visit) -> Values:
 
 
 def system(visit: Visit) -> Values:
-    verbs = [verb for verb in ("status", "skills", "doctor") if verb in commands.commands()]
     return {
         "health": visit.runtime.health(),
         "workers": leases.alive(),
         "busy": board.attempts_by_worker(),
         "links": _links(visit.runtime),
-        "failing": outbox.failing_targets(),
-        "buttons": [commands.button(visit.words, verb) for verb in verbs],
+        "failing": failing_targets(visit.runtime.settings, visit.runtime.catalog),
+        "buttons": [commands.button(visit.words, verb) for verb in ("status", "skills", "doctor")],
     }
 
 

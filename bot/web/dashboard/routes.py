@@ -17,10 +17,16 @@ from bot.web.dashboard import pages, visitors
 from bot.web.dashboard.drawing import CHOICES, FOLDER, HEADERS, draw, root_of, words_of
 from bot.web.dashboard.visitors import COOKIE, Visitor
 from bot.web.door import RUNTIME, Denied
-from scheduler.coded import Refusal
+from scheduler.coded import Coded, Refusal
 from scheduler.skills import check_name
 
 routes = web.RouteTableDef()
+
+
+def is_browser(request: web.Request) -> bool:
+    """Some HTTP libraries also accept HTML, so a program's route never counts."""
+    for_programs = request.path.startswith(("/api/", "/hooks/", "/ping/", "/chat", "/metrics"))
+    return "text/html" in request.headers.get("Accept", "") and not for_programs
 
 
 def _page(
@@ -30,7 +36,7 @@ def _page(
         runtime, visitor = request.app[RUNTIME], await visitors.visitor_of(request)
         task_id, key = door.task_number(request.match_info.get("task", "")), request.query.get("key", "")
         if not visitor and not (task_id and links.opens_task(runtime.settings, task_id, key, runtime.now())):
-            if "text/html" not in request.headers.get("Accept", ""):
+            if not is_browser(request):
                 raise door.unauthorized()
             wanted = quote(request.rel_url.raw_path[1:])
             return _go(request, f"login?to={wanted}{'&expired' * bool(key)}" if wanted else "login")
@@ -40,11 +46,16 @@ def _page(
             try:
                 return draw(request, template, visitor=visitor, **read(visit))
             except Denied as denied:
-                return draw(request, "missing", denied.status, visitor=visitor, why=denied.coded)
+                return failure(request, denied.status, denied.coded, visitor)
 
         return await runtime.store.read(make)
 
     return show
+
+
+def failure(request: web.Request, status: int, why: Coded, visitor: Visitor | None = None) -> web.Response:
+    title = "web.missing" if status == 404 else "web.failed"
+    return draw(request, "failure", status, visitor=visitor, title=title, why=why)
 
 
 for _path, (_template, _read) in pages.PAGES.items():

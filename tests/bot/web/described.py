@@ -1,4 +1,4 @@
-"""Holds real answers against the OpenAPI description. Stricter than JSON Schema: an unlisted key is a misfit."""
+"""Holds real answers against the OpenAPI description. A key that it does not list is a misfit."""
 
 import re
 from datetime import datetime

@@ -26,10 +26,7 @@ async function refresh() {
   if (response?.redirected || response?.status === 401) return location.reload();
   const fresh = response?.ok && parse(html).querySelector("main");
   $("#offline").hidden = Boolean(fresh);
-  if (fresh && !getSelection().toString()) {
-    morph($("main"), fresh);
-    if ($("nav")) morph($("nav"), parse(html).querySelector("nav"));
-  }
+  if (fresh && !getSelection().toString()) morph($("main"), fresh);
   // A page that is slow to make is asked for less often.
   timer = setTimeout(refresh, Math.max($("main").dataset.refresh * 1000, (performance.now() - began) * 10));
 }
