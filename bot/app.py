@@ -2,6 +2,7 @@
 
 import asyncio
 import socket
+import sys
 import threading
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Iterator
@@ -47,9 +48,8 @@ async def serving(
 
     async with _process(settings, declarations, terminal) as (runtime, sending, stack):
         clock = Clock(lambda: runtime.catalog)
-        await asyncio.to_thread(
-            clock.start
-        )  # first, so that the report of an unclean stop can say what was missed
+        # First, so that the report of an unclean stop can say what was missed.
+        await asyncio.to_thread(clock.start)
         stack.push_async_callback(asyncio.to_thread, clock.stop)
         runtime.checks["clock"] = clock.is_alive
         await stack.enter_async_context(_working(runtime, "serve", sending.emergency))
@@ -68,7 +68,6 @@ async def serving(
             _running(
                 sending.lead(as_leader),
                 _every(0.5, lambda: declarations.refresh(time.time(), serving=True)),
-                *([terminal.listen(runtime)] if terminal else []),
             )
         )
         log(
@@ -100,7 +99,7 @@ def working_on(settings: Settings, declarations: Declarations, job_id: int) -> I
     failure: list[BaseException] = []
 
     async def work() -> None:
-        async with _process(settings, declarations, Terminal(errors_only=True)) as (runtime, sending, stack):
+        async with _process(settings, declarations, Terminal(sys.stderr)) as (runtime, sending, stack):
             await stack.enter_async_context(_running(sending.lead(list, unless=leases.service_is_up)))
             await stack.enter_async_context(_working(runtime, "run", sending.emergency, job_id))
             up.set()

@@ -5,8 +5,11 @@ from collections.abc import Collection, Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple
 
+from peewee import Value, fn
+
 from storage.database import dialect, execute
 from storage.models import Attempt, Item, Job, Task
+from storage.table import encode
 
 _CHUNK = 5000  # values in one IN (…)
 _loads = lru_cache(4096)(json.loads)
@@ -96,16 +99,40 @@ def running_counts() -> dict[int, int]:
     return counts
 
 
-def troubled(task_id: int, most: int) -> list[Item]:
-    """The first of `items.troubled`, without loading the rest."""
-    mine = Item.select().where(Item.task_id == task_id).order_by(Item.number).limit(most)
-    waiting = (Item.status == "pending") & (Item.not_before > 0) & Item.reason.is_null(False)
-    found = [*mine.where(Item.status == "failed"), *mine.where(waiting)]
-    return sorted(found, key=lambda item: item.number)[:most]
+def item_at(task_id: int, place: int) -> Item | None:
+    return Item.get_or_none((Item.task_id == task_id) & (Item.place == place))
 
 
-def item_numbered(task_id: int, number: int) -> Item | None:
-    return Item.get_or_none((Item.task_id == task_id) & (Item.number == number))
+def items_called(task_ids: Sequence[int], name: str) -> list[Item]:
+    """By a whole value, or by the end of a path. Newest first."""
+    ending = encode(f"/{name.lstrip('/')}")
+    tail = fn.substr(Item.value, fn.length(Item.value) - len(ending) + 1)
+    named = (Item.value == name) | (tail == Value(ending, converter=False, unpack=False))
+    return list(Item.select().where(Item.task_id.in_(task_ids) & named).order_by(Item.id.desc()).limit(20))
+
+
+def repeated(task_id: int, most: int) -> list[Item]:
+    """Items that took more than one attempt."""
+    return list(Item.select().where((Item.task_id == task_id) & (Item.attempt > 1)).limit(most))
+
+
+def redone(task_id: int, earlier: Sequence[int]) -> list[tuple[Item, Item]]:
+    """Some of a task's files that one of the earlier tasks had too, each with that task's item."""
+    files = Item.select().where(Item.fingerprint.is_null(False) & Item.status.in_(["done", "failed"]))
+    mine = {item.value: item for item in files.where(Item.task_id == task_id).limit(200)}
+    before = files.where(Item.task_id.in_(earlier) & Item.value.in_(list(mine))).order_by(Item.id)
+    return [(mine[value], item) for value, item in {item.value: item for item in before}.items()]
+
+
+def original(fingerprint: str) -> Item | None:
+    """The last item that processed this content."""
+    done = (Item.fingerprint == fingerprint) & (Item.status == "done")
+    return next(iter(Item.select().where(done).order_by(Item.id.desc()).limit(1)), None)
+
+
+def anomaly_times(task_ids: Sequence[int]) -> list[float]:
+    wanted = Attempt.task_id.in_(task_ids) & Attempt.reason.is_null(False)
+    return [each.finished_at for each in Attempt.select(Attempt.finished_at).where(wanted).limit(5000)]
 
 
 def attempts(task_id: int, item_id: int | None, most: int) -> list[tuple[Attempt, Item | None]]:

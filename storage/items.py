@@ -212,12 +212,12 @@ def with_status(task_id: int, status: str, limit: int | None = None) -> list[Ite
     return list(query.order_by(Item.not_before, Item.number).limit(limit))
 
 
-def troubled(task_id: int) -> list[Item]:
+def troubled(task_id: int, most: int | None = None) -> list[Item]:
     """What `task` numbers, and `retry` and `ignore` pick from: given up, or waiting for another attempt."""
-    mine = Item.task_id == task_id
-    waiting = mine & (Item.status == "pending") & (Item.not_before > 0) & Item.reason.is_null(False)
-    found = [*Item.select().where(mine & (Item.status == "failed")), *Item.select().where(waiting)]
-    return sorted(found, key=lambda item: item.number)
+    mine = Item.select().where(Item.task_id == task_id).order_by(Item.place).limit(most)
+    waiting = (Item.status == "pending") & (Item.not_before > 0) & Item.reason.is_null(False)
+    found = [*mine.where(Item.status == "failed"), *mine.where(waiting)]
+    return sorted(found, key=lambda item: item.place or 0)[:most]
 
 
 def degraded(task_id: int) -> list[Item]:

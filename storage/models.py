@@ -66,6 +66,7 @@ class Task(Table):
     done = counter()
     skipped = counter()
     failed = counter()
+    places = counter()  # given to items at their first failure, so that `task` never renumbers them
     work_seconds = amount()  # that the done items took
 
     wake_at = DoubleField(null=True)  # when the pipeline must next look at it
@@ -125,6 +126,7 @@ class Item(Table):
     attempt = counter()
     failures = counter()  # attempts that spent a retry
     losses = counter()
+    place = IntegerField(null=True)  # among the task's items that have failed: the N of `retry ID N`
     stamp = TextField(null=True)  # size and times of the file that gave the fingerprint
     fingerprint = TextField(null=True)
 

@@ -13,6 +13,7 @@ from bot.commands.typed import Args, bare
 from bot.locales import Lang, Words
 from bot.reply import Button, Reply, Section, Tone
 from bot.settings import Settings
+from scheduler import fields
 from scheduler.coded import Coded, Refusal, did_you_mean
 from scheduler.jobs import options_of
 from scheduler.pipeline import leases
@@ -78,7 +79,9 @@ class Context:
         if self.role != "admin":
             raise Refusal("command.admins_only", verb=self.command.name(self.words.lang))
 
-    def words_of(self, args: Args, least: int, most: int | None, keys: Sequence[str] | None = ()) -> list[str]:
+    def words_of(
+        self, args: Args, least: int, most: int | None, keys: Sequence[str] | None = ()
+    ) -> list[str]:
         """The words after the verb, if they are that many, and every pair has one of `keys` (None: any)."""
         strange = keys is not None and args.pairs.keys() - keys
         if strange or len(args.words) < least or (most is not None and len(args.words) > most):
@@ -118,14 +121,18 @@ class Context:
     def means_all(self, word: str) -> bool:
         return bare(word).casefold() == "all" or (bare(word) in ("全部", "所有") and not self.find_job(word))
 
-    def task(self, word: str) -> Task:
-        """From `T42`, `t42` or `42`."""
+    def task(self, word: str, *, or_job: bool = False) -> Task:
+        """From `T42`, `t42` or `42`. With `or_job`, a job's name stands for its current task."""
         number = re.fullmatch(r"#?[Tt]?([0-9]{1,18})", bare(word))
         task = tasks.by_id(int(number[1])) if number else None
         if task and (self.sees_all or self.sees(jobs.by_id(task.job_id))):
             return task
         if job := self.find_job(word):
-            raise Refusal("task.is_a_job", name=job.name)
+            if not (task := history.current_tasks([job.id]).get(job.id)):
+                raise Refusal("task.never_ran", name=job.name)
+            if or_job:
+                return task
+            raise Refusal("task.is_a_job", name=job.name, task=task.label)
         raise Refusal("task.unknown", task=bare(word)[:100])
 
     def here(self) -> str:
@@ -136,6 +143,9 @@ class Context:
     def words_for(self, job: Job) -> Words:
         """With times in the job's zone."""
         return self.words.in_zone(options_of(job, self.catalog).tz)
+
+    def words_for_task(self, task: Task) -> Words:
+        return self.words_for(jobs.by_id(task.job_id))
 
     def record(self, job: Job | None, args: Args | str = "", before: dict[str, Any] | None = None) -> None:
         """Add to the audit trail. `args` is shown to admins by `show`, so it must hold no secret."""
@@ -150,6 +160,16 @@ class Context:
             detail=str(args)[:500],
             before=before,
         )
+
+    def page(self, words: Sequence[str], in_a_chat: int) -> tuple[int, int]:
+        """How many entries to skip and to show, for the page number that may follow a verb."""
+        number = fields.at_key("page", fields.whole(1, 10_000), bare(words[0])) if words else 1
+        size = 1000 if self.json else 100 if self.trusted else in_a_chat
+        return (number - 1) * size, size
+
+    def next_page(self, skipped: int, size: int, *command: str) -> Section:
+        turn = self.button(*command, skipped // size + 2, label="command.next_page")
+        return Section(self.words("command.more", command=turn.command), [turn])
 
     def button(self, verb: str, *rest: object, label: str = "") -> Button:
         return button(self.words, verb, *rest, label=label)

@@ -26,6 +26,7 @@ def fail(running: Running, report: Report, now: float) -> None:
 
     hopeless = report.get("final", False) or report.get("status") in options.no_retry
     if not hopeless and item.number and _outage(task, item, options, now):
+        _give_place(task, item)
         _release(item, "pending", reason=reason)
     else:
         _spend_retry(task, item, options, reason, now, hopeless=hopeless)
@@ -82,6 +83,7 @@ def _outage(task: Task, item: Item, options: Options, now: float) -> bool:
 def _spend_retry(
     task: Task, item: Item, options: Options, reason: Coded, now: float, *, hopeless: bool = False
 ) -> None:
+    _give_place(task, item)
     failures = item.failures + 1
     delay = None if hopeless else rules.retry_delay(options, failures)
     if delay is not None:
@@ -89,6 +91,12 @@ def _spend_retry(
     else:
         _release(item, "failed", failures=failures, reason=reason, finished_at=now)
         task.change(failed=task.failed + bool(item.number))
+
+
+def _give_place(task: Task, item: Item) -> None:
+    if not item.place:
+        task.change(places=task.places + 1)
+        item.change(place=task.places)
 
 
 def _release(item: Item, status: str, **values: object) -> None:

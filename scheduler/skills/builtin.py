@@ -14,7 +14,10 @@ from scheduler.coded import Refusal
 from scheduler.skills.model import Skill, Step
 
 RESERVED = frozenset({"shell", "monitor"})  # `import` and `watch` make jobs of them; others may be replaced
-OPTIONS: Mapping[str, Mapping[str, Any]] = {"digest": {"notify": "never"}}
+OPTIONS: Mapping[str, Mapping[str, Any]] = {
+    "digest": {"notify": "never"},
+    "monitor": {"catchup": "none", "overlap": "skip"},
+}
 
 
 def builtins(home: Path) -> dict[str, Skill]:

@@ -15,6 +15,8 @@ from typing import Annotated
 import typer
 
 from bot import envfile
+from bot.cli import print_json
+from bot.cli.home import declarations_of, open_home
 from bot.cli.transfer import crontab, listing, report
 from bot.cli.transfer.entry import Entry, Vault
 from bot.cli.transfer.merge import merge
@@ -31,9 +33,10 @@ REST = "crontab.rest"  # in the home
 
 
 def _opened() -> tuple[Settings, Catalog]:
-    settings = load()
-    open_database(settings.database, backups=settings.home / "backups")
-    return settings, read_catalog(read_text(settings.home / FILE), home=settings.home, tz=settings.tz)
+    declarations = declarations_of(settings := open_home())
+    if declarations.problem:
+        raise Refusal("common.text", text=declarations.problem)
+    return settings, declarations.catalog
 
 
 class _Preview(Exception):
@@ -83,7 +86,7 @@ def import_(
     words = Words(settings.lang, settings.tz, now)
     outcome = attempt(apply=yes)
     if as_json:
-        print(json.dumps(report.data(outcome, words), ensure_ascii=False, indent=2))
+        print_json(report.data(outcome, words))
         return
     print(report.entries(outcome, words, catalog))
     if outcome.added and not yes and sys.stdin.isatty() and typer.confirm(words("transfer.ask")):
@@ -139,4 +142,4 @@ def export(
     _, catalog = _opened()
     now = time.time()
     written = [listing.written(job, catalog, now) for job in database.read(jobs.live)]
-    print(json.dumps({"cronbeat": listing.VERSION, "jobs": written}, ensure_ascii=False, indent=2))
+    print_json({"cronbeat": listing.VERSION, "jobs": written})

@@ -1,0 +1,64 @@
+"""The `cronbeat` program. A verb of the command table goes straight there, which keeps a cold start short."""
+
+import json
+import os
+import sys
+import time
+from contextlib import suppress
+from typing import Any
+
+from bot.locales import Words
+from bot.settings import lang_of
+from scheduler.coded import Coded, Refusal
+from storage import database
+from storage.errors import Unavailable, Unusable
+
+OWN = ("serve", "worker", "chat", "init", "demo", "import", "export", "service", "db")
+REFUSED = 2
+
+
+def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    arguments = sorted(sys.argv[1:], key=lambda argument: argument == "--json")
+    first = arguments[0] if arguments else "--help"
+    try:
+        with database.guarded():
+            if first in OWN or first.startswith("-") or "_CRONBEAT_COMPLETE" in os.environ:
+                from bot.cli.program import run
+            else:
+                from bot.cli.verbs import run
+            status = run(arguments)
+        sys.stdout.flush()
+    except (Refusal, Unavailable, Unusable) as error:
+        status = _refuse(error.coded, as_json="--json" in arguments)
+    except KeyboardInterrupt:
+        status = 130
+    except BrokenPipeError:  # as in `cronbeat tasks | head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+        status = 0
+    sys.exit(status)
+
+
+def print_json(value: Any) -> None:
+    """What the terminal's encoding cannot hold is escaped, so the output is always JSON."""
+    text = json.dumps(value, ensure_ascii=False, indent=2)
+    try:
+        text.encode(sys.stdout.encoding)
+    except UnicodeEncodeError:
+        text = json.dumps(value, indent=2)
+    print(text)
+
+
+def _refuse(why: Coded, *, as_json: bool) -> int:
+    from bot.settings import load
+
+    words = Words(lang_of(os.environ), "UTC", time.time())
+    with suppress(Refusal):
+        settings = load()
+        words = Words(settings.lang, settings.tz, time.time())
+    if as_json:
+        print_json({"error": words.of(why)})
+    else:
+        print(words.of(why), file=sys.stderr)
+    return REFUSED

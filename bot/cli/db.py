@@ -1,0 +1,84 @@
+"""`cronbeat db backup|restore|copy`."""
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from bot.cli import print_json
+from bot.cli.home import open_home
+from bot.locales import Words
+from bot.settings import Settings, load
+from scheduler.coded import Refusal
+from scheduler.pipeline import leases
+from storage import copies, database
+from storage.errors import Unavailable, Unusable
+
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+
+
+def backup(
+    file: Annotated[
+        Path | None, typer.Argument(help="A new file, or a folder. Default: backups/ in the home.")
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Write the whole database to one file, while the service runs."""
+    settings = open_home()
+    if file is None:
+        (file := settings.home / "backups").mkdir(mode=0o700, exist_ok=True)
+    if file.is_dir():
+        file /= f"cronbeat-{time.strftime('%Y%m%d-%H%M%S')}.db"
+    if file.exists():
+        raise Refusal("database.exists", file=str(file))
+    with _naming(file):
+        _report(settings, "database.backed_up", copies.back_up(file.absolute()), str(file), as_json)
+
+
+def restore(
+    file: Annotated[Path, typer.Argument(help="Written by db backup.")], as_json: AsJson = False
+) -> None:
+    """Put a backup in place of the database, and keep a copy of what it replaces."""
+    settings = load()
+    with suppress(Unavailable, Unusable):  # a broken database is the usual reason to restore
+        open_home()
+        _require_idle()
+    database.disconnect()
+    with _naming(file):
+        counts = copies.restore(file, settings.database, settings.home / "backups")
+    _report(settings, "database.restored", counts, str(file), as_json)
+
+
+def copy(
+    url: Annotated[str, typer.Argument(help="An empty PostgreSQL database.")], as_json: AsJson = False
+) -> None:
+    """Copy the whole installation to PostgreSQL, and check the counts."""
+    if not url.startswith(("postgresql://", "postgres://")):
+        raise Refusal("database.url")
+    settings = open_home()
+    _require_idle()  # or what it does after the copy would be done again
+    _report(settings, "database.copied", copies.copy_to(url), None, as_json)
+
+
+def _require_idle() -> None:
+    if database.read(leases.alive):
+        raise Refusal("database.in_use")
+
+
+@contextmanager
+def _naming(file: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise Refusal("database.file", file=str(file), why=error.strerror) from None
+
+
+def _report(settings: Settings, code: str, counts: dict[str, int], file: str | None, as_json: bool) -> None:
+    if as_json:
+        print_json({"file": file, "counts": counts})
+    else:
+        words = Words(settings.lang, settings.tz, time.time())
+        print(words(code, **counts | {"file": file, "rows": sum(counts.values())}))

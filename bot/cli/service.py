@@ -1,0 +1,160 @@
+"""`cronbeat serve`, `worker` and `demo`. They load the service only when they run."""
+
+import asyncio
+import os
+import signal
+import sys
+import tempfile
+import time
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from bot.channels.base import Incoming
+from bot.channels.terminal import PROMPT, Terminal, in_the_foreground, show
+from bot.cli import print_json
+from bot.cli.home import declarations_of, open_home
+from bot.cli.setup import write_starter
+from bot.declared import Declarations
+from bot.settings import OURS, Settings, ensure_token, lang_of
+from scheduler.coded import Refusal
+from storage import database, outbox, people
+
+if TYPE_CHECKING:
+    from bot.runtime import Runtime
+
+Quiet = Annotated[
+    bool | None,
+    typer.Option(
+        "--quiet/--verbose", help="Print only warnings, or every log line. Default: quiet in a chat."
+    ),
+]
+
+
+def serve(quiet: Quiet = None) -> None:
+    """Run the service: the clock, the workers, the chats and the HTTP door."""
+    settings, chatting = open_home(), in_the_foreground()
+    if not database.dialect().shared and not database.take("serve"):
+        raise Refusal("service.running", home=str(settings.home))
+
+    async def run() -> None:
+        stop = _stop_signal()
+        terminal = Terminal(sys.stdout, stop.set if chatting else None)
+        async with _service(
+            settings, terminal, "warning" if quiet or (quiet is None and chatting) else "info"
+        ) as runtime:
+            await _greet(runtime, chatting=chatting)
+            chat = asyncio.create_task(terminal.listen(runtime))
+            await stop.wait()
+            chat.cancel()
+            if chatting:
+                print("\n" + runtime.words()("service.stopping", drain=settings.drain))
+
+    asyncio.run(run())
+
+
+def worker(quiet: Quiet = None) -> None:
+    """Run only workers, for a service on this or another machine."""
+    from bot import app
+    from bot.logs import logging_to
+
+    settings = open_home()
+    declarations = Declarations(settings)
+    if not database.read(declarations.follow):
+        declarations = declarations_of(settings)
+
+    async def run() -> None:
+        stop = _stop_signal()
+        async with app.working(settings, declarations):
+            await stop.wait()
+
+    with logging_to(settings, console="warning" if quiet else "info"):
+        asyncio.run(run())
+
+
+def demo(
+    as_json: Annotated[bool, typer.Option("--json", help="Print only the task, as JSON.")] = False,
+) -> int:
+    """Watch a batch, a stuck item and the alert, for real, in a scratch home."""
+    stream = sys.stderr if as_json else sys.stdout
+
+    async def play() -> int:
+        async with _service(open_home(), Terminal(stream), "error") as runtime:
+            words = runtime.words()
+
+            async def say(code: str, *, aloud: bool = True) -> dict[str, object]:
+                reply = await runtime.handle(Incoming(words(code), "terminal:demo", trusted=True))
+                assert reply
+                if aloud:
+                    print(f"\n{PROMPT}{words(code)}", file=stream)
+                    show(reply, stream)
+                return dict(reply.data)
+
+            print(words("service.demo_begins"), file=stream)
+            for line in ("service.demo_add", "service.demo_run"):
+                await say(line)
+            while not (await say("service.demo_task", aloud=False))["finished_at"]:
+                await asyncio.sleep(0.1)
+            while await runtime.store.read(lambda: outbox.unrouted(1)):
+                await asyncio.sleep(0.1)
+            await asyncio.sleep(0.1)  # what was routed is being printed
+            task = await say("service.demo_task")
+            alerted = await runtime.store.read(lambda: outbox.alerts(1))
+        print("\n" + words("service.demo_ends"), file=stream)
+        if as_json:
+            print_json(task)
+        return 0 if alerted and task["status"] == "succeeded" else 1
+
+    lang = lang_of(os.environ)
+    for key in [key for key in os.environ if key.startswith(OURS)]:  # no real chat, target or database
+        del os.environ[key]
+    with tempfile.TemporaryDirectory(prefix="cronbeat-demo-") as home:
+        os.environ.update(CRONBEAT_HOME=home, CRONBEAT_PORT="0", CRONBEAT_LANG=lang, CRONBEAT_DRAIN="0")
+        write_starter(Path(home))
+        return asyncio.run(play())
+
+
+@asynccontextmanager
+async def _service(settings: Settings, terminal: Terminal, console: str) -> AsyncIterator["Runtime"]:
+    """What can be refused comes first, so that a refusal has changed nothing."""
+    from bot import app
+    from bot.logs import logging_to
+
+    with app.take_door(settings) as door:
+        declarations = Declarations(settings)
+        declarations.refresh(time.time(), serving=True)
+        settings = ensure_token(settings)
+        with logging_to(settings, console=console):
+            async with app.serving(settings, declarations, door, terminal) as runtime:
+                yield runtime
+
+
+async def _greet(runtime: "Runtime", *, chatting: bool) -> None:
+    from bot.web.links import base_url
+
+    settings, words = runtime.settings, runtime.words()
+    lines = [words("service.started", home=str(settings.home), at=words.now, url=base_url(settings))]
+    if len(runtime.channels) > 1 and not await runtime.store.read(lambda: people.admins(settings.admins)):
+        code = await runtime.store.write(lambda: people.new_pairing_code(words.now))
+        lines.append(words("people.code", pairing=code, life=people.CODE_LIFE))
+    if chatting:
+        lines.append(words("service.tour" if "demo" in runtime.catalog.jobs else "service.chat"))
+    print("\n\n".join(lines), flush=True)
+
+
+def _stop_signal() -> asyncio.Event:
+    """A second signal ends the process at once. Its hosts then stop their steps."""
+    stop = asyncio.Event()
+
+    def hear(number: int) -> None:
+        if stop.is_set():
+            os._exit(128 + number)
+        stop.set()
+
+    for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
+        if number == signal.SIGTERM or signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
+            asyncio.get_running_loop().add_signal_handler(number, hear, number)
+    return stop

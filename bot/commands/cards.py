@@ -1,0 +1,170 @@
+"""A job or a task in words, with its buttons. Several verbs, the progress card and the dashboard share them."""
+
+import os
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import suppress
+
+from bot import views
+from bot.commands import allowed
+from bot.commands.context import Context, button
+from bot.locales import Words
+from bot.reply import Button, Reply, Section, Tone, cut
+from scheduler import jobs
+from scheduler.coded import Refusal, coded
+from scheduler.pipeline import monitors
+from scheduler.skills import Catalog
+from scheduler.skills.options import ONLY_IN_THE_FILE
+from storage import items
+from storage import jobs as stored
+from storage.models import Item, Job, Task
+from storage.table import NEVER
+
+TROUBLED, RUNNING = 15, 6  # items that a task's card lists
+TONES: dict[str, Tone] = {"succeeded": "good", "failed": "bad", "stuck": "bad"}
+TONES |= dict.fromkeys(("partial", "skipped", "missed"), "warn")
+
+
+def schedule(job: Job, catalog: Catalog, words: Words) -> str:
+    with suppress(Refusal):
+        return jobs.schedule_of(job, catalog).describe(words.lang)
+    return job.schedule
+
+
+def definition(ctx: Context, job: Job) -> Iterator[str]:
+    def pairs(values: dict[str, object]) -> str:
+        return " ".join(f"{key}={cut(str(value), 300)}" for key, value in values.items())
+
+    params = pairs(job.params) if allowed.shows_values(ctx, job) else ctx.words("job.hidden")
+    yield ctx.words("job.skill", skill=job.skill, params=params).rstrip()
+    if options := {key: value for key, value in job.options.items() if key not in ONLY_IN_THE_FILE}:
+        yield ctx.words("job.options", options=pairs(options))
+
+
+def state(job: Job, catalog: Catalog, words: Words) -> Iterator[str]:
+    """What keeps it from running, or from being heard."""
+    if views.is_unbound(job.skill, catalog):
+        yield words("job.warning", text=coded("job.unbound", name=job.name, skill=job.skill))
+    if until := job.pause_ends(words.now):
+        yield words("job.is_paused" if until >= NEVER else "job.is_paused_until", at=until)
+    if job.muted_until > words.now:
+        yield words("job.is_muted", at=job.muted_until)
+
+
+def next_run(job: Job, catalog: Catalog, words: Words) -> Iterator[str]:
+    if at := jobs.next_run(job, catalog, words.now):
+        yield words("job.next", at=at)
+
+
+def job_buttons(ctx: Context, job: Job) -> list[Button]:
+    verbs = ["run"] * (job.skill != monitors.SKILL) + ["resume" if job.pause_ends(ctx.now) else "pause"]
+    return [ctx.button(verb, job.name) for verb in verbs]
+
+
+def task_line(task: Task, words: Words, job: str = "") -> str:
+    facts = [" ".join(filter(None, [task.label, job, words(f"status.{task.status}")]))]
+    if task.more_firings:
+        facts.append(words("task.firings", count=task.more_firings + 1))
+    if task.total > 1:
+        facts.append(f"{task.done + task.skipped}/{task.total}")
+    return " · ".join([*facts, words("task.at", at=task.started_at or task.scheduled_at)])
+
+
+def item_name(item: Item, words: Words) -> str:
+    if item.stage != "steps" or not item.value:
+        return words(f"task.stage_{item.stage}")
+    return cut(os.path.basename(item.value) if item.value[0] == "/" else item.value, 120)
+
+
+def task_card(task: Task, catalog: Catalog, words: Words) -> Reply:
+    """`words` has the job's zone."""
+    job, is_open = stored.by_id(task.job_id), task.finished_at is None
+    troubled = items.troubled(task.id, TROUBLED + 1) if task.places or task.failed else []
+    running = items.with_status(task.id, "running", RUNNING) if is_open else []
+    parts = [
+        "\n".join(_trouble(task, words, explained=bool(troubled))),
+        *_failed_items(troubled, words),
+        "\n".join(_progress(task, words)),
+        "\n".join(
+            words("task.running_item", item=item_name(item, words), **item.__data__).rstrip()
+            for item in running
+        ),
+    ]
+    ours = job.skill != monitors.SKILL
+    unfinished = task.status in ("failed", "partial", "cancelled") or (task.degraded and not is_open)
+    offered = {
+        "task": is_open,
+        "logs": task.started_at,
+        "retry": ours and (troubled or unfinished),
+        "ignore": any(item.fingerprint for item in troubled),
+        "cancel": is_open,
+        "why": not is_open and not task.started_at,
+    }
+    buttons = [
+        button(words, verb, task.label, label="task.refresh" if verb == "task" else "")
+        for verb, fits in offered.items()
+        if fits
+    ]
+    return Reply(
+        words("task.title", task=task.label, job=job.name, status=coded(f"status.{task.status}")),
+        [*map(Section, filter(None, parts)), *[Section(buttons=buttons)] * bool(buttons)],
+        TONES.get(task.status, "info"),
+        views.task(task, catalog, words),
+        lang=words.lang,
+    )
+
+
+def waiting(task: Task, words: Words) -> Iterator[str]:
+    if task.waiting_why:
+        until = words("task.until", at=task.waiting_until) if task.waiting_until else ""
+        yield words(f"task.waits_{task.waiting_why}") + until
+
+
+def _trouble(task: Task, words: Words, *, explained: bool) -> Iterator[str]:
+    if task.stop and task.finished_at is None:
+        yield words("task.being_stopped")
+    elif task.reason and not (explained and task.status != "cancelled"):
+        yield words("task.reason" if task.finished_at else "task.last_anomaly", reason=task.reason).strip()
+    yield from waiting(task, words)
+    if task.degraded:
+        yield words("task.degraded", task=task.label)
+
+
+def _failed_items(troubled: list[Item], words: Words) -> Iterator[str]:
+    """Grouped by cause. The last lines of output differ from item to item, so only the first one's are shown."""
+    by_cause: dict[str, list[Item]] = defaultdict(list)
+    for item in troubled[:TROUBLED]:
+        by_cause[words.of(item.reason).partition("\n")[0] if item.reason else ""].append(item)
+    for alike in by_cause.values():
+        lines = (
+            [words("task.reason", reason=cut(words.of(alike[0].reason).strip(), 600))]
+            if alike[0].reason
+            else []
+        )
+        for item in alike:
+            code = "task.given_up" if item.status == "failed" else "task.to_retry"
+            lines.append(words(code, item=item_name(item, words), **item.__data__))
+        yield "\n".join(lines)
+    if len(troubled) > TROUBLED:
+        yield words("task.more_failed")
+
+
+def _progress(task: Task, words: Words) -> Iterator[str]:
+    if task.total > 1 or task.skipped or (task.finished_at and task.started_at and not task.total):
+        yield words("task.counts", **task.counts, left=task.left)
+    if task.more_firings:
+        yield words(
+            "task.stretch", count=task.more_firings + 1, first=task.scheduled_at, last=task.last_firing
+        )
+    elif not task.started_at:
+        yield words("task.due", at=task.scheduled_at)
+    if not task.started_at:
+        return
+    spent = max((task.finished_at or words.now) - task.started_at, 0)
+    yield words("task.took" if task.finished_at else "task.started", at=task.started_at, seconds=spent)
+    yield words(
+        "task.pulse", batch=task.batch or "-", at=task.last_heartbeat or task.started_at, n=task.anomalies
+    )
+    if task.finished_at is None and task.done and task.left and not task.waiting_why:
+        at_once = max(items.outlook(task.id)[0], 1)
+        yield words("task.estimate", at=words.now + task.left * task.work_seconds / task.done / at_once)

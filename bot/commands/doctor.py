@@ -1,0 +1,272 @@
+"""`doctor`: looks the installation over. A check yields what is well, or what to do about what is not."""
+
+import os
+import re
+import shlex
+import shutil
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Literal
+
+from bot import channels, views
+from bot.channels.base import Channel
+from bot.commands import clashes
+from bot.commands.context import Context
+from bot.commands.status import link_states
+from bot.commands.table import command
+from bot.commands.typed import Args
+from bot.reply import Reply
+from scheduler.coded import Coded, Refusal, coded
+from scheduler.jobs import schedule_of
+from scheduler.pipeline import leases
+from scheduler.skills import Skill
+from storage import database, facts, outbox
+from storage.errors import Unavailable
+
+Level = Literal["bad", "warn", "ok"]
+Findings = Iterator[tuple[Level, Coded]]
+MARKS: dict[Level, str] = {"bad": "❌", "warn": "⚠️", "ok": "✅"}
+LOW_DISK = 1 << 30
+# A shell line's first word, unless the shell itself knows it.
+_PROGRAM = re.compile(
+    r"(?!(?:\.|alias|case|cd|command|eval|exec|exit|export|for|if|read|set|trap|ulimit|umask|unset|until|wait|while)$)"
+    r"[\w./~-]+"
+)
+
+
+@command("doctor", "体检", who="admin")
+def doctor(ctx: Context, args: Args) -> Reply:
+    ctx.words_of(args, 0, 0)
+    found = [
+        {"check": name, "level": level, "text": ctx.words.of(finding)}
+        for name, check in CHECKS.items()
+        for level, finding in list(check(ctx))[:20] or [("ok", coded(f"doctor.{name}_ok"))]
+    ]
+    lines = {
+        level: [f"{mark} {each['text']}" for each in found if each["level"] == level]
+        for level, mark in MARKS.items()
+    }
+    return ctx.reply(
+        ctx.words("doctor.title", bad=len(lines["bad"]), warn=len(lines["warn"])),
+        *map("\n".join, lines.values()),
+        tone="bad" if lines["bad"] else "warn" if lines["warn"] else "good",
+        data={"ok": not lines["bad"], "findings": found},
+    )
+
+
+def _zone(ctx: Context) -> Findings:
+    if ctx.catalog.tz in ("UTC", "Etc/UTC") and "TZ" not in ctx.settings.environ:
+        yield "warn", coded("job.utc")
+    else:
+        yield "ok", coded("doctor.zone", at=ctx.now)
+
+
+def _settings(ctx: Context) -> Findings:
+    settings = ctx.settings
+    for path in (settings.home, settings.home / ".env"):
+        if path.exists() and path.stat().st_mode & 0o077:
+            yield "warn", coded("doctor.not_private", path=str(path))
+    if settings.host not in ("127.0.0.1", "::1", "localhost") and not settings.public_url.startswith("https"):
+        yield "warn", coded("doctor.no_tls", host=settings.host)
+
+
+def _skills(ctx: Context) -> Findings:
+    if ctx.problem:
+        yield "bad", ctx.problem
+    used = set()
+    for job in ctx.jobs():
+        used.add(job.skill)
+        try:
+            schedule_of(job, ctx.catalog)
+            ctx.catalog.recipe(job.skill, job.params, job.options)
+        except Refusal as refusal:
+            unbound = views.is_unbound(job.skill, ctx.catalog) and coded(
+                "job.unbound", name=job.name, skill=job.skill
+            )
+            yield "bad", unbound or coded("doctor.job_broken", name=job.name, why=refusal.coded)
+    for skill in ctx.catalog.skills.values():
+        if not skill.builtin or skill.name in used:
+            for missing in dict.fromkeys(_missing(ctx, skill)):
+                yield "bad", coded(missing[0], skill=skill.name, what=missing[1])
+
+
+def _missing(ctx: Context, skill: Skill) -> Iterator[tuple[str, str]]:
+    for folder in filter(None, [skill.cwd, skill.source and skill.source.dir]):
+        if not os.access(os.path.join(folder, "."), os.R_OK | os.X_OK):
+            yield "doctor.no_folder", folder
+    if skill.output and not os.access(_nearest(skill.output), os.W_OK):
+        yield "doctor.not_writable", skill.output
+    for key in re.findall(r"\$\{(\w+)\}", " ".join(skill.env.values())):
+        if key not in ctx.settings.environ:
+            yield "doctor.no_variable", key
+    steps = [*skill.before, *skill.steps, *skill.after]
+    lines = [
+        skill.source.command if skill.source else None,
+        *(step.value for step in steps if step.kind == "run"),
+    ]
+    programs = ["openclaw" for step in steps if step.kind == "openclaw"]
+    programs += [step.extra.get("interpreter") for step in steps if step.kind == "python"]
+    for line in filter(None, lines):
+        with suppress(ValueError, IndexError):
+            first = shlex.split(line, comments=True)[0] if isinstance(line, str) else line[0]
+            if not isinstance(line, str) or _PROGRAM.fullmatch(first):
+                programs.append(first)
+    path = skill.env.get("PATH", ctx.settings.step_environ.get("PATH"))
+    for program in filter(None, programs):
+        placed = os.path.join(skill.cwd, os.path.expanduser(program)) if "/" in program else program
+        if "{" not in program and "$" not in (path or "") and not shutil.which(placed, path=path):
+            yield "doctor.no_program", program
+
+
+def _nearest(path: str) -> Path:
+    """The folder itself, or the one in which it would be made."""
+    return next(each for each in (Path(path), *Path(path).parents) if os.path.exists(each))
+
+
+def _database(ctx: Context) -> Findings:
+    try:
+        with database.transaction(patience=2):
+            facts.remember("doctor", ctx.now)
+    except Unavailable as error:
+        yield "bad", error.coded
+
+
+def _disk(ctx: Context) -> Findings:
+    folders = [str(ctx.settings.home), *(skill.output for skill in ctx.catalog.skills.values())]
+    for folder in {os.stat(each).st_dev: each for each in map(_nearest, filter(None, folders))}.values():
+        usage = shutil.disk_usage(folder)
+        if usage.free < max(LOW_DISK, usage.total / 50):
+            level: Level = "bad" if usage.free < LOW_DISK / 10 else "warn"
+            yield level, coded("doctor.disk_low", folder=str(folder), megabytes=usage.free >> 20)
+
+
+def _service(ctx: Context) -> Findings:
+    """The watchdog renews the lease, so that speaks for it. The clock must be asked."""
+    if not ctx.service_is_up:
+        yield "bad", coded("status.start_the_service")
+        return
+    health = ctx.runtime.health() if ctx.runtime else _ask_the_door(ctx)
+    if not health:
+        yield "warn", coded("doctor.no_answer", port=ctx.settings.port)
+    for part in ("clock", "watchdog", "database"):
+        if not health.get(part, True):
+            yield "bad", coded("status.part_down", part=coded(f"status.{part}"))
+
+
+def _ask_the_door(ctx: Context) -> dict[str, bool]:
+    import json
+    from http.client import HTTPConnection, HTTPException
+
+    if not any(each.role == "serve" and each.machine == leases.machine() for each in leases.alive()):
+        return {}
+    door = HTTPConnection(ctx.settings.host, ctx.settings.port, timeout=3)
+    try:
+        door.request("GET", "/healthz")
+        return dict(json.load(door.getresponse()))
+    except (OSError, HTTPException, TypeError, ValueError):
+        return {}
+    finally:
+        door.close()
+
+
+def _duplicates(ctx: Context) -> Findings:
+    told: set[int] = set()
+    for job in ctx.jobs()[:200]:
+        with suppress(Refusal):
+            if (
+                job.id not in told
+                and not job.pause_ends(ctx.now)
+                and (twins := clashes.twins(ctx, job, schedule_of(job, ctx.catalog)))
+            ):
+                told |= {twin.id for twin in twins}
+                yield (
+                    "warn",
+                    coded(
+                        "doctor.twins", jobs=[job.name, *(twin.name for twin in twins[:5])], skill=job.skill
+                    ),
+                )
+
+
+def _calendar(ctx: Context) -> Findings:
+    on_workdays = []
+    for job in ctx.jobs():
+        with suppress(Refusal):
+            on_workdays += [job.name] * schedule_of(job, ctx.catalog).uses_workdays
+    for year in sorted({datetime.fromtimestamp(ctx.now + days * 86400, UTC).year for days in (0, 30)}):
+        if on_workdays and not ctx.catalog.calendar.knows(year):
+            yield "warn", coded("reason.calendar", year=year, jobs=on_workdays[:10])
+
+
+def _channels(ctx: Context) -> Findings:
+    """Channels of its own, which never listen: a second connection would take the service's messages."""
+    import asyncio
+
+    async def check(channel: Channel) -> Coded | None:
+        try:
+            return await channel.check()
+        finally:
+            await channel.close()
+
+    links, configured = link_states(ctx), channels.configured(ctx.settings)
+    for name, channel in configured.items():
+        if why := asyncio.run(check(channel)) or links.get(name, {}).get("why"):
+            yield "bad", coded("doctor.channel", name=name, why=why)
+        else:
+            yield "ok", coded("doctor.channel_up" if name in links else "doctor.channel_set", name=name)
+    if not configured:
+        yield "warn", coded("doctor.no_channel")
+
+
+def _boot(ctx: Context) -> Findings:
+    config = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config")
+    folders = (Path("/etc/systemd/system"), config / "systemd/user")
+    enabled = any(next(folder.glob("*.wants/cronbeat.service"), None) for folder in folders)
+    if not enabled:
+        yield "warn", coded("doctor.in_container" if Path("/.dockerenv").exists() else "doctor.no_boot")
+
+
+def _ping(ctx: Context) -> Findings:
+    if not ctx.settings.ping_url:
+        yield "warn", coded("doctor.no_ping")
+
+
+def _phone(ctx: Context) -> Findings:
+    from bot.alerts import targets
+
+    failing = {target.name: target for target in outbox.failing_targets()}
+    for target in failing.values():
+        yield "bad", coded("status.target_failing", name=target.name, why=target.why)
+    switched_on = channels.configured(ctx.settings)
+
+    def reaches(target: str) -> bool:
+        return target not in failing and (
+            not targets.is_chat(target) or target.partition(":")[0] in switched_on
+        )
+
+    unheard = [
+        job.name
+        for job in ctx.jobs()
+        if not any(map(reaches, targets.for_alerts(job, ctx.settings, ctx.catalog)))
+    ]
+    if unheard:
+        yield "bad", coded("doctor.unheard", count=len(unheard), jobs=unheard[:5])
+    elif not any(map(reaches, targets.for_alerts(None, ctx.settings, ctx.catalog))):
+        yield "warn", coded("doctor.service_unheard")
+
+
+CHECKS: dict[str, Callable[[Context], Findings]] = {
+    "zone": _zone,
+    "settings": _settings,
+    "skills": _skills,
+    "database": _database,
+    "disk": _disk,
+    "service": _service,
+    "duplicates": _duplicates,
+    "calendar": _calendar,
+    "channels": _channels,
+    "boot": _boot,
+    "ping": _ping,
+    "phone": _phone,
+}
