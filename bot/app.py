@@ -21,6 +21,7 @@ from scheduler.log import log, log_bug
 from scheduler.pipeline import leases, litter
 from scheduler.pipeline.worker import Setup, Worker
 from storage import database, pruning, signals
+from storage.dialects import Duty
 from storage.errors import Unavailable
 from storage.store import Store
 
@@ -131,7 +132,7 @@ class _Sending:
     def __init__(self, runtime: Runtime) -> None:
         self._sender = Sender(runtime)
         self._loop = asyncio.get_running_loop()
-        self._duty: database.Duty | None = None
+        self._duty: Duty | None = None
         self._led_last = False  # as far as we know: during an outage nobody can be asked
 
     async def lead(

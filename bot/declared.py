@@ -132,7 +132,8 @@ def _alert_once(problem: Coded, now: float) -> None:
 
 
 def _sync(catalog: Catalog, variables: Mapping[str, str], now: float, serving: bool) -> None:
-    wanted = {job.name.casefold(): (job, "file", f"{FILE} [jobs.{job.name}]") for job in catalog.jobs.values()}
+    in_file = catalog.jobs.values()
+    wanted = {job.name.casefold(): (job, "file", f"{FILE} [jobs.{job.name}]") for job in in_file}
     for variable, text in variables.items():
         with _at(variable):
             job = _from_variable(variable, text, catalog, now)
@@ -175,7 +176,7 @@ def _bring_back(name: str, hidden: set[int], now: float) -> Job | None:
 
 
 def _put(job: Declared, origin: str, row: Job | None, catalog: Catalog, now: float) -> None:
-    values = asdict(job) | {"origin": origin}
+    values: dict[str, Any] = asdict(job) | {"origin": origin}
     try:
         if row is None:
             definitions.add(catalog, now, **values)

@@ -35,8 +35,8 @@ class Reply:
 
     @property
     def text(self) -> str:
-        parts = [self.title, *(section.text for section in self.sections), self.link and self.link.command]
-        return "\n".join(filter(None, parts))
+        parts = [self.title, *(section.text for section in self.sections)]
+        return "\n".join(filter(None, [*parts, self.link.command if self.link else ""]))
 
 
 def cut(text: str, limit: int, *, keep_end: bool = False) -> str:

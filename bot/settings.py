@@ -177,7 +177,7 @@ def lang_of(environ: Mapping[str, str]) -> Lang:
 
 
 def machine_zone() -> str:
-    """The zone that the machine's own daemons run in. Where the link names it, no TZ of a shell can mislead."""
+    """The zone of the machine's own daemons. Where the link names it, no TZ of a shell can mislead."""
     with suppress(OSError, Refusal):
         return f.zone(os.readlink("/etc/localtime").rpartition("zoneinfo/")[2].replace("Etc/UTC", "UTC"))
     from tzlocal import get_localzone_name

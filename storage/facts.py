@@ -20,4 +20,4 @@ def remember(key: str, value: Any) -> None:
 
 
 def forget(key: str) -> None:
-    Fact.delete_by_id(key)
+    Fact.delete().where(Fact.key == key).execute()

@@ -40,8 +40,9 @@ def open_database(url: str, *, backups: Path, lease: float = 15) -> None:
 
 def stored_format() -> int:
     """0 for an empty database."""
-    if models.Fact.table_exists():
+    present = set(database.db.get_tables())
+    if "fact" in present:
         return int(facts.recall("format", 0))
-    if taken := sorted({table._meta.table_name for table in TABLES} & set(database.db.get_tables())):
+    if taken := sorted({table._meta.table_name for table in TABLES} & present):
         raise Unusable("foreign", tables=taken)
     return 0

@@ -54,7 +54,7 @@ def role_of(sender: str, chat: str | None) -> Literal["admin", "member", "anyone
 
 
 def grant(subject: str, role: str, by: str, now: float) -> None:
-    Grant.delete_by_id(subject)
+    Grant.delete().where(Grant.subject == subject).execute()
     Grant.create(subject=subject, role=role, granted_by=by, at=now)
 
 

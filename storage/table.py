@@ -43,30 +43,36 @@ class Table(peewee.Model):
         data, fields = self.__data__, self._meta.fields
         if changed := {name: value for name, value in values.items() if data.get(name) != value}:
             stored = [fields[name].db_value(value) for name, value in changed.items()]
-            execute(_update(type(self), tuple(changed)), (*stored, self.get_id()))
+            execute(_update(type(self), tuple(changed)), (*stored, self.key_value))
             data.update(changed)
 
     def again(self) -> Self:
         """This row as it is stored now."""
-        return self.load(self.get_id())
+        return self.load(self.key_value)
+
+    @property
+    def key_value(self) -> object:
+        return self.__data__[_key_column(type(self))]
 
 
 @cache
 def _select(table: type[Table]) -> tuple[str, list[tuple[str, Callable[[Any], Any]]]]:
     fields = table._meta.sorted_fields
     names = ", ".join(f'"{field.column_name}"' for field in fields)
-    query = f'SELECT {names} FROM "{table._meta.table_name}" WHERE {_by_key(table)}'
+    query = f'SELECT {names} FROM "{table._meta.table_name}" WHERE "{_key_column(table)}" = ?'
     return query, [(field.name, field.python_value) for field in fields]
 
 
 @cache
 def _update(table: type[Table], names: tuple[str, ...]) -> str:
     changes = ", ".join(f'"{table._meta.fields[name].column_name}" = ?' for name in names)
-    return f'UPDATE "{table._meta.table_name}" SET {changes} WHERE {_by_key(table)}'
+    return f'UPDATE "{table._meta.table_name}" SET {changes} WHERE "{_key_column(table)}" = ?'
 
 
-def _by_key(table: type[Table]) -> str:
-    return f'"{table._meta.primary_key.column_name}" = ?'
+@cache
+def _key_column(table: type[Table]) -> str:
+    assert table._meta.primary_key
+    return str(table._meta.primary_key.column_name)
 
 
 class Id(peewee.BigAutoField):

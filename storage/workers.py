@@ -27,4 +27,4 @@ def capacity() -> int:
 
 
 def drop(worker: str) -> None:
-    Worker.delete_by_id(worker)
+    Worker.delete().where(Worker.id == worker).execute()

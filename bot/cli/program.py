@@ -1,6 +1,6 @@
 """The commands that only the command line has, and the help and shell completion for all."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from importlib.metadata import version
 from typing import Annotated
@@ -27,7 +27,7 @@ def run(arguments: Sequence[str]) -> int:
     except typer.Abort:
         raise KeyboardInterrupt from None
     except typer.TyperException as error:
-        raise Refusal("command.arguments", why=error.format_message()) from None
+        raise Refusal("command.arguments", why=error.format_message().rstrip(".")) from None
 
 
 def _version(asked: bool) -> None:
@@ -80,7 +80,7 @@ def _register() -> None:
         transfer.export,
     ):
         app.command(command.__name__.rstrip("_"), rich_help_panel="The service")(command)
-    groups = {
+    groups: dict[str, tuple[str, list[Callable[..., None]]]] = {
         "service": ("Start at boot.", [setup.install]),
         "db": ("Back up, restore or move the database.", [db.backup, db.restore, db.copy]),
     }

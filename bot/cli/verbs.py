@@ -23,7 +23,8 @@ FLAGS = {"explain": ("--tz", "--after", "--count", "--also"), "run": ("--wait",)
 def run(arguments: Sequence[str]) -> int:
     verb = find(typed.from_argv(arguments[:1])).command
     known = ("--json", "--help", *FLAGS.get(verb.verb if verb else "", ()))
-    words, pairs, switches, rest = [], [], set(), iter(arguments)
+    words: list[str] = []
+    pairs, switches, rest = [], set(), iter(arguments)
     for argument in rest:
         flag, equals, value = ("--help" if argument == "-h" else argument).partition("=")
         if flag in ("--json", "--help", "--wait") and flag in known:

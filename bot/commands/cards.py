@@ -1,4 +1,4 @@
-"""A job or a task in words, with its buttons. Several verbs, the progress card and the dashboard share them."""
+"""A job or a task in words, with its buttons. Verbs, the progress card and the dashboard share it."""
 
 import os
 from collections import defaultdict
@@ -131,7 +131,7 @@ def _trouble(task: Task, words: Words, *, explained: bool) -> Iterator[str]:
 
 
 def _failed_items(troubled: list[Item], words: Words) -> Iterator[str]:
-    """Grouped by cause. The last lines of output differ from item to item, so only the first one's are shown."""
+    """Grouped by cause. Last lines of output differ, so only those of a group's first item are shown."""
     by_cause: dict[str, list[Item]] = defaultdict(list)
     for item in troubled[:TROUBLED]:
         by_cause[words.of(item.reason).partition("\n")[0] if item.reason else ""].append(item)

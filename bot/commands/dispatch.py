@@ -130,7 +130,7 @@ class Call:
             raise Refusal("command.unknown", verb=self.request.verb[:40], hint=hint)
         role, no = self._role(), partial(Refusal, verb=row.name(words.lang))
         if not row.is_open_to(role):
-            raise no("command.stranger", sender=caller.sender) if role == "anyone" else no("command.admins_only")
+            raise no("command.stranger" if role == "anyone" else "command.admins_only", sender=caller.sender)
         if role == "reader" and self.request.writes:
             raise no("command.read_only")
         return Context(

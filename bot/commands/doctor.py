@@ -93,7 +93,7 @@ def _skills(ctx: Context) -> Findings:
 
 
 def _missing(ctx: Context, skill: Skill) -> Iterator[tuple[str, str]]:
-    for folder in filter(None, [skill.cwd, skill.source and skill.source.dir]):
+    for folder in filter(None, [skill.cwd, skill.source.dir if skill.source else None]):
         if not os.access(os.path.join(folder, "."), os.R_OK | os.X_OK):
             yield "doctor.no_folder", folder
     if skill.output and not os.access(_nearest(skill.output), os.W_OK):
@@ -107,7 +107,7 @@ def _missing(ctx: Context, skill: Skill) -> Iterator[tuple[str, str]]:
         *(step.value for step in steps if step.kind == "run"),
     ]
     programs = ["openclaw" for step in steps if step.kind == "openclaw"]
-    programs += [step.extra.get("interpreter") for step in steps if step.kind == "python"]
+    programs += [step.extra.get("interpreter", "") for step in steps if step.kind == "python"]
     for line in filter(None, lines):
         with suppress(ValueError, IndexError):
             first = shlex.split(line, comments=True)[0] if isinstance(line, str) else line[0]

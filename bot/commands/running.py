@@ -74,7 +74,8 @@ def _picked(task: Task, words: Sequence[str]) -> list[Item] | None:
     """By the numbers that `task` gives: `1 3`, `1,3` or `1-3`."""
     if not words:
         return None
-    troubled, picked = {item.place: item for item in items.troubled(task.id)}, {}
+    troubled = {item.place: item for item in items.troubled(task.id)}
+    picked: dict[int | None, Item] = {}
     for word in re.findall(r"[^\s,、]+", " ".join(words)):
         span = re.fullmatch(r"#?([0-9]{1,9})(?:[-~]([0-9]{1,9}))?", bare(word))
         found = {

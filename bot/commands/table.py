@@ -107,7 +107,7 @@ class Request:
 def find(args: Args) -> Request:
     """Take the verb off the front. Nothing at all, or only a question mark, asks for help."""
     words = list(args.words)
-    while words and (words[0][0] == "@" or words[0].casefold() == "cronbeat" or not bare(words[0]).strip("/")):
+    while words and (words[0][0] == "@" or bare(words[0]).strip("/").casefold() in ("", "cronbeat")):
         del words[0]
     if not words:
         return Request("", commands()["help"], Args(), None)
@@ -115,9 +115,7 @@ def find(args: Args) -> Request:
     verb, rest = first.casefold(), [word for word in words[1:2] if word not in ",:"] + words[2:]
     # Chinese needs no space after the verb, and neither does a Chinese name after an English one.
     joined = [
-        name
-        for name in spellings()
-        if verb.startswith(name) and not (name + verb[len(name) :][:1]).isascii()
+        name for name in spellings() if verb.startswith(name) and not (name + verb[len(name) :][:1]).isascii()
     ]
     if verb not in spellings() and joined:
         verb = max(joined, key=len)

@@ -57,10 +57,8 @@ def logs(ctx: Context, args: Args) -> Reply:
     words, most = ctx.words_for_task(found), 1000 if ctx.json else 50 if ctx.trusted else ATTEMPTS_IN_A_CHAT
     only = _item(found, " ".join(rest)) if rest else None
     running = [item for item in items.with_status(found.id, "running") if only in (None, item)][: most // 2]
-    ended = history.attempts(found.id, only and only.id, most - len(running) + 1)
-    more = len(ended) + len(running) > most
-    if more:
-        ended = history.attempts(found.id, only and only.id, most - len(running))
+    ended = history.attempts(found.id, only.id if only else None, most - len(running))
+    more = len(ended) + len(running) == most
     entries = [_entry(*each, words) for each in [*ended, *((None, item) for item in running)]]
 
     def sections(entry: dict[str, Any]) -> list[Section]:
@@ -91,10 +89,9 @@ def _entry(attempt: Attempt | None, item: Item | None, words: Words) -> dict[str
     number = source.number if isinstance(source, Attempt) else source.attempt
     reason = words.of(attempt.reason) if attempt and attempt.reason else None
     outcome = reason.partition("\n")[0] if reason else "" if attempt else words("status.running")
-    heading = [item and item.value and cards.item_name(item, words), words("task.attempt", n=number)]
-    if item and item.stage != "steps":
-        heading[0] = cards.item_name(item, words)
-    heading += [words.time(source.started_at or words.now, seconds=True), outcome]
+    name = cards.item_name(item, words) if item and (item.value or item.stage != "steps") else ""
+    started = words.time(source.started_at or words.now, seconds=True)
+    heading = [name, words("task.attempt", n=number), started, outcome]
     return {
         "heading": " · ".join(filter(None, heading)),
         "item": printable(item.value) if item and item.value else None,

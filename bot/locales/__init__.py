@@ -69,7 +69,8 @@ class Words(Formatter):
         """The two largest units, which is as exact as a person wants it."""
         if seconds < 10:
             return self("common.seconds", n=f"{round(seconds, 1 if seconds >= 1 else 3):g}")
-        rest, parts = round(seconds), []
+        rest = round(seconds)
+        parts: list[str] = []
         for unit, size in _UNITS:
             n, rest = divmod(rest, size)
             if n or parts:
