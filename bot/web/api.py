@@ -32,8 +32,9 @@ async def health(request: web.Request) -> web.Response:
 @routes.post("/chat")
 async def chat(request: web.Request) -> web.Response:
     runtime = require(request, "admin")
+    body = await door.body_of(request)
     try:
-        text = fields.text(door.parse_json(await door.body_of(request), runtime.settings.hook_depth)["text"])
+        text = fields.text(door.parse_json(body, runtime.settings.hook_depth)["text"])
     except (ValueError, LookupError, TypeError, Refusal):
         raise Refusal("http.chat_shape") from None
     key = request.headers.get("Idempotency-Key")

@@ -69,9 +69,8 @@ def timeline(jobs: Sequence[Job], catalog: Catalog, now: float) -> Timeline:
             if (schedule := schedule_of(job, catalog)) not in due_times:
                 due_times[schedule] = list(_sampled(schedule, now)) if room > 0 else []
                 room -= len(due_times[schedule])
-            usual = median(
-                [run.seconds(now) for run in runs[job.id] if run.started_at and run.finished_at] or [0]
-            )
+            took = [run.seconds(now) for run in runs[job.id] if run.started_at and run.finished_at]
+            usual = median(took or [0])
             resumes = job.pause_ends(now) or 0
             spans[job] += [(due, due + usual, "planned") for due in due_times[schedule] if due > resumes]
     shown = sorted(filter(spans.get, jobs), key=lambda job: _interest(job, spans[job]), reverse=True)

@@ -41,7 +41,7 @@ async def test_log_in_add_a_job_watch_its_task_and_acknowledge_an_alert(service,
         await expect(page.locator("#explained .bad")).to_contain_text("61")
         await page.get_by_label("Schedule").fill("30 2 1 1 *")
         await expect(page.locator("#explained")).to_contain_text("01-01 02:30")
-        await page.get_by_label("Skill").select_option("gate")
+        await page.get_by_role("combobox", name="Skill").select_option("gate")
         await click("button", "Add a job")
         await expect(heading).to_have_text("夜间")
 

@@ -4,7 +4,8 @@ from html.parser import HTMLParser
 
 from bot.channels.base import Incoming
 from bot.web import links
-from storage import people
+from storage import jobs, people
+from storage.errors import Unavailable
 from tests.bot.web.rig import READ_TOKEN, alerted, csrf_of, log_in
 from tests.world import TOKEN, until
 
@@ -212,6 +213,20 @@ async def test_every_page_in_both_languages_keeps_hostile_text_as_text(world, do
     assert not any(
         [(await page(client, path)).commands for path in ("/", "/tasks/T1", "/jobs/文件", "/alerts")]
     )
+
+
+async def test_a_browser_gets_a_failure_as_a_page(world, door, monkeypatch):
+    await door()
+
+    def refuse():
+        raise Unavailable("no route to db.internal")
+
+    assert "nothing at this address" in (await page(world.http, "/no/such/page", 404)).text
+    assert (await world.http.get("/api/nothing", headers=BROWSER)).content_type == "application/json"
+    with monkeypatch.context() as patch:
+        patch.setattr(jobs, "live", refuse)
+        text = (await page(world.http, "/", 503)).text
+    assert "database is not available" in text and "db.internal" not in text
 
 
 async def test_jobs_are_paged_and_searched_and_trouble_comes_first(world, door, monkeypatch):

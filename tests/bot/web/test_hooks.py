@@ -67,11 +67,6 @@ async def test_every_sender_proves_itself_and_its_body_is_a_payload(world, door)
 
 async def test_known_signatures(world, door):
     client, body = await door(), b'{"a":1}'
-    await set_secret(world, "example")
-    signed = {
-        "X-Hub-Signature-256": "sha256=2e4104b395a9ee1edf17b81eda5301b6f086e412e1b617b954567595ce7d12ea"
-    }
-    assert (await post(client, signed, body))[0] == 202
     await set_secret(world, "whsec_Y3JvbmJlYXQtZXhhbXBsZS1rZXktMDAwMQ==")
     signed = {
         "webhook-id": "msg_1",
@@ -81,6 +76,11 @@ async def test_known_signatures(world, door):
     for late, status in [(-301, 401), (301, 401), (300, 202)]:
         world.runtime.now = lambda late=late: 1800000000 + late
         assert (await post(client, signed, body))[0] == status
+    await set_secret(world, "example")
+    signed = {
+        "X-Hub-Signature-256": "sha256=2e4104b395a9ee1edf17b81eda5301b6f086e412e1b617b954567595ce7d12ea"
+    }
+    assert (await post(client, signed, body))[0] == 202
 
 
 async def test_a_wrong_credential_cannot_tell_one_job_from_another_or_from_none(world, door):

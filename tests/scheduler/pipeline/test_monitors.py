@@ -19,8 +19,7 @@ class Watched:
     def __init__(self, catalog, schedule):
         self.catalog = catalog
         with database.transaction():
-            options = {"catchup": "none", "overlap": "skip"}
-            lifecycle.add(catalog, MIDNIGHT, "backup", schedule, "monitor", {}, options)
+            lifecycle.add(catalog, MIDNIGHT, "backup", schedule, "monitor", {}, {})
 
     def at(self, minute, signal=None, rid=None):
         now = MIDNIGHT + minute * 60
