@@ -92,7 +92,7 @@ def _address(ctx: Context, job: Job) -> tuple[list[Section | str | None], dict[s
     base, data = links.base_url(ctx.settings), dict.fromkeys(("url", "secret", "ping_url"))
     if job.skill == monitors.SKILL:
         data["ping_url"] = url = f"{base}/ping/{job.ping_key}"
-        text, line = ctx.words("hook.ping_url", url=url), f"; curl -fsS -m 10 --retry 5 {url}/$?"
+        text, line = ctx.words("hook.ping_url", url=url), f"; curl -fsS -m 10 --retry 5 -o /dev/null {url}/$?"
     else:
         data |= {"url": (url := f"{base}/hooks/{quote(job.name)}"), "secret": job.hook_secret}
         text = ctx.words("hook.url", url=url, secret=job.hook_secret)

@@ -24,7 +24,7 @@ HEADERS = {
     "Referrer-Policy": "no-referrer",  # an address may hold a link's key
     "X-Content-Type-Options": "nosniff",
 }
-_OWN_WORDS = {"planned": "web.planned", "overrun": "web.overrun", "done": "web.done"}
+_NO_TASK_STATUS = ("planned", "overrun", "crowded", "done")
 
 
 def words_of(request: web.Request) -> Words:
@@ -51,8 +51,8 @@ def draw(request: web.Request, template: str, status: int = 200, /, **values: An
     common = {
         "t": words,
         "clock": clock,
-        "status_word": lambda status: words(_OWN_WORDS.get(status) or f"status.{status}"),
-        "item_name": lambda item: item_name(item, words) if item else words("web.ping"),
+        "status_word": lambda status: words(f"{'web' if status in _NO_TASK_STATUS else 'status'}.{status}"),
+        "item_name": item_name,
         "theme": theme if theme in CHOICES["theme"] else "auto",
         "root": root_of(request),
         "here": request.raw_path[1:],

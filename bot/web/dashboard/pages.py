@@ -148,7 +148,7 @@ def task(visit: Visit) -> Values:
         "patience": options.heartbeat_timeout,
         "batches": _batches(row, options.batch_size),
         "running": items.with_status(row.id, "running", 16),
-        "troubled": items.troubled(row.id, 20),
+        "troubled": [each for each in items.troubled(row.id, 20) if each.value],
         "anomalies": board.attempts(row.id, 10, anomalies=True),
         "logs": board.attempts(row.id, 8, anomalies=False) if visit.visitor else [],
     }

@@ -68,6 +68,12 @@ async def test_log_in_add_a_job_watch_its_task_and_acknowledge_an_alert(service,
         await click("button", "中文")
         await click("link", "告警")
         await expect(page.locator(".alerts")).to_contain_text("已确认")
+        assert errors == []
+
+        await page.goto(f"{service.url}/jobs/upload")
+        page.once("dialog", lambda question: question.accept())
+        await click("button", "删除")
+        await expect(heading).to_have_text("没有找到")
+        await click("button", "关闭")
         await click("button", "退出登录")
         await expect(heading).to_have_text("登录 cronbeat")
-        assert errors == []

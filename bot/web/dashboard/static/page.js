@@ -24,7 +24,8 @@ async function refresh() {
   const html = await response?.text().catch(() => "");
   if (began !== latest) return;
   if (response?.redirected || response?.status === 401) return location.reload();
-  const fresh = response?.ok && parse(html).querySelector("main");
+  // A job that was removed gives its "not found" page.
+  const fresh = response?.status < 500 && parse(html).querySelector("main");
   $("#offline").hidden = Boolean(fresh);
   if (fresh && !getSelection().toString()) morph($("main"), fresh);
   // A page that is slow to make is asked for less often.
