@@ -7,6 +7,7 @@ from bot.web import links
 from storage import jobs, people
 from storage.errors import Unavailable
 from tests.bot.web.rig import READ_TOKEN, alerted, csrf_of, log_in
+from tests.fakes.robots import FakeRobots
 from tests.world import TOKEN, until
 
 BROWSER = {"Accept": "text/html"}
@@ -247,3 +248,28 @@ async def test_jobs_are_paged_and_searched_and_trouble_comes_first(world, door, 
         ["extra"],
         [],
     ]
+
+
+async def test_waits_removed_jobs_and_the_services_own_troubles_are_shown(world, door):
+    robots = await FakeRobots().start()
+    robots.answers["phone"] = [(404, {})] * 9
+    await door(OPENCLAW_CRON_LOOSE="0 2 1 1 *", CRONBEAT_ALERT_URLS=robots.url("phone"))
+
+    async def shows(path, words):
+        async def is_there():
+            return words in (await page(world.http, path)).text
+
+        await until(is_there)
+
+    for command in ("add again manual broken retries=1", "run again", "add once manual broken", "run once"):
+        await world.data(command)
+    await shows("/tasks/T1", world.runtime.words()("task.waits_backoff"))
+    await shows("/alerts", "Not delivered")
+    await shows("/", "Messages do not reach")
+    await shows("/system", "not reached")
+    await shows("/", "skill loose")
+    await world.data("remove once")
+    await shows("/tasks/T2", "status 3")
+    world.declare("[skills.oops]\nstep = 1")
+    await shows("/", "skills.oops")
+    await robots.close()

@@ -35,12 +35,16 @@ async def test_a_wrong_ping_changes_nothing(world, door):
     assert await world.data("tasks") == []
 
 
-async def test_the_clock_and_the_watchdog_notice_a_missing_ping(world, door):
-    await door()
-    await world.data("watch backup * * * * * * grace=100ms")
+async def test_the_clock_and_the_watchdog_notice_a_missing_ping_and_the_next_one_recovers(world, door):
+    client = await door()
+    key = (await world.data("watch backup * * * * * * grace=100ms"))["ping_url"].rpartition("/")[2]
 
-    async def alerted():
-        return [alert for alert in await world.data("alerts") if alert["kind"] == "silent"]
+    async def told(kind):
+        return [alert for alert in await world.data("alerts") if alert["kind"] == kind]
 
-    alert = (await until(alerted))[0]
+    alert = (await until(lambda: told("silent")))[0]
     assert alert["job"] == "backup" and "no ping" in alert["reason"]
+    await client.post(f"/ping/{key}", data="12 GB saved")
+    [recovery] = await until(lambda: told("recovered"))
+    assert "12 GB saved" in await world.say(f"logs {recovery['task_id']}")
+    assert "backup" in await world.say("list")
