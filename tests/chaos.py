@@ -111,6 +111,7 @@ class Chaos:
     def _strike(self, in_flight):
         kinds = [(target, how) for target in ("service", "host", "step") for how in ("kill", "freeze")]
         kinds += [("service and hosts", "kill"), *[("postgres", "restart")] * bool(self.cluster)]
+        kinds.reverse()
         done = sum(self.blows.values())
         target, how = kinds[done] if done < len(kinds) else self.random.choice(kinds)
         index = self.random.randrange(len(self.processes))
@@ -135,9 +136,8 @@ class Chaos:
             with suppress(AssertionError):
                 wait_for(lambda: self._hit(target, how), 10)
         for index, process in enumerate(self.processes):
-            if (
-                process.poll() is not None
-            ):  # one that starts while PostgreSQL is down gives up, as under systemd
+            # One that starts while PostgreSQL is down gives up, and systemd would start it again.
+            if process.poll() is not None:
                 self.processes[index] = self._spawn(self.roles[index])
 
     def _hit(self, target, how):

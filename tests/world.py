@@ -142,10 +142,11 @@ class Service(Home):
         assert done.returncode in (0, 1), done.stdout + done.stderr
         return json.loads(done.stdout)
 
-    def spawn(self, *arguments, **env):
-        """Another process of the program. Its output goes to `console`."""
+    def spawn(self, *arguments, terminal=None, **env):
+        """Another process of the program. Its output goes to `console`, unless it has a terminal."""
         with open(self.home / "console.txt", "ab") as console:
             streams = {"stdin": subprocess.DEVNULL, "stdout": console, "stderr": console}
+            streams = dict.fromkeys(streams, terminal) if terminal else streams
             self._started.append(subprocess.Popen([*PROGRAM, *arguments], env=self._environ(env), **streams))
         return self._started[-1]
 

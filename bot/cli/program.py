@@ -69,6 +69,12 @@ def _verb(
     return verbs.run([context.info_name or "", *(words or ())])
 
 
+def _group(name: str, about: str, *members: Callable[..., None]) -> None:
+    app.add_typer(group := typer.Typer(help=about), name=name, rich_help_panel="The service")
+    for member in members:
+        group.command()(member)
+
+
 def _register() -> None:
     for command in (
         service.serve,
@@ -80,14 +86,8 @@ def _register() -> None:
         transfer.export,
     ):
         app.command(command.__name__.rstrip("_"), rich_help_panel="The service")(command)
-    groups: dict[str, tuple[str, list[Callable[..., None]]]] = {
-        "service": ("Start at boot.", [setup.install]),
-        "db": ("Back up, restore or move the database.", [db.backup, db.restore, db.copy]),
-    }
-    for name, (about, members) in groups.items():
-        app.add_typer(group := typer.Typer(help=about), name=name, rich_help_panel="The service")
-        for member in members:
-            group.command()(member)
+    _group("service", "Start at boot.", setup.install)
+    _group("db", "Back up, restore or move the database.", db.backup, db.restore, db.copy)
     for verb, row in sorted(commands().items()):
         about = Words("en", "UTC", 0)(row.help).splitlines()[1]
         app.command(verb, help=about, rich_help_panel="Jobs and tasks, as in a chat")(_verb)

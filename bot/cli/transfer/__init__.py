@@ -1,6 +1,5 @@
 """`cronbeat import` and `cronbeat export`."""
 
-import json
 import os
 import re
 import subprocess
@@ -21,13 +20,12 @@ from bot.cli.transfer import crontab, listing, report
 from bot.cli.transfer.entry import Entry, Vault
 from bot.cli.transfer.merge import merge
 from bot.locales import Words
-from bot.settings import Settings, load, machine_zone
+from bot.settings import Settings, machine_zone
 from scheduler import fields as f
 from scheduler.coded import Refusal
-from scheduler.skills import FILE, Catalog, read_catalog, read_text
+from scheduler.skills import Catalog
 from scheduler.skills.files import MAX_BYTES, decode, read_bytes
 from storage import database, jobs
-from storage.migrations import open_database
 
 REST = "crontab.rest"  # in the home
 

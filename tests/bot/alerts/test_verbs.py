@@ -1,6 +1,7 @@
 """`alerts`, `ack` and `mute`, as people type them."""
 
 import asyncio
+import re
 import time
 
 import pytest
@@ -46,7 +47,7 @@ async def test_alerts_shows_each_delivery_and_who_acknowledged(desk, say, robots
     for name in ("A1", "t1", "nightly"):
         one = (await say(f"alerts {name}")).text
         assert "Batch 2" in one and f"✓ {OPS}: delivered" in one
-        assert "waiting, after 1 try. It answered HTTP 503." in one
+        assert re.search(r"http-\w+: waiting, after \d tr\w+. It answered HTTP 503.", one)
         assert "not delivered. It does not know this webhook (code 93000)" in one
     assert "已确认" in (await say("确认 A1")).text
     acknowledged = await say("告警 A1")

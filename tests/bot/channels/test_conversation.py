@@ -94,7 +94,7 @@ async def test_a_conversation(service, serve, channel):
     assert await paused(service) == {"nightly": True}
 
     # What a person types comes back as text.
-    await chat.say(f"add echo manual remind text={HOSTILE}", direct=True)
+    assert "Added" in await chat.say(f'add echo manual remind text="{HOSTILE}"', direct=True)
     seen = len(chat.posted)
     await ask(service, "run echo")
     said = await chat.wait_for("**hi** $(touch pwned) {job} 0 2 * * *", after=seen)

@@ -1,0 +1,68 @@
+"""The command table with no door in front: any caller, at any time."""
+
+import time
+
+from bot.commands import Call, Caller, typed
+from bot.commands.table import find
+from bot.declared import Declarations
+from bot.settings import load
+from storage import tasks
+from tests.scheduler.rig import Rig
+
+OWNER = Caller("cli:owner", "admin")
+ADMIN = Caller("feishu:boss", chat="feishu:ops", direct=False)
+MEMBER = Caller("feishu:ann", chat="feishu:ops", direct=False)
+NEIGHBOUR = Caller("feishu:ann", chat="feishu:sales", direct=False)
+STRANGER = Caller("feishu:nobody", chat="feishu:lobby", direct=False)
+READER = Caller("http:token", "reader")
+
+SKILLS = """
+[skills.copy]
+params = { tag = "x", mode = { default = "fast", choices = ["fast", "slow"] } }
+source = { dir = "inbox", settle = "0" }
+output = "out"
+retries = 0
+steps = [{ run = 'grep bad "$CRONBEAT_ITEM" >&2 && exit 3; cp -v "$CRONBEAT_ITEM" "$CRONBEAT_OUT"' }]
+"""
+
+
+class Desk(Rig):
+    def __init__(self, home):
+        self.now, self.environ = None, {"TZ": "Asia/Shanghai", "CRONBEAT_ADMINS": ADMIN.sender}
+        super().__init__(home)
+        self.declare(SKILLS)
+
+    def declare(self, toml):
+        (self.home / "cronbeat.toml").write_text(toml, encoding="utf-8")
+        self.settings = load({"CRONBEAT_HOME": str(self.home), **self.environ})
+        self.declarations = Declarations(self.settings)
+        self.declarations.refresh(time.time(), serving=True)
+        self.catalog = self.declarations.catalog
+
+    def reply(self, text, by=OWNER):
+        request = find(typed.from_text(text))
+        return Call(self.settings, self.declarations, by, request, self.now or time.time()).answer()
+
+    def ok(self, text, by=OWNER):
+        reply = self.reply(text, by)
+        assert not reply.refused, reply.text
+        return reply
+
+    def say(self, text, by=OWNER):
+        return self.ok(text, by).text
+
+    def data(self, text, by=OWNER):
+        return self.ok(text, by).data
+
+    def refusal(self, text, by=OWNER):
+        reply = self.reply(text, by)
+        assert reply.refused, reply.text
+        return reply.text
+
+    def finish(self, text, by=OWNER):
+        """A command that starts a task, and that task's JSON once it has ended."""
+        if not self.workers:
+            self.work()
+        label = self.data(text, by)["id"]
+        self.ended(tasks.get(int(label[1:])))
+        return self.data(f"task {label}")

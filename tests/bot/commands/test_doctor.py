@@ -1,0 +1,56 @@
+import asyncio
+import shutil
+
+from tests.fakes.feishu import FakeFeishu
+
+
+def findings(data, check):
+    return [(each["level"], each["text"]) for each in data["findings"] if each["check"] == check]
+
+
+def test_each_fault_is_found_with_what_to_do(desk, monkeypatch):
+    desk.environ["OPENCLAW_CRON_LOST"] = "0 2 * * *"
+    desk.declare("""
+        [skills.s]
+        source = { dir = "share" }
+        env = { KEY = "${NOT_SET}" }
+        steps = [{ run = ["no-such-program"] }, { run = "cd x && sh y" }, { run = "./gone.sh 1" }, { run = "A=1 ls" }]
+    """)
+    desk.home.chmod(0o755)
+    desk.ok("add one 0 2 * * * s")
+    desk.ok("add two 30 2 * * * s")
+    desk.ok("add standup 工作日9点 remind text=hi")
+    desk.now = 4_000_000_000
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: shutil._ntuple_diskusage(100 << 30, 0, 50 << 20))
+
+    data = desk.data("doctor")
+
+    expected = {
+        "settings": ["chmod go="],
+        "skills": ["[skills.lost]", "share", "NOT_SET", "no-such-program", "./gone.sh"],
+        "disk": ["only 50 MB"],
+        "service": ["cronbeat serve"],
+        "duplicates": ["one, two"],
+        "calendar": ["2096"],
+        "channels": ["cronbeat init"],
+        "ping": ["CRONBEAT_PING_URL"],
+        "phone": ["4 jobs reach no phone"],
+    }
+    for check, parts in expected.items():
+        for (level, text), part in zip(findings(data, check), parts, strict=True):
+            assert level != "ok" and part in text
+    assert not data["ok"]
+
+
+async def test_it_checks_a_running_service_and_its_credentials_without_a_second_connection(service):
+    async with FakeFeishu() as chat:
+        await asyncio.to_thread(service.start, "", **chat.env, CRONBEAT_ADMINS=f"feishu:{chat.admin}")
+        await chat.connected()
+        await chat.say("alerts here")
+
+        good = await asyncio.to_thread(service.json, "doctor")
+        bad = await asyncio.to_thread(service.json, "doctor", FEISHU_APP_SECRET="wrong")
+
+        assert [findings(good, check)[0][0] for check in ("service", "channels", "phone")] == ["ok"] * 3
+        assert "FEISHU_APP_SECRET" in findings(bad, "channels")[0][1]
+        assert chat.attempts == 1

@@ -1,0 +1,198 @@
+from datetime import datetime
+
+import pytest
+
+from tests.bot.commands.desk import ADMIN, NEIGHBOUR, SKILLS
+
+FRIDAY_NOON = datetime.fromisoformat("2026-03-06T12:00+08:00").timestamp()
+
+
+@pytest.fixture(autouse=True)
+def _on_a_friday(desk):
+    desk.now = FRIDAY_NOON
+
+
+def test_add_reads_the_schedule_back_with_its_zone_and_next_runs(desk):
+    reply = desk.ok("add nightly 0 9 * * 1 copy tag=a tz=Europe/London")
+
+    assert "Every Monday at 09:00 (Europe/London)" in reply.text
+    assert "2026-03-16 09:00 Europe/London = 2026-03-16 17:00 Asia/Shanghai" in reply.text
+    assert reply.data == {
+        "name": "nightly",
+        "schedule": "0 9 * * 1",
+        "tz": "Europe/London",
+        "skill": "copy",
+        "params": {"tag": "a"},
+        "paused": False,
+        "next": "2026-03-09T09:00:00+00:00",
+    }
+    assert desk.data("list") == [reply.data] == [desk.data("show NIGHTLY")]
+
+
+@pytest.mark.parametrize(
+    ("typed", "text"),
+    [
+        ("/ADD 站会 每天早上9点 Remind TEXT=开 站会", "开 站会"),
+        ("添加站会 每天早上９点 remind text＝开站会，别迟到", "开站会，别迟到"),
+        ("add 站会 “0 9 * * *” remind text=“a=b c”", "a=b c"),
+        ("```\nadd 站会 `0　9　＊　＊　＊` remind text=hi\n```", "hi"),
+        ("@cronbeat add 站会 daily at 9am remind\ntext=$(rm -rf x) <b>", "$(rm -rf x) <b>"),
+    ],
+)
+def test_a_command_as_people_type_it(desk, typed, text):
+    job = desk.data(typed)
+    assert (job["name"], job["next"], job["params"]) == ("站会", "2026-03-07T09:00:00+08:00", {"text": text})
+
+
+@pytest.mark.parametrize(
+    ("typed", "said"),
+    [
+        ("add other 0 25 * * * copy", "25"),
+        ("add other 0 2 * * * cpy", "Did you mean copy?"),
+        ("add other 0 2 * * *", "Say which skill"),
+        ("add other daily 9:00 remind drink water", "text=drink water"),
+        ("add other manual remind", "text"),
+        ("add other manual copy tga=1", "Did you mean tag?"),
+        ("add other manual copy mode=warp", "fast, slow"),
+        ("add other manual copy mark_done=true", "mark_done"),
+        ("add other after nightyl copy", "Did you mean nightly?"),
+        ("add T7 manual copy", "T7"),
+        ("add NIGHTLY manual copy", "exists already"),
+        ("edit nightly after nightly", "nightly → nightly"),
+        ("edit nightly 0 3 * * * retries=many", "retries"),
+        ("edit all retries=1", "only chat=here"),
+        ("edit nightly chat=here", "from that chat"),
+        ("pause nightyl", "Did you mean nightly?"),
+        ("pause nightly soon", "soon"),
+        ("pasue nightly", "Did you mean pause?"),
+        ("remove", "remove NAME"),
+        ("删除 没有的", "没有“没有的”这个定时任务"),
+        ("task T9", "no task"),
+        ("undo", "nothing to undo"),
+    ],
+)
+def test_a_refusal_names_the_cause_and_changes_nothing(desk, typed, said):
+    before = [desk.data("add nightly 0 2 * * * copy")]
+    assert said in desk.refusal(typed)
+    assert desk.data("list") == before
+
+
+def test_a_pause_can_end_by_itself_and_resume_all_undoes_only_pause_all(desk):
+    for name in "abc":
+        desk.ok(f"add {name} 0 * * * * remind text={name}")
+    assert desk.data("暂停a")["next"] is None
+    assert desk.data("pause b for 2h30m")["next"] == "2026-03-06T15:00:00+08:00"
+    assert all(job["paused"] for job in desk.data("pause all"))
+
+    assert "a, b" in desk.say("resume all")
+    desk.now += 3 * 3600
+
+    assert [job["paused"] for job in desk.data("list")] == [True, False, False]
+
+
+def test_undo_takes_back_edits_and_removals_in_turn_for_a_day(desk):
+    first = desk.data("add nightly tomorrow at 8:00 copy")
+    desk.now += 13 * 3600
+    second = desk.data("edit nightly 0 3 * * * tag=y retries=1")
+    desk.ok("remove nightly")
+
+    assert desk.data("undo") == second
+    assert desk.data("撤销") == first  # "tomorrow" is still the day that it was
+    assert "retries" not in desk.say("show nightly").split("Last changes")[0]
+
+    desk.ok("remove nightly")
+    desk.now += 86401
+    assert "nothing to undo" in desk.refusal("undo")
+
+
+def test_undo_does_not_overwrite_a_later_change_from_elsewhere(desk):
+    desk.ok("add nightly 0 2 * * * copy", ADMIN)
+    desk.ok("edit nightly tag=chat", ADMIN)
+    desk.ok("edit nightly tag=terminal")
+
+    assert "undo nightly" in desk.refusal("undo", ADMIN)
+    assert desk.data("undo nightly", ADMIN)["params"] == {"tag": "chat"}
+
+
+def test_an_option_with_no_value_goes_back_to_its_default(desk):
+    desk.ok("add nightly 0 2 * * * copy tz=UTC")
+    assert desk.data("edit nightly tz=")["tz"] == "Asia/Shanghai"
+
+
+def test_show_says_who_changed_what_from_where(desk):
+    desk.ok("add nightly 0 2 * * * copy")
+    desk.ok("edit nightly tag=y", ADMIN)
+    assert "feishu:boss in feishu:ops · edit tag=y" in desk.say("show nightly")
+
+
+def test_a_declared_job_takes_a_chat_and_a_pause_but_no_edit(desk):
+    desk.environ["OPENCLAW_CRON_SCAN_TASK"] = "15 * * * *"
+    desk.declare(SKILLS + '[jobs.kept]\nschedule = "0 2 * * *"\nskill = "copy"')
+    assert "cronbeat.toml" in desk.refusal("edit kept tag=y")
+    assert "OPENCLAW_CRON_SCAN_TASK" in desk.refusal("remove scan_task")
+
+    desk.ok("allow feishu:sales")
+    assert desk.data("list", NEIGHBOUR) == []
+    desk.ok("edit all chat=feishu:sales")
+    assert desk.data("pause kept", NEIGHBOUR)["paused"]
+    assert len(desk.data("list", NEIGHBOUR)) == 2
+
+
+def test_a_long_list_is_paged_in_a_chat_with_trouble_first(desk):
+    desk.environ["OPENCLAW_CRON_ZZ"] = "0 2 * * *"
+    desk.declare(SKILLS)
+    for number in range(10):
+        desk.ok(f"add job{number} manual copy")
+
+    first = desk.ok("list", ADMIN)
+    second = desk.ok(first.sections[-1].buttons[-1].command, ADMIN)
+
+    assert [job["name"] for job in first.data + second.data] == ["zz", *(f"job{n}" for n in range(10))]
+    assert "list 3" not in second.text
+
+
+@pytest.mark.parametrize(
+    ("second", "warning"),
+    [
+        ("15 * * * * copy tag=x", "same parameters at overlapping times: first"),
+        ("0 2 * * * copy tag=y", "start this one 15 minutes later"),
+        ("0 14 * * * copy", None),
+        ("0 2 * * * remind text=hi", None),
+    ],
+)
+def test_add_warns_of_the_same_work_twice_and_of_piles(desk, second, warning):
+    desk.ok("add first 0 2 * * * copy")
+    text = desk.say(f"add second {second}")
+    assert warning in text if warning else "⚠️" not in text
+
+
+@pytest.mark.parametrize(
+    ("typed", "warns"),
+    [("0 9 * * *", True), ("tomorrow 9:00", True), ("0 9 * * * tz=UTC", False), ("*/5 * * * *", False)],
+)
+def test_a_server_left_on_utc(desk, monkeypatch, typed, warns):
+    monkeypatch.setattr("bot.settings.machine_zone", lambda: "UTC")
+    del desk.environ["TZ"]
+    desk.declare("")
+    assert bool(desk.data(f"explain {typed}")["warnings"]) == warns
+
+
+def test_explain_in_a_second_zone(desk):
+    reply = desk.ok("explain every day at 9:00 tz=Asia/Kolkata also=UTC after=2027-01-01T09:00 count=2")
+
+    assert "As cron in UTC: 30 3 * * *" in reply.text
+    assert reply.data == {
+        "description": "Every day at 09:00",
+        "tz": "Asia/Kolkata",
+        "next": ["2027-01-02T09:00:00+05:30", "2027-01-03T09:00:00+05:30"],
+        "warnings": [],
+    }
+
+
+def test_plan_at_two_minutes_an_item_three_hours_fit_64(desk):
+    desk.ok("add nightly 0 2 * * * copy concurrency=1 window=3h")
+    assert "avg=2m" in desk.refusal("plan nightly")
+
+    plan = desk.data("plan nightly avg=2m count=100")
+
+    assert (plan["fit"], plan["estimate_seconds"], plan["suggested_window_seconds"]) == (64, 16800, 50400)

@@ -1,0 +1,116 @@
+"""Each trouble is staged for real, and `why` must name its cause."""
+
+import time
+
+import pytest
+
+from scheduler import firings
+from scheduler.jobs import options_of, schedule_of
+from storage import database, jobs, tasks
+from storage.models import Attempt, Task
+from tests.world import wait_for
+
+DAY = 86400
+
+
+def fire(desk, name, now, up_since=0):
+    job, catalog = jobs.by_name(name), desk.catalog
+    members = {job.id: firings.Member(name, options_of(job, catalog))}
+    with database.transaction():
+        firings.fire(schedule_of(job, catalog), members, catalog, now, up_since=up_since, lead=0)
+
+
+@pytest.mark.parametrize(
+    ("lines", "cause"),
+    [
+        (["add a 0 2 * * * copy", "pause a"], "It is paused, so it does not fire. To go on: resume a"),
+        (["add a manual copy"], "Its schedule is manual"),
+        (["add a 0 2 1 1 * copy tz=Europe/Paris"], "in the zone Europe/Paris, so it first runs"),
+        (["add b manual copy", "add a after b copy on=failure"], "when a task of b fails"),
+        (["add b manual copy", "add a after b copy", "remove b"], "no such job any more"),
+        (["add a 0 2 * * * copy"], "The service is down"),
+    ],
+)
+def test_why_it_did_not_fire(desk, lines, cause):
+    for line in lines:
+        desk.ok(line)
+    assert cause in desk.say("why a")
+
+
+def test_why_it_did_not_fire_unbound_missed_or_overlapping(desk):
+    desk.environ["OPENCLAW_CRON_VIDEO_TASK"] = "0 2 * * *"
+    desk.declare("[skills.s]\nsteps = [{ run = 'true' }]")
+    assert "Declare [skills.video_task]" in desk.say("why video_task")
+
+    desk.ok("add a * * * * * s catchup=none")
+    later = time.time() + 3600
+    fire(desk, "a", later, up_since=later)
+    assert "(60 firings): the service was down" in desk.say("why a")
+
+    fire(desk, "a", later + 60)
+    fire(desk, "a", later + 120)
+    assert "T2 had not ended yet (overlap=skip). To run it anyway, set overlap=queue" in desk.say("why a")
+    assert "还没结束" in desk.say("诊断 T3")
+
+
+def test_why_it_ran_twice(desk):
+    desk.declare("""
+        [skills.s]
+        source = { command = "echo clip" }
+        backoff = ["0"]
+        steps = [{ run = '[ $CRONBEAT_ATTEMPT = 2 ] || { echo disk busy >&2; exit 1; }' }]
+    """)
+    desk.ok("add video 0 2 * * * s")
+    desk.ok("add scan 15 * * * * s")
+    desk.finish("run video")
+
+    text = desk.say("why video")
+
+    assert "same parameters at overlapping times: scan" in text
+    assert "clip took 2 attempts" in text and "disk busy" in text
+
+
+def test_why_it_looks_stuck_or_was_not_caught(desk):
+    desk.declare("[skills.s]\nretries = 0\nsteps = [{ run = ['sleep', '60'] }]")
+    desk.ok("add silent manual s")
+    desk.ok("run silent")
+    assert "No live process is working on T1" in desk.say("why T1")
+
+    desk.work()
+    wait_for(lambda: tasks.get(1).started_at)
+    assert "slow, not stuck" in desk.say("why T1")
+    desk.now = time.time() + 600
+    assert "silent since 10 min" in desk.say("why silent") and "lower heartbeat_timeout" in desk.say("why silent")
+
+    desk.now = None
+    desk.ok("add hung manual s heartbeat=process heartbeat_timeout=100ms timeout=300ms")
+    desk.finish("run hung")
+    assert "With heartbeat=process being alive counts as life, so a hang is not caught" in desk.say("why hung")
+
+
+def test_why_an_item_was_processed_again_or_skipped(any_desk):
+    desk = any_desk
+    desk.receive({"a.mp4": "same", "b.mp4": "same", "grows.mp4": "one", "old.mp4": "old"})
+    desk.ok("add nightly manual copy concurrency=1")
+    desk.finish("run nightly")
+    desk.receive({"grows.mp4": "one two"})
+    desk.finish("run nightly")
+
+    assert "grows.mp4 was processed again in T2, after T1, because its content had changed" in desk.say("why nightly")
+    assert "was processed by T1, so later tasks skip it" in desk.say("why T2 old.mp4")
+    assert "it has the same content as" in desk.say("why nightly a.mp4") + desk.say("why nightly b.mp4")
+    assert "matches the glob" in desk.say("why nightly missing.mp4")
+
+
+@pytest.mark.parametrize(("hours", "clusters"), [((3, 3, 3), True), ((1, 3, 5), False)])
+def test_whether_failures_cluster_at_one_hour(desk, hours, clusters):
+    desk.declare("[skills.s]\nparams = { code = 0 }\nretries = 0\nsteps = [{ run = 'exit $CRONBEAT_PARAM_CODE' }]")
+    desk.ok("add check manual s")
+    midnight = time.time() // DAY * DAY - 8 * 3600
+    for day, (hour, code) in enumerate([(12, 0), *((hour, 1) for hour in hours)], 1):
+        desk.finish(f"run check code={code}")
+        at = midnight - (9 - day) * DAY + hour * 3600 + 600
+        Task.update(started_at=at, finished_at=at).where(Task.id == day).execute()
+        Attempt.update(finished_at=at).where(Attempt.task_id == day).execute()
+
+    assert ("on 3 days, came between 03:00 and 04:00 Asia/Shanghai" in desk.say("why check")) == clusters
