@@ -20,7 +20,9 @@ NAMES = ["周会 第1集.mp4", """it's "live".mp4""", "-rf.mp4"]
 
 async def test_a_job_added_in_feishu_cuts_real_videos_and_alerts_about_the_corrupt_one(service):
     need("ffprobe")
-    shutil.copytree(Path(__file__).parents[1] / "examples/video_auto_editor", service.home, dirs_exist_ok=True)
+    shutil.copytree(
+        Path(__file__).parents[1] / "examples/video_auto_editor", service.home, dirs_exist_ok=True
+    )
     inbox, edited = service.home / "inbox", service.home / "edited"
     for name, sound in zip(NAMES, (WITH_A_PAUSE, TONE, None), strict=True):
         film(inbox / name, sound)
@@ -36,7 +38,9 @@ async def test_a_job_added_in_feishu_cuts_real_videos_and_alerts_about_the_corru
         """Lets the clock fire the job once, and returns that task."""
 
         async def new():
-            return [task for task in await get("/api/tasks") if task["id"] not in known and task["started_at"]]
+            return [
+                task for task in await get("/api/tasks") if task["id"] not in known and task["started_at"]
+            ]
 
         known = {task["id"] for task in await get("/api/tasks")}
         await chat.say("恢复 夜剪")
@@ -55,8 +59,14 @@ async def test_a_job_added_in_feishu_cuts_real_videos_and_alerts_about_the_corru
 
         first = await night()
 
-        assert {key: first["items"][key] for key in ("done", "skipped", "failed")} == {"done": 3, "skipped": 1, "failed": 1}
-        seconds = {entry["file"]: entry["seconds"] for entry in json.loads((edited / "index.json").read_bytes())}
+        assert {key: first["items"][key] for key in ("done", "skipped", "failed")} == {
+            "done": 3,
+            "skipped": 1,
+            "failed": 1,
+        }
+        seconds = {
+            entry["file"]: entry["seconds"] for entry in json.loads((edited / "index.json").read_bytes())
+        }
         assert sorted(seconds.values()) == pytest.approx([1.3, 3, 3], abs=0.2)
         assert {name.replace(" 副本", "") for name in seconds} == set(NAMES)
 

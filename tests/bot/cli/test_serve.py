@@ -46,7 +46,9 @@ def test_no_process_outlives_it_and_a_restart_resumes_in_mid_batch(service, how,
 
     assert (task["status"], task["anomalies"]) == ("succeeded", anomalies)
     assert (service.home / "trace").read_text().split() == ["1", "2", "2", "3", "after"]
-    assert ["stopped without warning" in alert["text"] for alert in service.json("alerts")] == [True] * anomalies
+    assert ["stopped without warning" in alert["text"] for alert in service.json("alerts")] == [
+        True
+    ] * anomalies
 
 
 def test_with_catchup_all_every_second_of_an_outage_gets_one_task(service):
@@ -83,7 +85,10 @@ def test_the_log_ties_a_firing_to_its_heartbeats_and_its_end(service):
 
     lines = {line["event"]: line for line in service.log_lines()}
     assert lines["serving"]["tz"] == "Asia/Shanghai" and lines["serving"]["timestamp"].endswith("+08:00")
-    assert len({lines[event]["dispatch"] for event in ("firing", "task started", "heartbeat", "task ended")}) == 1
+    assert (
+        len({lines[event]["dispatch"] for event in ("firing", "task started", "heartbeat", "task ended")})
+        == 1
+    )
     assert (lines["heartbeat"]["batch"], lines["task ended"]["status"]) == (1, "cancelled")
     assert "task started" in service.console and TOKEN not in service.console
 
@@ -95,7 +100,9 @@ def test_an_empty_home_runs_and_is_private(service):
     wait_for(lambda: list(home.glob("logs/*")))
 
     assert "CRONBEAT_API_TOKEN=" in (home / ".env").read_text()
-    assert not [path for path in (home, *home.rglob("*")) if path.stat().st_mode & (stat.S_IRWXG | stat.S_IRWXO)]
+    assert not [
+        path for path in (home, *home.rglob("*")) if path.stat().st_mode & (stat.S_IRWXG | stat.S_IRWXO)
+    ]
 
 
 def test_bad_input_gets_one_clear_message(service):

@@ -43,7 +43,13 @@ def test_ctrl_c_cancels_what_run_wait_was_running(service):
 
 @pytest.mark.parametrize(
     "arguments",
-    [("lst",), ("list", "--all"), ("explain", "0 9 * * *", "--tz", "Mars"), ("serve", "--port", "1"), ("db",)],
+    [
+        ("lst",),
+        ("list", "--all"),
+        ("explain", "0 9 * * *", "--tz", "Mars"),
+        ("serve", "--port", "1"),
+        ("db",),
+    ],
 )
 def test_a_refusal_is_one_json_value_and_status_2(service, arguments):
     done = service.cli("--json", *arguments)

@@ -36,7 +36,10 @@ def test_every_verbs_examples_work(desk, lang, job):
     desk.close()
     for row in commands().values():
         text = Words(lang, "UTC", 0)(row.help)
-        assert text.startswith(row.name(lang)) and desk.say(f"{commands()['help'].name(lang)} {row.verb}") == text
+        assert (
+            text.startswith(row.name(lang))
+            and desk.say(f"{commands()['help'].name(lang)} {row.verb}") == text
+        )
         for line in (line for line in examples(text) if "test" not in line):
             with pytest.raises(Undone), database.transaction():
                 if row.verb == "watch":

@@ -64,8 +64,14 @@ def test_the_table_above_has_every_verb():
     ],
 )
 def test_every_verb_against_every_role(desk, caller, may):
-    let_in = {verb for verb, (use, _) in USES.items() if getattr(desk.reply(use, caller), "code", "") not in TURNED_AWAY}
-    assert let_in == {verb for verb, (_, role) in USES.items() if role in may} - ({"pair"} if caller is READER else set())
+    let_in = {
+        verb
+        for verb, (use, _) in USES.items()
+        if getattr(desk.reply(use, caller), "code", "") not in TURNED_AWAY
+    }
+    assert let_in == {verb for verb, (_, role) in USES.items() if role in may} - (
+        {"pair"} if caller is READER else set()
+    )
 
 
 def test_no_verb_shows_or_touches_another_chats_job(desk):
@@ -73,7 +79,16 @@ def test_no_verb_shows_or_touches_another_chats_job(desk):
     for use, _ in USES.values():
         if "ours" in use or "T1" in use:
             assert "private" not in desk.refusal(use, NEIGHBOUR), use
-    for use in ("list", "tasks", "status", "alerts", "pause all", "resume all", "show our", "add a 0 2 * * * copy tag=private"):
+    for use in (
+        "list",
+        "tasks",
+        "status",
+        "alerts",
+        "pause all",
+        "resume all",
+        "show our",
+        "add a 0 2 * * * copy tag=private",
+    ):
         assert "ours" not in desk.reply(use, NEIGHBOUR).text, use
     desk.ok("remove a")
     assert (desk.data("list"), desk.data("tasks")) == before

@@ -80,12 +80,16 @@ def test_why_it_looks_stuck_or_was_not_caught(desk):
     wait_for(lambda: tasks.get(1).started_at)
     assert "slow, not stuck" in desk.say("why T1")
     desk.now = time.time() + 600
-    assert "silent since 10 min" in desk.say("why silent") and "lower heartbeat_timeout" in desk.say("why silent")
+    assert "silent since 10 min" in desk.say("why silent") and "lower heartbeat_timeout" in desk.say(
+        "why silent"
+    )
 
     desk.now = None
     desk.ok("add hung manual s heartbeat=process heartbeat_timeout=100ms timeout=300ms")
     desk.finish("run hung")
-    assert "With heartbeat=process being alive counts as life, so a hang is not caught" in desk.say("why hung")
+    assert "With heartbeat=process being alive counts as life, so a hang is not caught" in desk.say(
+        "why hung"
+    )
 
 
 def test_why_an_item_was_processed_again_or_skipped(any_desk):
@@ -96,7 +100,9 @@ def test_why_an_item_was_processed_again_or_skipped(any_desk):
     desk.receive({"grows.mp4": "one two"})
     desk.finish("run nightly")
 
-    assert "grows.mp4 was processed again in T2, after T1, because its content had changed" in desk.say("why nightly")
+    assert "grows.mp4 was processed again in T2, after T1, because its content had changed" in desk.say(
+        "why nightly"
+    )
     assert "was processed by T1, so later tasks skip it" in desk.say("why T2 old.mp4")
     assert "it has the same content as" in desk.say("why nightly a.mp4") + desk.say("why nightly b.mp4")
     assert "matches the glob" in desk.say("why nightly missing.mp4")
@@ -104,7 +110,9 @@ def test_why_an_item_was_processed_again_or_skipped(any_desk):
 
 @pytest.mark.parametrize(("hours", "clusters"), [((3, 3, 3), True), ((1, 3, 5), False)])
 def test_whether_failures_cluster_at_one_hour(desk, hours, clusters):
-    desk.declare("[skills.s]\nparams = { code = 0 }\nretries = 0\nsteps = [{ run = 'exit $CRONBEAT_PARAM_CODE' }]")
+    desk.declare(
+        "[skills.s]\nparams = { code = 0 }\nretries = 0\nsteps = [{ run = 'exit $CRONBEAT_PARAM_CODE' }]"
+    )
     desk.ok("add check manual s")
     midnight = time.time() // DAY * DAY - 8 * 3600
     for day, (hour, code) in enumerate([(12, 0), *((hour, 1) for hour in hours)], 1):
