@@ -49,9 +49,9 @@ def _leave(children: Children) -> None:
         if runner := children.take(key):
             runner.close()
     for turn in range(20):
-        if not (members := children.tree.members(-1)):
+        if not (members := children.tree.members(None)):
             break
         if turn > 10:
-            children.tree.signal(members, -1, signal.SIGKILL)
+            children.tree.signal(members, None, signal.SIGKILL)
         time.sleep(0.005 * (turn + 1))
         children.reap()

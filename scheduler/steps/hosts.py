@@ -134,13 +134,13 @@ def _kill_marked(prefix: str, session: int | None = None) -> int:
         for pid in psutil.pids():
             with suppress(psutil.Error, OSError):
                 process = psutil.Process(pid)
-                if pid not in (0, os.getpid()) and process.status() != psutil.STATUS_ZOMBIE:
+                if pid not in (0, 1, os.getpid()) and process.status() != psutil.STATUS_ZOMBIE:
                     children.setdefault(process.ppid(), []).append(process)
                     its_session = os.getsid(pid)
                     if its_session in sessions or process.environ().get(MARKER, "").startswith(prefix):
                         found.append(process)
                         if its_session == pid or not psutil.pid_exists(its_session):
-                            sessions |= {its_session} - {os.getsid(0)}
+                            sessions |= {its_session} - {0, 1, os.getsid(0)}  # never init's, or ours
         for process in found:  # which grows
             found += children.pop(process.pid, [])
         if seen.issuperset(found):

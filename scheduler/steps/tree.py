@@ -23,7 +23,7 @@ class Tree:
         self.spared: set[int] = set()  # idle runners, and what even SIGKILL did not end
         self._known: set[int] = set()
 
-    def members(self, group: int) -> dict[int, Member]:
+    def members(self, group: int | None) -> dict[int, Member]:
         import subprocess
 
         with_environment = "-E" if sys.platform == "darwin" else "e"
@@ -56,9 +56,9 @@ class Tree:
                 return True
         return bool(self._known - self.spared)
 
-    def signal(self, members: dict[int, Member], group: int, number: int) -> None:
+    def signal(self, members: dict[int, Member], group: int | None, number: int) -> None:
         """Once to each. The group is signalled as one, which also reaches a child that is just being born."""
-        for target in {-group if member.group == group else pid for pid, member in members.items()}:
+        for target in {-group if group and each.group == group else pid for pid, each in members.items()}:
             with suppress(OSError):
                 os.kill(target, number)
                 os.kill(target, signal.SIGCONT)  # a suspended process must get to act on it
@@ -75,7 +75,7 @@ class LinuxTree(Tree):
         if ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, *map(ctypes.c_ulong, (1, 0, 0, 0))):
             raise OSError("prctl is not allowed")
 
-    def members(self, group: int) -> dict[int, Member]:
+    def members(self, group: int | None) -> dict[int, Member]:
         found, todo = {}, [pid for pid in _children(os.getpid()) if pid not in self.spared]
         while todo:
             pid = todo.pop()

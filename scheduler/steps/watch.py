@@ -103,7 +103,7 @@ class Watch:
     def clear(self, grace: float, linger: float = 0) -> int:
         """Ends the whole tree: SIGTERM after `linger`, SIGKILL after `grace`. Gives the number signalled."""
         link, tree, child = self._link, self._children.tree, self.child
-        group, began, count, blows = child.pid if child else -1, monotonic(), 0, 0
+        group, began, count, blows = child.pid if child else None, monotonic(), 0, 0
         term_at, kill_at = began + linger, began + linger + grace
         was_ending, self.ending = self.ending, True
         self._output.sink = None
