@@ -32,9 +32,8 @@ given = parser.parse_args()
 if unknown := set(given.names) - BENCHMARKS.keys():
     parser.error(f"no benchmark is called {', '.join(unknown)}")
 
-print(
-    f"{os.cpu_count()} cores, {platform.machine()}, Python {platform.python_version()}, median of {given.runs}"
-)
+machine = f"{os.cpu_count()} cores, {platform.machine()}, Python {platform.python_version()}"
+print(f"{machine}, median of {given.runs}")
 missed = 0
 for name in given.names or BENCHMARKS:
     try:

@@ -114,7 +114,7 @@ def with_feishu(_runs):
 
     def measure(env):
         with service(DOZENS, **env) as running:
-            wait_for(lambda: running.get("/chat", {"text": "status"}) and fake.connected, 60)
+            wait_for(lambda: fake.connections, 60)
             time.sleep(2)
             return megabytes(running)
 

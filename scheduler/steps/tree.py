@@ -48,9 +48,9 @@ class Tree:
             if pid in found and (int(row[1]) == me or not row[3].startswith(b"Z"))
         }
 
-    def has_strays(self, group: int) -> bool:
+    def has_strays(self, group: int | None) -> bool:
         """Whether a step that just ended may have left something. Asked after every step, so it is cheap."""
-        if group not in self.spared:
+        if group and group not in self.spared:
             with suppress(OSError):
                 os.killpg(group, 0)
                 return True
@@ -86,7 +86,7 @@ class LinuxTree(Tree):
                 todo += _children(pid)
         return found
 
-    def has_strays(self, group: int) -> bool:
+    def has_strays(self, group: int | None) -> bool:
         return not self.spared.issuperset(map(int, os.pread(self._children, 4096, 0).split()))
 
 

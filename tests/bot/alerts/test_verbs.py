@@ -44,7 +44,8 @@ async def test_alerts_shows_each_delivery_and_who_acknowledged(desk, say, robots
     listed = await say("alerts")
     assert "has been failing since" in listed.sections[0].text
     assert [button.command for section in listed.sections for button in section.buttons] == ["ack A1"]
-    for name in ("A1", "t1", "nightly"):
+    assert [each["kind"] for each in (await say("alerts nightly")).data] == ["service", "anomalies"]
+    for name in ("A1", "t1"):
         one = (await say(f"alerts {name}")).text
         assert "Batch 2" in one and f"✓ {OPS}: delivered" in one
         assert re.search(r"http-\w+: waiting, after \d tr\w+. It answered HTTP 503.", one)

@@ -87,7 +87,8 @@ def test_an_imported_line_runs_as_under_cron(service, tmp_path):
     (tmp_path / "house").mkdir()
     crontab = (
         f"HOME={tmp_path}/house\nSHELL=/bin/bash\nLOGNAME=other\nAPI_KEY = \"a 'b' \"\nWHERE=${{HOME}}/bin\n"
-        "* * * * * { echo $0 {item} 100\\% $PWD; cat; env; } > seen%one%two \\% three\n"
+        "* * * * * { echo $0 {item} 100\\% $PWD; cat; "
+        "unset CRONBEAT_PARAM_STDIN; env; } > seen%one%two \\% three\n"
     )
     (job,) = service.json("import", "-", "--yes", stdin=crontab)["added"]
     assert service.json("run", job["name"], "--wait", ONLY_IN_THE_SERVICE="x")["status"] == "succeeded"

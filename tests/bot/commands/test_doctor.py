@@ -14,7 +14,9 @@ def test_each_fault_is_found_with_what_to_do(desk, monkeypatch):
         [skills.s]
         source = { dir = "share" }
         env = { KEY = "${NOT_SET}" }
-        steps = [{ run = ["no-such-program"] }, { run = "cd x && sh y" }, { run = "./gone.sh 1" }, { run = "A=1 ls" }]
+        steps = [
+          { run = ["no-such-program"] }, { run = "cd x && sh y" }, { run = "./gone.sh 1" }, { run = "A=1 ls" }
+        ]
     """)
     desk.home.chmod(0o755)
     desk.ok("add one 0 2 * * * s")

@@ -11,6 +11,7 @@ import psutil
 import pytest
 
 from scheduler.steps.hosts import MOST_PLANS, sweep
+from scheduler.steps.tree import Member, Tree
 from tests.scheduler.steps.rig import Rig, argv, eventually, is_dead, sh
 
 BOTH_FORMS = pytest.mark.parametrize("steps", [False, True], indirect=True, ids=["best", "portable"])
@@ -157,3 +158,15 @@ def test_host_and_tools_need_only_the_standard_library():
     subprocess.run(
         [sys.executable, "-S", "-c", f"import {modules}"], cwd=Path(__file__).parents[3], check=True
     )
+
+
+def test_a_dying_process_is_signalled_alone(monkeypatch):
+    """Linux gives its group as -1, which as a group to signal would mean init."""
+    targets = set()
+    monkeypatch.setattr(os, "kill", lambda target, _: targets.add(target))
+    members = {4001: Member(-1, False, None), 4002: Member(4000, False, None)}
+
+    Tree().signal(members, None, signal.SIGTERM)
+    Tree().signal(members, 4000, signal.SIGTERM)
+
+    assert targets == {4001, 4002, -4000}
