@@ -11,7 +11,7 @@ import sys
 import threading
 import time
 from collections import deque
-from collections.abc import Iterator, MutableMapping
+from collections.abc import Iterable, Iterator, MutableMapping
 from contextlib import contextmanager, suppress
 from datetime import datetime
 from functools import lru_cache
@@ -24,7 +24,7 @@ from bot.locales import Words, printable
 from bot.settings import Settings
 from scheduler import log as scheduler_log
 
-_BACKLOG = 200_000  # lines; past it the oldest are dropped, rather than memory growing
+_BACKLOG = 200_000  # entries; past it the oldest are dropped, rather than memory growing
 _FILES = 10  # the size that we keep is split into this many, so that the oldest can go
 _encode = json.JSONEncoder(ensure_ascii=False, default=str, check_circular=False).encode
 
@@ -36,7 +36,7 @@ def logging_to(settings: Settings, *, console: str | None = "info") -> Iterator[
 
     def from_structlog(_: object, level: str, line: MutableMapping[str, Any]) -> NoReturn:
         if level != "debug":
-            writer.add(str(line.pop("event", "")), "error" if level == "exception" else level, dict(line))
+            writer.add(str(line.pop("event", "")), "error" if level == "exception" else level, [dict(line)])
         raise structlog.DropEvent
 
     structlog.configure(processors=[structlog.processors.format_exc_info, from_structlog])
@@ -58,7 +58,9 @@ class _FromLibraries(logging.Handler):
 
     def emit(self, record: logging.LogRecord) -> None:
         event, _, rest = self.format(record).partition("\n")
-        self._writer.add(event, record.levelname.lower(), {"logger": record.name, "exception": rest or None})
+        self._writer.add(
+            event, record.levelname.lower(), [{"logger": record.name, "exception": rest or None}]
+        )
 
 
 class _Writer:
@@ -72,14 +74,14 @@ class _Writer:
         self._iso = lru_cache(64)(
             lambda second: datetime.fromtimestamp(second, ZoneInfo(settings.tz)).isoformat()
         )
-        self._lines: deque[tuple[float, str, str, dict[str, Any]]] = deque(maxlen=_BACKLOG)
+        self._lines: deque[tuple[float, str, str, Iterable[dict[str, Any]]]] = deque(maxlen=_BACKLOG)
         self._waiting = threading.Event()
         self._closing = False
         self._thread = threading.Thread(target=self._run, name="logs", daemon=True)
         self._thread.start()
 
-    def add(self, event: str, level: str, data: dict[str, Any]) -> None:
-        self._lines.append((time.time(), event, level, data))
+    def add(self, event: str, level: str, lines: Iterable[dict[str, Any]]) -> None:
+        self._lines.append((time.time(), event, level, lines))
         if not self._waiting.is_set():
             self._waiting.set()
 
@@ -93,7 +95,8 @@ class _Writer:
             self._waiting.wait()
             time.sleep(0 if self._closing else 0.05)
             self._waiting.clear()
-            lines = [self._shape(*self._lines.popleft()) for _ in range(len(self._lines))]
+            lots = [self._lines.popleft() for _ in range(len(self._lines))]
+            lines = [self._shape(at, event, level, data) for at, event, level, lot in lots for data in lot]
             with suppress(OSError):  # a full disk must not end the logging, least of all to the console
                 self._to_file("".join([_encode(line) + "\n" for line in lines]))
             with suppress(OSError, ValueError):

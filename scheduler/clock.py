@@ -6,7 +6,6 @@ import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from datetime import UTC, datetime
-from typing import NamedTuple
 
 from apscheduler.executors.debug import DebugExecutor
 from apscheduler.schedulers.background import BackgroundScheduler
@@ -15,9 +14,8 @@ from apscheduler.triggers.base import BaseTrigger
 from scheduler import firings
 from scheduler.coded import Coded, Refusal, coded
 from scheduler.definitions import options_of, schedule_of
-from scheduler.firings import Member
+from scheduler.firings import Entry, Member
 from scheduler.log import log, log_bug
-from scheduler.schedules import Schedule
 from scheduler.skills import Catalog
 from storage import database, facts, jobs, outbox, signals
 from storage.errors import Unavailable
@@ -26,13 +24,6 @@ from storage.models import Job
 _EXACT_LEAD = 2.0
 _CORRECTION = 3 * 3600  # as in Debian's cron, a clock set back by more than this was wrong before
 _CALENDAR_NOTICE = 30 * 86400
-
-
-class Entry(NamedTuple):
-    """Jobs that fire together."""
-
-    schedule: Schedule
-    lead: float
 
 
 class Trigger(BaseTrigger):  # type: ignore[misc]
@@ -173,22 +164,24 @@ class Clock:
             self._timers[entry] = self._scheduler.add_job(self._inbox.put, Trigger(entry), (entry,)).id
 
     def _fire(self) -> None:
-        """All that is due shares one commit, and one schedule's failure undoes only its own part."""
+        """All that is due shares one commit. A schedule that fails undoes only its own part."""
+        due = {entry: self._members[entry] for entry in self._due & self._members.keys()}
         with database.transaction():
-            catalog, now = self._catalog(), time.time()
-            for entry in self._due & self._members.keys():
-                try:
-                    with database.transaction():
-                        lead = entry.lead and entry.lead + 0.001
-                        members = self._members[entry]
-                        firings.fire(
-                            entry.schedule, members, catalog, now, up_since=self._up_since, lead=lead
-                        )
-                except Unavailable:
-                    raise
-                except Exception:
-                    log_bug("jobs could not fire")
+            if not self._try(due):
+                for entry, members in due.items():
+                    self._try({entry: members})
         self._due.clear()
+
+    def _try(self, due: dict[Entry, dict[int, Member]]) -> bool:
+        try:
+            with database.transaction():
+                firings.fire(due, self._catalog(), time.time(), up_since=self._up_since)
+        except Unavailable:
+            raise
+        except Exception:
+            log_bug("jobs could not fire")
+            return False
+        return True
 
 
 def _warn_once(warnings: dict[str, tuple[str, int | None, Coded]], now: float) -> None:

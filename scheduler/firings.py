@@ -19,6 +19,13 @@ LATE = 60  # a firing found later than this was missed, as when the machine slep
 SILENT_AFTER = 3
 
 
+class Entry(NamedTuple):
+    """Jobs that fire together."""
+
+    schedule: Schedule
+    lead: float = 0  # seconds ahead of the due time, for `exact`
+
+
 class Member(NamedTuple):
     """A job, as the clock remembers it."""
 
@@ -36,36 +43,31 @@ class Dues:
     fresh: list[float]
 
 
-def fire(
-    schedule: Schedule,
-    members: Mapping[int, Member],
-    catalog: Catalog,
-    now: float,
-    *,
-    up_since: float,
-    lead: float,
-) -> None:
-    """Account for the due times of jobs that share a schedule, up to `lead` seconds ahead."""
-    horizon, missed_until = now + lead, max(up_since, now - LATE)
-    busy = tasks.jobs_with_open_tasks()
+def fire(due: Mapping[Entry, Mapping[int, Member]], catalog: Catalog, now: float, *, up_since: float) -> None:
+    """Account for the due times of these jobs. A hot path: plain firings share every statement."""
+    missed_until, busy = max(up_since, now - LATE), tasks.jobs_with_open_tasks()
+    cursors = jobs.cursors([job_id for members in due.values() for job_id in members])
     plain: list[New] = []
+    names: list[str] = []
     moved: dict[float, list[int]] = defaultdict(list)
-    dues: Dues | None = None
-    for start, job_id, unrun in sorted(jobs.cursors(list(members))):
-        # In this order, most jobs have the same due times as the one before.
-        if dues is None or start >= dues.first:
-            dues = _dues(schedule, start, missed_until, horizon)
-            if dues is None:
-                break
-        if dues.missed or len(dues.fresh) > 1 or job_id in busy:
-            _account(jobs.by_id(job_id), members[job_id].options, schedule, dues, catalog, now, unrun)
-        else:
-            plain.append(New(job_id, "clock", dues.fresh[0]))
-            moved[dues.fresh[0]].append(job_id)
-    for due, ids in moved.items():
-        jobs.move_cursors(ids, due, unrun=0)
-    for new, (task_id, dispatch) in zip(plain, tasks.queue(plain, now) if plain else (), strict=True):
-        queueing.log_firing(members[new.job_id].name, new, task_id, dispatch)
+    for (schedule, lead), members in due.items():
+        horizon, dues = now + (lead and lead + 0.001), None
+        for start, job_id, unrun in sorted(filter(None, map(cursors.get, members))):
+            # In this order, most jobs have the same due times as the one before.
+            if dues is None or start >= dues.first:
+                dues = _dues(schedule, start, missed_until, horizon)
+                if dues is None:
+                    break
+            if dues.missed or len(dues.fresh) > 1 or job_id in busy:
+                _account(jobs.by_id(job_id), members[job_id].options, schedule, dues, catalog, now, unrun)
+            else:
+                plain.append(New(job_id, "clock", dues.fresh[0]))
+                names.append(members[job_id].name)
+                moved[dues.fresh[0]].append(job_id)
+    for at, ids in moved.items():
+        jobs.move_cursors(ids, at, unrun=0)
+    if plain:
+        queueing.log_firings(names, plain, tasks.queue(plain, now))
 
 
 def settle(job: Job, catalog: Catalog, now: float) -> None:
@@ -74,7 +76,7 @@ def settle(job: Job, catalog: Catalog, now: float) -> None:
         schedule = schedule_of(job, catalog)
     except Refusal:
         return
-    fire(schedule, {job.id: Member(job.name, options_of(job, catalog))}, catalog, now, up_since=0, lead=0)
+    fire({Entry(schedule): {job.id: Member(job.name, options_of(job, catalog))}}, catalog, now, up_since=0)
     job.cursor = job.again().cursor
 
 
@@ -144,7 +146,7 @@ def _admit(job: Job, options: Options, new: New, catalog: Catalog, now: float) -
     if options.overlap == "replace":
         for task in reversed(tasks.open_of(job.id)):
             control.cancel(task, catalog, now, coded("reason.replaced"))
-    if queueing.is_full(job, options):
+    if not queueing.room(job, options):
         return coded("reason.backlog", backlog=options.backlog)
     [task_id] = queueing.enqueue(job, options, [new], now)
     if handed_on:

@@ -7,6 +7,7 @@ import threading
 import time
 from collections.abc import Callable, Sequence
 from contextlib import closing
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,7 @@ import peewee
 from storage.errors import Unavailable, Unusable
 
 Rows = Sequence[Sequence[Any]]
+_ROWS_AT_ONCE = 32
 
 
 class Sqlite:
@@ -32,7 +34,9 @@ class Sqlite:
         if not self.path.exists():
             self.path.touch(0o600)
         pragmas = {"journal_mode": "wal", "synchronous": "full", "journal_size_limit": 64 << 20}
-        self.database: peewee.Database = peewee.SqliteDatabase(path, pragmas=pragmas, timeout=5)
+        self.database: peewee.Database = peewee.SqliteDatabase(
+            path, pragmas=pragmas, timeout=5, cached_statements=512
+        )
 
     def begin(self, patience: float, *, shared: bool) -> None:
         connection = self.database.connection()
@@ -49,8 +53,12 @@ class Sqlite:
         stop.wait(0.25)
 
     def insert(self, table: str, columns: str, rows: Rows) -> None:
-        marks = ", ".join("?" * len(rows[0]))
-        self.database.connection().executemany(f"INSERT INTO {table} ({columns}) VALUES ({marks})", rows)
+        """Many rows to a statement: after each, this thread must win the interpreter back from the others."""
+        for at in range(0, len(rows), _ROWS_AT_ONCE):
+            some = rows[at : at + _ROWS_AT_ONCE]
+            marks = ",".join([f"({','.join('?' * len(some[0]))})"] * len(some))
+            values = list(chain.from_iterable(some))
+            self.database.connection().execute(f"INSERT INTO {table} ({columns}) VALUES {marks}", values)
 
     def next_ids(self, table: str, count: int) -> Sequence[int]:
         last = self.last_id(table)
@@ -143,6 +151,8 @@ class Postgres:
             list(connection.notifies(timeout=1, stop_after=1))
 
     def insert(self, table: str, columns: str, rows: Rows) -> None:
+        if not rows:
+            return
         with self.database.connection().cursor().copy(f"COPY {table} ({columns}) FROM STDIN") as copy:
             for row in rows:
                 copy.write_row(row)

@@ -65,10 +65,8 @@ def add(
         )
         for number, (value, stamp, fingerprint) in enumerate(found, first)
     ]
-    if rows:
-        database.dialect().insert(
-            "item", "task_id, stage, status, number, batch, value, stamp, fingerprint", rows
-        )
+    columns = "task_id, stage, status, number, batch, value, stamp, fingerprint"
+    database.dialect().insert("item", columns, rows)
 
 
 def discard(task_id: int, *stages: str) -> None:
@@ -238,9 +236,8 @@ def log_attempts(attempts: Sequence[tuple[Claim, str, str | None]], now: float) 
         )
         for claim, output, stdout in attempts
     ]
-    if rows:
-        columns = "task_id, item_id, number, started_at, finished_at, output, stdout"
-        database.dialect().insert("attempt", columns, rows)
+    columns = "task_id, item_id, number, started_at, finished_at, output, stdout"
+    database.dialect().insert("attempt", columns, rows)
 
 
 def log_attempt(task_id: int, item: Item | None, now: float, reason: Any, output: str | None) -> None:

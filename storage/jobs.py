@@ -50,11 +50,11 @@ def redefine(job: Job, **values: Any) -> None:
     job.change(**values)
 
 
-def cursors(ids: Sequence[int]) -> list[tuple[float, int, int]]:
+def cursors(ids: Sequence[int]) -> dict[int, tuple[float, int, int]]:
     """For each job that is not removed: where its due times start to count, its ID, and its unrun firings."""
     latest = f"{database.dialect().greatest}(cursor, paused_until, all_paused_until)"
     query = f"SELECT {latest}, id, unrun FROM job WHERE id {database.dialect().in_list} AND key IS NOT NULL"
-    return list(database.execute(query, (json.dumps(ids),)))
+    return {row[1]: row for row in database.execute(query, (json.dumps(ids),)).fetchall()}
 
 
 def move_cursors(ids: Sequence[int], to: float, unrun: int) -> None:

@@ -3,7 +3,8 @@
 import asyncio
 import queue
 import threading
-from collections.abc import Callable
+from collections import defaultdict
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
 
@@ -11,7 +12,8 @@ from storage import database
 from storage.errors import Unavailable
 
 T = TypeVar("T")
-_Write = tuple[Callable[[], Any], "asyncio.Future[Any]"]
+A = TypeVar("A")
+_Write = tuple[Callable[[list[Any]], Sequence[Any]], Any, "asyncio.Future[Any]"]
 _GROUP = 200  # the most writes in one commit, so that the pipeline gets its turn
 
 
@@ -28,8 +30,14 @@ class Store:
 
     def write(self, change: Callable[[], T]) -> "asyncio.Future[T]":
         """Resolves once the change is committed. If it raises, only its own writes are undone."""
+        return self.write_together(lambda _: [change()], None)
+
+    def write_together(
+        self, change: Callable[[list[A]], Sequence[T | Exception]], argument: A
+    ) -> "asyncio.Future[T]":
+        """The arguments that wait with the same `change` go to it in one call, which answers each."""
         future: asyncio.Future[T] = self._loop.create_future()
-        self._writes.put((change, future))
+        self._writes.put((change, argument, future))
         return future
 
     async def close(self) -> None:
@@ -45,32 +53,36 @@ class Store:
                 waiting.append(self._writes.get())
             closing = None in waiting
             if group := [write for write in waiting if write]:
-                self._loop.call_soon_threadsafe(_resolve, group, _commit(group))
+                self._loop.call_soon_threadsafe(_resolve, _commit(group))
         database.disconnect()
 
 
-def _commit(group: list[_Write]) -> list[tuple[Any, Exception | None]]:
-    results: list[tuple[Any, Exception | None]] = []
+def _commit(group: list[_Write]) -> dict["asyncio.Future[Any]", Any]:
+    """For each write, its result or its exception."""
+    calls: dict[Callable[[list[Any]], Sequence[Any]], dict[asyncio.Future[Any], Any]] = defaultdict(dict)
+    for change, argument, future in group:
+        calls[change][future] = argument
+    results: dict[asyncio.Future[Any], Any] = {}
     try:
         with database.transaction(patience=2):
-            for change, _ in group:
+            for change, waiting in calls.items():
                 try:
                     with database.transaction():
-                        results.append((change(), None))
+                        results.update(zip(waiting, change(list(waiting.values())), strict=True))
                 except Unavailable:
                     raise
                 except Exception as error:
-                    results.append((None, error))
+                    results.update(dict.fromkeys(waiting, error))
     except Exception as error:
-        return [(None, error)] * len(group)
+        return {future: error for *_, future in group}
     return results
 
 
-def _resolve(group: list[_Write], results: list[tuple[Any, Exception | None]]) -> None:
-    for (_, future), (result, error) in zip(group, results, strict=True):
+def _resolve(results: dict["asyncio.Future[Any]", Any]) -> None:
+    for future, result in results.items():
         if future.cancelled():
             continue
-        if error:
-            future.set_exception(error)
+        if isinstance(result, Exception):
+            future.set_exception(result)
         else:
             future.set_result(result)

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from peewee import fn
 
 from storage import database
-from storage.database import execute
+from storage.database import execute, marks
 from storage.models import Input, Item, Task
 from storage.signals import announce
 
@@ -55,9 +55,14 @@ def queue(new: Sequence[New], now: float) -> list[tuple[int, str]]:
     return made
 
 
-def attach(task_id: int, items: Sequence[str] | None, payload: bytes | None) -> None:
-    listed = None if items is None else json.dumps(items)
-    execute("INSERT INTO input (task_id, items, payload) VALUES (?, ?, ?)", (task_id, listed, payload))
+def attach(inputs: Sequence[tuple[int, Sequence[str] | None, bytes | None]]) -> None:
+    """For each task, its trigger's items and payload."""
+    rows = [
+        (task_id, None if items is None else json.dumps(items), payload)
+        for task_id, items, payload in inputs
+        if items is not None or payload
+    ]
+    database.dialect().insert("input", "task_id, items, payload", rows)
 
 
 def record_unrun(
@@ -94,13 +99,13 @@ def newest_of(job_id: int) -> Task | None:
     return next(iter(Task.select().where(Task.job_id == job_id).order_by(Task.id.desc()).limit(1)), None)
 
 
-def with_key(job_id: int, key: str, since: float) -> int | None:
-    """The task that a delivery has made already. An older one gives up the key."""
-    found = execute("SELECT id, created_at FROM task WHERE job_id = ? AND key = ?", (job_id, key)).fetchone()
-    if found and found[1] < since:
-        Task.update(key=None).where(Task.id == found[0]).execute()
-        return None
-    return found[0] if found else None
+def with_keys(job_id: int, keys: Sequence[str], since: float) -> dict[str, int]:
+    """The tasks that these deliveries have made already. Older ones give up their keys."""
+    query = f"SELECT key, id, created_at FROM task WHERE job_id = ? AND key IN ({marks(keys)})"
+    found = execute(query, (job_id, *keys)).fetchall() if keys else []
+    if old := [task_id for _, task_id, created_at in found if created_at < since]:
+        Task.update(key=None).where(Task.id.in_(old)).execute()
+    return {key: task_id for key, task_id, created_at in found if created_at >= since}
 
 
 def open_span(job_id: int) -> int:

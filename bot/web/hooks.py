@@ -3,6 +3,7 @@
 import asyncio
 import unicodedata
 from dataclasses import dataclass
+from functools import partial
 
 from aiohttp import web
 
@@ -28,15 +29,29 @@ class _Allowance:
 
     left: float
     at: float
-    newest: int = 0
 
-    def spend(self, task_id: int, rate: int, now: float) -> None:
-        if task_id <= self.newest:  # a repeated delivery is free
-            return
+    def spend(self, rate: int, now: float) -> None:
         self.left, self.at = min(rate, self.left + max(now - self.at, 0) * rate / 60), now
         if self.left < 1:
             raise Denied(429, "hook.rate", limit=rate, retry_after=int((1 - self.left) * 60 / rate) + 1)
-        self.left, self.newest = self.left - 1, task_id
+        self.left -= 1
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class _Hook:
+    """A job as it was read. Deliveries that wait for the same commit are stored together."""
+
+    runtime: Runtime
+    job: Job
+    allowance: _Allowance
+    version: int | None = None  # of all jobs, when it was read; None if that was for this very delivery
+
+    def __call__(self, asked: list[control.Asked]) -> list[int | Refusal]:
+        if self.version is not None and self.version != signals.counts()["jobs"]:
+            raise _Doubt
+        now = self.runtime.now()
+        spend = partial(self.allowance.spend, self.runtime.settings.hook_rate, now)
+        return control.start_all(self.job, self.runtime.catalog, now, "hook", asked, admit=spend)
 
 
 class Hooks:
@@ -45,28 +60,30 @@ class Hooks:
 
     def __init__(self, runtime: Runtime) -> None:
         self._runtime = runtime
-        self._known: dict[str, tuple[int, Job]] = {}
+        self._known: dict[str, _Hook] = {}
         self._allowances: dict[int, _Allowance] = {}
 
     async def receive(self, request: web.Request) -> web.Response:
         name = unicodedata.normalize("NFKC", request.match_info["job"]).casefold()
-        delivery = Delivery(request, self._runtime)
+        runtime = self._runtime
+        delivery = Delivery(request, runtime)
         if known := self._known.get(name):
             try:
-                await delivery.authenticate(known[1].hook_secret)
-                return await self._deliver(delivery, known[1], known[0])
+                await delivery.authenticate(known.job.hook_secret)
+                return await self._deliver(delivery, known)
             except (Refusal, _Doubt) as why:
                 if why.args[:1] == ("http.too_large",):  # part of the body is gone
                     raise
-        version, job = await self._runtime.store.read(lambda: _look_up(name))
+        version, job = await runtime.store.read(lambda: _look_up(name))
         await delivery.authenticate(job.hook_secret if job else None)
         if not job:
             raise Denied(404, "job.unknown", name=name[:100], hint=None)
-        self._known[name] = version, job
-        return await self._deliver(delivery, job, None)
+        allowance = self._allowances.setdefault(job.id, _Allowance(runtime.settings.hook_rate, runtime.now()))
+        self._known[name] = _Hook(runtime, job, allowance, version)
+        return await self._deliver(delivery, _Hook(runtime, job, allowance))
 
-    async def _deliver(self, delivery: Delivery, job: Job, version: int | None) -> web.Response:
-        runtime, request = self._runtime, delivery.request
+    async def _deliver(self, delivery: Delivery, hook: _Hook) -> web.Response:
+        runtime, request, job, version = self._runtime, delivery.request, hook.job, hook.version
         wait = api.wait_of(request)
         raw = await delivery.read()
         body = (
@@ -82,25 +99,24 @@ class Hooks:
             return answer({"id": None, "ignored": why})
         key = delivery.key(body.fields)
         try:
-            task_id = await self._start(job, version, body, key)
+            task_id = await self._start(hook, body, key)
         except Refusal:
             # A delivery that made a task gets that task, whatever would be said to a new one.
             since = runtime.now() - control.KEY_LIFE
             if version is not None or not key:
                 raise
-            if not (earlier := await runtime.store.write(lambda: tasks.with_key(job.id, key, since))):
+            if not (earlier := await runtime.store.write(lambda: tasks.with_keys(job.id, [key], since))):
                 raise
-            task_id = earlier
+            task_id = earlier[key]
         headers = {"Location": f"{runtime.settings.public_url}/api/tasks/T{task_id}"}
         if not wait:
             return answer({"id": f"T{task_id}"}, 202, headers)
         task = await api.ended(request, task_id, wait)
         return answer(task, 200 if task["finished_at"] else 202, headers)
 
-    async def _start(self, job: Job, version: int | None, body: Body, key: str | None) -> int:
-        runtime, given = self._runtime, body.items
-        catalog, now, rate = runtime.catalog, runtime.now(), runtime.settings.hook_rate
-        if job.pause_ends(now):
+    async def _start(self, hook: _Hook, body: Body, key: str | None) -> int:
+        runtime, catalog, job, given = self._runtime, self._runtime.catalog, hook.job, body.items
+        if job.pause_ends(runtime.now()):
             raise Denied(409, "hook.paused", name=job.name)
         if job.skill == monitors.SKILL:
             raise Refusal("hook.monitor", name=job.name)
@@ -111,18 +127,7 @@ class Hooks:
                 raise Refusal("hook.param", key=param[:100], name=job.name)
         if given:
             given = await asyncio.to_thread(control.check_items, catalog.skill(job.skill), given)
-        allowance = self._allowances.get(job.id) or self._allowances.setdefault(job.id, _Allowance(rate, now))
-
-        def store() -> int:
-            if version is not None and version != signals.counts()["jobs"]:
-                raise _Doubt
-            task_id = control.start(
-                job, catalog, now, "hook", params=body.params, given=given, payload=body.payload, key=key
-            )
-            allowance.spend(task_id, rate, now)
-            return task_id
-
-        return await runtime.store.write(store)
+        return await runtime.store.write_together(hook, control.Asked(body.params, given, body.payload, key))
 
 
 def _look_up(name: str) -> tuple[int, Job | None]:

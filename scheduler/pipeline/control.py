@@ -1,12 +1,12 @@
 """What people and other tools can do to tasks. Call these in a transaction; a Refusal undoes it."""
 
 import re
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple
 
 from scheduler.coded import Coded, Refusal, coded
 from scheduler.pipeline import endings, recipes
-from scheduler.pipeline.queueing import enqueue, is_full
+from scheduler.pipeline.queueing import enqueue, room
 from scheduler.skills import Catalog, Skill, dump_recipe
 from storage import contents, items, jobs, tasks
 from storage.models import Item, Job, Task
@@ -16,29 +16,64 @@ KEY_LIFE = 7 * 86400
 LONGEST_ITEM = 8192
 
 
+class Asked(NamedTuple):
+    """A task, as `run` or a webhook asks for it."""
+
+    params: dict[str, Any] | None = None
+    given: Sequence[str] | None = None  # items that have been through `check_items`
+    payload: bytes | None = None
+    key: str | None = None
+
+
 def start(
     job: Job,
     catalog: Catalog,
     now: float,
     trigger: str,
     *,
-    params: Mapping[str, Any] | None = None,
-    options: Mapping[str, Any] | None = None,
-    given: Sequence[str] | None = None,
-    payload: bytes | None = None,
-    key: str | None = None,
+    options: dict[str, Any] | None = None,
+    **asked: Any,
 ) -> int:
-    """Queue a task for `run` or a webhook, and return its ID. `given` has been through `check_items`."""
-    if key and (known := tasks.with_key(job.id, key, now - KEY_LIFE)):
-        return known
-    recipe = catalog.recipe(job.skill, {**job.params, **(params or {})}, job.options, options or {})
-    if is_full(job, recipe.options):
-        raise Refusal("task.backlog", job=job.name, backlog=recipe.options.backlog)
-    new = New(job.id, trigger, now, key=key, params=dict(params or {}), options=dict(options or {}))
-    [task_id] = enqueue(job, recipe.options, [new], now)
-    if given is not None or payload:
-        tasks.attach(task_id, given, payload)
-    return task_id
+    """Queue one task, and return its ID."""
+    [made] = start_all(job, catalog, now, trigger, [Asked(**asked)], options=options)
+    if isinstance(made, Refusal):
+        raise made
+    return made
+
+
+def start_all(
+    job: Job,
+    catalog: Catalog,
+    now: float,
+    trigger: str,
+    asked: Sequence[Asked],
+    *,
+    options: dict[str, Any] | None = None,
+    admit: Callable[[], None] = lambda: None,
+) -> list[int | Refusal]:
+    """For each, its task's ID or why it has none. `admit` may refuse a task that is new. A hot path."""
+    names: list[str | int] = [each.key or place for place, each in enumerate(asked)]
+    known = tasks.with_keys(job.id, [each.key for each in asked if each.key], now - KEY_LIFE)
+    answers: dict[str | int, int | Refusal] = dict(known.items())
+    limits = catalog.options(job.skill, job.options, options or {})
+    free, taken, checked = room(job, limits, len(asked)), dict[str | int, Asked](), False
+    for name, each in zip(names, asked, strict=True):
+        if name in known or name in taken:
+            continue
+        try:
+            if each.params or not checked:
+                catalog.recipe(job.skill, job.params | (each.params or {}))
+                checked = checked or not each.params
+            if len(taken) >= free:
+                raise Refusal("task.backlog", job=job.name, backlog=limits.backlog)
+            admit()
+            taken[name] = each
+        except Refusal as refusal:
+            answers[name] = refusal
+    new = [New(job.id, trigger, now, False, each.key, each.params, options) for each in taken.values()]
+    made = dict(zip(taken, enqueue(job, limits, new, now), strict=True))
+    tasks.attach([(made[name], each.given, each.payload) for name, each in taken.items()])
+    return [made.get(name) or answers[name] for name in names]
 
 
 def check_items(skill: Skill, given: Sequence[str]) -> list[str]:

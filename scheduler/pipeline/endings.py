@@ -4,7 +4,7 @@ from scheduler.coded import Coded, Refusal, coded
 from scheduler.definitions import options_of, schedule_of
 from scheduler.log import log
 from scheduler.pipeline import anomalies, recipes, rules
-from scheduler.pipeline.queueing import enqueue, is_full
+from scheduler.pipeline.queueing import enqueue, room
 from scheduler.skills import Catalog, Options
 from storage import contents, items, jobs, outbox, tasks
 from storage.models import Job, Task
@@ -93,9 +93,9 @@ def _start_followers(task: Task, job: Job, catalog: Catalog, now: float) -> None
     for follower in jobs.followers(job):
         options = options_of(follower, catalog)
         wanted = options.on in ("any", _FOLLOWS_ON[task.status])
-        if not wanted or follower.pause_ends(now) or tasks.with_key(follower.id, key, 0):
+        if not wanted or follower.pause_ends(now) or tasks.with_keys(follower.id, [key], 0):
             continue
-        if is_full(follower, options):
+        if not room(follower, options):
             full = coded("reason.backlog", backlog=options.backlog)
             tasks.record_unrun(follower.id, "skipped", full, now, now, 1, now)
         else:

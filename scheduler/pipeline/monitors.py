@@ -7,7 +7,7 @@ from scheduler import fields
 from scheduler.coded import Refusal, coded
 from scheduler.definitions import schedule_of
 from scheduler.pipeline import anomalies, endings
-from scheduler.pipeline.queueing import log_firing
+from scheduler.pipeline.queueing import log_firings
 from scheduler.schedules.rules import Interval
 from scheduler.skills import Catalog
 from storage import items, tasks
@@ -65,7 +65,7 @@ def ping(
         items.log_attempt(task.id, None, now, reason, body)
     if signal == "start":
         if rid and not task.key:
-            tasks.with_key(job.id, f"rid:{rid}", since=NEVER)  # an earlier run with this rid gives it up
+            tasks.with_keys(job.id, [f"rid:{rid}"], since=NEVER)  # an earlier run gives this rid up
             task.change(key=f"rid:{rid}")
         tasks.wake(task, status="running")
     else:
@@ -94,7 +94,7 @@ def _new_task(job: Job, catalog: Catalog, now: float) -> Task:
             job.change(cursor=(due := coming))
     new = New(job.id, "ping", due)
     [(task_id, dispatch)] = tasks.queue([new], now)
-    log_firing(job.name, new, task_id, dispatch)
+    log_firings([job.name], [new], [(task_id, dispatch)])
     return tasks.get(task_id)
 
 

@@ -2,15 +2,18 @@
 
 from collections.abc import Sequence
 
-from scheduler.log import log
+from scheduler.log import log_each
 from scheduler.skills import Options
 from storage import tasks
 from storage.models import Job
 from storage.tasks import New
 
 
-def is_full(job: Job, options: Options) -> bool:
-    return tasks.open_span(job.id) >= options.backlog and tasks.count_queued(job.id) >= options.backlog
+def room(job: Job, options: Options, wanted: int = 1) -> int:
+    """How many of the wanted tasks the backlog still takes."""
+    if tasks.open_span(job.id) + wanted <= options.backlog:  # which saves counting them
+        return wanted
+    return min(wanted, max(options.backlog - tasks.count_queued(job.id), 0))
 
 
 def enqueue(job: Job, options: Options, new: Sequence[New], now: float) -> list[int]:
@@ -21,17 +24,15 @@ def enqueue(job: Job, options: Options, new: Sequence[New], now: float) -> list[
         ahead = tasks.open_span(job.id)
         new = [task._replace(blocked=bool(ahead or place)) for place, task in enumerate(new)]
     made = tasks.queue(new, now)
-    for task, (task_id, dispatch) in zip(new, made, strict=True):
-        log_firing(job.name, task, task_id, dispatch)
+    log_firings([job.name] * len(new), new, made)
     return [task_id for task_id, _ in made]
 
 
-def log_firing(job: str, new: New, task_id: int, dispatch: str) -> None:
-    log(
-        "firing",
-        job=job,
-        task=f"T{task_id}",
-        dispatch=dispatch,
-        trigger=new.trigger,
-        scheduled_at=new.scheduled_at,
+def log_firings(names: Sequence[str], new: Sequence[New], made: Sequence[tuple[int, str]]) -> None:
+    """The lines are put together later, by the log's own thread, so that no firing waits for them."""
+    lines = (
+        {"job": name, "task": f"T{task_id}", "dispatch": dispatch}
+        | {"trigger": task.trigger, "scheduled_at": task.scheduled_at}
+        for name, task, (task_id, dispatch) in zip(names, new, made, strict=True)
     )
+    log_each("firing", lines)

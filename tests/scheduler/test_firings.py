@@ -25,7 +25,7 @@ def fire(rig, job, now, up_since=0):
     member = firings.Member(job.name, jobs.options_of(job, rig.catalog))
     with database.transaction():
         schedule = jobs.schedule_of(job, rig.catalog)
-        firings.fire(schedule, {job.id: member}, rig.catalog, now, up_since=up_since, lead=0)
+        firings.fire({firings.Entry(schedule): {job.id: member}}, rig.catalog, now, up_since=up_since)
 
 
 def story(job):

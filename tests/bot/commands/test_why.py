@@ -17,7 +17,7 @@ def fire(desk, name, now, up_since=0):
     job, catalog = jobs.by_name(name), desk.catalog
     members = {job.id: firings.Member(name, options_of(job, catalog))}
     with database.transaction():
-        firings.fire(schedule_of(job, catalog), members, catalog, now, up_since=up_since, lead=0)
+        firings.fire({firings.Entry(schedule_of(job, catalog)): members}, catalog, now, up_since=up_since)
 
 
 @pytest.mark.parametrize(
