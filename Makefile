@@ -2,6 +2,9 @@ PYTHON ?= python3
 BIN = .venv/bin
 INSTALL = $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt --editable
 
+# Without cached bytecode, each of the many child processes would compile the source again.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: run test lint chaos bench
 
 run: .venv/.run  ## the service, with the terminal chat
