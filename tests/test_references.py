@@ -5,6 +5,9 @@ from pathlib import Path
 
 import pytest
 
+from bot.cli.program import app
+from bot.commands import commands
+from bot.locales import Words
 from bot.settings import VARIABLES, Settings, load
 from scheduler import fields as f
 from scheduler.skills import Options, read_catalog
@@ -25,6 +28,15 @@ def defaults_of(cls, table):
     """Those that the table gives as a value and not in words."""
     values = {key: cell.strip("`") for key, cell in table.items() if cell.startswith("`")}
     return f.read_keys(cls, values), {key: getattr(cls, key) for key in values}
+
+
+def test_commands():
+    text = (ROOT / "docs/commands.md").read_text(encoding="utf-8").replace("\\|", "|")
+    documented = re.findall(r"(?m)^\| `(.+?)` \| (\w+) \| (admin|member|anyone) \|", text)
+    usage = {verb: Words("en", "UTC", 0)(row.help).splitlines()[0] for verb, row in commands().items()}
+    assert set(documented) == {(usage[verb], row.name("zh"), row.who) for verb, row in commands().items()}
+    own = {each.name for each in [*app.registered_commands, *app.registered_groups]} - usage.keys()
+    assert own <= set(re.findall(r"`cronbeat (\w+)", text))
 
 
 def test_options():

@@ -1,0 +1,73 @@
+"""What users stored with any release opens whole, and its work goes on."""
+
+import json
+import shutil
+import sqlite3
+from contextlib import closing
+
+import pytest
+
+from storage import database
+from storage.migrations import MIGRATIONS, TABLES, open_database
+from tests.storage.make_released import FOLDER, HOME, fill_home, replace_everywhere
+
+RELEASED = sorted(FOLDER.glob("*.db"))
+each_format = pytest.mark.parametrize("released", RELEASED, ids=lambda path: path.stem)
+
+
+def columns(path):
+    with closing(sqlite3.connect(path)) as stored:
+        query = (
+            "SELECT m.name, c.name FROM sqlite_master m, pragma_table_info(m.name) c WHERE m.type = 'table'"
+        )
+        return {
+            (table, column): sorted(map(repr, stored.execute(f'SELECT "{column}" FROM "{table}"')))
+            for table, column in stored.execute(query).fetchall()
+        }
+
+
+def holds(now, then):
+    """A later release may add fields, and word its texts anew."""
+    if isinstance(then, dict):
+        return all(key in now and (key in ("next", "text") or holds(now[key], then[key])) for key in then)
+    if isinstance(then, list):
+        return len(now) == len(then) and all(map(holds, now, then))
+    return now == then
+
+
+def test_every_format_is_kept():
+    assert {path.stem for path in RELEASED} == {f"format-{n + 1}" for n in range(len(MIGRATIONS) + 1)}
+
+
+@each_format
+def test_it_opens_with_every_value_and_fits_the_models(released, tmp_path):
+    before = columns(path := shutil.copy(released, tmp_path))
+    assert all(before.values()), "a kind of record is missing"
+    open_database(path, backups=tmp_path)
+    rows = {table._meta.table_name: len(list(table.select())) for table in TABLES}
+    database.disconnect()
+    after = columns(path)
+    del before["fact", "value"]  # holds the format's number
+    assert {key: after[key] for key in before} == before
+    assert all(rows[table] == len(values) for (table, _), values in before.items() if table in rows)
+
+
+@each_format
+def test_the_commands_say_the_same_and_the_work_goes_on(released, service):
+    fill_home(service)
+    replace_everywhere(shutil.copy(released, service.home / "cronbeat.db"), HOME, str(service.home))
+    answers = released.with_suffix(".json").read_text(encoding="utf-8").replace(HOME, str(service.home))
+    for text, then in json.loads(answers).items():
+        assert holds(service.json(*text.split()), then), text
+    assert "坏了" in service.cli("logs", "T1").stdout
+
+    (service.home / "open").touch()
+    service.start(CRONBEAT_LEASE="2s", CRONBEAT_KEEP="3650d")
+    interrupted, queued = service.ended("T3"), service.ended("T4")
+    assert (interrupted["status"], interrupted["items"]["done"], queued["status"]) == (
+        "succeeded",
+        2,
+        "succeeded",
+    )
+    again = service.json("run", "备份", "retries=0", "--wait")["items"]
+    assert (again["skipped"], again["done"], again["failed"]) == (3, 0, 1)
