@@ -6,7 +6,6 @@ from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
-from bot import views
 from bot.commands import typed
 from bot.settings import Settings
 from scheduler import fields
@@ -200,12 +199,12 @@ def _from_variable(variable: str, text: str, catalog: Catalog, now: float) -> De
     shorter = typed.phrase(args.words[:-1])
     if shorter and not _reads(schedule, catalog, now) and _reads(shorter, catalog, now):
         schedule, skill = shorter, typed.bare(args.words[-1])
-        if not skill[:1].isalpha() and views.is_unbound(skill, catalog):  # a wrong last field, not a skill
+        if not skill[:1].isalpha() and not catalog.find(skill):  # a wrong last field, not a skill
             schedule, skill = typed.phrase(args.words), name
-    elif shorter and not views.is_unbound(args.words[-1], catalog) and not _reads(schedule, catalog, now):
+    elif shorter and catalog.find(args.words[-1]) and not _reads(schedule, catalog, now):
         schedule, skill = shorter, args.words[-1]
     params: dict[str, Any] = {}
-    if views.is_unbound(skill, catalog):
+    if not catalog.find(skill):
         params = {key: value for key, value in args.pairs.items() if key not in fields.readers(Options)}
     else:
         skill = catalog.skill(skill).name

@@ -18,13 +18,9 @@ def chats_of(job: Job | history.Brief, catalog: Catalog) -> list[str]:
     return list(dict.fromkeys([*job.chats, *catalog.options(job.skill, job.options).chat]))
 
 
-def is_unbound(skill: str, catalog: Catalog) -> bool:
-    return skill not in catalog.skills and skill.casefold() not in map(str.casefold, catalog.skills)
-
-
 def job(row: Job, catalog: Catalog, words: Words) -> Json:
     words = words.in_zone(options_of(row, catalog).tz)
-    unbound = is_unbound(row.skill, catalog)
+    unbound = not catalog.find(row.skill)
     return {
         "name": row.name,
         "schedule": row.schedule,

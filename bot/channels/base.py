@@ -85,7 +85,5 @@ class Channel(ABC):
     async def edit(self, message: str, reply: Reply) -> None:
         raise NotImplementedError
 
-    can_buzz = False
-
     async def buzz(self, message: str, people: Sequence[str], how: Literal["app", "sms", "phone"]) -> None:
         raise NotImplementedError

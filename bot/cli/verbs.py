@@ -80,6 +80,8 @@ def _call(settings: Settings, args: Args, *, as_json: bool) -> Call:
         and not leases.service_is_up()
     ):
         return replace(call, objection=coded("common.text", text=declarations.problem))
+    if declarations.problem and as_json:  # which has no room for it
+        print(call.words("job.last_good", why=declarations.problem), file=sys.stderr)
     return call
 
 

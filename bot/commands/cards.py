@@ -43,7 +43,7 @@ def definition(ctx: Context, job: Job) -> Iterator[str]:
 
 def state(job: Job, catalog: Catalog, words: Words) -> Iterator[str]:
     """What keeps it from running, or from being heard."""
-    if views.is_unbound(job.skill, catalog):
+    if not catalog.find(job.skill):
         yield words("job.warning", text=coded("job.unbound", name=job.name, skill=job.skill))
     if until := job.pause_ends(words.now):
         yield words("job.is_paused" if until >= NEVER else "job.is_paused_until", at=until)

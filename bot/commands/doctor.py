@@ -10,7 +10,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Literal
 
-from bot import channels, views
+from bot import channels
 from bot.channels.base import Channel
 from bot.commands import clashes
 from bot.commands.context import Context
@@ -82,9 +82,7 @@ def _skills(ctx: Context) -> Findings:
             schedule_of(job, ctx.catalog)
             ctx.catalog.recipe(job.skill, job.params, job.options)
         except Refusal as refusal:
-            unbound = views.is_unbound(job.skill, ctx.catalog) and coded(
-                "job.unbound", name=job.name, skill=job.skill
-            )
+            unbound = not ctx.catalog.find(job.skill) and coded("job.unbound", name=job.name, skill=job.skill)
             yield "bad", unbound or coded("doctor.job_broken", name=job.name, why=refusal.coded)
     for skill in ctx.catalog.skills.values():
         if not skill.builtin or skill.name in used:

@@ -27,7 +27,7 @@ def list_jobs(ctx: Context, args: Args) -> Reply:
     if ctx.json:
         return ctx.reply("", data=views.jobs(ctx.jobs(), ctx.catalog, ctx.words))
     briefs = ctx.briefs()
-    unbound = {skill for skill in {brief.skill for brief in briefs} if views.is_unbound(skill, ctx.catalog)}
+    unbound = {skill for skill in {brief.skill for brief in briefs} if not ctx.catalog.find(skill)}
     briefs.sort(key=lambda brief: (not (brief.ailing or brief.skill in unbound), brief.name.casefold()))
     shown = history.jobs_by_id([brief.id for brief in briefs[skip : skip + size]])
     current = history.current_tasks(list(shown))

@@ -23,7 +23,7 @@ def run(ctx: Context, args: Args) -> Reply:
     job = ctx.job(name)
     if job.skill == monitors.SKILL:
         raise Refusal("task.is_a_monitor", name=job.name)
-    if views.is_unbound(job.skill, ctx.catalog):
+    if not ctx.catalog.find(job.skill):
         raise Refusal("job.unbound", name=job.name, skill=job.skill)
     params, options = allowed.pairs(ctx, job.skill, args.pairs, for_a_run=True)
     task = tasks.get(control.start(job, ctx.catalog, ctx.now, "run", params=params, options=options))

@@ -8,7 +8,6 @@ from datetime import datetime
 from itertools import pairwise
 from zoneinfo import ZoneInfo
 
-from bot import views
 from bot.commands import cards, clashes
 from bot.commands.context import Context
 from bot.commands.table import command
@@ -62,7 +61,7 @@ def _not_firing(ctx: Context, job: Job) -> Iterator[Coded]:
         yield coded("why.removed", at=job.removed_at)
     if not ctx.service_is_up:
         yield coded("status.start_the_service")
-    if views.is_unbound(job.skill, ctx.catalog):
+    if not ctx.catalog.find(job.skill):
         yield coded("job.unbound", name=job.name, skill=job.skill)
     if until := job.pause_ends(ctx.now):
         yield coded("why.paused" if until >= NEVER else "why.paused_until", name=job.name, at=until)

@@ -1,5 +1,6 @@
 """One good version of `cronbeat.toml`, and what jobs ask of it."""
 
+import unicodedata
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -28,7 +29,7 @@ class Catalog:
     _resolved: dict[str, Options] = field(default_factory=dict, init=False, repr=False, compare=False)
 
     def skill(self, name: str) -> Skill:
-        if found := self._find(name):
+        if found := self.find(name):
             return found
         raise Refusal("skill.unknown", name=name, hint=did_you_mean(name, self.skills.keys() - {"monitor"}))
 
@@ -36,7 +37,7 @@ class Catalog:
         """`[defaults]`, then the skill's, then each of `written`. The skill need not exist."""
         given = {key: value for layer in written for key, value in layer.items()}
         if (options := self._resolved.get(key := repr((skill, given)))) is None:
-            found = self._find(skill)
+            found = self.find(skill)
             layers = {**self.defaults, **(self.skill_options.get(found.name, {}) if found else {}), **given}
             options = resolve(
                 layers, tz=self.tz, reads_folder=bool(found and found.source and found.source.dir)
@@ -62,7 +63,7 @@ class Catalog:
 
     def split(self, skill: str, pairs: Mapping[str, str]) -> tuple[dict[str, Any], dict[str, Any]]:
         """Typed `key=value` pairs as (parameters, options). A job whose skill is gone has only options."""
-        found, readers = self._find(skill), f.readers(Options)
+        found, readers = self.find(skill), f.readers(Options)
         declared = {name.casefold(): name for name in found.params} if found else {}
         params, options = {}, {}
         for typed, value in pairs.items():
@@ -80,6 +81,10 @@ class Catalog:
                 raise Refusal("skill.unknown_pair", skill=self.skill(skill).name, key=typed, hint=hint)
         return params, options
 
-    def _find(self, name: str) -> Skill | None:
-        others = (skill for key, skill in self.skills.items() if key.casefold() == name.casefold())
+    def find(self, name: str) -> Skill | None:
+        others = (skill for key, skill in self.skills.items() if _plain(key) == _plain(name))
         return self.skills.get(name) or next(others, None)
+
+
+def _plain(name: str) -> str:
+    return unicodedata.normalize("NFKC", name).casefold()

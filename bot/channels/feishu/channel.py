@@ -26,7 +26,7 @@ MESSAGE = "im.message.receive_v1"
 
 class Feishu(Channel):
     name = "feishu"
-    can_edit = can_buzz = True
+    can_edit = True
     timing = Timing(ping_every=4, patience=3)  # a dead link is noticed within 10 s
     ack_within = 2.5  # Feishu waits 3 s
     chat_rate = (5, 1.2)  # 5 a second, with room for the network to bunch them

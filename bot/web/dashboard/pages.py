@@ -84,7 +84,7 @@ def _problems(runtime: Runtime, every: list[Job]) -> list[Coded]:
     found += [coded("web.link_problem", name=name, why=link["why"]) for name, link in links if link["why"]]
     failing = failing_targets(runtime.settings, runtime.catalog)
     found += [coded("web.target_problem", name=each.name, why=each.why) for each in failing[:3]]
-    unbound = [job for job in every if views.is_unbound(job.skill, runtime.catalog)]
+    unbound = [job for job in every if not runtime.catalog.find(job.skill)]
     return found + [coded("job.unbound", name=job.name, skill=job.skill) for job in unbound[:3]]
 
 

@@ -76,6 +76,7 @@ def test_a_broken_file_stops_what_needs_skills_but_not_pause(service):
 
     assert refused.returncode == 2 and "Did you mean backoff?" in refused.stderr
     assert service.json("pause", "j")["paused"]
+    assert "Did you mean backoff?" in service.cli("list", "--json").stderr
 
 
 def test_version_and_completion_of_verbs_and_names(service):

@@ -257,3 +257,8 @@ def test_any_value_anywhere_is_refused_or_can_be_stored(n, value):
     except Refusal:
         return
     assert load_recipe(dump_recipe(recipe)).skill == recipe.skill
+
+
+def test_a_skill_s_name_may_be_typed_in_full_width_letters(tmp_path):
+    text = '[jobs.daily]\nschedule = "manual"\nskill = "Ｄｉｇｅｓｔ"'
+    assert read_catalog(text, home=tmp_path, tz="UTC").jobs["daily"].skill == "digest"
