@@ -145,7 +145,7 @@ def zone(value: Any) -> str:
     except (KeyError, ValueError, OSError):
         known = {each.casefold(): each for each in available_timezones()}
     if name.casefold() not in known:
-        china = re.search(r"(?i)beijing|china|北京|中国|上海|东八|\+0?8(:?00)?$", name)
+        china = re.search(r"(?i)beijing|china|^cst$|北京|中国|上海|东八|\+0?8(:?00)?$", name)
         hint = did_you_mean("Asia/Shanghai" if china else name, known.values())
         raise Refusal("field.zone", value=name, hint=hint)
     return known[name.casefold()]

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from storage import database, migrations
 from storage.dialects import Postgres, Sqlite, dialect_for
-from storage.errors import Unusable
+from storage.errors import Unavailable, Unusable
 from storage.migrations import TABLES
 from storage.table import Id
 
@@ -48,10 +48,11 @@ def restore(backup: Path, url: str, backups: Path) -> dict[str, int]:
     with tempfile.TemporaryDirectory(dir=backups) as scratch:
         trial = shutil.copyfile(backup, os.path.join(scratch, "trial.db"))
         database.connect(trial, lease=15)
-        if not database.read(migrations.stored_format) or database.read(_integrity) != "ok":
+        if not _is_whole():
             raise Unusable("no_backup", file=str(backup))
         migrations.open_database(trial, backups=Path(scratch))
         target = dialect_for(url, lease=3600)
+        _skip_used_ids(target)
         if target.shared:
             with database.guarded():
                 target.keep_copy(backups, name)
@@ -65,8 +66,20 @@ def restore(backup: Path, url: str, backups: Path) -> dict[str, int]:
         return counts
 
 
-def _integrity() -> str:
-    return str(database.execute("PRAGMA integrity_check").fetchone()[0])
+def _is_whole() -> bool:
+    with suppress(Unavailable), database.guarded():
+        sound = database.execute("PRAGMA integrity_check").fetchone()[0] == "ok"
+        return sound and bool(migrations.stored_format())
+    return False
+
+
+def _skip_used_ids(replaced: Sqlite | Postgres) -> None:
+    """Or the buttons of an alert from after the backup would act on another task."""
+    ours = database.dialect()
+    with suppress(Exception):  # it may be broken, or empty
+        for table in ("task", "message"):
+            ours.continue_ids(table, max(ours.last_id(table), replaced.last_id(table)))
+    replaced.database.close()
 
 
 def _copy_table(table: type, source: Sqlite | Postgres, target: Sqlite | Postgres) -> int:

@@ -8,7 +8,9 @@ class Unavailable(Exception):
 
     def __init__(self, cause: object) -> None:
         super().__init__(str(cause).strip().partition("\n")[0])
-        self.coded: dict[str, Any] = {"code": "database.unavailable", "cause": str(self)}
+        damaged = "not a database" in str(self) or "is malformed" in str(self)
+        code = "database.damaged" if damaged else "database.unavailable"
+        self.coded: dict[str, Any] = {"code": code, "cause": str(self)}
 
 
 class Unusable(Exception):

@@ -83,7 +83,7 @@ def task_card(task: Task, catalog: Catalog, words: Words) -> Reply:
     running = items.with_status(task.id, "running", RUNNING) if is_open else []
     parts = [
         "\n".join(_trouble(task, words, explained=bool(troubled))),
-        *_failed_items(troubled, words),
+        *_failed_items(troubled, words, is_open=is_open),
         "\n".join(_progress(task, words)),
         "\n".join(
             words("task.running_item", item=item_name(item, words), **item.__data__).rstrip()
@@ -123,14 +123,16 @@ def waiting(task: Task, words: Words) -> Iterator[str]:
 def _trouble(task: Task, words: Words, *, explained: bool) -> Iterator[str]:
     if task.stop and task.finished_at is None:
         yield words("task.being_stopped")
-    elif task.reason and not (explained and task.status != "cancelled"):
+    elif task.reason and (
+        not explained or task.status == "cancelled" or task.reason["code"] == "reason.deadline"
+    ):
         yield words("task.reason" if task.finished_at else "task.last_anomaly", reason=task.reason).strip()
     yield from waiting(task, words)
     if task.degraded:
         yield words("task.degraded", task=task.label)
 
 
-def _failed_items(troubled: list[Item], words: Words) -> Iterator[str]:
+def _failed_items(troubled: list[Item], words: Words, *, is_open: bool) -> Iterator[str]:
     """Grouped by cause. Last lines of output differ, so only those of a group's first item are shown."""
     by_cause: dict[str, list[Item]] = defaultdict(list)
     for item in troubled[:TROUBLED]:
@@ -142,7 +144,7 @@ def _failed_items(troubled: list[Item], words: Words) -> Iterator[str]:
             else []
         )
         for item in alike:
-            code = "task.given_up" if item.status == "failed" else "task.to_retry"
+            code = "task.to_retry" if is_open and item.status != "failed" else "task.given_up"
             lines.append(words(code, item=item_name(item, words), **item.__data__))
         yield "\n".join(lines)
     if len(troubled) > TROUBLED:

@@ -1,14 +1,16 @@
-"""Warnings that a schedule alone cannot give: about the server's zone, and about other jobs."""
+"""Warnings that a schedule alone cannot give: about the server's zone, the skill, and other jobs."""
 
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
+from itertools import islice
 
 from bot.commands.context import Context
 from scheduler.coded import Coded, Refusal, coded
 from scheduler.jobs import schedule_of
 from scheduler.schedules import Schedule
 from scheduler.schedules.rules import Once
+from scheduler.skills.steps import unfilled
 from storage import history
 from storage.models import Job
 
@@ -20,6 +22,8 @@ _STAGGER = 15
 
 def of_job(ctx: Context, job: Job, schedule: Schedule) -> list[Coded]:
     found = [*schedule.warnings(ctx.now), *zone(ctx, schedule, chosen="tz" in job.options)]
+    if skill := ctx.catalog.find(job.skill):
+        found += islice(unfilled(skill), 1)
     if same := [other.name for other in twins(ctx, job, schedule)]:
         return [*found, coded("job.twins", jobs=same[:5], skill=job.skill)]
     return [*found, *_pile(ctx, job, schedule)]

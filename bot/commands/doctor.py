@@ -99,7 +99,7 @@ def _missing(ctx: Context, skill: Skill) -> Iterator[tuple[str, str]]:
     for key in re.findall(r"\$\{(\w+)\}", " ".join(skill.env.values())):
         if key not in ctx.settings.environ:
             yield "doctor.no_variable", key
-    steps = [*skill.before, *skill.steps, *skill.after]
+    steps = skill.every_step
     lines = [
         skill.source.command if skill.source else None,
         *(step.value for step in steps if step.kind == "run"),

@@ -1,5 +1,7 @@
 """`pause` and `resume`."""
 
+import re
+
 from bot import views
 from bot.commands import cards
 from bot.commands.context import Context
@@ -10,10 +12,14 @@ from scheduler import fields, jobs
 from storage import tasks
 from storage.table import NEVER
 
+_JOINED = re.compile(r"(.+?)((?:\d+(?:个?小时|分钟|天|秒))+)")  # 暂停站会2小时
+
 
 @command("pause", "暂停", writes=True)
 def pause(ctx: Context, args: Args) -> Reply:
     name, *rest = ctx.words_of(args, 1, None)
+    if not ctx.find_job(name) and (joined := _JOINED.fullmatch(name)):
+        name, rest = joined[1], [joined[2], *rest]
     length = "".join(bare(word) for word in rest if word.casefold() != "for")
     until = ctx.now + fields.some_time(length) if length else NEVER
     with_all = ctx.means_all(name)

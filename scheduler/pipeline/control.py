@@ -176,7 +176,8 @@ def ignore(task: Task, catalog: Catalog, now: float, picked: Sequence[Item] | No
         raise Refusal("task.nothing_to_ignore", task=task.label)
     for item in chosen:
         task.change(failed=task.failed + (item.status == "pending"))
-        item.change(status="failed", not_before=0, finished_at=item.finished_at or now)
+        reason = item.reason and item.reason | {"ignored": True}
+        item.change(status="failed", not_before=0, finished_at=item.finished_at or now, reason=reason)
         if item.fingerprint:
             contents.record(item.fingerprint, task.job_id, "", task.id, "aside")
     if task.finished_at is None:

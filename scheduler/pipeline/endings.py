@@ -11,6 +11,7 @@ from storage.models import Job, Task
 from storage.tasks import New
 
 _MOST_OUTPUT = 30_000
+_LOOKED_AT = 1000
 _FOLLOWS_ON = {"succeeded": "success", "partial": "failure", "failed": "failure"}
 
 
@@ -29,7 +30,7 @@ def close(
 
     if status in _FOLLOWS_ON and not quietly:
         _tell(task, job, options, now, seconds)
-        _strike(task, now)
+        _strike(task, options, now)
         _start_followers(task, job, catalog, now)
     tasks.unblock_next(job.id)
     retire_if_over(job, catalog, now)
@@ -49,8 +50,10 @@ def retire_if_over(job: Job, catalog: Catalog, now: float) -> None:
 
 def _tell(task: Task, job: Job, options: Options, now: float, seconds: float) -> None:
     good = task.status == "succeeded"
-    if not task.alerted and (task.status == "failed" or (task.failed and not task.done)):
-        culprit = items.with_status(task.id, "failed", 1)
+    bad = not task.alerted and (task.status == "failed" or (task.failed and not task.done))
+    failed = items.with_status(task.id, "failed", _LOOKED_AT) if bad else []
+    culprit = [item for item in failed if not (item.reason or {}).get("ignored")][:1]
+    if bad and (culprit or len(failed) in (0, _LOOKED_AT)):  # whoever ignored them all needs no alert
         task.change(alerted=["failed"])
         anomalies.alert("failed", task, now, culprit[0].reason if culprit else task.reason, *culprit)
         told = task.total <= 1  # that alert has said all there is to say
@@ -71,14 +74,14 @@ def _tell(task: Task, job: Job, options: Options, now: float, seconds: float) ->
         outbox.post("ended", now, job.id, task.id, **facts, **task.counts, pending=task.left)
 
 
-def _strike(task: Task, now: float) -> None:
+def _strike(task: Task, options: Options, now: float) -> None:
     """A file that fails where others succeed is at fault itself. It does not get to fail for ever."""
     aside = []
-    for item in items.with_status(task.id, "failed") if task.failed and task.done else ():
+    for item in items.with_status(task.id, "failed") if task.failed and (task.done or options.limit) else ():
         earlier = contents.get(item.fingerprint, task.job_id) if item.fingerprint else None
         if not item.fingerprint or (earlier and (earlier.state != "failed" or earlier.task_id == task.id)):
             continue
-        strikes = 1 + (earlier.strikes if earlier else 0)
+        strikes = bool(task.done) + (earlier.strikes if earlier else 0)
         state = "aside" if strikes >= rules.STRIKES else "failed"
         contents.record(item.fingerprint, task.job_id, "", task.id, state, strikes)
         if state == "aside":

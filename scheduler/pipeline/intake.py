@@ -21,6 +21,7 @@ def take_in(running: Running, write: Write) -> bool:
     work, options = running.work, running.work.recipe.options
     stored = known = 0
     seen: set[str] = set()
+    failed_before: list[_Found] = []
 
     def store(first: int, found: list[_Found]) -> bool:
         if held := bool(items.held(running.claim)):
@@ -28,17 +29,24 @@ def take_in(running: Running, write: Write) -> bool:
             items.add(work.task.id, first, options.batch_size, found)
         return held
 
+    def keep(found: list[_Found]) -> bool:
+        nonlocal stored
+        kept = not running.stopping and (not found or write(partial(store, stored + 1, found)))
+        stored += len(found)
+        return kept
+
     for listed in _chunks(running.order["spool"]):
         found: list[_Found] = [(value, None, None) for value, _ in listed]
         if options.dedupe or listed[0][1]:
             found = write(partial(_unprocessed, work, listed))
         known += len(listed) - len(found)
         if options.limit:
-            found, copies = _first_new(work, found, options.limit - stored, seen, write)
+            found, copies = _first_new(work, found, options.limit - stored, seen, failed_before, write)
             known += copies
-        if running.stopping or (found and not write(partial(store, stored + 1, found))):
+        if not keep(found):
             return False
-        stored += len(found)
+    if not keep(failed_before[: (options.limit or 0) - stored]):
+        return False
     running.found = (stored, known)
     return True
 
@@ -63,9 +71,12 @@ def _unprocessed(work: Work, listed: list[list[str]]) -> list[_Found]:
 
 
 def _first_new(
-    work: Work, found: list[_Found], room: int, seen: set[str], write: Write
+    work: Work, found: list[_Found], room: int, seen: set[str], failed_before: list[_Found], write: Write
 ) -> tuple[list[_Found], int]:
-    """`limit` counts new content, so here, and only here, files are hashed ahead of their attempts."""
+    """`limit` counts new content, so here, and only here, files are hashed ahead of their attempts.
+
+    Files that have failed get only the room that is left, or a few broken ones could block the rest for ever.
+    """
     if not work.recipe.options.dedupe:
         return found[:room], 0
     taken: list[_Found] = []
@@ -81,5 +92,6 @@ def _first_new(
             copies += 1
         else:
             seen.add(sha or "")
-            taken.append((value, stamp or None, sha))
+            tried = sha and write(partial(contents.get, sha, work.job.id))
+            (failed_before if tried else taken).append((value, stamp or None, sha))
     return taken, copies

@@ -47,4 +47,4 @@ def suggested_window(estimated: float) -> float:
 
 
 def items_that_fit(window: float, average: float, concurrency: int) -> int:
-    return math.floor(window * concurrency / (average * REDUNDANCY) + 1e-9)
+    return math.floor(window * concurrency / (average * REDUNDANCY) + 1e-9) if average <= window else 0

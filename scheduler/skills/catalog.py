@@ -14,6 +14,7 @@ from scheduler.skills.model import Declared, Recipe, Skill
 from scheduler.skills.options import ONLY_IN_THE_FILE, Options, resolve
 from scheduler.skills.params import convert
 
+_IN_CHINESE = {"提醒": "remind"}
 _REMEMBERED = 20_000
 
 
@@ -83,7 +84,7 @@ class Catalog:
 
     def find(self, name: str) -> Skill | None:
         others = (skill for key, skill in self.skills.items() if _plain(key) == _plain(name))
-        return self.skills.get(name) or next(others, None)
+        return self.skills.get(name) or next(others, None) or self.skills.get(_IN_CHINESE.get(name, ""))
 
 
 def _plain(name: str) -> str:

@@ -45,6 +45,10 @@ class Skill:
     choices: Mapping[str, tuple[Any, ...]] = field(default_factory=dict)  # by parameter
     patterns: Mapping[str, str] = field(default_factory=dict)  # by parameter; matched against the whole value
 
+    @property
+    def every_step(self) -> tuple[Step, ...]:
+        return (*self.before, *self.steps, *self.after)
+
     def restricts(self, param: str) -> bool:
         """False where the parameter takes any text at all."""
         typed = isinstance(self.params[param], int | float)

@@ -189,6 +189,9 @@ def _skill(name: str, home: Path, table: Any) -> tuple[Skill, dict[str, Any]]:
     )
     if not skill.steps:
         raise Refusal("skill.no_steps")
+    argvs = [step.value for step in skill.every_step if isinstance(step.value, tuple)]
+    if not skill.output and any(re.search(r"(?<![{$])\{out\}/", word) for argv in argvs for word in argv):
+        raise Refusal("skill.no_output")
     folder = skill.source and skill.source.dir
     if (
         folder

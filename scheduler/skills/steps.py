@@ -6,8 +6,8 @@ from functools import partial
 from typing import Any
 
 from scheduler import fields as f
-from scheduler.coded import Refusal, did_you_mean
-from scheduler.skills.model import Step
+from scheduler.coded import Coded, Refusal, coded, did_you_mean
+from scheduler.skills.model import Skill, Step
 from scheduler.skills.params import as_text, scalar
 from scheduler.steps import placeholders
 from scheduler.steps.placeholders import EVERYWHERE, IN_AFTER
@@ -96,6 +96,14 @@ def check_command(known: Collection[str], value: str | tuple[str, ...]) -> None:
     for script in _scripts(value):
         for name in placeholders.names(script):
             raise Refusal("skill.placeholder_in_shell", name=name, variable=_variable(name))
+
+
+def unfilled(skill: Skill) -> Iterator[Coded]:
+    """Only a warning, since a shell string may mean its braces."""
+    for step in skill.every_step if not skill.builtin else ():
+        if step.kind == "run" and isinstance(step.value, str):
+            for name in sorted(placeholders.names(step.value) & {"item", "out", *skill.params}):
+                yield coded("skill.not_filled", skill=skill.name, name=name, variable=_variable(name))
 
 
 def _variable(name: str) -> str:

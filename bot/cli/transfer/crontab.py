@@ -67,9 +67,10 @@ def _entry(at: int, schedule: str, written: str, env: Mapping[str, str], vault: 
 
 
 def _has_users(first_words: Sequence[str]) -> bool:
-    """`sync` and `mail` are accounts, but more often programs."""
+    """`sync` and `mail` are accounts, but more often programs. One stray `root` decides nothing."""
     accounts = {account.pw_name for account in pwd.getpwall()}
-    return "root" in first_words or all(word in accounts and not shutil.which(word) for word in first_words)
+    users = [word == "root" or (word in accounts and not shutil.which(word)) for word in first_words]
+    return 2 * sum(users) >= len(users)
 
 
 def split_input(written: str) -> tuple[str, str]:

@@ -14,14 +14,16 @@ def test_a_backup_made_while_running_is_restored_whole(service, database_url):
 
     assert service.json("db", "restore", backup)["counts"]["task"] == 1
     assert service.json("tasks") == [task]
+    assert service.json("run", "j")["id"] == "T3"
 
 
 def test_a_file_that_is_no_backup_changes_nothing_and_a_broken_database_can_be_replaced(service):
     service.declare(JOB)
     jobs, backup = service.json("list"), service.json("db", "backup")["file"]
-    assert service.cli("db", "restore", str(service.home / "cronbeat.toml")).returncode == 2
+    refused = service.cli("db", "restore", str(service.home / "cronbeat.toml"))
+    assert refused.returncode == 2 and "cronbeat.toml is not a whole" in refused.stderr
     (service.home / "cronbeat.db").write_bytes(b"scribbled over" * 500)
-    assert "not a database" in service.cli("list").stderr
+    assert "db restore" in service.cli("list").stderr
 
     service.json("db", "restore", backup)
 

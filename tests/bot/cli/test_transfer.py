@@ -125,6 +125,7 @@ def test_a_system_file_gives_only_this_user_s_lines(cli):
     assert [job["params"]["command"] for job in done["added"]] == ["run-parts /etc/cron.hourly"]
     assert "runs as www" in done["left"][0]["why"]
     assert cli.take("0 * * * * sync now\n")["added"][0]["params"]["command"] == "sync now"
+    assert len(cli.take("0 1 * * * cd /srv && a\n0 2 * * * /bin/b\n0 3 * * * root c\n")["added"]) == 3
 
 
 @pytest.mark.parametrize(

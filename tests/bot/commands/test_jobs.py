@@ -196,3 +196,22 @@ def test_plan_at_two_minutes_an_item_three_hours_fit_64(desk):
     plan = desk.data("plan nightly avg=2m count=100")
 
     assert (plan["fit"], plan["estimate_seconds"], plan["suggested_window_seconds"]) == (64, 16800, 50400)
+    assert desk.data("plan nightly avg=10m window=5m concurrency=4")["fit"] == 0
+
+
+def test_a_reminder_added_and_paused_in_plain_chinese(desk):
+    assert "text=喝水" in desk.refusal("添加 喝水 每小时 提醒 喝水")
+    assert desk.data("添加 喝水 每小时 提醒 text=喝水")["skill"] == "remind"
+    assert "2小时" in desk.say("暂停喝水2小时")
+
+
+def test_a_placeholder_in_a_shell_string_is_warned_of(desk):
+    desk.declare('[skills.s]\nsteps = [{ run = "cp {item} /srv; echo ${item} {other}" }]')
+    assert '"$CRONBEAT_ITEM"' in desk.say("add j manual s")
+
+
+def test_a_task_ended_by_its_deadline_says_so_and_promises_no_retry(desk):
+    desk.receive({"a": "bad"})
+    desk.ok("add j manual copy retries=1 backoff=1h deadline=1500ms")
+    desk.finish("run j")
+    assert "deadline" in (text := desk.say("task T1")) and "next attempt" not in text

@@ -132,6 +132,7 @@ def test_ignore_ends_the_wait_for_a_retry(rig):
     rig.when(task, lambda task: task.waiting_why == "backoff")
     assert rig.do(control.ignore, task, items.troubled(task.id)) == 1
     assert (rig.ended(task).failed, items_of(task)[0].attempt) == (1, 1)
+    assert not outbox("failed")
 
 
 def test_a_running_task_keeps_the_version_that_it_started_with(rig):

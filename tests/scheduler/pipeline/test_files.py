@@ -171,3 +171,11 @@ def test_litter_goes_but_a_strangers_staging_only_when_old(rig):
     assert sorted(os.listdir(rig.home / "out")) == [strange, "a.txt"]
     litter.sweep(rig.catalog, before=float("inf"))
     assert os.listdir(rig.home / "out") == ["a.txt"]
+
+
+def test_a_broken_file_does_not_use_up_the_limit_for_ever(rig):
+    job = rig.job(COPY, limit=1, retries=0)
+    rig.receive({"1.in": "corrupt", "2.in": "b", "3.in": "c"})
+    for _ in range(4):
+        rig.run(job)
+    assert rig.lines() == ["1.in", "2.in", "3.in", "1.in"]

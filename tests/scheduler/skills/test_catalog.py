@@ -262,3 +262,8 @@ def test_any_value_anywhere_is_refused_or_can_be_stored(n, value):
 def test_a_skill_s_name_may_be_typed_in_full_width_letters(tmp_path):
     text = '[jobs.daily]\nschedule = "manual"\nskill = "Ｄｉｇｅｓｔ"'
     assert read_catalog(text, home=tmp_path, tz="UTC").jobs["daily"].skill == "digest"
+
+
+def test_out_as_a_folder_needs_an_output(tmp_path):
+    text = '[skills.s]\nsteps = [{ run = ["cp", "{item}", "{out}/{name}"] }]'
+    assert "no output" in refusal(read_catalog, text, home=tmp_path, tz="UTC")
