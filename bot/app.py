@@ -131,7 +131,7 @@ class _Sending:
 
     def __init__(self, runtime: Runtime) -> None:
         self._sender = Sender(runtime)
-        self._loop = asyncio.get_running_loop()
+        self._loop, self._lease = asyncio.get_running_loop(), runtime.settings.lease
         self._duty: Duty | None = None
         self._led_last = False  # as far as we know: during an outage nobody can be asked
 
@@ -142,9 +142,7 @@ class _Sending:
             with suppress(Unavailable):
                 if not await asyncio.to_thread(database.read, unless) and await self._take():
                     async with _running(self._sender.run(), *also()):
-                        while self._duty and not await asyncio.to_thread(database.read, unless):
-                            await asyncio.to_thread(self._duty.check)
-                            await asyncio.sleep(1)
+                        await self._hold(unless)
             self._release()
             await asyncio.sleep(1)
 
@@ -158,6 +156,29 @@ class _Sending:
                 await self._sender.flush(_FLUSH)
         self._release()
         await self._sender.close()
+
+    async def _hold(self, unless: Callable[[], bool]) -> None:
+        """Returns once another process is to lead. The links outlast an outage's start, to tell of it."""
+
+        def must_yield(duty: Duty) -> bool:
+            duty.check()
+            return database.read(unless)
+
+        sure_at = time.monotonic()
+        while True:
+            await asyncio.sleep(1)
+            try:
+                if not self._duty:
+                    await self._take()
+                if not self._duty or await asyncio.to_thread(must_yield, self._duty):
+                    return
+                sure_at = time.monotonic()
+            except Unavailable:
+                self._release()
+                if (
+                    time.monotonic() - sure_at > self._lease
+                ):  # if it is we who are cut off, a standby leads now
+                    return
 
     async def _take(self) -> bool:
         self._duty = await asyncio.to_thread(database.take, "sender")

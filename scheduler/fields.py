@@ -7,6 +7,7 @@ value or the text typed in a chat, and returns the value or raises a Refusal tha
 import re
 import unicodedata
 from collections.abc import Callable, Collection, Mapping
+from contextlib import suppress
 from dataclasses import MISSING, fields
 from functools import cache
 from typing import Any, TypeVar
@@ -104,6 +105,7 @@ def whole(low: int, high: int = 1_000_000_000) -> Reader[int]:
 def duration(value: Any) -> float:
     """Seconds, from `90s`, `1h30m` or `30分钟`. A bare number could mean anything, so only 0 is taken."""
     typed = _typed(value).replace(" ", "")[:100]
+    typed = typed if typed.isascii() else _in_digits(typed)
     parts = re.findall(r"([0-9]+(?:\.[0-9]+)?)([^0-9.]+)", typed)
     if typed == "0":
         return 0.0
@@ -113,6 +115,15 @@ def duration(value: Any) -> float:
     if seconds > 3660 * 86400:
         raise Refusal("field.duration", value=str(value))
     return seconds
+
+
+def _in_digits(text: str) -> str:
+    """两小时, 半小时, 一个半小时."""
+    from scheduler.schedules.tokens import chinese_number
+
+    with suppress(Refusal):
+        text = re.sub("[零一二两三四五六七八九十百]+", lambda found: str(chinese_number(found[0])), text)
+    return re.sub(r"(?:([0-9]+)个|^)半", lambda found: f"{found[1] or 0}.5", text)
 
 
 def some_time(value: Any) -> float:

@@ -109,7 +109,7 @@ def unanswered(now: float) -> list[Message]:
     fresh = [each for each in no_job if each.kind == "service" and each.created_at > now - 86400]
     found = [
         *Message.select().where(Message.id.in_(incidents)),
-        *(each for each in fresh if not each.acked_at),
+        *(each for each in fresh if not each.acked_at and not each.data.get("test")),
     ]
     return sorted(found, key=lambda each: each.id, reverse=True)
 

@@ -218,8 +218,9 @@ def troubled(task_id: int, most: int | None = None) -> list[Item]:
     return sorted(found, key=lambda item: item.place or 0)[:most]
 
 
-def degraded(task_id: int) -> list[Item]:
-    return list(Item.select().where((Item.task_id == task_id) & (Item.status == "done") & Item.degraded))
+def degraded(task_id: int, most: int | None = None) -> list[Item]:
+    done = (Item.task_id == task_id) & (Item.status == "done")
+    return list(Item.select().where(done & Item.degraded).limit(most))
 
 
 def log_attempts(attempts: Sequence[tuple[Claim, str, str | None]], now: float) -> None:

@@ -141,6 +141,10 @@ class Item(Table):
     reason = Json(null=True)
     degraded = switch()
 
+    @property
+    def ignored(self) -> bool:
+        return self.status == "failed" and bool(self.reason and self.reason.get("ignored"))
+
 
 Item.add_index(Item.task_id, Item.status, Item.not_before, Item.number)
 Item.add_index(Item.fingerprint, Item.status, where=Item.fingerprint.is_null(False))

@@ -81,8 +81,10 @@ def task_card(task: Task, catalog: Catalog, words: Words) -> Reply:
     job, is_open = stored.by_id(task.job_id), task.finished_at is None
     troubled = items.troubled(task.id, TROUBLED + 1) if task.places or task.failed else []
     running = items.with_status(task.id, "running", RUNNING) if is_open else []
+    thinned = task.degraded and items.degraded(task.id, 1)
     parts = [
         "\n".join(_trouble(task, words, explained=bool(troubled))),
+        words("task.degraded" if thinned else "task.past_window", task=task.label) if task.degraded else "",
         *_failed_items(troubled, words, is_open=is_open),
         "\n".join(_progress(task, words)),
         "\n".join(
@@ -91,12 +93,12 @@ def task_card(task: Task, catalog: Catalog, words: Words) -> Reply:
         ),
     ]
     ours = job.skill != monitors.SKILL
-    unfinished = task.status in ("failed", "partial", "cancelled") or (task.degraded and not is_open)
+    unfinished = task.status in ("failed", "partial", "cancelled") or (thinned and not is_open)
     offered = {
         "task": is_open,
         "logs": task.started_at,
         "retry": ours and (troubled or unfinished),
-        "ignore": any(item.fingerprint for item in troubled),
+        "ignore": any(item.fingerprint and not item.ignored for item in troubled),
         "cancel": is_open,
         "why": not is_open and not task.started_at,
     }
@@ -128,8 +130,6 @@ def _trouble(task: Task, words: Words, *, explained: bool) -> Iterator[str]:
     ):
         yield words("task.reason" if task.finished_at else "task.last_anomaly", reason=task.reason).strip()
     yield from waiting(task, words)
-    if task.degraded:
-        yield words("task.degraded", task=task.label)
 
 
 def _failed_items(troubled: list[Item], words: Words, *, is_open: bool) -> Iterator[str]:
@@ -145,6 +145,7 @@ def _failed_items(troubled: list[Item], words: Words, *, is_open: bool) -> Itera
         )
         for item in alike:
             code = "task.to_retry" if is_open and item.status != "failed" else "task.given_up"
+            code = "task.was_ignored" if item.ignored else code
             lines.append(words(code, item=item_name(item, words), **item.__data__))
         yield "\n".join(lines)
     if len(troubled) > TROUBLED:

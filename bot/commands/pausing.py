@@ -12,7 +12,7 @@ from scheduler import fields, jobs
 from storage import tasks
 from storage.table import NEVER
 
-_JOINED = re.compile(r"(.+?)((?:\d+(?:个?小时|分钟|天|秒))+)")  # 暂停站会2小时
+_JOINED = re.compile(r"(.+?)((?:[\d一二两三四五六七八九十半]+(?:个?小时|分钟|天|秒))+)")  # 暂停站会2小时
 
 
 @command("pause", "暂停", writes=True)

@@ -11,7 +11,7 @@ from bot.commands.typed import Args, bare
 from bot.reply import Reply, Section
 from scheduler.coded import Refusal
 from scheduler.pipeline import control, monitors
-from storage import items, jobs, tasks
+from storage import items, jobs, outbox, tasks
 from storage.models import Item, Task
 
 _NAMED = 10  # items that an answer names
@@ -66,6 +66,11 @@ def ignore(ctx: Context, args: Args) -> Reply:
     task = ctx.task(word)
     picked = _picked(task, places) or items.troubled(task.id)
     count = control.ignore(task, ctx.catalog, ctx.now, picked)
+    alert = outbox.message(outbox.incident(task.job_id).alert_id)
+    if alert and alert.task_id == task.id and all(item.ignored for item in items.troubled(task.id)):
+        from bot.alerts.incidents import acknowledge
+
+        acknowledge(task.job_id, ctx.sender, ctx.now)
     code = "task.set_aside" if any(item.fingerprint for item in picked) else "task.ignored"
     return _done(ctx, task, args, ctx.words(code, task=task.label, count=count), picked)
 

@@ -68,7 +68,7 @@ def logs(ctx: Context, args: Args) -> Reply:
     return ctx.reply(
         words("task.logs" if entries else "task.no_logs", task=found.label),
         *(section for entry in entries for section in sections(entry)),
-        words("task.more_logs", task=found.label) if more else None,
+        words("task.more_logs", task=found.label) if more and not only else None,
         data=entries,
     )
 

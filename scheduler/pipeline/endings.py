@@ -52,7 +52,7 @@ def _tell(task: Task, job: Job, options: Options, now: float, seconds: float) ->
     good = task.status == "succeeded"
     bad = not task.alerted and (task.status == "failed" or (task.failed and not task.done))
     failed = items.with_status(task.id, "failed", _LOOKED_AT) if bad else []
-    culprit = [item for item in failed if not (item.reason or {}).get("ignored")][:1]
+    culprit = [item for item in failed if not item.ignored][:1]
     if bad and (culprit or len(failed) in (0, _LOOKED_AT)):  # whoever ignored them all needs no alert
         task.change(alerted=["failed"])
         anomalies.alert("failed", task, now, culprit[0].reason if culprit else task.reason, *culprit)

@@ -250,4 +250,4 @@ class Worker:
         if not self._alerted and not self.database_works():
             self._alerted = True
             log("the database cannot be written", "error", cause=str(error))
-            self._on_outage(coded("reason.database", cause=str(error)))
+            self._on_outage(coded("reason.database", cause=str(error), at=time.time()))

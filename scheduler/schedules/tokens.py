@@ -87,7 +87,7 @@ def _scan(text: str, typed: str) -> Iterator[Token]:
                 yield Token(kind, int(value) if value[-1:].isdigit() else value, word)
             at += len(word)
         elif match := re.compile(f"{_NUMERAL}+").match(text, at):
-            yield Token("n", _chinese_number(match[0]), match[0])
+            yield Token("n", chinese_number(match[0]), match[0])
             at = match.end()
         elif at == 0 and not any(c.isdigit() for c in text) and not text.isascii():
             raise Refusal("schedule.unknown", value=typed)
@@ -123,7 +123,7 @@ def _piece(match: re.Match[str]) -> Token:
     return Token(kind, numbers[0], text)
 
 
-def _chinese_number(text: str) -> int:
+def chinese_number(text: str) -> int:
     if match := re.fullmatch("(?:([^十百])百)?[零〇]?(?:([^十百]?)(十))?([^十百])?", text):
         hundreds, tens, ten, ones = match.groups()
         last = _DIGITS.get(ones, 0) * (10 if text[-2:-1] == "百" else 1)  # 一百二 is 120

@@ -46,3 +46,8 @@ def test_values_as_people_write_them(reader, written, value):
 )
 def test_a_bad_value_is_told_what_is_wanted(reader, written, says):
     assert says in refusal(reader, written)
+
+
+def test_durations_in_chinese_numerals():
+    typed = ["两小时", "半小时", "半个小时", "一个半小时", "一小时二十分钟", "十五秒"]
+    assert [f.duration(each) for each in typed] == [7200, 1800, 1800, 5400, 4800, 15]

@@ -133,7 +133,7 @@ def _load(spans: Iterable[Span], now: float) -> list[Mark]:
     for start, end, status in spans:
         if status not in ("overrun", "skipped", "missed"):
             steps[start] += 1
-            steps[max(end, start + 1)] -= 1
+            steps[max(end, start + 0.001)] -= 1
     first = int((now - DAY) // SLOT + 1) * SLOT
     edges = range(first, first + (SLOTS - 1) * SLOT, SLOT)
     peaks, level = dict.fromkeys(edges, 0), 0

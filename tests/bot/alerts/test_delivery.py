@@ -266,7 +266,7 @@ async def test_an_emergency_needs_no_database_and_is_recorded_later(desk, robots
     robots.answers["late"].append((503, {}))
     with database.transaction():  # nobody else can write
         for _ in range(2):
-            await desk.sender.emergency(coded("reason.database", cause="disk full"))
+            await desk.sender.emergency(coded("reason.database", cause="disk full", at=0))
         assert "disk full" in robots.got["hook"][0]["reason"] and "disk full" in feishu.posted[0].text
     await desk.passes()
     await desk.passes(5)

@@ -11,6 +11,7 @@ from tests.fakes import feishu, wecom
 from tests.fakes.feishu import FakeFeishu
 from tests.fakes.robots import FakeRobots
 from tests.fakes.wecom import FakeWeCom
+from tests.postgres import Cluster
 from tests.world import until
 
 SKILLS = """
@@ -157,3 +158,15 @@ async def test_wrong_feishu_credentials_give_one_clear_message_and_stop_nothing(
     assert "FEISHU_APP_SECRET" in alert["reason"] and "not-the-secret" not in service.console
     assert [line["event"] for line in service.log_lines() if line["level"] != "info"] == ["link", "alert"]
     assert (lark.token_requests, lark.attempts) == (1, 0)
+
+
+async def test_wecom_hears_of_a_postgres_outage_while_it_lasts(service, serve):
+    with Cluster() as cluster:
+        await serve(chat := FakeWeCom(), CRONBEAT_DATABASE_URL=cluster.new_database(), CRONBEAT_LEASE="10s")
+        await chat.say("alerts here")
+        await chat.say("status")  # by now the sender has read who subscribes
+        await asyncio.to_thread(cluster.stop)
+        try:
+            await chat.wait_for("could not write to its database")
+        finally:
+            await asyncio.to_thread(cluster.start)

@@ -1,4 +1,5 @@
-from storage import tasks
+from storage import outbox, tasks
+from storage.table import NEVER
 from tests.world import wait_for
 
 
@@ -52,3 +53,23 @@ def test_a_running_task_shows_its_progress_an_estimate_and_live_output(desk):
     desk.ok("cancel T1")
     assert desk.ended(tasks.get(1)).status == "cancelled"
     assert "ended already" in desk.refusal("cancel T1")
+
+
+def test_ignoring_the_last_failed_item_answers_the_alert(desk):
+    desk.receive({"a": "bad 1", "b": "bad 2"})
+    desk.ok("add j manual copy")
+    desk.finish("run j")
+    [alert] = outbox.alerts(1)
+    job_id = alert.job_id
+    outbox.incident(job_id).change(alert_id=alert.id, opened_at=alert.created_at, escalate_at=NEVER - 1)
+    desk.ok("ignore T1 1")
+    assert outbox.incident(job_id).escalate_at and desk.say("task T1").count("(ignored)") == 1
+    desk.ok("ignore T1 2")
+    assert not outbox.incident(job_id).escalate_at and alert.again().acked_at
+
+
+def test_a_task_past_its_window_offers_a_redo_only_if_steps_were_skipped(desk):
+    desk.declare('[skills.s]\nsteps = [{ run = ["sleep", "0.3"] }]\nwindow = "100ms"')
+    desk.ok("add j manual s")
+    desk.finish("run j")
+    assert "past its window" in (text := desk.say("task T1")) and "retry" not in text
