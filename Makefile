@@ -12,7 +12,7 @@ run: .venv/.run  ## the service, with the terminal chat
 	@$(BIN)/cronbeat serve
 
 test: .venv/.test
-	$(BIN)/pytest --numprocesses 4 $(ARGS)
+	$(BIN)/pytest --numprocesses 4 --dist worksteal $(ARGS)
 
 lint: .venv/.lint
 	$(BIN)/ruff check .

@@ -9,6 +9,11 @@ from tests.scheduler.rig import Rig
 from tests.world import Service, World
 
 
+def pytest_collection_modifyitems(items):
+    """The long tests of the whole program go first, so that no worker is left alone with one at the end."""
+    items.sort(key=lambda item: item.path.parent.name != "tests")
+
+
 @pytest.fixture(autouse=True)
 def _no_settings_of_this_machine(monkeypatch, tmp_path):
     for key in list(os.environ):

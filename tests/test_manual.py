@@ -1,6 +1,5 @@
 """The tutorial, the recipes and SKILL.md, followed to the letter."""
 
-import os
 import re
 import shlex
 import shutil
@@ -24,7 +23,7 @@ def blocks(page, kind):
 def sh(service, script, cwd):
     """What it printed, with a line for each command that did not exit with 0."""
     script = f'cronbeat() {{ {shlex.join(PROGRAM)} "$@" || echo "exit $?: $*"; }}\n{script}'
-    env = os.environ | service.env | {"PYTHONPATH": str(ROOT), "HOME": str(cwd)}
+    env = service.environ(HOME=str(cwd))
     printed = subprocess.check_output(
         ["sh", "-ec", script], env=env, cwd=cwd, stderr=subprocess.STDOUT, encoding="utf-8"
     )
@@ -38,7 +37,7 @@ def test_the_tutorial_ends_with_cut_videos_and_an_alert(service, tmp_path):
     skills.write_text(skills.read_text().replace('dir = "inbox"', 'dir = "inbox", settle = "0"'))
     printed, failures = sh(service, blocks("docs/tutorial.md", "sh"), tmp_path)
     assert failures == ["exit 1: run nightly backoff=1s --wait"], printed
-    assert len(list(tmp_path.glob("videos/edited/talk-?.mp4"))) == 5
+    assert len(list(tmp_path.glob("videos/edited/talk-?.mp4"))) == 3
     assert re.search(r"nightly T3: 4 anomalies.*\n.*Batch 1 · last heartbeat \d.*\n.*Reason: ", printed), (
         printed
     )

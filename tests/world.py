@@ -14,6 +14,7 @@ from pathlib import Path
 
 from tests.postgres import free_port
 
+ROOT = Path(__file__).parents[1]
 TOKEN = "test-admin-token-0123456789"
 PROGRAM = [sys.executable, "-c", "from bot.cli import main; main()"]
 PATIENCE = 30
@@ -131,7 +132,7 @@ class Service(Home):
         return subprocess.run(
             [*PROGRAM, *arguments],
             input=stdin,
-            env=self._environ(env),
+            env=self.environ(*arguments, **env),
             capture_output=True,
             encoding="utf-8",
             timeout=100,
@@ -147,7 +148,9 @@ class Service(Home):
         with open(self.home / "console.txt", "ab") as console:
             streams = {"stdin": subprocess.DEVNULL, "stdout": console, "stderr": console}
             streams = dict.fromkeys(streams, terminal) if terminal else streams
-            self._started.append(subprocess.Popen([*PROGRAM, *arguments], env=self._environ(env), **streams))
+            self._started.append(
+                subprocess.Popen([*PROGRAM, *arguments], env=self.environ(*arguments, **env), **streams)
+            )
         return self._started[-1]
 
     def start(self, toml=None, **env):
@@ -190,5 +193,8 @@ class Service(Home):
             process.kill()
             process.wait()
 
-    def _environ(self, env):
-        return {**os.environ, "PYTHONPATH": str(Path(__file__).parents[1]), **self.env, **env}
+    def environ(self, *arguments, **env):
+        env, paths = self.env | env, [ROOT]
+        if not any(text.startswith("postgres") for text in [*arguments, *env.values()]):
+            paths.append(ROOT / "tests/fakes/no_postgres")
+        return {**os.environ, "PYTHONPATH": os.pathsep.join(map(str, paths)), **env}

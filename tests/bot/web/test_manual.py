@@ -1,7 +1,6 @@
 """The command lines of docs/webhooks.md and docs/http.md, run by a shell against the real program."""
 
 import json
-import os
 import re
 import shlex
 import subprocess
@@ -34,7 +33,7 @@ def test_the_recipes_work(service):
     def sh(script, **env):
         script = re.sub(r"https://cron\.example\.com|http://127\.0\.0\.1:8750", service.url, script)
         script = f'set -e; cronbeat() {{ {shlex.join(PROGRAM)} "$@"; }}\n{script}'
-        env = os.environ | service.env | {"PYTHONPATH": str(ROOT), "TOKEN": TOKEN} | env
+        env = service.environ(TOKEN=TOKEN, **env)
         return subprocess.check_output(["sh", "-c", script], env=env, encoding="utf-8")
 
     def secret_of(job):

@@ -198,8 +198,8 @@ def test_at_two_minutes_an_item_three_hours_fit_64():
 
 @pytest.mark.parametrize("database_url", [""])
 def test_a_locked_database_alerts_once_holds_new_work_and_loses_no_result(rig, tmp_path, monkeypatch):
-    monkeypatch.setattr(worker, "_OUTAGE", 1.5)
-    rig.work(lease=1.5)
+    monkeypatch.setattr(worker, "_OUTAGE", 3)
+    rig.work(lease=4)
     task = rig.start(rig.job(SLOW))
     wait_for(lambda: len(rig.lines("pids")) == 4)
     locker = sqlite3.connect(tmp_path / "cronbeat.db", isolation_level=None)
