@@ -51,7 +51,7 @@ class Delivery:
         if len(signed) > LARGE:
             expected = await asyncio.to_thread(hmac.digest, key, signed, "sha256")
         else:
-            expected = hmac.digest(key, signed, "sha256")
+            expected = hmac.new(key, signed, sha256).digest()  # unlike `digest`, it keeps the interpreter
         if not any(hmac.compare_digest(each, expected) for each in signatures):
             raise unauthorized()
 

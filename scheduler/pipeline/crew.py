@@ -35,7 +35,7 @@ class Crew:
         self._selector.register(self._bell, selectors.EVENT_READ)
         self._busy: dict[Host, Running] = {}
         self._idle: list[Host] = []
-        self._last_start = 0.0
+        self._last_start = self._linger_until = 0.0
         self._chores = ThreadPoolExecutor(size, "chore")
         self._chores_done: deque[tuple[Running, Report]] = deque()
         self._closed = False
@@ -59,6 +59,7 @@ class Crew:
             self.wake()
             return
         self._busy[host], self._last_start = running, running.heard_at
+        self._linger_until = running.heard_at + 2 * _LINGER if running.work.is_warm else 0
         host.start(running.work.plan, running.order)
 
     def proceed(self, running: Running) -> None:
@@ -88,9 +89,9 @@ class Crew:
                 self._dismiss(self._idle.pop())
 
     def listen(self, timeout: float) -> list[tuple[Running, Report]]:
-        """Wait for reports. When items take no time, wait a moment more, so that they share a commit."""
+        """Wait for reports. Where items may take no time, wait a moment more, so that they share a commit."""
         reports = self._hear(timeout)
-        while reports and self._busy and (left := self._last_start + 2 * _LINGER - time.monotonic()) > 0:
+        while reports and self._busy and (left := self._linger_until - time.monotonic()) > 0:
             reports += self._hear(min(left, _LINGER))
         return reports
 

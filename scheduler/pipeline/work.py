@@ -4,6 +4,7 @@ import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
+from functools import cached_property
 from typing import Any, cast
 from zoneinfo import ZoneInfo
 
@@ -50,6 +51,11 @@ class Work:
         """Files get one even with `dedupe` off: later tasks need it, and so does keeping twins apart."""
         source, options = self.recipe.skill.source, self.recipe.options
         return self.stage == "steps" and (options.dedupe or bool(source and source.dir))
+
+    @cached_property
+    def is_warm(self) -> bool:
+        """Its steps start no process, which takes longer than a commit."""
+        return all(step["kind"] == "python" for step in self.plan.spec["steps"])
 
     def order(self, claim: Claim) -> Order:
         task = self.task
