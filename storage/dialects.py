@@ -7,7 +7,7 @@ import threading
 import time
 from collections.abc import Callable, Sequence
 from contextlib import closing
-from itertools import chain
+from itertools import chain, compress, cycle
 from pathlib import Path
 from typing import Any
 
@@ -34,6 +34,7 @@ class Sqlite:
         if not self.path.exists():
             self.path.touch(0o600)
         pragmas = {"journal_mode": "wal", "synchronous": "full", "journal_size_limit": 64 << 20}
+        pragmas["temp_store"] = "memory"  # or a large savepoint is journalled to a file
         self.database: peewee.Database = peewee.SqliteDatabase(
             path, pragmas=pragmas, timeout=5, cached_statements=512
         )
@@ -54,11 +55,14 @@ class Sqlite:
 
     def insert(self, table: str, columns: str, rows: Rows) -> None:
         """Many rows to a statement: after each, this thread must win the interpreter back from the others."""
+        # sqlite3 takes several times as long to bind None as any other value.
+        filled = [column.count(None) < len(rows) for column in zip(*rows, strict=True)]
+        row, width = f"({','.join('?' if each else 'NULL' for each in filled)})", sum(filled)
+        values = list(compress(chain.from_iterable(rows), cycle(filled)))
         for at in range(0, len(rows), _ROWS_AT_ONCE):
-            some = rows[at : at + _ROWS_AT_ONCE]
-            marks = ",".join([f"({','.join('?' * len(some[0]))})"] * len(some))
-            values = list(chain.from_iterable(some))
-            self.database.connection().execute(f"INSERT INTO {table} ({columns}) VALUES {marks}", values)
+            some = values[at * width : (at + _ROWS_AT_ONCE) * width]
+            marks = ",".join([row] * (len(some) // width))
+            self.database.connection().execute(f"INSERT INTO {table} ({columns}) VALUES {marks}", some)
 
     def next_ids(self, table: str, count: int) -> Sequence[int]:
         last = self.last_id(table)
