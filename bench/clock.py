@@ -13,7 +13,7 @@ JOBS, DUE = 10_000, 1000
 
 def lateness(distinct):
     """To each firing's log line, which is made only after the commit."""
-    due = int(time.time()) + 20
+    due = int(time.time()) + 22
     at, toml = datetime.fromtimestamp(due, UTC), []
     for number in range(JOBS):
         schedule = f"{number % 4 // 2} {number % 50} {(at.hour + 12) % 24} * * *"

@@ -22,7 +22,8 @@ def by_id(job_id: int) -> Job:
 
 
 def by_name(name: str) -> Job | None:
-    return Job.get_or_none(Job.key == name.casefold())
+    found = database.execute("SELECT id FROM job WHERE key = ?", (name.casefold(),)).fetchone()
+    return Job.fetch(found[0]) if found else None
 
 
 def by_ping_key(key: str) -> Job | None:
