@@ -256,14 +256,26 @@ async def _running(*parts: Awaitable[None]) -> AsyncIterator[None]:
 
 
 async def _every(seconds: float, chore: Callable[[], object]) -> None:
-    while True:
-        try:
-            await asyncio.to_thread(database.read, chore)
-        except Unavailable:
-            pass  # the worker tells people
-        except Exception:
-            log_bug("a chore failed")
-        await asyncio.sleep(seconds)
+    """In a thread of its own, since a hop from the loop and back would be most of an idle service's work."""
+    stop = threading.Event()
+
+    def repeat() -> None:
+        while not stop.is_set():
+            try:
+                database.read(chore)
+            except Unavailable:
+                pass  # the worker tells people
+            except Exception:
+                log_bug("a chore failed")
+            stop.wait(seconds)
+        database.disconnect()
+
+    (thread := threading.Thread(target=repeat, name="chore", daemon=True)).start()
+    try:
+        await asyncio.Future()
+    finally:
+        stop.set()
+        await asyncio.to_thread(thread.join, 1)
 
 
 def _tidy(runtime: Runtime) -> None:

@@ -8,12 +8,14 @@ from storage.models import Worker
 
 def renew(worker: str, lease: float, **about: Any) -> None:
     now = dialect().lease_clock()
-    row = Worker.insert(id=worker, renewed_at=now, expires_at=now + lease, **about)
-    row.on_conflict(conflict_target=[Worker.id], preserve=[Worker.renewed_at, Worker.expires_at]).execute()
+    if row := Worker.fetch(worker):
+        row.change(renewed_at=now, expires_at=now + lease)
+    else:
+        Worker.insert(id=worker, renewed_at=now, expires_at=now + lease, **about).execute()
 
 
 def known() -> list[Worker]:
-    return list(Worker.select().order_by(Worker.started_at))
+    return list(Worker.raw("SELECT * FROM worker ORDER BY started_at"))
 
 
 def live() -> list[Worker]:

@@ -1,11 +1,13 @@
 """Prints procrastinate's no-op jobs a second, from a bulk enqueue to the last result, four at a time."""
 
 import asyncio
+import logging
 import sys
 import time
 
 import procrastinate
 
+logging.disable(logging.WARNING)  # it warns of an app in the main module, which is harmless here
 app = procrastinate.App(connector=procrastinate.PsycopgConnector(conninfo=sys.argv[2]))
 
 
