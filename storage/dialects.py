@@ -124,7 +124,8 @@ class Postgres:
             # A frozen process must let go of the write lock well before the others' leases run out.
             # And a plan made while a table was empty must not scan it once it has a million rows.
             "options": f"-c idle_in_transaction_session_timeout={int(max(lease / 3, 1) * 1000)}"
-            " -c enable_seqscan=off -c enable_bitmapscan=off -c jit=off",
+            " -c enable_seqscan=off -c enable_bitmapscan=off -c enable_mergejoin=off -c enable_hashjoin=off"
+            " -c jit=off",
         }
         self.database: peewee.Database = peewee.PostgresqlDatabase(
             url.replace("postgres://", "postgresql://", 1), prefer_psycopg3=True, **self._params

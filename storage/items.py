@@ -13,6 +13,8 @@ from storage.signals import announce
 from storage.table import NEVER, decode, encode
 
 _CLAIMABLE = "task_id = ? AND status = 'pending' AND not_before = 0"
+# Not `min`: PostgreSQL would read every pending item while its statistics say that there are few.
+_EARLIEST = "SELECT not_before FROM item WHERE task_id = ? AND status = 'pending' {} ORDER BY 1 LIMIT 1"
 _RELEASED = {"worker": None, "token": None, "progress": None, "output": None}
 
 
@@ -172,15 +174,14 @@ def outlook(task_id: int) -> tuple[int, float | None]:
     """How many items run, and the earliest time at which a pending one may."""
     running, earliest = execute(
         "SELECT (SELECT count(*) FROM item WHERE task_id = ? AND status = 'running'),"
-        " (SELECT min(not_before) FROM item WHERE task_id = ? AND status = 'pending')",
+        f" ({_EARLIEST.format('')})",
         (task_id, task_id),
     ).fetchone()
     return running, earliest
 
 
 def next_retry(task_id: int) -> float | None:
-    query = "SELECT min(not_before) FROM item WHERE task_id = ? AND status = 'pending' AND not_before > 0"
-    at = execute(query, (task_id,)).fetchone()[0]
+    at = execute(f"SELECT ({_EARLIEST.format('AND not_before > 0')})", (task_id,)).fetchone()[0]
     return None if at in (None, NEVER) else float(at)
 
 
@@ -194,9 +195,10 @@ def get(item_id: int) -> Item:
 
 
 def running() -> list[Held]:
-    query = (
-        "SELECT item.id, token, worker, task_id, job_id, skill, stop IS NOT NULL"
-        " FROM item JOIN task ON task.id = task_id WHERE worker IS NOT NULL"
+    query = (  # in two parts, or PostgreSQL may merge the two tables whole
+        "WITH held AS MATERIALIZED (SELECT id, token, worker, task_id FROM item WHERE worker IS NOT NULL)"
+        " SELECT held.id, token, worker, task_id, job_id, skill, stop IS NOT NULL"
+        " FROM held JOIN task ON task.id = task_id"
     )
     return [Held(*row) for row in execute(query)]
 

@@ -8,8 +8,9 @@ import threading
 
 import pytest
 
-from storage import database, facts, signals
+from storage import database, facts, items, signals, tasks
 from storage.errors import Unavailable
+from storage.migrations import open_database
 from storage.store import Store
 from tests.world import wait_for
 
@@ -84,3 +85,21 @@ def test_a_full_or_locked_database_is_unavailable_and_works_again_afterwards(any
     with database.transaction():
         facts.remember("large", "at last")
     assert facts.recall("large") == "at last"
+
+
+def test_a_turn_on_postgres_reads_no_more_rows_for_a_long_task(cluster, tmp_path):
+    open_database(cluster.new_database(), backups=tmp_path)
+
+    def turn():
+        return items.running(), items.outlook(1), items.next_retry(1)
+
+    with database.transaction():
+        tasks.queue([tasks.New(1, "run", 0)], 0)
+        for _ in range(12):  # which fixes the plans, while the table is empty
+            turn()
+        items.add(1, 1, 50, [("item", None, None)] * 5000)
+        assert turn() == ([], (0, 0), None)
+        query = "SELECT seq_tup_read + idx_tup_fetch FROM pg_stat_xact_user_tables WHERE relname = 'item'"
+        read = database.execute(query).fetchone()[0]
+    database.disconnect()
+    assert read < 50
