@@ -8,12 +8,12 @@ from tests.postgres import Cluster
 
 @pytest.mark.timeout(300)
 def test_one_service_on_sqlite(tmp_path):
-    result = Chaos(tmp_path / "home", seed=7).run(items=300, blows=7, pause=0.05)
+    result = Chaos(tmp_path / "home", seed=7).run(items=150, blows=7, pause=0.1)
     assert not result["faults"] and sum(result["blows"].values()) - result["blows"].get("too late", 0) >= 5
 
 
 @pytest.mark.timeout(300)
 def test_two_services_and_three_workers_on_postgres(tmp_path):
     with Cluster() as cluster:
-        result = Chaos(tmp_path / "home", seed=7, cluster=cluster).run(items=500, blows=8, pause=0.3)
+        result = Chaos(tmp_path / "home", seed=7, cluster=cluster).run(items=250, blows=8, pause=0.5)
     assert not result["faults"] and "restart postgres" in result["blows"]

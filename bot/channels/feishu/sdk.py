@@ -5,13 +5,13 @@ import base64
 import contextlib
 import json
 import logging
+import sys
 import time
 from collections.abc import Callable
 from functools import partial
+from importlib import import_module, util
 from types import SimpleNamespace
 from typing import Any
-
-import lark_oapi.ws.client as lark
 
 from bot.channels.feishu.api import TIMEOUT
 from bot.channels.feishu.connection import Receive
@@ -19,12 +19,23 @@ from bot.channels.link import LinkLost, Timing, first_to_end, keep_alive
 from bot.settings import Settings
 from scheduler.coded import coded
 
+
+def _load_client() -> Any:
+    """Alone: the package and its dispatcher, which we do not use, take 130 MB for all of Feishu's API."""
+    for name in ("lark_oapi", "lark_oapi.event.dispatcher_handler"):
+        if name not in sys.modules and (spec := util.find_spec(name)):
+            sys.modules[name] = empty = util.module_from_spec(spec)
+            vars(empty)["EventDispatcherHandler"] = object
+    return import_module("lark_oapi.ws.client")
+
+
+lark = _load_client()
 logging.getLogger("Lark").disabled = True  # it prints the socket's URL, credentials included, to stdout
 lark.loop = SimpleNamespace(create_task=asyncio.create_task)  # it would keep the first thread's loop for good
 lark.requests = SimpleNamespace(post=partial(lark.requests.post, timeout=TIMEOUT))  # it sets no timeout
 
 
-class Client(lark.Client):  # type: ignore[misc]
+class Client(lark.Client):  # type: ignore[name-defined, misc]
     def __init__(self, settings: Settings, domain: str, receive: Receive, timing: Timing) -> None:
         super().__init__(
             settings.feishu_app_id, settings.feishu_app_secret, domain=domain, auto_reconnect=False

@@ -136,3 +136,8 @@ def test_a_channel_that_is_off_is_not_imported():
         "assert not {'aiohttp', 'structlog', 'lark_oapi'} & sys.modules.keys()"
     )
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_the_long_connection_does_not_load_all_of_feishu_s_api():
+    script = "import sys, bot.channels.feishu.sdk; print([m for m in sys.modules if 'lark_oapi.api' in m])"
+    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "[]\n"
