@@ -129,6 +129,11 @@ class Service(Home):
         self._started = []
 
     def cli(self, *arguments, stdin="", **env):
+        """A call with variables of its own starts cold, since Python reads some only then."""
+        if not env:
+            from tests import forked
+
+            return forked.run(arguments, self.environ(), stdin)
         return subprocess.run(
             [*PROGRAM, *arguments],
             input=stdin,

@@ -152,11 +152,14 @@ class Watch:
             for fd in readable:
                 self._take(child, fd)
 
-    def _look(self, now: float) -> None:
-        if (gap := now - self._look_at) > _GAP:
+    def _forgive(self, since: float, now: float) -> None:
+        if (gap := now - since) > _GAP:
             self._alive_at = min(now, self._alive_at + gap)
             self._busy_at = min(now, self._busy_at + gap)
             self.timeout_at += gap
+
+    def _look(self, now: float) -> None:
+        self._forgive(self._look_at, now)
         beat: Report = {"kind": "beat"}
         if not self.ending:
             self._seek_life(beat)
@@ -165,7 +168,8 @@ class Watch:
             if self._output.changed:
                 beat["output"], self._output.changed = self._output.text(), False
             self._link.send(beat)
-        self._look_at = monotonic() + self._spec["tick"]
+        self._forgive(now, after := monotonic())  # a freeze may also begin within the look
+        self._look_at = after + self._spec["tick"]
         if self.child and not self.ending and self.child.status is None and not self.child.replies:
             self._judge(now)
             self._look_at = min(self._look_at, self.timeout_at)

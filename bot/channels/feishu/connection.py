@@ -1,6 +1,6 @@
 """One long connection, carried by lark-oapi in a thread of its own.
 
-The SDK takes seconds to import and blocks while it connects, hence the thread. Its own reconnecting can
+The SDK blocks while it connects, hence the thread. Its own reconnecting can
 stop for good, so it is off: a connection that ends is thrown away, and `link.stay_connected` makes the next.
 """
 
