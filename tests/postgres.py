@@ -21,7 +21,9 @@ class Cluster:
     def __init__(self, durable=False):
         debian = sorted(glob.glob("/usr/lib/postgresql/*/bin/initdb"))
         self._bin = Path(need(debian[-1] if debian else "initdb")).parent
-        self._options = "" if durable else "-c fsync=off -c full_page_writes=off -c autovacuum=off"
+        self._options = (
+            "" if durable else "-c fsync=off -c full_page_writes=off -c autovacuum=off -c shared_buffers=16MB"
+        )
         self._numbers = itertools.count(1)
         self.port = free_port()
 

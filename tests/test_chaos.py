@@ -1,9 +1,13 @@
 """The short form of `make chaos`: every kind of blow at least once."""
 
+import os
+
 import pytest
 
 from tests.chaos import Chaos
 from tests.postgres import Cluster
+
+pytestmark = pytest.mark.skipif(not os.environ.get("CRONBEAT_TEST_ALL"), reason="runs in CI; see make chaos")
 
 
 @pytest.mark.timeout(300)
