@@ -175,10 +175,8 @@ class _Sending:
                 sure_at = time.monotonic()
             except Unavailable:
                 self._release()
-                if (
-                    time.monotonic() - sure_at > self._lease
-                ):  # if it is we who are cut off, a standby leads now
-                    return
+                if time.monotonic() - sure_at > self._lease:
+                    return  # if it is we who are cut off, a standby leads now
 
     async def _take(self) -> bool:
         self._duty = await asyncio.to_thread(database.take, "sender")

@@ -146,11 +146,10 @@ def undo(ctx: Context, args: Args) -> Reply:
 
 def _skill_at_the_end(ctx: Context, words: list[str]) -> str:
     """A wrong last word may be a misspelt skill, the end of the schedule, or a value without its key."""
-    if ctx.catalog.find(bare(words[-1])):
-        return ctx.catalog.skill(bare(words[-1])).name
+    if skill := ctx.catalog.find(bare(words[-1])):
+        return skill.name
     for place, word in enumerate(words):
-        if ctx.catalog.find(bare(word)):
-            skill = ctx.catalog.skill(bare(word))
+        if skill := ctx.catalog.find(bare(word)):
             stray = " ".join(words[place + 1 :])[:100]
             raise Refusal("job.stray", skill=skill.name, words=stray, key=next(iter(skill.params), "key"))
     try:

@@ -18,7 +18,7 @@ _JOINED = re.compile(r"(.+?)((?:[\d一二两三四五六七八九十半]+(?:个?
 @command("pause", "暂停", writes=True)
 def pause(ctx: Context, args: Args) -> Reply:
     name, *rest = ctx.words_of(args, 1, None)
-    if not ctx.find_job(name) and (joined := _JOINED.fullmatch(name)):
+    if (joined := _JOINED.fullmatch(name)) and not ctx.find_job(name):
         name, rest = joined[1], [joined[2], *rest]
     length = "".join(bare(word) for word in rest if word.casefold() != "for")
     until = ctx.now + fields.some_time(length) if length else NEVER

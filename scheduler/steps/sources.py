@@ -115,9 +115,9 @@ def scan(spool_path: str, folder: str, glob: str, settle: float, output: str | N
 
 def _walk(top: str, glob: Glob, output: str | None) -> Iterator[tuple[str, os.stat_result]]:
     """A folder's files, then its subfolders. Links to folders are not followed, so there are no loops."""
-    todo = [(top, os.path.realpath(top), glob.start())]
-    while todo:
-        folder, real, rests = todo.pop()
+    unvisited = [(top, os.path.realpath(top), glob.start())]
+    while unvisited:
+        folder, real, rests = unvisited.pop()
         wanted, prefix = glob.for_files(rests), os.path.join(folder, "")
         names, inside = [], []
         try:
@@ -142,7 +142,7 @@ def _walk(top: str, glob: Glob, output: str | None) -> Iterator[tuple[str, os.st
                 yield prefix + name, found
         for name in sorted(inside, reverse=True):
             if (deeper := glob.enter(rests, name)) and os.path.join(real, name) != output:
-                todo.append((prefix + name, os.path.join(real, name), deeper))
+                unvisited.append((prefix + name, os.path.join(real, name), deeper))
 
 
 def _holds_still(path: str, found: os.stat_result, until: float) -> bool:

@@ -76,14 +76,14 @@ class LinuxTree(Tree):
             raise OSError("prctl is not allowed")
 
     def members(self, group: int | None) -> dict[int, Member]:
-        found, todo = {}, [pid for pid in _children(os.getpid()) if pid not in self.spared]
-        while todo:
-            pid = todo.pop()
+        found, unvisited = {}, [pid for pid in _children(os.getpid()) if pid not in self.spared]
+        while unvisited:
+            pid = unvisited.pop()
             stat = _read(f"/proc/{pid}/stat").rpartition(b")")[2].split()
             if stat:
                 work = (stat[11:15], _read(f"/proc/{pid}/io"))  # CPU time, its own and its dead children's
                 found[pid] = Member(int(stat[2]), stat[0] == b"R", work)
-                todo += _children(pid)
+                unvisited += _children(pid)
         return found
 
     def has_strays(self, group: int | None) -> bool:
