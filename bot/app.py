@@ -16,14 +16,15 @@ from bot.declared import Declarations
 from bot.logs import logging_to
 from bot.runtime import Runtime
 from bot.settings import Settings
-from scheduler.coded import Coded, Refusal
 from scheduler.log import log, log_bug
-from scheduler.pipeline import leases, litter
-from scheduler.pipeline.worker import Setup, Worker
-from storage import database, pruning, signals
-from storage.dialects import Duty
-from storage.errors import Unavailable
-from storage.store import Store
+from scheduler.reasons import Reason, Refusal
+from scheduler.worker import cleanup, leases
+from scheduler.worker.loop import Setup, Worker
+from storage import pruning
+from storage.db import database, signals
+from storage.db.dialects import LeaderLock
+from storage.db.errors import Unavailable
+from storage.db.store import Store
 
 _FLUSH = 10  # seconds for alerts to go out before the process ends
 
@@ -45,7 +46,7 @@ async def serving(
     from aiohttp import web
 
     from bot.web.app import make_app
-    from scheduler.clock import Clock
+    from scheduler.triggers.clock import Clock
 
     async with _process(settings, declarations, terminal) as (runtime, sending, stack):
         clock = Clock(lambda: runtime.catalog)
@@ -132,7 +133,7 @@ class _Sending:
     def __init__(self, runtime: Runtime) -> None:
         self._sender = Sender(runtime)
         self._loop, self._lease = asyncio.get_running_loop(), runtime.settings.lease
-        self._duty: Duty | None = None
+        self._duty: LeaderLock | None = None
         self._led_last = False  # as far as we know: during an outage nobody can be asked
 
     async def lead(
@@ -146,7 +147,7 @@ class _Sending:
             self._release()
             await asyncio.sleep(1)
 
-    def emergency(self, reason: Coded) -> None:
+    def emergency(self, reason: Reason) -> None:
         if self._led_last:
             asyncio.run_coroutine_threadsafe(self._sender.emergency(reason), self._loop)
 
@@ -160,7 +161,7 @@ class _Sending:
     async def _hold(self, unless: Callable[[], bool]) -> None:
         """Returns once another process is to lead. The links outlast an outage's start, to tell of it."""
 
-        def must_yield(duty: Duty) -> bool:
+        def must_yield(duty: LeaderLock) -> bool:
             duty.check()
             return database.read(unless)
 
@@ -211,7 +212,7 @@ async def _process(
 async def _working(
     runtime: Runtime,
     role: str,
-    on_outage: Callable[[Coded], None] = lambda _: None,
+    on_outage: Callable[[Reason], None] = lambda _: None,
     job_id: int | None = None,
 ) -> AsyncIterator[None]:
     settings = runtime.settings
@@ -278,5 +279,5 @@ async def _every(seconds: float, chore: Callable[[], object]) -> None:
 
 def _tidy(runtime: Runtime) -> None:
     settings, now = runtime.settings, time.time()
-    litter.sweep(runtime.catalog, now - settings.keep)
+    cleanup.sweep(runtime.catalog, now - settings.keep)
     pruning.prune(now, settings.keep, settings.keep_records, settings.keep_output)

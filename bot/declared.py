@@ -6,17 +6,18 @@ from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
-from bot.commands import typed
+from bot.commands import parser
 from bot.settings import Settings
 from scheduler import fields
 from scheduler import jobs as definitions
-from scheduler.coded import Coded, Refusal, coded
+from scheduler.config import FILE, Catalog, Declared, Options, check_name, read_catalog, read_text
+from scheduler.config.options import ONLY_FOR_A_RUN
 from scheduler.log import log
-from scheduler.pipeline import leases
+from scheduler.reasons import Reason, Refusal, make_reason
 from scheduler.schedules import parse
-from scheduler.skills import FILE, Catalog, Declared, Options, check_name, read_catalog, read_text
-from scheduler.skills.options import ONLY_FOR_A_RUN
-from storage import database, facts, jobs, outbox, signals
+from scheduler.worker import leases
+from storage import jobs, key_values, outbox
+from storage.db import database, signals
 from storage.models import Job
 
 PREFIX = "OPENCLAW_CRON_"
@@ -46,7 +47,7 @@ class Declarations:
         self._stamp: object = None
         self._version: Version | None = None
         self.catalog = read_catalog("", home=settings.home, tz=settings.tz)
-        self.problem: Coded | None = None
+        self.problem: Reason | None = None
 
     def refresh(self, now: float, *, serving: bool) -> bool:
         """Take in any change, and tell whether the catalog changed. Raises if no version was ever good."""
@@ -65,9 +66,9 @@ class Declarations:
                 raise
             if not before and stored:
                 self._use(replace(stored, tz=self._settings.tz) if serving else stored)
-            self.problem = refusal.coded
+            self.problem = refusal.reason
             if serving:
-                _alert_once(refusal.coded, now)
+                _alert_once(refusal.reason, now)
         self._stamp = (stamp[0], self._look()[1])
         return self._version != before
 
@@ -105,9 +106,9 @@ class Declarations:
             return
         with database.transaction():
             _sync(catalog, version.variables, now, serving)
-            facts.remember(_GOOD, asdict(version))
+            key_values.remember(_GOOD, asdict(version))
             if serving:
-                facts.forget(_ALERTED)
+                key_values.forget(_ALERTED)
             database.on_commit(lambda: self._use(version, catalog))  # ahead of those who hear the signal
             if version != self._version:
                 signals.announce("jobs")
@@ -118,15 +119,15 @@ class Declarations:
 
 
 def _stored() -> Version | None:
-    found = facts.recall(_GOOD)
+    found = key_values.recall(_GOOD)
     return Version(**found) if found else None
 
 
-def _alert_once(problem: Coded, now: float) -> None:
+def _alert_once(problem: Reason, now: float) -> None:
     with database.transaction():
-        if facts.recall(_ALERTED) != repr(problem):
-            facts.remember(_ALERTED, repr(problem))
-            outbox.post("service", now, reason=coded("job.last_good", why=problem))
+        if key_values.recall(_ALERTED) != repr(problem):
+            key_values.remember(_ALERTED, repr(problem))
+            outbox.post("service", now, reason=make_reason("job.last_good", why=problem))
             log("declarations refused", "error", reason=problem)
 
 
@@ -141,7 +142,7 @@ def _sync(catalog: Catalog, variables: Mapping[str, str], now: float, serving: b
         wanted[job.name] = job, "env", variable
 
     # A shell without the service's variables only hides their jobs. The service decides when it starts.
-    hidden = set(facts.recall(_HIDDEN, []))
+    hidden = set(key_values.recall(_HIDDEN, []))
     live = {job.name.casefold(): job for job in jobs.live()}
     for key, row in live.items():
         if row.origin == "chat" and key in wanted:
@@ -158,7 +159,7 @@ def _sync(catalog: Catalog, variables: Mapping[str, str], now: float, serving: b
             _put(job, origin, live.get(key) or _bring_back(job.name, hidden, now), catalog, now)
     for job_id in hidden if serving else ():
         definitions.remove(jobs.by_id(job_id), catalog, now)
-    facts.remember(_HIDDEN, [] if serving else sorted(hidden))
+    key_values.remember(_HIDDEN, [] if serving else sorted(hidden))
 
 
 def _bring_back(name: str, hidden: set[int], now: float) -> Job | None:
@@ -194,13 +195,13 @@ def _has_passed(refusal: Refusal) -> bool:
 
 def _from_variable(variable: str, text: str, catalog: Catalog, now: float) -> Declared:
     """A schedule, then maybe a skill and pairs. The skill need not exist yet."""
-    name, args = check_name(variable[len(PREFIX) :].lower()), typed.from_text(text)
-    schedule, skill = typed.phrase(args.words), name
-    shorter = typed.phrase(args.words[:-1])
+    name, args = check_name(variable[len(PREFIX) :].lower()), parser.from_text(text)
+    schedule, skill = parser.phrase(args.words), name
+    shorter = parser.phrase(args.words[:-1])
     if shorter and not _reads(schedule, catalog, now) and _reads(shorter, catalog, now):
-        schedule, skill = shorter, typed.bare(args.words[-1])
+        schedule, skill = shorter, parser.bare(args.words[-1])
         if not skill[:1].isalpha() and not catalog.find(skill):  # a wrong last field, not a skill
-            schedule, skill = typed.phrase(args.words), name
+            schedule, skill = parser.phrase(args.words), name
     elif shorter and catalog.find(args.words[-1]) and not _reads(schedule, catalog, now):
         schedule, skill = shorter, args.words[-1]
     params: dict[str, Any] = {}
@@ -227,4 +228,4 @@ def _at(place: str) -> Iterator[None]:
     try:
         yield
     except Refusal as refusal:
-        raise Refusal("field.at", key=place, why=refusal.coded) from None
+        raise Refusal("field.at", key=place, why=refusal.reason) from None

@@ -10,8 +10,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
-from scheduler.coded import Refusal
-from scheduler.skills.files import encoding_of, read_bytes, read_text
+from scheduler.config.files import encoding_of, read_bytes, read_text
+from scheduler.reasons import Refusal
 
 _PASTED = str.maketrans("\xa0", " ", "\u200b\ufeff")  # what comes along from a web page
 _ASSIGNMENT = re.compile(r"^[^\S\n]*((?:export[^\S\n]+)?\w+)[^\S\n]*[=＝]([^\S\n]*)(.*)", re.MULTILINE)

@@ -20,7 +20,7 @@ from zoneinfo import ZoneInfo
 
 import structlog
 
-from bot.locales import Words, printable
+from bot.locales import Translator, printable
 from bot.settings import Settings
 from scheduler import log as scheduler_log
 
@@ -112,7 +112,7 @@ class _Writer:
             elif isinstance(value, dict) and "code" in value:
                 line[key] = value["code"]
                 with suppress(LookupError, OSError, TypeError, ValueError):
-                    line[key] = Words(self._settings.lang, self._settings.tz, at).of(value)
+                    line[key] = Translator(self._settings.lang, self._settings.tz, at).of(value)
             elif value is not None:
                 line[key] = value
         return line

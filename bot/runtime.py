@@ -8,14 +8,14 @@ from dataclasses import dataclass, field
 from bot import commands
 from bot.channels.base import Channel, Incoming, LinkState
 from bot.declared import Declarations
-from bot.locales import Words
+from bot.locales import Translator
 from bot.reply import Reply
 from bot.settings import Settings
-from scheduler.coded import Coded, coded
+from scheduler.config import Catalog
 from scheduler.log import log
-from scheduler.skills import Catalog
-from storage import facts, outbox
-from storage.store import Store
+from scheduler.reasons import Reason, make_reason
+from storage import key_values, outbox
+from storage.db.store import Store
 
 
 @dataclass
@@ -31,9 +31,9 @@ class Runtime:
     def catalog(self) -> Catalog:
         return self.declarations.catalog
 
-    def words(self) -> Words:
+    def tr(self) -> Translator:
         """For what nobody asked for, such as alerts."""
-        return Words(self.settings.lang, self.settings.tz, self.now())
+        return Translator(self.settings.lang, self.settings.tz, self.now())
 
     def health(self) -> dict[str, bool]:
         """`clock`, `watchdog` and `database`. Costs no query."""
@@ -42,15 +42,17 @@ class Runtime:
     async def handle(self, incoming: Incoming) -> Reply | None:
         return await commands.handle(self, incoming)
 
-    def link_changed(self, channel: str, state: LinkState, why: Coded | None = None) -> None:
+    def link_changed(self, channel: str, state: LinkState, why: Reason | None = None) -> None:
         def change() -> None:
-            last = facts.recall(f"link.{channel}", {})
+            last = key_values.recall(f"link.{channel}", {})
             # A refused link keeps trying. It alerts again only if it was up in between.
             alerted = last.get("alerted", False) and state != "up"
             if state == "refused" and not alerted:
-                outbox.post("service", self.now(), reason=coded("service.link", channel=channel, why=why))
+                outbox.post(
+                    "service", self.now(), reason=make_reason("service.link", channel=channel, why=why)
+                )
             alerted = alerted or state == "refused"
-            facts.remember(
+            key_values.remember(
                 f"link.{channel}", {"state": state, "why": why, "at": self.now(), "alerted": alerted}
             )
 
@@ -65,7 +67,7 @@ class Runtime:
 
     def count_call(self, channel: str) -> None:
         key = f"calls.{time.strftime('%Y-%m', time.localtime(self.now()))}.{channel}"
-        self._note(lambda: facts.remember(key, facts.recall(key, 0) + 1))
+        self._note(lambda: key_values.remember(key, key_values.recall(key, 0) + 1))
 
     def _note(self, change: Callable[[], None]) -> None:
         """Store something that is only shown, and so is worth no waiting and no second try."""

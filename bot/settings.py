@@ -14,7 +14,7 @@ from urllib.parse import unquote
 from bot import envfile
 from bot.locales import Lang
 from scheduler import fields as f
-from scheduler.coded import Refusal
+from scheduler.reasons import Refusal
 
 PLAIN_NAMES = ("tz", "feishu_", "wecom_")  # every other field is CRONBEAT_<NAME>
 OURS = ("CRONBEAT_", "FEISHU_", "WECOM_", "OPENCLAW_CRON_")  # no step inherits these
@@ -200,7 +200,7 @@ def load(environ: Mapping[str, str] = os.environ) -> Settings:
     entries = envfile.read(home / ".env")
     for key, entry in entries.items():
         if why := _misplaced(key, entry.value, home):
-            raise Refusal("setting.at_line", file=str(home / ".env"), line=entry.line, why=why.coded)
+            raise Refusal("setting.at_line", file=str(home / ".env"), line=entry.line, why=why.reason)
     merged = {key: entry.value for key, entry in entries.items()} | dict(environ)
     values: dict[str, Any] = {"lang": lang_of(merged)}
     for key, name in VARIABLES.items():
@@ -209,9 +209,9 @@ def load(environ: Mapping[str, str] = os.environ) -> Settings:
                 values[name] = f.at_key(key, f.readers(Settings)[name], value)
         except Refusal as why:
             if key in environ:
-                raise Refusal("setting.in_environment", why=why.coded) from None
+                raise Refusal("setting.in_environment", why=why.reason) from None
             raise Refusal(
-                "setting.at_line", file=str(home / ".env"), line=entries[key].line, why=why.coded
+                "setting.at_line", file=str(home / ".env"), line=entries[key].line, why=why.reason
             ) from None
     for name, needed in _NEEDS.items():
         if name in values and needed not in values:

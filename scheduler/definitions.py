@@ -1,7 +1,7 @@
 """What a stored job means under today's `cronbeat.toml`."""
 
+from scheduler.config import Catalog, Options
 from scheduler.schedules import Schedule, parse
-from scheduler.skills import Catalog, Options
 from storage.models import Job
 
 

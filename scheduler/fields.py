@@ -14,7 +14,7 @@ from typing import Any, TypeVar
 from urllib.parse import urlsplit
 from zoneinfo import ZoneInfo, available_timezones
 
-from scheduler.coded import Refusal, did_you_mean
+from scheduler.reasons import Refusal, did_you_mean
 
 T = TypeVar("T")
 Reader = Callable[[Any], T]
@@ -67,8 +67,10 @@ def at_key(key: str, reader: Reader[T], value: Any) -> T:
         return reader(value)
     except Refusal as refusal:
         if refusal.code == "field.at":
-            raise Refusal("field.at", key=f"{key}.{refusal.coded['key']}", why=refusal.coded["why"]) from None
-        raise Refusal("field.at", key=key, why=refusal.coded) from None
+            raise Refusal(
+                "field.at", key=f"{key}.{refusal.reason['key']}", why=refusal.reason["why"]
+            ) from None
+        raise Refusal("field.at", key=key, why=refusal.reason) from None
 
 
 def _typed(value: Any) -> str:

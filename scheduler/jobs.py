@@ -3,14 +3,14 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from scheduler import firings
-from scheduler.coded import Refusal, coded, did_you_mean
+from scheduler.config import Catalog, check_name
 from scheduler.definitions import options_of, schedule_of
-from scheduler.pipeline import control
-from scheduler.skills import Catalog, check_name
+from scheduler.lifecycle import control
+from scheduler.reasons import Refusal, did_you_mean, make_reason
+from scheduler.triggers import firings
 from storage import jobs, tasks
+from storage.db.table import NEVER
 from storage.models import Job, Task
-from storage.table import NEVER
 
 __all__ = [
     "add",
@@ -86,7 +86,7 @@ def remove(job: Job, catalog: Catalog, now: float) -> tuple[int, list[Task]]:
     still_open = tasks.open_of(job.id)
     queued = [task for task in still_open if task.status == "queued" or job.skill == "monitor"]
     for task in reversed(queued):
-        control.cancel(task, catalog, now, coded("reason.job_removed"))
+        control.cancel(task, catalog, now, make_reason("reason.job_removed"))
     return len(queued), [task for task in still_open if task not in queued]
 
 
@@ -107,7 +107,7 @@ def _checked(job: Job, catalog: Catalog) -> dict[str, Any]:
     skill = job.skill
     # A job from the environment may name no skill of ours. It is listed as unbound.
     if job.origin != "env" or skill.casefold() in map(str.casefold, catalog.skills):
-        skill = catalog.recipe(skill, job.params, job.options).skill.name
+        skill = catalog.snapshot(skill, job.params, job.options).skill.name
     leader = schedule_of(job, catalog).follows
     _check_chain(job, leader, must_exist=job.origin == "chat")
     return {"skill": skill, "follows": leader and leader.casefold()}

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Any
 
-from storage.database import on_commit
+from storage.db.database import on_commit
 
 sinks: list[Callable[[str, str, Iterable[dict[str, Any]]], None]] = []
 

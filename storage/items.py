@@ -6,11 +6,11 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from storage import database
-from storage.database import execute, marks
+from storage.db import database
+from storage.db.database import execute, marks
+from storage.db.signals import announce
+from storage.db.table import NEVER, decode, encode
 from storage.models import Attempt, Item, Task
-from storage.signals import announce
-from storage.table import NEVER, decode, encode
 
 _CLAIMABLE = "task_id = ? AND status = 'pending' AND not_before = 0"
 # Not `min`: PostgreSQL would read every pending item while its statistics say that there are few.

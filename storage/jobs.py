@@ -4,9 +4,9 @@ import json
 from collections.abc import Sequence
 from typing import Any
 
-from storage import database
+from storage.db import database
+from storage.db.signals import announce
 from storage.models import Job
-from storage.signals import announce
 
 
 def live() -> list[Job]:
@@ -32,7 +32,7 @@ def by_ping_key(key: str) -> Job | None:
 
 def last_removed(name: str) -> Job | None:
     removed = Job.select(Job.id, Job.name).where(Job.key.is_null()).order_by(Job.removed_at.desc())
-    return next((job.again() for job in removed if job.name.casefold() == name.casefold()), None)
+    return next((job.reload() for job in removed if job.name.casefold() == name.casefold()), None)
 
 
 def followers(job: Job) -> list[Job]:

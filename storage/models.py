@@ -2,7 +2,7 @@
 
 from peewee import BigIntegerField, BlobField, CompositeKey, DoubleField, IntegerField, TextField
 
-from storage.table import Id, Json, Raw, Table, amount, counter, switch
+from storage.db.table import Id, Json, Raw, Table, amount, counter, switch
 
 
 class Job(Table):

@@ -5,9 +5,9 @@ from typing import Any
 
 from peewee import BigIntegerField, DoubleField, TextField, fn
 
+from storage.db.signals import announce
+from storage.db.table import NEVER, Id, Json, Table, amount, counter, switch
 from storage.models import Job, Task
-from storage.signals import announce
-from storage.table import NEVER, Id, Json, Table, amount, counter, switch
 
 ALERTS = ("anomalies", "failed", "silent", "recovered", "service")
 TROUBLE = ALERTS[:3]  # those that open an incident

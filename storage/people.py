@@ -7,8 +7,8 @@ from typing import Any, Literal
 
 from peewee import BigIntegerField, DoubleField, TextField
 
-from storage import facts
-from storage.table import Id, Json, Raw, Table, switch
+from storage import key_values
+from storage.db.table import Id, Json, Raw, Table, switch
 
 CODE_LIFE = 1800
 GUESSES_EACH, GUESSES_IN_ALL = 5, 100  # wrong ones that a code puts up with
@@ -71,22 +71,22 @@ def admins(settings_admins: Iterable[str]) -> list[str]:
 def new_pairing_code(now: float) -> str:
     """Call it in a transaction. It ends any earlier code, and only its digest is kept."""
     code = "".join(_ALPHABET[byte % 32] for byte in os.urandom(10))
-    facts.remember("pairing", {"digest": _digest(code), "until": now + CODE_LIFE, "misses": {}})
+    key_values.remember("pairing", {"digest": _digest(code), "until": now + CODE_LIFE, "misses": {}})
     return f"{code[:5]}-{code[5:]}"
 
 
 def pair(code: str, sender: str, now: float) -> bool:
     """Make the sender an admin if the code is right. A wrong guess is counted, so commit either way."""
-    pairing = facts.recall("pairing")
+    pairing = key_values.recall("pairing")
     if not pairing or pairing["until"] <= now:
         return False
     misses = pairing["misses"]
     if misses.get(sender, 0) >= GUESSES_EACH or sum(misses.values()) >= GUESSES_IN_ALL:
         return False
     if _digest(code) != pairing["digest"]:
-        facts.remember("pairing", pairing | {"misses": misses | {sender: misses.get(sender, 0) + 1}})
+        key_values.remember("pairing", pairing | {"misses": misses | {sender: misses.get(sender, 0) + 1}})
         return False
-    facts.forget("pairing")
+    key_values.forget("pairing")
     grant(sender, "admin", sender, now)
     return True
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from peewee import fn
 
 from storage import outbox, people
-from storage.database import read, transaction
+from storage.db.database import read, transaction
 from storage.models import Attempt, Input, Item, Job, Task
 
 _AT_ONCE = 5000

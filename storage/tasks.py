@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 
 from peewee import fn
 
-from storage import database
-from storage.database import execute, marks
+from storage.db import database
+from storage.db.database import execute, marks
+from storage.db.signals import announce
 from storage.models import Input, Item, Task
-from storage.signals import announce
 
 _OPEN = Task.finished_at.is_null()
 

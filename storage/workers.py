@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from storage.database import dialect, execute
+from storage.db.database import dialect, execute
 from storage.models import Worker
 
 

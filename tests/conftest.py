@@ -2,8 +2,8 @@ import os
 
 import pytest
 
-from storage import database as storage
-from storage.migrations import open_database
+from storage.db import database as storage
+from storage.db.migrations import open_database
 from tests.postgres import Cluster
 from tests.scheduler.rig import Rig
 from tests.world import Service, World

@@ -7,11 +7,11 @@ import pytest
 
 from bot.cli.program import app
 from bot.commands import commands
-from bot.locales import Words
+from bot.locales import Translator
 from bot.settings import VARIABLES, Settings, load
 from scheduler import fields as f
-from scheduler.skills import Options, read_catalog
-from scheduler.skills.reader import JobTable, SkillTable, SourceTable
+from scheduler.config import Options, read_catalog
+from scheduler.config.reader import JobTable, SkillTable, SourceTable
 
 ROOT = Path(__file__).parent.parent
 
@@ -33,7 +33,7 @@ def defaults_of(cls, table):
 def test_commands():
     text = (ROOT / "docs/commands.md").read_text(encoding="utf-8").replace("\\|", "|")
     documented = re.findall(r"(?m)^\| `(.+?)` \| (\w+) \| (admin|member|anyone) \|", text)
-    usage = {verb: Words("en", "UTC", 0)(row.help).splitlines()[0] for verb, row in commands().items()}
+    usage = {verb: Translator("en", "UTC", 0)(row.help).splitlines()[0] for verb, row in commands().items()}
     assert set(documented) == {(usage[verb], row.name("zh"), row.who) for verb, row in commands().items()}
     own = {each.name for each in [*app.registered_commands, *app.registered_groups]} - usage.keys()
     assert own <= set(re.findall(r"`cronbeat (\w+)", text))

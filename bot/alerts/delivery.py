@@ -9,8 +9,8 @@ from bot.alerts.targets import Address
 from bot.alerts.wording import Letter, Writer
 from bot.channels.base import Undelivered
 from bot.settings import Settings
-from scheduler.coded import coded
 from scheduler.log import log
+from scheduler.reasons import make_reason
 from storage import outbox, people
 from storage.outbox import Delivery, Target
 
@@ -99,18 +99,18 @@ def _report(target: Target, refusal: Undelivered, for_good: bool, job_id: int | 
     if dead and now - (target.reported_at or 0) >= DAY:
         target.change(reported_at=now)
         code = "alert.target_refuses" if for_good else "alert.target_down"
-        reason = coded(code, target=target.name, why=refusal.why, since=target.failing_since)
+        reason = make_reason(code, target=target.name, why=refusal.why, since=target.failing_since)
         outbox.post("service", now, job_id, reason=reason, about=target.name)
 
 
 def begin_buzz(buzz: Delivery, settings: Settings, now: float) -> list[str]:
     """Whom to buzz. It stands as failed until `end_buzz`, so that a crash cannot make it ring twice."""
     admins = [admin for admin in people.admins(settings.admins) if admin.startswith("feishu:")]
-    why = coded("alert.buzz_unknown" if admins else "alert.buzz_nobody")
-    if buzz.again().state != "pending":
+    why = make_reason("alert.buzz_unknown" if admins else "alert.buzz_nobody")
+    if buzz.reload().state != "pending":
         return []
     if buzz.topic != "app" and outbox.paid_buzzes(now - DAY) >= settings.buzz_per_day:
-        admins, why = [], coded("alert.buzz_cap", count=settings.buzz_per_day)
+        admins, why = [], make_reason("alert.buzz_cap", count=settings.buzz_per_day)
     buzz.change(state="failed", settled_at=now, why=why, tries=int(bool(admins)))
     return admins
 

@@ -4,9 +4,9 @@ from collections import Counter
 from typing import Any
 
 from bot import views
-from bot.locales import Words
-from scheduler.skills import Catalog
-from storage import facts, jobs, outbox, people
+from bot.locales import Translator
+from scheduler.config import Catalog
+from storage import jobs, key_values, outbox, people
 from storage.models import Job
 
 DAY = 86400
@@ -41,26 +41,26 @@ def gather(digest: Job, catalog: Catalog, now: float) -> dict[str, Any]:
     }
 
 
-def lines(data: dict[str, Any], words: Words) -> list[str]:
+def lines(data: dict[str, Any], tr: Translator) -> list[str]:
     def tally(counts: dict[str, Any]) -> str:
-        return words("alert.tally", **dict.fromkeys(_COUNTED.values(), 0) | counts)
+        return tr("alert.tally", **dict.fromkeys(_COUNTED.values(), 0) | counts)
 
-    needs = [words("alert.needs", job=job, id=f"A{n}", since=at) for job, n, at in data["open"][:LISTED]]
+    needs = [tr("alert.needs", job=job, id=f"A{n}", since=at) for job, n, at in data["open"][:LISTED]]
     if len(data["open"]) > LISTED:
-        needs.append(words("alert.and_more", count=len(data["open"]) - LISTED))
-    rows = [words("alert.line", title=row["job"], why=tally(row)) for row in data["jobs"]]
+        needs.append(tr("alert.and_more", count=len(data["open"]) - LISTED))
+    rows = [tr("alert.line", title=row["job"], why=tally(row)) for row in data["jobs"]]
     return [
-        words("alert.day", until=data["until"], tally=tally(data["total"])),
-        "\n".join([words("alert.needs_human" if needs else "alert.needs_nobody"), *needs]),
-        "\n".join([*rows, *([words("alert.and_more", count=data["more"])] if data["more"] else [])]),
-        words("alert.paused", jobs=data["paused"][:LISTED]) if data["paused"] else "",
+        tr("alert.day", until=data["until"], tally=tally(data["total"])),
+        "\n".join([tr("alert.needs_human" if needs else "alert.needs_nobody"), *needs]),
+        "\n".join([*rows, *([tr("alert.and_more", count=data["more"])] if data["more"] else [])]),
+        tr("alert.paused", jobs=data["paused"][:LISTED]) if data["paused"] else "",
     ]
 
 
 def _covered(digest: Job, catalog: Catalog) -> list[Job]:
     """One that a member added covers only that chat's jobs. That is kept, since the audit trail is pruned."""
-    if (chats := facts.recall(key := f"digest.{digest.id}")) is None:
+    if (chats := key_values.recall(key := f"digest.{digest.id}")) is None:
         added = next((each for each in people.changes_of(digest.id, 10_000) if each.verb == "add"), None)
         by_admin = digest.origin != "chat" or (added is not None and added.by_admin)
-        facts.remember(key, chats := [] if by_admin else digest.chats[:1])
+        key_values.remember(key, chats := [] if by_admin else digest.chats[:1])
     return [job for job in jobs.live() if not chats or chats[0] in views.chats_of(job, catalog)]

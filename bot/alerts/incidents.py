@@ -4,9 +4,9 @@ A folded alert is not lost. The newest is held, and goes out later, saying how m
 """
 
 from storage import outbox, tasks
+from storage.db.table import NEVER
 from storage.models import Job, Task
 from storage.outbox import TROUBLE, Incident, Message
-from storage.table import NEVER
 
 HOUR = 3600
 AGAIN = 12 * HOUR  # the same cause alerts in full again after this: every night, for a nightly job

@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING
 
 from bot.alerts import webhooks
 from bot.channels.base import Undelivered
-from scheduler.coded import coded
 from scheduler.log import log
+from scheduler.reasons import make_reason
 
 if TYPE_CHECKING:
     from bot.runtime import Runtime
@@ -37,4 +37,4 @@ async def _ping(url: str) -> None:
     if answer.status in (404, 405, 501):
         answer = await webhooks.request("GET", url, follow=True)
     if answer.status >= 300 or b"(not found)" in answer.body:
-        raise Undelivered(coded("alert.status", status=404 if answer.status < 300 else answer.status))
+        raise Undelivered(make_reason("alert.status", status=404 if answer.status < 300 else answer.status))

@@ -12,10 +12,10 @@ from bot.reply import Reply
 from scheduler.definitions import options_of
 from scheduler.log import log, log_bug
 from storage import jobs, outbox, tasks
-from storage.errors import Unavailable
+from storage.db.errors import Unavailable
+from storage.db.table import NEVER
 from storage.models import Task
 from storage.outbox import Card
-from storage.table import NEVER
 
 if TYPE_CHECKING:
     from bot.runtime import Runtime
@@ -93,4 +93,4 @@ def _drawn(runtime: "Runtime", task: Task) -> Reply:
     from bot.commands.cards import task_card
 
     zone = options_of(jobs.by_id(task.job_id), runtime.catalog).tz
-    return task_card(task, runtime.catalog, runtime.words().in_zone(zone))
+    return task_card(task, runtime.catalog, runtime.tr().in_zone(zone))

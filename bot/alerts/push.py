@@ -9,7 +9,7 @@ from concurrent.futures import Future
 from bot.alerts.webhooks import Answer, plain, refusal
 from bot.channels.base import Undelivered
 from bot.reply import Reply, cut
-from scheduler.coded import coded
+from scheduler.reasons import make_reason
 
 MAX_BYTES = 3000  # ntfy and Apple's push service take 4 KB; Apprise counts characters
 _TYPES = {"info": "info", "good": "success", "warn": "warning", "bad": "failure"}
@@ -45,11 +45,13 @@ def _notify(url: str, reply: Reply) -> None:
         )
         service = apprise.Apprise(asset=asset)
         if not service.add(url):
-            raise Undelivered(coded("alert.bad_url"), "give_up")
+            raise Undelivered(make_reason("alert.bad_url"), "give_up")
     title, _, body = reply.text.partition("\n")
     result = service.notify(body or title, cut(title, 240), _TYPES[reply.tone], apprise.NotifyFormat.TEXT)
     if not result:
         status = re.search(r"error=(\d{3})", " ".join(entry.message for entry in result.logs()))
         raise (
-            refusal(Answer(int(status[1]), b"", None)) if status else Undelivered(coded("alert.push_failed"))
+            refusal(Answer(int(status[1]), b"", None))
+            if status
+            else Undelivered(make_reason("alert.push_failed"))
         )

@@ -6,12 +6,13 @@ from zoneinfo import ZoneInfo
 
 from bot.alerts import digest, incidents, targets
 from bot.settings import Settings
+from scheduler.config import Catalog
 from scheduler.definitions import options_of
 from scheduler.fields import duration
 from scheduler.log import log_bug
-from scheduler.skills import Catalog
-from storage import database, outbox, tasks
-from storage.errors import Unavailable
+from storage import outbox, tasks
+from storage.db import database
+from storage.db.errors import Unavailable
 from storage.models import Job
 from storage.outbox import ALERTS, TROUBLE, Incident, Message
 
@@ -67,7 +68,7 @@ class Router:
                 raise
             except Exception:
                 log_bug("an incident could not be followed up", job=incident.job_id)
-                incident.again().change(release_at=None, escalate_at=None)
+                incident.reload().change(release_at=None, escalate_at=None)
         return self.told
 
     def _admit(self, message: Message) -> None:

@@ -9,10 +9,11 @@ from typing import TYPE_CHECKING, Literal, TypeVar, cast
 from bot.alerts import delivery, progress, routing, targets
 from bot.alerts.wording import Letter, Writer
 from bot.channels.base import Undelivered
-from scheduler.coded import Coded, coded
 from scheduler.log import log, log_bug
-from storage import outbox, signals
-from storage.errors import Unavailable
+from scheduler.reasons import Reason, make_reason
+from storage import outbox
+from storage.db import signals
+from storage.db.errors import Unavailable
 from storage.outbox import ALERTS, BUZZES, TROUBLE, Delivery, Message
 
 if TYPE_CHECKING:
@@ -59,7 +60,7 @@ class Sender:
                             return
                         await asyncio.sleep(paced - now())
 
-    async def emergency(self, reason: Coded) -> None:
+    async def emergency(self, reason: Reason) -> None:
         """Alert without the database. It is recorded, and retried where it failed, once that is back."""
         if self._unrecorded:
             return
@@ -82,7 +83,7 @@ class Sender:
         await asyncio.gather(*running, return_exceptions=True)
 
     def _writer(self) -> Writer:
-        return Writer(self._runtime.settings, self._runtime.catalog, self._runtime.words())
+        return Writer(self._runtime.settings, self._runtime.catalog, self._runtime.tr())
 
     async def _write(self, change: Callable[[], T]) -> T:
         while True:
@@ -153,7 +154,9 @@ class Sender:
         now, busy = self._runtime.now(), set(self._lanes)
         waiting = await self._store.read(outbox.waiting)
         if any(due <= now - delivery.DAY for due, _ in waiting.values()):
-            await self._store.write(lambda: outbox.expire(now - delivery.DAY, now, coded("alert.expired")))
+            await self._store.write(
+                lambda: outbox.expire(now - delivery.DAY, now, make_reason("alert.expired"))
+            )
             return now
         soonest = now + LONGEST_SLEEP
         for target, (_, at) in waiting.items():
@@ -186,7 +189,9 @@ class Sender:
             raise
         except Exception as error:
             log_bug("a message could not be worded", message=chosen[0].message_id)
-            outcome: Outcome = Undelivered(coded("reason.internal", error=type(error).__name__), "shorten")
+            outcome: Outcome = Undelivered(
+                make_reason("reason.internal", error=type(error).__name__), "shorten"
+            )
         else:
             sending = targets.send(target, parcel.urls, runtime.channels, parcel.letter, runtime.now())
             outcome = await _tried(sending)
@@ -225,4 +230,4 @@ async def _tried(sending: Awaitable[str | None]) -> Outcome:
     except Undelivered as refusal:
         return refusal
     except Exception as error:  # only its kind is told, because its text may hold a URL
-        return Undelivered(coded("alert.send_failed", error=type(error).__name__))
+        return Undelivered(make_reason("alert.send_failed", error=type(error).__name__))

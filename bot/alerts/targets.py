@@ -12,10 +12,10 @@ from bot.alerts import push, webhooks
 from bot.alerts.wording import Letter
 from bot.channels.base import Channel, Undelivered
 from bot.settings import Settings
-from scheduler.coded import coded
+from scheduler.config import Catalog
 from scheduler.definitions import options_of
-from scheduler.skills import Catalog
-from storage import facts, jobs, outbox
+from scheduler.reasons import make_reason
+from storage import jobs, key_values, outbox
 from storage.models import Job
 
 TERMINAL = "terminal"
@@ -44,7 +44,7 @@ class Address:
 
     async def send(self, letter: Letter, now: float) -> None:
         if self.missing:
-            raise Undelivered(coded("alert.missing_key", key=self.missing), "give_up")
+            raise Undelivered(make_reason("alert.missing_key", key=self.missing), "give_up")
         if self.robot:
             await webhooks.to_robot(self.robot, self.url, letter.without_buttons, now)
         elif self.kind == "http":
@@ -94,7 +94,7 @@ def own_chats(job: Job | None, catalog: Catalog) -> list[str]:
 
 
 def subscribers(job: Job | None) -> list[str]:
-    wanted = facts.recall_all(SUBSCRIBED)
+    wanted = key_values.recall_all(SUBSCRIBED)
     return [chat for chat, keys in wanted.items() if not keys or (job and job.name.casefold() in keys)]
 
 
@@ -112,7 +112,7 @@ def every_target(settings: Settings, catalog: Catalog, named: Sequence[Job]) -> 
     """Each with a job that has it, by which the sender finds a job's own URL."""
     found: dict[str, int | None] = dict.fromkeys(addresses(settings, catalog))
     if not named:
-        found |= dict.fromkeys(facts.recall_all(SUBSCRIBED))
+        found |= dict.fromkeys(key_values.recall_all(SUBSCRIBED))
     for job in named or jobs.live():
         found |= dict.fromkeys(for_alerts(job, settings, catalog), job.id)
     return found
@@ -134,5 +134,5 @@ async def send(
         return None
     channel, chat = channel_of(target, channels)
     if not (channel and chat):
-        raise Undelivered(coded("alert.channel_off" if chat else "alert.gone"))
+        raise Undelivered(make_reason("alert.channel_off" if chat else "alert.gone"))
     return await channel.send(chat, letter.reply, letter.key)

@@ -10,11 +10,12 @@ from bot.alerts.sender import Sender
 from bot.declared import Declarations
 from bot.runtime import Runtime
 from bot.settings import Settings
-from scheduler.coded import coded
-from scheduler.skills import Catalog
-from storage import database, outbox
+from scheduler.config import Catalog
+from scheduler.reasons import make_reason
+from storage import outbox
+from storage.db import database
+from storage.db.store import Store
 from storage.outbox import Delivery
-from storage.store import Store
 
 PATIENCE = 20
 
@@ -24,7 +25,7 @@ def run(
 ) -> list[Delivery]:
     """Blocks until each has answered. A running service does the sending, since WeCom allows one link."""
     with database.transaction():
-        message = outbox.post("service", now, reason=coded("alert.test"), test=True)
+        message = outbox.post("service", now, reason=make_reason("alert.test"), test=True)
         message.change(routed=True)
         for target, job_id in wanted.items():
             outbox.deliver(message, target, "test", now, job_id=job_id)
@@ -40,7 +41,7 @@ def run(
     with database.transaction():
         for each in (tried := outbox.deliveries(message.id)):
             if each.state == "pending":
-                each.change(state="failed", settled_at=now, why=coded("alert.no_answer"))
+                each.change(state="failed", settled_at=now, why=make_reason("alert.no_answer"))
     return tried
 
 

@@ -11,7 +11,7 @@ from urllib.parse import quote, unquote, urlsplit
 
 from bot.channels.base import Undelivered
 from bot.reply import Reply
-from scheduler.coded import coded
+from scheduler.reasons import make_reason
 
 TIMEOUT = 10
 _SECRET = re.compile(r"(?:(?<=[?&])|#)secret=([^&#]*)&?")
@@ -117,13 +117,13 @@ async def to_robot(robot: Robot, url: str, reply: Reply, now: float) -> None:
     answer = await request("POST", *robot.request(bare, unquote(found[1]) if found else "", reply, now))
     number = answer.field("errcode", "code", "StatusCode")
     if not isinstance(number, int) or (number == 0 and answer.status >= 300):
-        raise refusal(answer) if answer.status >= 300 else Undelivered(coded("alert.not_the_robot"))
+        raise refusal(answer) if answer.status >= 300 else Undelivered(make_reason("alert.not_the_robot"))
     if number:
         code = next((code for code, numbers in robot.errors.items() if number in numbers), "alert.refused")
         if re.search("too many|frequen", str(answer.field("msg")), re.IGNORECASE):  # Feishu's 9499 is both
             code = "alert.refused"
         wait = 60 if code == "alert.too_fast" else answer.retry_after
-        raise Undelivered(coded(code, number=number), _REMEDIES.get(code, "retry"), wait)
+        raise Undelivered(make_reason(code, number=number), _REMEDIES.get(code, "retry"), wait)
 
 
 async def to_machine(url: str, alert: Json) -> None:
@@ -131,16 +131,18 @@ async def to_machine(url: str, alert: Json) -> None:
     if answer.status >= 300:
         raise refusal(answer)
     if isinstance(number := answer.field("errcode"), int) and number:  # a relay to one of the robots
-        raise Undelivered(coded("alert.refused", number=number))
+        raise Undelivered(make_reason("alert.refused", number=number))
 
 
 def refusal(answer: Answer) -> Undelivered:
     status = answer.status
     if status in (400, 413, 422):
-        return Undelivered(coded("alert.content", number=status), "shorten")
+        return Undelivered(make_reason("alert.content", number=status), "shorten")
     if status in (408, 409, 423, 425, 429) or not 300 <= status < 500:
-        return Undelivered(coded("alert.status", status=status), "retry", answer.retry_after)
-    return Undelivered(coded("alert.moved" if status < 400 else "alert.denied", status=status), "give_up")
+        return Undelivered(make_reason("alert.status", status=status), "retry", answer.retry_after)
+    return Undelivered(
+        make_reason("alert.moved" if status < 400 else "alert.denied", status=status), "give_up"
+    )
 
 
 async def request(method: str, url: str, body: Json | None = None, *, follow: bool = False) -> Answer:
@@ -159,9 +161,9 @@ async def request(method: str, url: str, body: Json | None = None, *, follow: bo
                 read += more
     except (aiohttp.ClientError, OSError) as error:  # only its kind is told, because its text holds the URL
         if isinstance(error, aiohttp.InvalidURL):
-            raise Undelivered(coded("alert.bad_url"), "give_up") from None
-        raise Undelivered(coded("channel.unreachable", error=type(error).__name__)) from None
+            raise Undelivered(make_reason("alert.bad_url"), "give_up") from None
+        raise Undelivered(make_reason("channel.unreachable", error=type(error).__name__)) from None
     except ValueError:
-        raise Undelivered(coded("alert.bad_url"), "give_up") from None
+        raise Undelivered(make_reason("alert.bad_url"), "give_up") from None
     wait = response.headers.get("Retry-After", "")
     return Answer(response.status, read, min(float(wait), 3600) if wait.isdecimal() else None)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal, Protocol
 
 from bot.reply import Reply
-from scheduler.coded import Coded
+from scheduler.reasons import Reason
 
 if TYPE_CHECKING:
     from aiohttp.web import RouteDef
@@ -32,7 +32,7 @@ class Door(Protocol):
     async def handle(self, incoming: Incoming) -> Reply | None:
         """Runs the command and commits. None means a redelivery, which needs no answer."""
 
-    def link_changed(self, channel: str, state: "LinkState", why: Coded | None = None) -> None:
+    def link_changed(self, channel: str, state: "LinkState", why: Reason | None = None) -> None:
         """Shown by `status`. `refused` needs a human, and raises one service alert."""
 
     def count_call(self, channel: str) -> None:
@@ -47,7 +47,7 @@ class Undelivered(Exception):
 
     def __init__(
         self,
-        why: Coded,
+        why: Reason,
         remedy: Literal["retry", "shorten", "give_up"] = "retry",
         retry_after: float | None = None,
     ) -> None:
@@ -72,7 +72,7 @@ class Channel(ABC):
     async def close(self) -> None:  # noqa: B027
         """Give answers under way a moment to leave, and release what `send` opened."""
 
-    async def check(self) -> Coded | None:
+    async def check(self) -> Reason | None:
         """For `doctor`: what is wrong, as far as can be told without a second connection."""
         return None
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import NoReturn
 
 from bot.channels.base import Door, LinkState
-from scheduler.coded import Coded, coded
+from scheduler.reasons import Reason, make_reason
 
 
 @dataclass(frozen=True)
@@ -28,25 +28,25 @@ class Timing:
 
 
 class LinkLost(Exception):
-    def __init__(self, why: Coded, *, refused: bool = False) -> None:
+    def __init__(self, why: Reason, *, refused: bool = False) -> None:
         super().__init__(why)
         self.why, self.refused = why, refused
 
 
-def unreachable(error: BaseException) -> Coded:
+def unreachable(error: BaseException) -> Reason:
     """Names only the kind of error, because its text may hold a URL with credentials."""
-    return coded("channel.unreachable", error=type(error).__name__)
+    return make_reason("channel.unreachable", error=type(error).__name__)
 
 
 async def stay_connected(
     name: str, door: Door, connect: Callable[[Callable[[], None]], Awaitable[None]], timing: Timing
 ) -> NoReturn:
     """Runs `connect(up)` again and again. It calls `up` once it is ready, and ends when the link does."""
-    reported: tuple[LinkState, Coded | None] | None = None
+    reported: tuple[LinkState, Reason | None] | None = None
     up_since: float | None = None
     failures = 0
 
-    def report(state: LinkState, why: Coded | None = None) -> None:
+    def report(state: LinkState, why: Reason | None = None) -> None:
         nonlocal reported
         if reported != (state, why):
             reported = state, why
@@ -59,7 +59,7 @@ async def stay_connected(
 
     report("connecting")
     while True:
-        up_since, lost = None, LinkLost(coded("channel.closed"))
+        up_since, lost = None, LinkLost(make_reason("channel.closed"))
         try:
             await connect(up)
         except LinkLost as error:
@@ -85,7 +85,7 @@ async def keep_alive(ping: Callable[[], Awaitable[object]], timing: Timing) -> N
         else:
             missed = 0
             await asyncio.sleep(timing.ping_every)
-    raise LinkLost(coded("channel.no_pong"))
+    raise LinkLost(make_reason("channel.no_pong"))
 
 
 async def first_to_end(*work: Awaitable[object]) -> None:

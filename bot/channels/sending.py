@@ -11,9 +11,9 @@ import structlog
 
 from bot.channels.base import Undelivered
 from bot.channels.link import Timing
-from bot.locales import Lang, Words
+from bot.locales import Lang, Translator
 from bot.reply import Reply, Section, cut
-from scheduler.coded import coded
+from scheduler.reasons import make_reason
 
 log = structlog.get_logger()
 T = TypeVar("T")
@@ -23,7 +23,7 @@ SHORTEST_CUT = 200  # bytes; a section cut further says nothing, so sections are
 
 def say(lang: Lang, code: str) -> str:
     """One of the few texts that a channel adds itself. None of them holds a time."""
-    return Words(lang, "UTC", 0)(code)
+    return Translator(lang, "UTC", 0)(code)
 
 
 def fit(reply: Reply, size: Callable[[Reply], int], limit: int) -> Reply:
@@ -53,7 +53,7 @@ class Pacer:
         turns, now = self._turns[chat], time.monotonic()
         at = max([now, *(turns[-count] + span for count, span in self._limits if len(turns) >= count)])
         if at - now > self._longest_wait:
-            raise Undelivered(coded("channel.paced"), retry_after=at - now)
+            raise Undelivered(make_reason("channel.paced"), retry_after=at - now)
         turns.append(at)
         await asyncio.sleep(at - now)
 
@@ -85,7 +85,7 @@ class Answers:
         self._tasks.discard(task)
         error = None if task.cancelled() else task.exception()
         if isinstance(error, Undelivered):
-            why = Words("en", "UTC", 0).of(error.why)
+            why = Translator("en", "UTC", 0).of(error.why)
             log.warning("message not answered", channel=self._channel, why=why)
         elif error:
             log.error("message not handled", channel=self._channel, exc_info=error)

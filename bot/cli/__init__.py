@@ -7,11 +7,11 @@ import time
 from contextlib import suppress
 from typing import Any
 
-from bot.locales import Words
+from bot.locales import Translator
 from bot.settings import lang_of
-from scheduler.coded import Coded, Refusal
-from storage import database
-from storage.errors import Unavailable, Unusable
+from scheduler.reasons import Reason, Refusal
+from storage.db import database
+from storage.db.errors import Unavailable, Unusable
 
 OWN = ("serve", "worker", "chat", "init", "demo", "import", "export", "service", "db")
 REFUSED = 2
@@ -31,7 +31,7 @@ def main() -> None:
             status = run(arguments)
         sys.stdout.flush()
     except (Refusal, Unavailable, Unusable) as error:
-        status = _refuse(error.coded, as_json="--json" in arguments)
+        status = _refuse(error.reason, as_json="--json" in arguments)
     except KeyboardInterrupt:
         status = 130
     except BrokenPipeError:  # as in `cronbeat tasks | head`
@@ -50,15 +50,15 @@ def print_json(value: Any) -> None:
     print(text)
 
 
-def _refuse(why: Coded, *, as_json: bool) -> int:
+def _refuse(why: Reason, *, as_json: bool) -> int:
     from bot.settings import load
 
-    words = Words(lang_of(os.environ), "UTC", time.time())
+    tr = Translator(lang_of(os.environ), "UTC", time.time())
     with suppress(Refusal):
         settings = load()
-        words = Words(settings.lang, settings.tz, time.time())
+        tr = Translator(settings.lang, settings.tz, time.time())
     if as_json:
-        print_json({"error": words.of(why)})
+        print_json({"error": tr.of(why)})
     else:
-        print(words.of(why), file=sys.stderr)
+        print(tr.of(why), file=sys.stderr)
     return REFUSED

@@ -10,12 +10,14 @@ import typer
 
 from bot.cli import print_json
 from bot.cli.home import open_home
-from bot.locales import Words
+from bot.locales import Translator
 from bot.settings import Settings, load
-from scheduler.coded import Refusal
-from scheduler.pipeline import leases
-from storage import copies, database
-from storage.errors import Unavailable, Unusable
+from scheduler.reasons import Refusal
+from scheduler.worker import leases
+from storage.db import database
+from storage.db.backup import back_up, copy_to
+from storage.db.backup import restore as restore_backup
+from storage.db.errors import Unavailable, Unusable
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
@@ -35,7 +37,7 @@ def backup(
     if file.exists():
         raise Refusal("database.exists", file=str(file))
     with _naming(file):
-        _report(settings, "database.backed_up", copies.back_up(file.absolute()), str(file), as_json)
+        _report(settings, "database.backed_up", back_up(file.absolute()), str(file), as_json)
 
 
 def restore(
@@ -48,7 +50,7 @@ def restore(
         _require_idle()
     database.disconnect()
     with _naming(file):
-        counts = copies.restore(file, settings.database, settings.home / "backups")
+        counts = restore_backup(file, settings.database, settings.home / "backups")
     _report(settings, "database.restored", counts, str(file), as_json)
 
 
@@ -60,7 +62,7 @@ def copy(
         raise Refusal("database.url")
     settings = open_home()
     _require_idle()  # or what it does after the copy would be done again
-    _report(settings, "database.copied", copies.copy_to(url), None, as_json)
+    _report(settings, "database.copied", copy_to(url), None, as_json)
 
 
 def _require_idle() -> None:
@@ -80,5 +82,5 @@ def _report(settings: Settings, code: str, counts: dict[str, int], file: str | N
     if as_json:
         print_json({"file": file, "counts": counts})
     else:
-        words = Words(settings.lang, settings.tz, time.time())
-        print(words(code, **counts | {"file": file, "rows": sum(counts.values())}))
+        tr = Translator(settings.lang, settings.tz, time.time())
+        print(tr(code, **counts | {"file": file, "rows": sum(counts.values())}))

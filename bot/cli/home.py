@@ -4,9 +4,9 @@ import time
 
 from bot.declared import Declarations
 from bot.settings import Settings, load
-from scheduler.coded import Refusal
-from storage import database
-from storage.migrations import open_database
+from scheduler.reasons import Refusal
+from storage.db import database
+from storage.db.migrations import open_database
 
 
 def open_home() -> Settings:
@@ -22,5 +22,5 @@ def declarations_of(settings: Settings) -> Declarations:
         with database.guarded():
             declarations.refresh(time.time(), serving=False)
     except Refusal as refusal:
-        declarations.problem = refusal.coded
+        declarations.problem = refusal.reason
     return declarations

@@ -10,8 +10,8 @@ import typer
 from bot.cli import db, service, setup, transfer, verbs
 from bot.cli.home import open_home
 from bot.commands import commands
-from bot.locales import Words
-from scheduler.coded import Refusal
+from bot.locales import Translator
+from scheduler.reasons import Refusal
 from storage import jobs
 
 app = typer.Typer(
@@ -89,7 +89,7 @@ def _register() -> None:
     _group("service", "Start at boot.", setup.install)
     _group("db", "Back up, restore or move the database.", db.backup, db.restore, db.copy)
     for verb, row in sorted(commands().items()):
-        about = Words("en", "UTC", 0)(row.help).splitlines()[1]
+        about = Translator("en", "UTC", 0)(row.help).splitlines()[1]
         app.command(verb, help=about, rich_help_panel="Jobs and tasks, as in a chat")(_verb)
 
 

@@ -20,8 +20,9 @@ from bot.cli.home import declarations_of, open_home
 from bot.cli.setup import write_starter
 from bot.declared import Declarations
 from bot.settings import OURS, Settings, ensure_token, lang_of
-from scheduler.coded import Refusal
-from storage import database, outbox, people
+from scheduler.reasons import Refusal
+from storage import outbox, people
+from storage.db import database
 
 if TYPE_CHECKING:
     from bot.runtime import Runtime
@@ -51,7 +52,7 @@ def serve(quiet: Quiet = None) -> None:
             await stop.wait()
             chat.cancel()
             if chatting:
-                print("\n" + runtime.words()("service.stopping", drain=settings.drain))
+                print("\n" + runtime.tr()("service.stopping", drain=settings.drain))
 
     asyncio.run(run())
 
@@ -83,17 +84,17 @@ def demo(
 
     async def play() -> int:
         async with _service(open_home(), Terminal(stream), "error") as runtime:
-            words = runtime.words()
+            tr = runtime.tr()
 
             async def say(code: str, *, aloud: bool = True) -> dict[str, object]:
-                reply = await runtime.handle(Incoming(words(code), "terminal:demo", trusted=True))
+                reply = await runtime.handle(Incoming(tr(code), "terminal:demo", trusted=True))
                 assert reply
                 if aloud:
-                    print(f"\n{PROMPT}{words(code)}", file=stream)
+                    print(f"\n{PROMPT}{tr(code)}", file=stream)
                     show(reply, stream)
                 return dict(reply.data)
 
-            print(words("service.demo_begins"), file=stream)
+            print(tr("service.demo_begins"), file=stream)
             for line in ("service.demo_add", "service.demo_run"):
                 await say(line)
             while not (await say("service.demo_task", aloud=False))["finished_at"]:
@@ -103,7 +104,7 @@ def demo(
             await asyncio.sleep(0.1)  # what was routed is being printed
             task = await say("service.demo_task")
             alerted = await runtime.store.read(lambda: outbox.alerts(1))
-        print("\n" + words("service.demo_ends"), file=stream)
+        print("\n" + tr("service.demo_ends"), file=stream)
         if as_json:
             print_json(task)
         return 0 if alerted and task["status"] == "succeeded" else 1
@@ -135,13 +136,13 @@ async def _service(settings: Settings, terminal: Terminal, console: str) -> Asyn
 async def _greet(runtime: "Runtime", *, chatting: bool) -> None:
     from bot.web.links import base_url
 
-    settings, words = runtime.settings, runtime.words()
-    lines = [words("service.started", home=str(settings.home), at=words.now, url=base_url(settings))]
+    settings, tr = runtime.settings, runtime.tr()
+    lines = [tr("service.started", home=str(settings.home), at=tr.now, url=base_url(settings))]
     if len(runtime.channels) > 1 and not await runtime.store.read(lambda: people.admins(settings.admins)):
-        code = await runtime.store.write(lambda: people.new_pairing_code(words.now))
-        lines.append(words("people.code", pairing=code, life=people.CODE_LIFE))
+        code = await runtime.store.write(lambda: people.new_pairing_code(tr.now))
+        lines.append(tr("people.code", pairing=code, life=people.CODE_LIFE))
     if chatting:
-        lines.append(words("service.tour" if "demo" in runtime.catalog.jobs else "service.chat"))
+        lines.append(tr("service.tour" if "demo" in runtime.catalog.jobs else "service.chat"))
     print("\n\n".join(lines), flush=True)
 
 

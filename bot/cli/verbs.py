@@ -10,18 +10,18 @@ from dataclasses import replace
 from bot.channels.terminal import PROMPT, show, user
 from bot.cli import REFUSED, print_json
 from bot.cli.home import declarations_of, open_home
-from bot.commands import Args, Call, Caller, Refused, typed
-from bot.commands.table import find
+from bot.commands import Args, Call, Caller, Refused, parser
+from bot.commands.registry import find
 from bot.reply import Reply, Section
 from bot.settings import Settings
-from scheduler.coded import Refusal, coded
-from scheduler.pipeline import leases
+from scheduler.reasons import Refusal, make_reason
+from scheduler.worker import leases
 
 FLAGS = {"explain": ("--tz", "--after", "--count", "--also"), "run": ("--wait",), "retry": ("--wait",)}
 
 
 def run(arguments: Sequence[str]) -> int:
-    verb = find(typed.from_argv(arguments[:1])).command
+    verb = find(parser.from_argv(arguments[:1])).command
     known = ("--json", "--help", *FLAGS.get(verb.verb if verb else "", ()))
     words: list[str] = []
     pairs, switches, rest = [], set(), iter(arguments)
@@ -32,12 +32,12 @@ def run(arguments: Sequence[str]) -> int:
         elif flag in known:
             pairs.append(f"{flag[2:]}={value if equals else next(rest, '')}")
         elif (
-            flag.startswith("--") and verb and not typed.from_argv(words).pairs
+            flag.startswith("--") and verb and not parser.from_argv(words).pairs
         ):  # else it is part of a value
             raise Refusal("command.flag", flag=flag[:40], verb=verb.verb, flags=known)
         else:
             words.append(argument)
-    args = typed.from_argv(["help", words[0]] if "--help" in switches else [*words, *pairs])
+    args = parser.from_argv(["help", words[0]] if "--help" in switches else [*words, *pairs])
     call = _call(open_home(), args, as_json="--json" in switches)
     reply = call.run()
     if (
@@ -45,7 +45,7 @@ def run(arguments: Sequence[str]) -> int:
         and reply.code.startswith("schedule.")
         and any(map(os.path.exists, words[2:]))
     ):
-        reply = replace(reply, sections=[*reply.sections, Section(call.words("command.quote_it"))])
+        reply = replace(reply, sections=[*reply.sections, Section(call.tr("command.quote_it"))])
     if "--wait" in switches and "--help" not in switches and not reply.refused:
         from bot.cli.waiting import wait_for
 
@@ -58,7 +58,7 @@ def chat(text: str, *, as_json: bool) -> int:
     """One message or, with none, a message a line. Returns the exit status of the worst."""
     settings, worst = open_home(), 0
     if text:
-        return _tell(_call(settings, typed.from_text(text), as_json=as_json).run(), as_json=as_json)
+        return _tell(_call(settings, parser.from_text(text), as_json=as_json).run(), as_json=as_json)
     if asking := sys.stdin.isatty():
         with suppress(ImportError):
             import readline  # noqa: F401 - gives input() its history and editing
@@ -79,9 +79,9 @@ def _call(settings: Settings, args: Args, *, as_json: bool) -> Call:
         and request.command.needs_skills
         and not leases.service_is_up()
     ):
-        return replace(call, objection=coded("common.text", text=declarations.problem))
+        return replace(call, objection=make_reason("common.text", text=declarations.problem))
     if declarations.problem and as_json:  # which has no room for it
-        print(call.words("job.last_good", why=declarations.problem), file=sys.stderr)
+        print(call.tr("job.last_good", why=declarations.problem), file=sys.stderr)
     return call
 
 

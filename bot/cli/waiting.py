@@ -8,11 +8,13 @@ from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 
 from bot.commands import Args, Call
-from bot.commands.table import find
+from bot.commands.registry import find
 from bot.reply import Reply
-from scheduler.pipeline import control, leases
-from storage import database, tasks
-from storage.errors import Unavailable
+from scheduler.lifecycle import control
+from scheduler.worker import leases
+from storage import tasks
+from storage.db import database
+from storage.db.errors import Unavailable
 from storage.models import Task
 
 _LOOK_FOR_SERVICE = 1
@@ -33,16 +35,14 @@ def wait_for(label: str, call: Call) -> Reply:
                             from bot.app import working_on
 
                             stack.enter_context(working_on(call.settings, call.declarations, task.job_id))
-                    report(task := database.read(task.again))
+                    report(task := database.read(task.reload))
                 time.sleep(pause := min(pause * 1.2, 0.25))
         except KeyboardInterrupt:
             with database.transaction():
-                if ours and (task := task.again()).finished_at is None:
+                if ours and (task := task.reload()).finished_at is None:
                     control.cancel(task, call.declarations.catalog, time.time())
-            print(
-                call.words("task.interrupted" if ours else "task.left_running", task=label), file=sys.stderr
-            )
-            while ours and task.again().finished_at is None:
+            print(call.tr("task.interrupted" if ours else "task.left_running", task=label), file=sys.stderr)
+            while ours and task.reload().finished_at is None:
                 time.sleep(0.05)
             raise
     request = replace(find(Args(["task", label])), lang=call.request.lang)
@@ -54,9 +54,9 @@ def _progress(call: Call) -> Iterator[Callable[[Task], None]]:
     """A bar in a terminal; elsewhere a line when something has changed, a few seconds apart."""
 
     def text(task: Task) -> str:
-        words = replace(call.words, now=time.time())
-        line = words("task.follow", task=task.label, status=words(f"status.{task.status}"), **task.counts)
-        return " · ".join([line, *([words(f"task.waits_{task.waiting_why}")] if task.waiting_why else [])])
+        tr = replace(call.tr, now=time.time())
+        line = tr("task.follow", task=task.label, status=tr(f"status.{task.status}"), **task.counts)
+        return " · ".join([line, *([tr(f"task.waits_{task.waiting_why}")] if task.waiting_why else [])])
 
     if not sys.stderr.isatty():
         last, next_at = "", time.monotonic() + 1

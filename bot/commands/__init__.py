@@ -2,8 +2,8 @@
 
 from bot.commands.context import Caller, Context, button
 from bot.commands.dispatch import Call, Refused, handle, perform, refused
-from bot.commands.table import command, commands
-from bot.commands.typed import Args
+from bot.commands.parser import Args
+from bot.commands.registry import command, commands
 
 __all__ = [
     "Args",

@@ -5,14 +5,14 @@ from dataclasses import replace
 from typing import Any
 
 from bot.commands.context import Context
-from bot.commands.table import command
-from bot.commands.typed import Args, bare
+from bot.commands.parser import Args, bare
+from bot.commands.registry import command
 from bot.reply import Reply, Section, cut
-from scheduler.coded import Refusal, coded
 from scheduler.fields import duration
-from storage import facts, jobs, outbox
+from scheduler.reasons import Refusal, make_reason
+from storage import jobs, key_values, outbox
+from storage.db.signals import announce
 from storage.outbox import TROUBLE, Delivery, Message
-from storage.signals import announce
 
 SHOWN, IN_JSON = 5, 200
 _MODES = {"here": "here", "这里": "here", "本群": "here", "off": "off", "关闭": "off", "取消": "off"}
@@ -46,7 +46,7 @@ def alerts(ctx: Context, args: Args) -> Reply:
             return _off(ctx, args)
         case "test":
             return _test(ctx, args)
-    most, named = IN_JSON if ctx.json else SHOWN, ctx.words_of(args, 0, 1)
+    most, named = IN_JSON if ctx.json else SHOWN, ctx.arguments(args, 0, 1)
     if not named:
         found = outbox.alerts(most, None if ctx.sees_all else [brief.id for brief in ctx.briefs()])
     elif alert := _alert(ctx, named[0]):
@@ -58,10 +58,8 @@ def alerts(ctx: Context, args: Args) -> Reply:
     shown = [_shown(ctx, alert, whole=len(found) == 1) for alert in found]
     failing = failing_targets(ctx.settings, ctx.catalog) if ctx.sees_all and not named else []
     return ctx.reply(
-        ctx.words("alert.latest" if found else "alert.no_alerts"),
-        "\n".join(
-            ctx.words("alert.failing", target=t.name, since=t.failing_since, why=t.why) for t in failing
-        ),
+        ctx.tr("alert.latest" if found else "alert.no_alerts"),
+        "\n".join(ctx.tr("alert.failing", target=t.name, since=t.failing_since, why=t.why) for t in failing),
         *(section for section, _ in shown[:SHOWN]),
         data=[data for _, data in shown],
     )
@@ -71,7 +69,7 @@ def alerts(ctx: Context, args: Args) -> Reply:
 def ack(ctx: Context, args: Args) -> Reply:
     from bot.alerts.incidents import acknowledge
 
-    [word] = ctx.words_of(args, 1, 1)
+    [word] = ctx.arguments(args, 1, 1)
     troubled = {incident.job_id for incident in outbox.open_incidents()}
     if ctx.means_all(word):
         meant = [brief.id for brief in ctx.briefs() if brief.id in troubled]
@@ -80,7 +78,7 @@ def ack(ctx: Context, args: Args) -> Reply:
     elif alert := _alert(ctx, word) or next(iter(outbox.alerts(1, task_id=ctx.task(word).id)), None):
         if not (alert.job_id and outbox.is_current(alert)):  # an old card must not end newer reminders
             alert.change(acked_at=alert.acked_at or ctx.now, acked_by=alert.acked_by or ctx.sender)
-            return ctx.reply(ctx.words("alert.acked_over", id=alert.label), tone="good")
+            return ctx.reply(ctx.tr("alert.acked_over", id=alert.label), tone="good")
         meant = [alert.job_id]
     else:
         meant = list(troubled & {ctx.task(word).job_id})
@@ -90,12 +88,12 @@ def ack(ctx: Context, args: Args) -> Reply:
     for job in owners:
         acknowledge(job.id, ctx.sender, ctx.now)
         ctx.record(job, args)
-    return ctx.reply(ctx.words("alert.acked", jobs=[job.name for job in owners]), tone="good")
+    return ctx.reply(ctx.tr("alert.acked", jobs=[job.name for job in owners]), tone="good")
 
 
 @command("mute", "静音", writes=True, help="alert.help_mute")
 def mute(ctx: Context, args: Args) -> Reply:
-    name, *rest = ctx.words_of(args, 2, None)
+    name, *rest = ctx.arguments(args, 2, None)
     job, typed = ctx.job(name), "".join(map(bare, rest))
     seconds = 0 if _MODES.get(typed.casefold()) == "off" else duration(typed)
     before, until = job.muted_until, ctx.now + seconds if seconds else 0
@@ -104,32 +102,32 @@ def mute(ctx: Context, args: Args) -> Reply:
         incident.change(release_at=until)
         announce("outbox")
     ctx.record(job, args)
-    words = ctx.words_for(job)
-    text = words("alert.muted" if until else "alert.unmuted", name=job.name, until=until)
-    return ctx.reply(text, tone="good", data={"name": job.name, "muted_until": words.iso(until or None)})
+    tr = ctx.tr_for(job)
+    text = tr("alert.muted" if until else "alert.unmuted", name=job.name, until=until)
+    return ctx.reply(text, tone="good", data={"name": job.name, "muted_until": tr.iso(until or None)})
 
 
 def _here(ctx: Context, args: Args) -> Reply:
     from bot.alerts.targets import SUBSCRIBED
 
     ctx.require_admin()
-    named = [word for word in ctx.words_of(args, 1, None)[1:] if bare(word) and not ctx.means_all(word)]
+    named = [word for word in ctx.arguments(args, 1, None)[1:] if bare(word) and not ctx.means_all(word)]
     names = [ctx.job(word).name for word in named]
-    facts.remember(SUBSCRIBED + ctx.here(), [name.casefold() for name in names])
+    key_values.remember(SUBSCRIBED + ctx.here(), [name.casefold() for name in names])
     announce("outbox")
     ctx.record(None, args)
-    return ctx.reply(ctx.words("alert.here_some" if names else "alert.here", jobs=names), tone="good")
+    return ctx.reply(ctx.tr("alert.here_some" if names else "alert.here", jobs=names), tone="good")
 
 
 def _off(ctx: Context, args: Args) -> Reply:
     from bot.alerts.targets import SUBSCRIBED
 
     ctx.require_admin()
-    ctx.words_of(args, 1, 1)
-    facts.forget(SUBSCRIBED + ctx.here())
+    ctx.arguments(args, 1, 1)
+    key_values.forget(SUBSCRIBED + ctx.here())
     announce("outbox")
     ctx.record(None, args)
-    return ctx.reply(ctx.words("alert.off"), tone="good")
+    return ctx.reply(ctx.tr("alert.off"), tone="good")
 
 
 def _test(ctx: Context, args: Args) -> Reply:
@@ -137,15 +135,15 @@ def _test(ctx: Context, args: Args) -> Reply:
     from bot.alerts import targets, trial
 
     if ctx.role == "reader":
-        raise Refusal("command.read_only", verb=ctx.command.name(ctx.words.lang))
-    named = [ctx.job(word) for word in ctx.words_of(args, 1, None)[1:]]
+        raise Refusal("command.read_only", verb=ctx.command.name(ctx.tr.lang))
+    named = [ctx.job(word) for word in ctx.arguments(args, 1, None)[1:]]
     wanted = targets.every_target(ctx.settings, ctx.catalog, named) if ctx.sees_all else {ctx.here(): None}
     if not wanted:
         raise Refusal("alert.no_targets")
     tried = trial.run(wanted, ctx.settings, ctx.catalog, ctx.now, service_is_up=ctx.service_is_up)
     good = sum(each.state == "delivered" for each in tried)
     return ctx.reply(
-        ctx.words("alert.tested", good=good, count=len(tried)),
+        ctx.tr("alert.tested", good=good, count=len(tried)),
         "\n".join(_line(ctx, each) for each in tried),
         tone="good" if good == len(tried) else "bad",
         data=[_delivery(ctx, each) for each in tried],
@@ -166,26 +164,26 @@ def _alert(ctx: Context, word: str) -> Message | None:
 def _shown(ctx: Context, alert: Message, *, whole: bool) -> tuple[Section, dict[str, Any]]:
     from bot.alerts.wording import Writer
 
-    letter = Writer(ctx.settings, ctx.catalog, ctx.words).letter(alert)
+    letter = Writer(ctx.settings, ctx.catalog, ctx.tr).letter(alert)
     job = outbox.job_of(alert)
-    ctx = replace(ctx, words=ctx.words_for(job)) if job else ctx
-    words, sent = ctx.words, [e for e in outbox.deliveries(alert.id) if ctx.sees_all or e.target == ctx.chat]
+    ctx = replace(ctx, tr=ctx.tr_for(job)) if job else ctx
+    tr, sent = ctx.tr, [e for e in outbox.deliveries(alert.id) if ctx.sees_all or e.target == ctx.chat]
     reason = (letter.json["reason"] or "").partition("\n")[0]
     lines = [
-        words("alert.entry", id=alert.label, title=letter.reply.title, at=alert.created_at),
+        tr("alert.entry", id=alert.label, title=letter.reply.title, at=alert.created_at),
         letter.json["text"].partition("\n")[2] if whole else cut(reason, 300),
         *(_line(ctx, each) for each in sent),
     ]
     if alert.withheld:
-        lines.append(words("alert.was_muted" if alert.withheld == "muted" else "alert.was_folded"))
+        lines.append(tr("alert.was_muted" if alert.withheld == "muted" else "alert.was_folded"))
     elif not sent:
-        lines.append(words("alert.only_logged" if alert.routed else "alert.unrouted"))
+        lines.append(tr("alert.only_logged" if alert.routed else "alert.unrouted"))
     if alert.acked_at:
-        lines.append(words("alert.was_acked", by=alert.acked_by, at=alert.acked_at))
+        lines.append(tr("alert.was_acked", by=alert.acked_by, at=alert.acked_at))
     waits = alert.kind in TROUBLE and not alert.acked_at and outbox.is_current(alert)
     return Section("\n".join(filter(None, lines)), [ctx.button("ack", alert.label)] * waits), letter.json | {
-        "created_at": words.iso(alert.created_at),
-        "acknowledged_at": words.iso(alert.acked_at),
+        "created_at": tr.iso(alert.created_at),
+        "acknowledged_at": tr.iso(alert.acked_at),
         "withheld": alert.withheld,
         "deliveries": [_delivery(ctx, each) for each in sent],
     }
@@ -194,10 +192,10 @@ def _shown(ctx: Context, alert: Message, *, whole: bool) -> tuple[Section, dict[
 def _line(ctx: Context, sent: Delivery) -> str:
     held = sent.state == "pending" and sent.due_at > ctx.now and not sent.tries
     form = "alert.as_summary" if sent.form == "summary" else "alert.as_minimal" if sent.minimal else None
-    return ctx.words(
+    return ctx.tr(
         "alert.held" if held else _STATES[sent.state],
         target=sent.target,
-        how=[coded(code) for code in (_RUNGS.get(sent.topic), form) if code][:1],
+        how=[make_reason(code) for code in (_RUNGS.get(sent.topic), form) if code][:1],
         tries=sent.tries,
         why=sent.why,
         until=sent.due_at,
@@ -211,6 +209,6 @@ def _delivery(ctx: Context, sent: Delivery) -> dict[str, Any]:
         "rung": sent.topic if sent.topic in _RUNGS else None,
         "form": "minimal" if sent.minimal else sent.form,
         "tries": sent.tries,
-        "delivered_at": ctx.words.iso(sent.settled_at) if sent.state == "delivered" else None,
-        "error": ctx.words.of(sent.why) if sent.why else None,
+        "delivered_at": ctx.tr.iso(sent.settled_at) if sent.state == "delivered" else None,
+        "error": ctx.tr.of(sent.why) if sent.why else None,
     }

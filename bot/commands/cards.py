@@ -6,28 +6,28 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from bot import views
-from bot.commands import allowed
+from bot.commands import permissions
 from bot.commands.context import Context, button
-from bot.locales import Words
+from bot.locales import Translator
 from bot.reply import Button, Reply, Section, Tone, cut
 from scheduler import jobs
-from scheduler.coded import Refusal, coded
-from scheduler.pipeline import monitors
-from scheduler.skills import Catalog
-from scheduler.skills.options import ONLY_IN_THE_FILE
+from scheduler.config import Catalog
+from scheduler.config.options import ONLY_IN_THE_FILE
+from scheduler.lifecycle import monitors
+from scheduler.reasons import Refusal, make_reason
 from storage import items
 from storage import jobs as stored
+from storage.db.table import NEVER
 from storage.models import Item, Job, Task
-from storage.table import NEVER
 
 TROUBLED, RUNNING = 15, 6  # items that a task's card lists
 TONES: dict[str, Tone] = {"succeeded": "good", "failed": "bad", "stuck": "bad"}
 TONES |= dict.fromkeys(("partial", "skipped", "missed"), "warn")
 
 
-def schedule(job: Job, catalog: Catalog, words: Words) -> str:
+def schedule(job: Job, catalog: Catalog, tr: Translator) -> str:
     with suppress(Refusal):
-        return jobs.schedule_of(job, catalog).describe(words.lang)
+        return jobs.schedule_of(job, catalog).describe(tr.lang)
     return job.schedule
 
 
@@ -35,25 +35,25 @@ def definition(ctx: Context, job: Job) -> Iterator[str]:
     def pairs(values: dict[str, object]) -> str:
         return " ".join(f"{key}={cut(str(value), 300)}" for key, value in values.items())
 
-    params = pairs(job.params) if allowed.shows_values(ctx, job) else ctx.words("job.hidden")
-    yield ctx.words("job.skill", skill=job.skill, params=params).rstrip()
+    params = pairs(job.params) if permissions.shows_values(ctx, job) else ctx.tr("job.hidden")
+    yield ctx.tr("job.skill", skill=job.skill, params=params).rstrip()
     if options := {key: value for key, value in job.options.items() if key not in ONLY_IN_THE_FILE}:
-        yield ctx.words("job.options", options=pairs(options))
+        yield ctx.tr("job.options", options=pairs(options))
 
 
-def state(job: Job, catalog: Catalog, words: Words) -> Iterator[str]:
+def state(job: Job, catalog: Catalog, tr: Translator) -> Iterator[str]:
     """What keeps it from running, or from being heard."""
     if not catalog.find(job.skill):
-        yield words("job.warning", text=coded("job.unbound", name=job.name, skill=job.skill))
-    if until := job.pause_ends(words.now):
-        yield words("job.is_paused" if until >= NEVER else "job.is_paused_until", at=until)
-    if job.muted_until > words.now:
-        yield words("job.is_muted", at=job.muted_until)
+        yield tr("job.warning", text=make_reason("job.unbound", name=job.name, skill=job.skill))
+    if until := job.pause_ends(tr.now):
+        yield tr("job.is_paused" if until >= NEVER else "job.is_paused_until", at=until)
+    if job.muted_until > tr.now:
+        yield tr("job.is_muted", at=job.muted_until)
 
 
-def next_run(job: Job, catalog: Catalog, words: Words) -> Iterator[str]:
-    if at := jobs.next_run(job, catalog, words.now):
-        yield words("job.next", at=at)
+def next_run(job: Job, catalog: Catalog, tr: Translator) -> Iterator[str]:
+    if at := jobs.next_run(job, catalog, tr.now):
+        yield tr("job.next", at=at)
 
 
 def job_buttons(ctx: Context, job: Job) -> list[Button]:
@@ -61,35 +61,34 @@ def job_buttons(ctx: Context, job: Job) -> list[Button]:
     return [ctx.button(verb, job.name) for verb in verbs]
 
 
-def task_line(task: Task, words: Words, job: str = "") -> str:
-    facts = [" ".join(filter(None, [task.label, job, words(f"status.{task.status}")]))]
+def task_line(task: Task, tr: Translator, job: str = "") -> str:
+    facts = [" ".join(filter(None, [task.label, job, tr(f"status.{task.status}")]))]
     if task.more_firings:
-        facts.append(words("task.firings", count=task.more_firings + 1))
+        facts.append(tr("task.firings", count=task.more_firings + 1))
     if task.total > 1:
         facts.append(f"{task.done + task.skipped}/{task.total}")
-    return " · ".join([*facts, words("task.at", at=task.started_at or task.scheduled_at)])
+    return " · ".join([*facts, tr("task.at", at=task.started_at or task.scheduled_at)])
 
 
-def item_name(item: Item, words: Words) -> str:
+def item_name(item: Item, tr: Translator) -> str:
     if item.stage != "steps" or not item.value:
-        return words(f"task.stage_{item.stage}")
+        return tr(f"task.stage_{item.stage}")
     return cut(os.path.basename(item.value) if item.value[0] == "/" else item.value, 120)
 
 
-def task_card(task: Task, catalog: Catalog, words: Words) -> Reply:
+def task_card(task: Task, catalog: Catalog, tr: Translator) -> Reply:
     """`words` has the job's zone."""
     job, is_open = stored.by_id(task.job_id), task.finished_at is None
     troubled = items.troubled(task.id, TROUBLED + 1) if task.places or task.failed else []
     running = items.with_status(task.id, "running", RUNNING) if is_open else []
     thinned = task.degraded and items.degraded(task.id, 1)
     parts = [
-        "\n".join(_trouble(task, words, explained=bool(troubled))),
-        words("task.degraded" if thinned else "task.past_window", task=task.label) if task.degraded else "",
-        *_failed_items(troubled, words, is_open=is_open),
-        "\n".join(_progress(task, words)),
+        "\n".join(_trouble(task, tr, explained=bool(troubled))),
+        tr("task.degraded" if thinned else "task.past_window", task=task.label) if task.degraded else "",
+        *_failed_items(troubled, tr, is_open=is_open),
+        "\n".join(_progress(task, tr)),
         "\n".join(
-            words("task.running_item", item=item_name(item, words), **item.__data__).rstrip()
-            for item in running
+            tr("task.running_item", item=item_name(item, tr), **item.__data__).rstrip() for item in running
         ),
     ]
     ours = job.skill != monitors.SKILL
@@ -103,71 +102,67 @@ def task_card(task: Task, catalog: Catalog, words: Words) -> Reply:
         "why": not is_open and not task.started_at,
     }
     buttons = [
-        button(words, verb, task.label, label="task.refresh" if verb == "task" else "")
+        button(tr, verb, task.label, label="task.refresh" if verb == "task" else "")
         for verb, fits in offered.items()
         if fits
     ]
     return Reply(
-        words("task.title", task=task.label, job=job.name, status=coded(f"status.{task.status}")),
+        tr("task.title", task=task.label, job=job.name, status=make_reason(f"status.{task.status}")),
         [*map(Section, filter(None, parts)), *[Section(buttons=buttons)] * bool(buttons)],
         TONES.get(task.status, "info"),
-        views.task(task, catalog, words),
-        lang=words.lang,
+        views.task(task, catalog, tr),
+        lang=tr.lang,
     )
 
 
-def waiting(task: Task, words: Words) -> Iterator[str]:
+def waiting(task: Task, tr: Translator) -> Iterator[str]:
     if task.waiting_why:
-        until = words("task.until", at=task.waiting_until) if task.waiting_until else ""
-        yield words(f"task.waits_{task.waiting_why}") + until
+        until = tr("task.until", at=task.waiting_until) if task.waiting_until else ""
+        yield tr(f"task.waits_{task.waiting_why}") + until
 
 
-def _trouble(task: Task, words: Words, *, explained: bool) -> Iterator[str]:
+def _trouble(task: Task, tr: Translator, *, explained: bool) -> Iterator[str]:
     if task.stop and task.finished_at is None:
-        yield words("task.being_stopped")
+        yield tr("task.being_stopped")
     elif task.reason and (
         not explained or task.status == "cancelled" or task.reason["code"] == "reason.deadline"
     ):
-        yield words("task.reason" if task.finished_at else "task.last_anomaly", reason=task.reason).strip()
-    yield from waiting(task, words)
+        yield tr("task.reason" if task.finished_at else "task.last_anomaly", reason=task.reason).strip()
+    yield from waiting(task, tr)
 
 
-def _failed_items(troubled: list[Item], words: Words, *, is_open: bool) -> Iterator[str]:
+def _failed_items(troubled: list[Item], tr: Translator, *, is_open: bool) -> Iterator[str]:
     """Grouped by cause. Last lines of output differ, so only those of a group's first item are shown."""
     by_cause: dict[str, list[Item]] = defaultdict(list)
     for item in troubled[:TROUBLED]:
-        by_cause[words.of(item.reason).partition("\n")[0] if item.reason else ""].append(item)
+        by_cause[tr.of(item.reason).partition("\n")[0] if item.reason else ""].append(item)
     for alike in by_cause.values():
         lines = (
-            [words("task.reason", reason=cut(words.of(alike[0].reason).strip(), 600))]
-            if alike[0].reason
-            else []
+            [tr("task.reason", reason=cut(tr.of(alike[0].reason).strip(), 600))] if alike[0].reason else []
         )
         for item in alike:
             code = "task.to_retry" if is_open and item.status != "failed" else "task.given_up"
             code = "task.was_ignored" if item.ignored else code
-            lines.append(words(code, item=item_name(item, words), **item.__data__))
+            lines.append(tr(code, item=item_name(item, tr), **item.__data__))
         yield "\n".join(lines)
     if len(troubled) > TROUBLED:
-        yield words("task.more_failed")
+        yield tr("task.more_failed")
 
 
-def _progress(task: Task, words: Words) -> Iterator[str]:
+def _progress(task: Task, tr: Translator) -> Iterator[str]:
     if task.total > 1 or task.skipped or (task.finished_at and task.started_at and not task.total):
-        yield words("task.counts", **task.counts, left=task.left)
+        yield tr("task.counts", **task.counts, left=task.left)
     if task.more_firings:
-        yield words(
-            "task.stretch", count=task.more_firings + 1, first=task.scheduled_at, last=task.last_firing
-        )
+        yield tr("task.stretch", count=task.more_firings + 1, first=task.scheduled_at, last=task.last_firing)
     elif not task.started_at:
-        yield words("task.due", at=task.scheduled_at)
+        yield tr("task.due", at=task.scheduled_at)
     if not task.started_at:
         return
-    spent = max((task.finished_at or words.now) - task.started_at, 0)
-    yield words("task.took" if task.finished_at else "task.started", at=task.started_at, seconds=spent)
-    yield words(
+    spent = max((task.finished_at or tr.now) - task.started_at, 0)
+    yield tr("task.took" if task.finished_at else "task.started", at=task.started_at, seconds=spent)
+    yield tr(
         "task.pulse", batch=task.batch or "-", at=task.last_heartbeat or task.started_at, n=task.anomalies
     )
     if task.finished_at is None and task.done and task.left and not task.waiting_why:
         at_once = max(items.outlook(task.id)[0], 1)
-        yield words("task.estimate", at=words.now + task.left * task.work_seconds / task.done / at_once)
+        yield tr("task.estimate", at=tr.now + task.left * task.work_seconds / task.done / at_once)

@@ -6,13 +6,13 @@ from dataclasses import replace
 from itertools import islice
 
 from bot.commands.context import Context
-from scheduler.coded import Coded, Refusal, coded
+from scheduler.config.steps import unfilled
 from scheduler.jobs import schedule_of
+from scheduler.reasons import Reason, Refusal, make_reason
 from scheduler.schedules import Schedule
 from scheduler.schedules.rules import Once
-from scheduler.skills.steps import unfilled
-from storage import history
 from storage.models import Job
+from storage.queries import history
 
 _RUNS = 30  # looked at, of each job
 _OTHERS = 100  # jobs compared with, so that `add` stays quick among thousands
@@ -20,25 +20,23 @@ _BATCH_LASTS = 3600  # as far as we can tell without running it
 _STAGGER = 15
 
 
-def of_job(ctx: Context, job: Job, schedule: Schedule) -> list[Coded]:
+def of_job(ctx: Context, job: Job, schedule: Schedule) -> list[Reason]:
     found = [*schedule.warnings(ctx.now), *zone(ctx, schedule, chosen="tz" in job.options)]
     if skill := ctx.catalog.find(job.skill):
         found += islice(unfilled(skill), 1)
     if same := [other.name for other in twins(ctx, job, schedule)]:
-        return [*found, coded("job.twins", jobs=same[:5], skill=job.skill)]
+        return [*found, make_reason("job.twins", jobs=same[:5], skill=job.skill)]
     return [*found, *_pile(ctx, job, schedule)]
 
 
-def zone(ctx: Context, schedule: Schedule, *, chosen: bool) -> Iterator[Coded]:
+def zone(ctx: Context, schedule: Schedule, *, chosen: bool) -> Iterator[Reason]:
     """Someone who writes Chinese hardly means UTC, even where the server's image has set it."""
-    chosen = (
-        chosen or "tz" in ctx.catalog.defaults or ("TZ" in ctx.settings.environ and ctx.words.lang != "zh")
-    )
+    chosen = chosen or "tz" in ctx.catalog.defaults or ("TZ" in ctx.settings.environ and ctx.tr.lang != "zh")
     if schedule.tz in ("UTC", "Etc/UTC") and not chosen:
         elsewhere = replace(schedule, tz="Asia/Shanghai")
         on_the_wall = isinstance(schedule.rule, Once) and schedule.rule.at % 60 == 0
         if on_the_wall or schedule.upcoming(ctx.now, _RUNS) != elsewhere.upcoming(ctx.now, _RUNS):
-            yield coded("job.utc")
+            yield make_reason("job.utc")
 
 
 def twins(ctx: Context, job: Job, schedule: Schedule) -> list[Job]:
@@ -53,7 +51,7 @@ def twins(ctx: Context, job: Job, schedule: Schedule) -> list[Job]:
     ]
 
 
-def _pile(ctx: Context, job: Job, schedule: Schedule) -> Iterator[Coded]:
+def _pile(ctx: Context, job: Job, schedule: Schedule) -> Iterator[Reason]:
     if not _is_heavy(ctx, job.skill):
         return
     heavy = list(_others(ctx, job, [brief.id for brief in ctx.briefs() if _is_heavy(ctx, brief.skill)]))
@@ -65,7 +63,7 @@ def _pile(ctx: Context, job: Job, schedule: Schedule) -> Iterator[Coded]:
 
     if at := next(filter(beside, schedule.upcoming(ctx.now, _RUNS)), None):
         later = next((n for n in range(_STAGGER, 180, _STAGGER) if not beside(at + 60 * n)), _STAGGER // 2)
-        yield coded("job.pile", jobs=beside(at)[:5], at=at, minutes=later)
+        yield make_reason("job.pile", jobs=beside(at)[:5], at=at, minutes=later)
 
 
 def _others(ctx: Context, job: Job, ids: list[int]) -> Iterator[tuple[Job, Schedule]]:
@@ -87,6 +85,6 @@ def _is_heavy(ctx: Context, name: str) -> bool:
 def _work(ctx: Context, job: Job) -> object:
     """With the defaults filled in. A reminder or a digest for another chat is other work."""
     with suppress(Refusal):
-        recipe = ctx.catalog.recipe(job.skill, job.params)
-        return recipe.params, all(step.kind == "say" for step in recipe.skill.steps) and job.chats
+        snapshot = ctx.catalog.snapshot(job.skill, job.params)
+        return snapshot.params, all(step.kind == "say" for step in snapshot.skill.steps) and job.chats
     return None

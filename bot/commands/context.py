@@ -8,18 +8,19 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from bot import views
-from bot.commands.table import Command, Role, commands
-from bot.commands.typed import Args, bare
-from bot.locales import Lang, Words
+from bot.commands.parser import Args, bare
+from bot.commands.registry import Command, Role, commands
+from bot.locales import Lang, Translator
 from bot.reply import Button, Reply, Section, Tone
 from bot.settings import Settings
 from scheduler import fields
-from scheduler.coded import Coded, Refusal, did_you_mean
+from scheduler.config import Catalog
 from scheduler.jobs import options_of
-from scheduler.pipeline import leases
-from scheduler.skills import Catalog
-from storage import history, jobs, people, tasks
+from scheduler.reasons import Reason, Refusal, did_you_mean
+from scheduler.worker import leases
+from storage import jobs, people, tasks
 from storage.models import Job, Task
+from storage.queries import history
 
 if TYPE_CHECKING:
     from bot.runtime import Runtime
@@ -37,19 +38,19 @@ class Caller:
     json: bool = False  # it wants `data` whole, where a chat gets the start of a long list
 
 
-def button(words: Words, verb: str, *rest: object, label: str = "") -> Button:
+def button(tr: Translator, verb: str, *rest: object, label: str = "") -> Button:
     """Labelled with its verb, unless `label` is a text's code. The command is in the reply's language."""
-    name = commands()[verb].name(words.lang)
+    name = commands()[verb].name(tr.lang)
     text = " ".join([name, *map(str, rest)])
-    return Button(words(label) if label else name.capitalize(), text, danger=verb in _DANGEROUS)
+    return Button(tr(label) if label else name.capitalize(), text, danger=verb in _DANGEROUS)
 
 
 @dataclass(frozen=True)
 class Context:
     settings: Settings
     catalog: Catalog
-    problem: Coded | None  # what is wrong with `cronbeat.toml`, whose last good version `catalog` is
-    words: Words
+    problem: Reason | None  # what is wrong with `cronbeat.toml`, whose last good version `catalog` is
+    tr: Translator
     command: Command
     sender: str
     role: Role
@@ -61,7 +62,7 @@ class Context:
 
     @property
     def now(self) -> float:
-        return self.words.now
+        return self.tr.now
 
     @property
     def sees_all(self) -> bool:
@@ -77,9 +78,9 @@ class Context:
 
     def require_admin(self) -> None:
         if self.role != "admin":
-            raise Refusal("command.admins_only", verb=self.command.name(self.words.lang))
+            raise Refusal("command.admins_only", verb=self.command.name(self.tr.lang))
 
-    def words_of(
+    def arguments(
         self, args: Args, least: int, most: int | None, keys: Sequence[str] | None = ()
     ) -> list[str]:
         """The words after the verb, if they are that many, and every pair has one of `keys` (None: any)."""
@@ -89,7 +90,7 @@ class Context:
         return args.words
 
     def usage(self) -> Refusal:
-        usage, *lines = self.words(self.command.help).splitlines()
+        usage, *lines = self.tr(self.command.help).splitlines()
         example = next((line.strip() for line in lines if line.startswith("  ")), usage)
         return Refusal("command.usage", usage=usage, example=example)
 
@@ -140,12 +141,12 @@ class Context:
             raise Refusal("command.no_chat")
         return self.chat
 
-    def words_for(self, job: Job) -> Words:
+    def tr_for(self, job: Job) -> Translator:
         """With times in the job's zone."""
-        return self.words.in_zone(options_of(job, self.catalog).tz)
+        return self.tr.in_zone(options_of(job, self.catalog).tz)
 
-    def words_for_task(self, task: Task) -> Words:
-        return self.words_for(jobs.by_id(task.job_id))
+    def tr_for_task(self, task: Task) -> Translator:
+        return self.tr_for(jobs.by_id(task.job_id))
 
     def record(self, job: Job | None, args: Args | str = "", before: dict[str, Any] | None = None) -> None:
         """Add to the audit trail. `args` is shown to admins by `show`, so it must hold no secret."""
@@ -169,10 +170,10 @@ class Context:
 
     def next_page(self, skipped: int, size: int, *command: str) -> Section:
         turn = self.button(*command, skipped // size + 2, label="command.next_page")
-        return Section(self.words("command.more", command=turn.command), [turn])
+        return Section(self.tr("command.more", command=turn.command), [turn])
 
     def button(self, verb: str, *rest: object, label: str = "") -> Button:
-        return button(self.words, verb, *rest, label=label)
+        return button(self.tr, verb, *rest, label=label)
 
     def reply(self, title: str, *parts: Section | str | None, tone: Tone = "info", data: Any = None) -> Reply:
         """Empty parts are left out. With no `data`, `--json` gives the text."""
@@ -180,7 +181,7 @@ class Context:
         sections = [section for section in sections if section.text or section.buttons]
         if data is None:
             data = {"text": Reply(title, sections).text}
-        return Reply(title, sections, tone, data, lang=self.words.lang)
+        return Reply(title, sections, tone, data, lang=self.tr.lang)
 
     @cached_property
     def _act(self) -> str:

@@ -7,16 +7,17 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from bot.channels.base import Incoming
-from bot.commands import typed
+from bot.commands import parser
 from bot.commands.context import Caller, Context, button
-from bot.commands.table import Request, Role, find, spellings
-from bot.locales import Words
+from bot.commands.registry import Request, Role, find, spellings
+from bot.locales import Translator
 from bot.reply import Reply, Section
 from bot.settings import Settings
-from scheduler.coded import Coded, Refusal, coded, did_you_mean
 from scheduler.log import log, log_bug
-from storage import database, people
-from storage.errors import Unavailable
+from scheduler.reasons import Reason, Refusal, did_you_mean, make_reason
+from storage import people
+from storage.db import database
+from storage.db.errors import Unavailable
 
 if TYPE_CHECKING:
     from bot.declared import Declarations
@@ -31,30 +32,30 @@ class Refused(Reply):
     code: str = ""  # such as `job.unknown`
 
 
-def refused(words: Words, why: Coded, *sections: Section) -> Refused:
-    text = words.of(why)
+def refused(tr: Translator, why: Reason, *sections: Section) -> Refused:
+    text = tr.of(why)
     parts = [Section(text), *sections]
-    return Refused("", parts, "bad", {"error": text}, refused=True, lang=words.lang, code=why["code"])
+    return Refused("", parts, "bad", {"error": text}, refused=True, lang=tr.lang, code=why["code"])
 
 
 async def handle(runtime: "Runtime", incoming: Incoming) -> Reply | None:
     """A message from a chat. None means that it has been answered before."""
-    request = find(typed.from_text(incoming.text[:LONGEST]))
+    request = find(parser.from_text(incoming.text[:LONGEST]))
     caller = Caller(incoming.sender, "admin" if incoming.trusted else None, incoming.chat, incoming.direct)
     call = Call(runtime.settings, runtime.declarations, caller, request, runtime.now(), runtime)
     if len(incoming.text) > LONGEST:
-        call = replace(call, objection=coded("command.too_long", limit=LONGEST))
+        call = replace(call, objection=make_reason("command.too_long", limit=LONGEST))
     elif incoming.sent_at and call.now - incoming.sent_at > LATE:
-        call = replace(call, objection=coded("command.late", at=incoming.sent_at))
+        call = replace(call, objection=make_reason("command.late", at=incoming.sent_at))
     reply = await _through_store(runtime, call, incoming.id)
     if incoming.styled and isinstance(reply, Refused) and reply.code.startswith("schedule."):
-        return replace(reply, sections=[*reply.sections, Section(call.words("command.styled"))])
+        return replace(reply, sections=[*reply.sections, Section(call.tr("command.styled"))])
     return reply
 
 
 async def perform(runtime: "Runtime", argv: Sequence[str], caller: Caller) -> Reply:
     """For a door that has the verb and its words apart. A refusal is a `Refused`, which has the code."""
-    request = find(typed.from_argv(argv))
+    request = find(parser.from_argv(argv))
     call = Call(runtime.settings, runtime.declarations, caller, request, runtime.now(), runtime)
     reply = await _through_store(runtime, call, None)
     assert reply is not None  # only a message with an ID can be a redelivery
@@ -84,12 +85,12 @@ class Call:
     request: Request
     now: float
     runtime: "Runtime | None" = None
-    objection: Coded | None = None  # the door's reason not to act on it
+    objection: Reason | None = None  # the door's reason not to act on it
 
     @property
-    def words(self) -> Words:
+    def tr(self) -> Translator:
         lang = self.caller.lang or self.request.lang or self.settings.lang
-        return Words(lang, self.declarations.catalog.tz, self.now)
+        return Translator(lang, self.declarations.catalog.tz, self.now)
 
     def run(self) -> Reply:
         """For the command line: in this thread, with no service. Never raises."""
@@ -107,7 +108,7 @@ class Call:
                 reply = ctx.command.run(ctx, self.request.args)
         except Refusal as refusal:
             lost = refusal.code == "command.unknown"
-            reply = refused(self.words, refusal.coded, *[Section("", [button(self.words, "help")])] * lost)
+            reply = refused(self.tr, refusal.reason, *[Section("", [button(self.tr, "help")])] * lost)
         if self.request.writes or reply.refused:
             verb = self.request.command and self.request.command.verb
             code = reply.code if isinstance(reply, Refused) else None
@@ -117,18 +118,18 @@ class Call:
     def failure(self, error: Exception) -> Refused:
         """Call it while the error is being handled."""
         if isinstance(error, Unavailable):
-            return refused(self.words, error.coded)
+            return refused(self.tr, error.reason)
         log_bug("a command failed", verb=self.request.verb)
-        return refused(self.words, coded("command.bug", error=type(error).__name__))
+        return refused(self.tr, make_reason("command.bug", error=type(error).__name__))
 
     def _context(self) -> Context:
-        caller, row, words = self.caller, self.request.command, self.words
+        caller, row, tr = self.caller, self.request.command, self.tr
         if self.objection:
             raise Refusal(self.objection["code"], **self.objection)
         if row is None:
             hint = did_you_mean(self.request.verb, spellings())
             raise Refusal("command.unknown", verb=self.request.verb[:40], hint=hint)
-        role, no = self._role(), partial(Refusal, verb=row.name(words.lang))
+        role, no = self._role(), partial(Refusal, verb=row.name(tr.lang))
         if not row.is_open_to(role):
             raise no("command.stranger" if role == "anyone" else "command.admins_only", sender=caller.sender)
         if role == "reader" and self.request.writes:
@@ -137,7 +138,7 @@ class Call:
             self.settings,
             self.declarations.catalog,
             self.declarations.problem,
-            words,
+            tr,
             row,
             caller.sender,
             role,

@@ -14,19 +14,20 @@ from bot import channels
 from bot.channels.base import Channel
 from bot.commands import clashes
 from bot.commands.context import Context
+from bot.commands.parser import Args
+from bot.commands.registry import command
 from bot.commands.status import link_states
-from bot.commands.table import command
-from bot.commands.typed import Args
 from bot.reply import Reply
-from scheduler.coded import Coded, Refusal, coded
+from scheduler.config import Skill
 from scheduler.jobs import schedule_of
-from scheduler.pipeline import leases
-from scheduler.skills import Skill
-from storage import database, facts, outbox
-from storage.errors import Unavailable
+from scheduler.reasons import Reason, Refusal, make_reason
+from scheduler.worker import leases
+from storage import key_values, outbox
+from storage.db import database
+from storage.db.errors import Unavailable
 
 Level = Literal["bad", "warn", "ok"]
-Findings = Iterator[tuple[Level, Coded]]
+Findings = Iterator[tuple[Level, Reason]]
 MARKS: dict[Level, str] = {"bad": "❌", "warn": "⚠️", "ok": "✅"}
 LOW_DISK = 1 << 30
 # A shell line's first word, unless the shell itself knows it.
@@ -38,18 +39,18 @@ _PROGRAM = re.compile(
 
 @command("doctor", "体检", who="admin")
 def doctor(ctx: Context, args: Args) -> Reply:
-    ctx.words_of(args, 0, 0)
+    ctx.arguments(args, 0, 0)
     found = [
-        {"check": name, "level": level, "text": ctx.words.of(finding)}
+        {"check": name, "level": level, "text": ctx.tr.of(finding)}
         for name, check in CHECKS.items()
-        for level, finding in list(check(ctx))[:20] or [("ok", coded(f"doctor.{name}_ok"))]
+        for level, finding in list(check(ctx))[:20] or [("ok", make_reason(f"doctor.{name}_ok"))]
     ]
     lines = {
         level: [f"{mark} {each['text']}" for each in found if each["level"] == level]
         for level, mark in MARKS.items()
     }
     return ctx.reply(
-        ctx.words("doctor.title", bad=len(lines["bad"]), warn=len(lines["warn"])),
+        ctx.tr("doctor.title", bad=len(lines["bad"]), warn=len(lines["warn"])),
         *map("\n".join, lines.values()),
         tone="bad" if lines["bad"] else "warn" if lines["warn"] else "good",
         data={"ok": not lines["bad"], "findings": found},
@@ -58,18 +59,18 @@ def doctor(ctx: Context, args: Args) -> Reply:
 
 def _zone(ctx: Context) -> Findings:
     if ctx.catalog.tz in ("UTC", "Etc/UTC") and "TZ" not in ctx.settings.environ:
-        yield "warn", coded("job.utc")
+        yield "warn", make_reason("job.utc")
     else:
-        yield "ok", coded("doctor.zone", at=ctx.now)
+        yield "ok", make_reason("doctor.zone", at=ctx.now)
 
 
 def _settings(ctx: Context) -> Findings:
     settings = ctx.settings
     for path in (settings.home, settings.home / ".env"):
         if path.exists() and path.stat().st_mode & 0o077:
-            yield "warn", coded("doctor.not_private", path=str(path))
+            yield "warn", make_reason("doctor.not_private", path=str(path))
     if settings.host not in ("127.0.0.1", "::1", "localhost") and not settings.public_url.startswith("https"):
-        yield "warn", coded("doctor.no_tls", host=settings.host)
+        yield "warn", make_reason("doctor.no_tls", host=settings.host)
 
 
 def _skills(ctx: Context) -> Findings:
@@ -80,14 +81,16 @@ def _skills(ctx: Context) -> Findings:
         used.add(job.skill)
         try:
             schedule_of(job, ctx.catalog)
-            ctx.catalog.recipe(job.skill, job.params, job.options)
+            ctx.catalog.snapshot(job.skill, job.params, job.options)
         except Refusal as refusal:
-            unbound = not ctx.catalog.find(job.skill) and coded("job.unbound", name=job.name, skill=job.skill)
-            yield "bad", unbound or coded("doctor.job_broken", name=job.name, why=refusal.coded)
+            unbound = not ctx.catalog.find(job.skill) and make_reason(
+                "job.unbound", name=job.name, skill=job.skill
+            )
+            yield "bad", unbound or make_reason("doctor.job_broken", name=job.name, why=refusal.reason)
     for skill in ctx.catalog.skills.values():
         if not skill.builtin or skill.name in used:
             for missing in dict.fromkeys(_missing(ctx, skill)):
-                yield "bad", coded(missing[0], skill=skill.name, what=missing[1])
+                yield "bad", make_reason(missing[0], skill=skill.name, what=missing[1])
 
 
 def _missing(ctx: Context, skill: Skill) -> Iterator[tuple[str, str]]:
@@ -125,10 +128,10 @@ def _nearest(path: str) -> Path:
 
 def _database(ctx: Context) -> Findings:
     try:
-        with database.transaction(patience=2):
-            facts.remember("doctor", ctx.now)
+        with database.transaction(lock_timeout=2):
+            key_values.remember("doctor", ctx.now)
     except Unavailable as error:
-        yield "bad", error.coded
+        yield "bad", error.reason
 
 
 def _disk(ctx: Context) -> Findings:
@@ -137,20 +140,20 @@ def _disk(ctx: Context) -> Findings:
         usage = shutil.disk_usage(folder)
         if usage.free < max(LOW_DISK, usage.total / 50):
             level: Level = "bad" if usage.free < LOW_DISK / 10 else "warn"
-            yield level, coded("doctor.disk_low", folder=str(folder), megabytes=usage.free >> 20)
+            yield level, make_reason("doctor.disk_low", folder=str(folder), megabytes=usage.free >> 20)
 
 
 def _service(ctx: Context) -> Findings:
     """The watchdog renews the lease, so that speaks for it. The clock must be asked."""
     if not ctx.service_is_up:
-        yield "bad", coded("status.start_the_service")
+        yield "bad", make_reason("status.start_the_service")
         return
     health = ctx.runtime.health() if ctx.runtime else _ask_the_door(ctx)
     if not health:
-        yield "warn", coded("doctor.no_answer", port=ctx.settings.port)
+        yield "warn", make_reason("doctor.no_answer", port=ctx.settings.port)
     for part in ("clock", "watchdog", "database"):
         if not health.get(part, True):
-            yield "bad", coded("status.part_down", part=coded(f"status.{part}"))
+            yield "bad", make_reason("status.part_down", part=make_reason(f"status.{part}"))
 
 
 def _ask_the_door(ctx: Context) -> dict[str, bool]:
@@ -181,7 +184,7 @@ def _duplicates(ctx: Context) -> Findings:
                 told |= {twin.id for twin in twins}
                 yield (
                     "warn",
-                    coded(
+                    make_reason(
                         "doctor.twins", jobs=[job.name, *(twin.name for twin in twins[:5])], skill=job.skill
                     ),
                 )
@@ -194,14 +197,14 @@ def _calendar(ctx: Context) -> Findings:
             on_workdays += [job.name] * schedule_of(job, ctx.catalog).uses_workdays
     for year in sorted({datetime.fromtimestamp(ctx.now + days * 86400, UTC).year for days in (0, 30)}):
         if on_workdays and not ctx.catalog.calendar.knows(year):
-            yield "warn", coded("reason.calendar", year=year, jobs=on_workdays[:10])
+            yield "warn", make_reason("reason.calendar", year=year, jobs=on_workdays[:10])
 
 
 def _channels(ctx: Context) -> Findings:
     """Channels of its own, which never listen: a second connection would take the service's messages."""
     import asyncio
 
-    async def check(channel: Channel) -> Coded | None:
+    async def check(channel: Channel) -> Reason | None:
         try:
             return await channel.check()
         finally:
@@ -210,11 +213,11 @@ def _channels(ctx: Context) -> Findings:
     links, configured = link_states(ctx), channels.configured(ctx.settings)
     for name, channel in configured.items():
         if why := asyncio.run(check(channel)) or links.get(name, {}).get("why"):
-            yield "bad", coded("doctor.channel", name=name, why=why)
+            yield "bad", make_reason("doctor.channel", name=name, why=why)
         else:
-            yield "ok", coded("doctor.channel_up" if name in links else "doctor.channel_set", name=name)
+            yield "ok", make_reason("doctor.channel_up" if name in links else "doctor.channel_set", name=name)
     if not configured:
-        yield "warn", coded("doctor.no_channel")
+        yield "warn", make_reason("doctor.no_channel")
 
 
 def _boot(ctx: Context) -> Findings:
@@ -222,12 +225,12 @@ def _boot(ctx: Context) -> Findings:
     folders = (Path("/etc/systemd/system"), config / "systemd/user")
     enabled = any(next(folder.glob("*.wants/cronbeat.service"), None) for folder in folders)
     if not enabled:
-        yield "warn", coded("doctor.in_container" if Path("/.dockerenv").exists() else "doctor.no_boot")
+        yield "warn", make_reason("doctor.in_container" if Path("/.dockerenv").exists() else "doctor.no_boot")
 
 
 def _ping(ctx: Context) -> Findings:
     if not ctx.settings.ping_url:
-        yield "warn", coded("doctor.no_ping")
+        yield "warn", make_reason("doctor.no_ping")
 
 
 def _phone(ctx: Context) -> Findings:
@@ -235,7 +238,7 @@ def _phone(ctx: Context) -> Findings:
 
     failing = {target.name: target for target in outbox.failing_targets()}
     for target in failing.values():
-        yield "bad", coded("status.target_failing", name=target.name, why=target.why)
+        yield "bad", make_reason("status.target_failing", name=target.name, why=target.why)
     switched_on = channels.configured(ctx.settings)
 
     def reaches(target: str) -> bool:
@@ -249,9 +252,9 @@ def _phone(ctx: Context) -> Findings:
         if not any(map(reaches, targets.for_alerts(job, ctx.settings, ctx.catalog)))
     ]
     if unheard:
-        yield "bad", coded("doctor.unheard", count=len(unheard), jobs=unheard[:5])
+        yield "bad", make_reason("doctor.unheard", count=len(unheard), jobs=unheard[:5])
     elif not any(map(reaches, targets.for_alerts(None, ctx.settings, ctx.catalog))):
-        yield "warn", coded("doctor.service_unheard")
+        yield "warn", make_reason("doctor.service_unheard")
 
 
 CHECKS: dict[str, Callable[[Context], Findings]] = {

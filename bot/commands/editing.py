@@ -5,20 +5,21 @@ from contextlib import suppress
 from typing import Any
 
 from bot import views
-from bot.commands import allowed, cards, clashes
+from bot.commands import cards, clashes, permissions
 from bot.commands.context import Context
 from bot.commands.explain import read_back
-from bot.commands.table import command
-from bot.commands.typed import Args, bare, phrase
+from bot.commands.parser import Args, bare, phrase
+from bot.commands.registry import command
 from bot.reply import Reply, Section
 from scheduler import fields, jobs
-from scheduler.coded import Refusal
-from scheduler.pipeline import monitors
+from scheduler.config import Options, check_name
+from scheduler.lifecycle import monitors
+from scheduler.reasons import Refusal
 from scheduler.schedules import parse
-from scheduler.skills import Options, check_name
-from storage import history, people
 from storage import jobs as stored
+from storage import people
 from storage.models import Job
+from storage.queries import history
 
 UNDO_LIFE = 86400
 _HERE = ("here", "这里", "本群")
@@ -26,7 +27,7 @@ _HERE = ("here", "这里", "本群")
 
 @command("add", "添加", "新增", "新建", writes=True, needs_skills=True)
 def add(ctx: Context, args: Args) -> Reply:
-    name, *rest = ctx.words_of(args, 2, None, keys=None)
+    name, *rest = ctx.arguments(args, 2, None, keys=None)
     name = check_name(bare(name))
     skill = _skill_at_the_end(ctx, rest)
     if skill == monitors.SKILL:
@@ -37,32 +38,32 @@ def add(ctx: Context, args: Args) -> Reply:
 
 
 def add_job(ctx: Context, name: str, schedule: str, skill: str, pairs: Mapping[str, str]) -> Job:
-    allowed.check_skill(ctx, skill)
-    allowed.check_room(ctx)
+    permissions.check_skill(ctx, skill)
+    permissions.check_room(ctx)
     _check_leader(ctx, schedule)
-    params, options = allowed.pairs(ctx, skill, pairs)
+    params, options = permissions.pairs(ctx, skill, pairs)
     chats = _chats(ctx, [ctx.chat] if ctx.chat else [], options.pop("chat", ""))
     job = jobs.add(ctx.catalog, ctx.now, name, schedule, skill, params, options, chats=chats)
-    allowed.check_pace(ctx, job)
+    permissions.check_pace(ctx, job)
     ctx.record(job, Args([schedule, job.skill], dict(pairs)))
     return job
 
 
 @command("edit", "修改", writes=True, needs_skills=True)
 def edit(ctx: Context, args: Args) -> Reply:
-    name, *schedule = ctx.words_of(args, 1, None, keys=None)
+    name, *schedule = ctx.arguments(args, 1, None, keys=None)
     if not schedule and not args.pairs:
         raise ctx.usage()
     if not ctx.means_all(name):
         return _saved(ctx, "job.edited", _edit(ctx, ctx.job(name), phrase(schedule), args))
     if schedule or args.pairs.keys() != {"chat"}:
         raise Refusal("job.all_only_chat")
-    allowed.check_option(ctx, "chat")
+    permissions.check_option(ctx, "chat")
     every = ctx.jobs()
     for job in every:
         _change(ctx, job, {"chats": _chats(ctx, job.chats, args.pairs["chat"])}, args)
-    data = views.jobs(every, ctx.catalog, ctx.words)
-    return ctx.reply(ctx.words("job.edited_all", count=len(every)), tone="good", data=data)
+    data = views.jobs(every, ctx.catalog, ctx.tr)
+    return ctx.reply(ctx.tr("job.edited_all", count=len(every)), tone="good", data=data)
 
 
 def _edit(ctx: Context, job: Job, schedule: str, args: Args) -> Job:
@@ -70,8 +71,10 @@ def _edit(ctx: Context, job: Job, schedule: str, args: Args) -> Job:
     reset = {key for key, value in args.pairs.items() if not value and key in fields.readers(Options)}
     reset -= job.params.keys() | {"chat"}
     for key in reset:
-        allowed.check_option(ctx, key)
-    params, options = allowed.pairs(ctx, job.skill, {k: v for k, v in args.pairs.items() if k not in reset})
+        permissions.check_option(ctx, key)
+    params, options = permissions.pairs(
+        ctx, job.skill, {k: v for k, v in args.pairs.items() if k not in reset}
+    )
     values: dict[str, Any] = {}
     if "chat" in options:
         values["chats"] = _chats(ctx, job.chats, options.pop("chat"))
@@ -86,13 +89,13 @@ def _edit(ctx: Context, job: Job, schedule: str, args: Args) -> Job:
         _require_ours(job)
     _change(ctx, job, values, args)
     if schedule:
-        allowed.check_pace(ctx, job)
+        permissions.check_pace(ctx, job)
     return job
 
 
 @command("remove", "删除", "delete", "rm", writes=True)
 def remove(ctx: Context, args: Args) -> Reply:
-    [name] = ctx.words_of(args, 1, 1)
+    [name] = ctx.arguments(args, 1, 1)
     job = ctx.job(name)
     _require_ours(job)
     cancelled, going_on = jobs.remove(job, ctx.catalog, ctx.now)
@@ -100,20 +103,20 @@ def remove(ctx: Context, args: Args) -> Reply:
     followers = [each.name for each in stored.followers(job) if ctx.sees(each)]
     buttons = [ctx.button("undo", job.name), *(ctx.button("cancel", task.label) for task in going_on[:3])]
     return ctx.reply(
-        ctx.words("job.removed", name=job.name),
-        ctx.words("job.queued_cancelled", count=cancelled) if cancelled else None,
-        *(ctx.words("job.goes_on", task=task.label) for task in going_on[:3]),
-        ctx.words("job.followers_left", jobs=followers) if followers else None,
-        Section(ctx.words("job.can_undo", name=job.name), buttons),
+        ctx.tr("job.removed", name=job.name),
+        ctx.tr("job.queued_cancelled", count=cancelled) if cancelled else None,
+        *(ctx.tr("job.goes_on", task=task.label) for task in going_on[:3]),
+        ctx.tr("job.followers_left", jobs=followers) if followers else None,
+        Section(ctx.tr("job.can_undo", name=job.name), buttons),
         tone="good",
-        data=views.job(job, ctx.catalog, ctx.words),
+        data=views.job(job, ctx.catalog, ctx.tr),
     )
 
 
 @command("undo", "撤销", writes=True, needs_skills=True)
 def undo(ctx: Context, args: Args) -> Reply:
     """The last change made from this chat, or the last one to a job from anywhere."""
-    named = [ctx.job(word, removed_too=True).id for word in ctx.words_of(args, 0, 1)]
+    named = [ctx.job(word, removed_too=True).id for word in ctx.arguments(args, 0, 1)]
     changes = people.undoable(ctx.now - UNDO_LIFE)
     owners = history.jobs_by_id(list({change.job_id for change in changes if change.job_id}))
     changes = [change for change in changes if change.job_id and ctx.sees(owners[change.job_id])]
@@ -129,7 +132,7 @@ def undo(ctx: Context, args: Args) -> Reply:
         if change is not newest[job.id]:
             raise Refusal("job.changed_since", name=job.name)
         if "removed_at" in change.before:
-            allowed.check_room(ctx)
+            permissions.check_room(ctx)
             jobs.restore(job, ctx.now)
         elif job.key:
             _store(ctx, job, change.before)
@@ -140,8 +143,8 @@ def undo(ctx: Context, args: Args) -> Reply:
         restored.append(job)
     if len(restored) == 1:
         return _saved(ctx, "job.undone", restored[0])
-    data = views.jobs(restored, ctx.catalog, ctx.words)
-    return ctx.reply(ctx.words("job.undone_all", count=len(restored)), tone="good", data=data)
+    data = views.jobs(restored, ctx.catalog, ctx.tr)
+    return ctx.reply(ctx.tr("job.undone_all", count=len(restored)), tone="good", data=data)
 
 
 def _skill_at_the_end(ctx: Context, words: list[str]) -> str:
@@ -198,15 +201,15 @@ def _store(ctx: Context, job: Job, values: dict[str, Any]) -> None:
 
 
 def _saved(ctx: Context, code: str, job: Job) -> Reply:
-    words, schedule = ctx.words_for(job), jobs.schedule_of(job, ctx.catalog)
+    tr, schedule = ctx.tr_for(job), jobs.schedule_of(job, ctx.catalog)
     start = max(ctx.now, job.pause_ends(ctx.now) or 0)
     warnings = clashes.of_job(ctx, job, schedule)
     return ctx.reply(
-        words(code, name=job.name),
+        tr(code, name=job.name),
         *read_back(ctx, schedule, schedule.upcoming(start, 3), warnings),
-        "\n".join([*cards.definition(ctx, job), *cards.state(job, ctx.catalog, words)]),
-        None if ctx.service_is_up else words("status.start_the_service"),
+        "\n".join([*cards.definition(ctx, job), *cards.state(job, ctx.catalog, tr)]),
+        None if ctx.service_is_up else tr("status.start_the_service"),
         Section(buttons=cards.job_buttons(ctx, job)),
         tone="warn" if warnings else "good",
-        data=views.job(job, ctx.catalog, words),
+        data=views.job(job, ctx.catalog, tr),
     )

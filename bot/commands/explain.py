@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from bot import views
 from bot.commands import clashes
 from bot.commands.context import Context
-from bot.commands.table import command
-from bot.commands.typed import Args, phrase
+from bot.commands.parser import Args, phrase
+from bot.commands.registry import command
 from bot.reply import Reply
 from scheduler import fields
-from scheduler.coded import Coded, Refusal
 from scheduler.jobs import schedule_of
+from scheduler.reasons import Reason, Refusal
 from scheduler.schedules import Schedule, parse
 from scheduler.schedules.stamps import read_stamp
 
@@ -19,7 +19,7 @@ _KEYS = ("tz", "after", "count", "also")
 
 @command("explain", "解释")
 def explain(ctx: Context, args: Args) -> Reply:
-    text, pairs = phrase(ctx.words_of(args, 1, None, keys=_KEYS)), args.pairs
+    text, pairs = phrase(ctx.arguments(args, 1, None, keys=_KEYS)), args.pairs
     zones = {key: fields.at_key(key, fields.zone, pairs[key]) for key in ("tz", "also") if key in pairs}
     tz = zones.get("tz") or ctx.catalog.options("").tz
     after = read_stamp(pairs["after"].strip(), tz) if "after" in pairs else ctx.now
@@ -33,7 +33,7 @@ def explain(ctx: Context, args: Args) -> Reply:
     runs = schedule.upcoming(after, count)
     warnings = [*schedule.warnings(after), *clashes.zone(ctx, schedule, chosen="tz" in pairs)]
     title, *rest = read_back(ctx, schedule, runs, warnings, zones.get("also"))
-    data = views.explain(schedule, runs, warnings, ctx.words)
+    data = views.explain(schedule, runs, warnings, ctx.tr)
     return ctx.reply(title, *rest, tone="warn" if warnings else "info", data=data)
 
 
@@ -41,24 +41,24 @@ def read_back(
     ctx: Context,
     schedule: Schedule,
     runs: Sequence[float],
-    warnings: Sequence[Coded],
+    warnings: Sequence[Reason],
     also: str | None = None,
 ) -> list[str]:
     """Its meaning, its next runs, and warnings. Where its zone is not the server's, times are in both."""
-    words = ctx.words.in_zone(schedule.tz)
+    tr = ctx.tr.in_zone(schedule.tz)
     zones = list(dict.fromkeys([schedule.tz, also or ctx.catalog.tz]))
-    sentence = schedule.describe(words.lang)
+    sentence = schedule.describe(tr.lang)
     lines = [
-        words("job.cron_line", line=line, tz=tz)
+        tr("job.cron_line", line=line, tz=tz)
         for tz in zones
         if (line := schedule.cron_line(tz, runs[0] - 1 if runs else ctx.now))
     ]
-    lines += [words("job.next_runs")] * bool(runs)
+    lines += [tr("job.next_runs")] * bool(runs)
     for place, at in enumerate(runs):
-        first = words("job.first_run" if place == 0 else "job.run_at", at=at)
-        lines.append(" = ".join([first, *(words.in_zone(tz).time(at) for tz in zones[1:])]))
+        first = tr("job.first_run" if place == 0 else "job.run_at", at=at)
+        lines.append(" = ".join([first, *(tr.in_zone(tz).time(at) for tz in zones[1:])]))
     return [
-        words("job.in_zone", schedule=sentence, tz=schedule.tz) if schedule.rule else sentence,
+        tr("job.in_zone", schedule=sentence, tz=schedule.tz) if schedule.rule else sentence,
         "\n".join(lines),
-        "\n".join(words("job.warning", text=warning) for warning in warnings),
+        "\n".join(tr("job.warning", text=warning) for warning in warnings),
     ]

@@ -5,13 +5,13 @@ from typing import Any
 from bot import views
 from bot.commands.context import Context
 from bot.commands.editing import add_job
-from bot.commands.table import command
-from bot.commands.typed import Args, bare, phrase
+from bot.commands.parser import Args, bare, phrase
+from bot.commands.registry import command
 from bot.reply import Reply, Section
 from bot.web import links
-from scheduler.coded import Refusal
 from scheduler.jobs import next_run, schedule_of
-from scheduler.pipeline import monitors
+from scheduler.lifecycle import monitors
+from scheduler.reasons import Refusal
 from storage import jobs, people
 from storage.models import Job
 
@@ -20,7 +20,7 @@ _ROTATE = ("rotate", "轮换", "更换", "重置")
 
 @command("hook", "钩子", who="admin", writes=True, help="hook.help_hook")
 def hook(ctx: Context, args: Args) -> Reply:
-    name, *rotate = ctx.words_of(args, 1, 2)
+    name, *rotate = ctx.arguments(args, 1, 2)
     if rotate and bare(rotate[0]).casefold() not in _ROTATE:
         raise ctx.usage()
     job = ctx.job(name)
@@ -29,26 +29,26 @@ def hook(ctx: Context, args: Args) -> Reply:
         _renew_secret(job)
         ctx.record(job, args)
     parts, data = _address(ctx, job)
-    title = ctx.words("hook.rotated" if rotate else "hook.title", name=job.name)
+    title = ctx.tr("hook.rotated" if rotate else "hook.title", name=job.name)
     return ctx.reply(title, *parts, data={"name": job.name} | data)
 
 
 @command("watch", "监控", writes=True, needs_skills=True, help="hook.help_watch")
 def watch(ctx: Context, args: Args) -> Reply:
-    name, *schedule = ctx.words_of(args, 2, None, keys=None)
+    name, *schedule = ctx.arguments(args, 2, None, keys=None)
     job = add_job(ctx, bare(name), phrase(schedule), monitors.SKILL, args.pairs)
     _renew_secret(job)
-    words, grace = ctx.words_for(job), ctx.catalog.recipe(job.skill, job.params).params["grace"]
-    expects = words("hook.expects", schedule=schedule_of(job, ctx.catalog).describe(words.lang), grace=grace)
+    tr, grace = ctx.tr_for(job), ctx.catalog.snapshot(job.skill, job.params).params["grace"]
+    expects = tr("hook.expects", schedule=schedule_of(job, ctx.catalog).describe(tr.lang), grace=grace)
     due = next_run(job, ctx.catalog, ctx.now)
-    parts, data = _address(ctx, job) if ctx.direct else ([words("hook.ask_privately", name=job.name)], {})
+    parts, data = _address(ctx, job) if ctx.direct else ([tr("hook.ask_privately", name=job.name)], {})
     return ctx.reply(
-        words("hook.watching", name=job.name),
+        tr("hook.watching", name=job.name),
         expects,
-        words("hook.first_due", at=due) if due else None,
+        tr("hook.first_due", at=due) if due else None,
         *parts,
         tone="good",
-        data=views.job(job, ctx.catalog, words) | data,
+        data=views.job(job, ctx.catalog, tr) | data,
     )
 
 
@@ -56,14 +56,14 @@ def watch(ctx: Context, args: Args) -> Reply:
 def login(ctx: Context, args: Args) -> Reply:
     from bot.web import passes
 
-    ctx.words_of(args, 0, 0)
+    ctx.arguments(args, 0, 0)
     _require_privacy(ctx)
     if not ctx.settings.api_token:
         raise Refusal("hook.never_served")
     person = ctx.sender if ctx.sender in people.admins(ctx.settings.admins) else ""
     holder = {"token": passes.digest(ctx.settings.api_token), "person": person}
     url = f"{links.base_url(ctx.settings)}/login?code={passes.issue('login', ctx.now, holder)}"
-    title = ctx.words("hook.login", life=passes.LIFE["login"])
+    title = ctx.tr("hook.login", life=passes.LIFE["login"])
     return ctx.reply(title, url, _local_only(ctx), data={"url": url})
 
 
@@ -92,13 +92,13 @@ def _address(ctx: Context, job: Job) -> tuple[list[Section | str | None], dict[s
     base, data = links.base_url(ctx.settings), dict.fromkeys(("url", "secret", "ping_url"))
     if job.skill == monitors.SKILL:
         data["ping_url"] = url = f"{base}/ping/{job.ping_key}"
-        text, line = ctx.words("hook.ping_url", url=url), f"; curl -fsS -m 10 --retry 5 -o /dev/null {url}/$?"
+        text, line = ctx.tr("hook.ping_url", url=url), f"; curl -fsS -m 10 --retry 5 -o /dev/null {url}/$?"
     else:
         data |= {"url": (url := f"{base}/hooks/{quote(job.name)}"), "secret": job.hook_secret}
-        text = ctx.words("hook.url", url=url, secret=job.hook_secret)
+        text = ctx.tr("hook.url", url=url, secret=job.hook_secret)
         line = f"curl -X POST -H 'Authorization: Bearer {job.hook_secret}' {url}"
     return [text, Section(line, output=True), _local_only(ctx)], data
 
 
 def _local_only(ctx: Context) -> str | None:
-    return None if ctx.settings.public_url else ctx.words("hook.local_only")
+    return None if ctx.settings.public_url else ctx.tr("hook.local_only")

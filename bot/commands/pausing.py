@@ -5,19 +5,19 @@ import re
 from bot import views
 from bot.commands import cards
 from bot.commands.context import Context
-from bot.commands.table import command
-from bot.commands.typed import Args, bare
+from bot.commands.parser import Args, bare
+from bot.commands.registry import command
 from bot.reply import Reply, Section
 from scheduler import fields, jobs
 from storage import tasks
-from storage.table import NEVER
+from storage.db.table import NEVER
 
 _JOINED = re.compile(r"(.+?)((?:[\d一二两三四五六七八九十半]+(?:个?小时|分钟|天|秒))+)")  # 暂停站会2小时
 
 
 @command("pause", "暂停", writes=True)
 def pause(ctx: Context, args: Args) -> Reply:
-    name, *rest = ctx.words_of(args, 1, None)
+    name, *rest = ctx.arguments(args, 1, None)
     if (joined := _JOINED.fullmatch(name)) and not ctx.find_job(name):
         name, rest = joined[1], [joined[2], *rest]
     length = "".join(bare(word) for word in rest if word.casefold() != "for")
@@ -27,14 +27,14 @@ def pause(ctx: Context, args: Args) -> Reply:
     for job in meant:
         jobs.pause(job, ctx.catalog, ctx.now, until, with_all=with_all)
         ctx.record(job, Args(["all"] * with_all + rest))
-    words = ctx.words if with_all else ctx.words_for(meant[0])
+    tr = ctx.tr if with_all else ctx.tr_for(meant[0])
     going_on = [] if with_all else [task for task in tasks.open_of(meant[0].id, 1) if task.started_at]
-    data = views.jobs(meant, ctx.catalog, words)
+    data = views.jobs(meant, ctx.catalog, tr)
     target = "all" if with_all else meant[0].name
     return ctx.reply(
-        words("job.paused_all", count=len(meant)) if with_all else words("job.paused", name=target),
-        words("job.until", at=until) if length else words("job.until_resumed", name=target),
-        *(words("job.goes_on", task=task.label) for task in going_on),
+        tr("job.paused_all", count=len(meant)) if with_all else tr("job.paused", name=target),
+        tr("job.until", at=until) if length else tr("job.until_resumed", name=target),
+        *(tr("job.goes_on", task=task.label) for task in going_on),
         Section(buttons=[ctx.button("resume", target), *(ctx.button("cancel", t.label) for t in going_on)]),
         tone="good",
         data=data if with_all else data[0],
@@ -43,19 +43,19 @@ def pause(ctx: Context, args: Args) -> Reply:
 
 @command("resume", "恢复", "继续", "unpause", writes=True)
 def resume(ctx: Context, args: Args) -> Reply:
-    [name] = ctx.words_of(args, 1, 1)
+    [name] = ctx.arguments(args, 1, 1)
     if ctx.means_all(name):
         return _resume_all(ctx)
     job = ctx.job(name)
-    words, was_paused = ctx.words_for(job), job.pause_ends(ctx.now)
+    tr, was_paused = ctx.tr_for(job), job.pause_ends(ctx.now)
     if was_paused:
         jobs.resume(job, ctx.now)
         ctx.record(job)
     return ctx.reply(
-        words("job.resumed" if was_paused else "job.not_paused", name=job.name),
-        "\n".join([*cards.next_run(job, ctx.catalog, words), *cards.state(job, ctx.catalog, words)]),
+        tr("job.resumed" if was_paused else "job.not_paused", name=job.name),
+        "\n".join([*cards.next_run(job, ctx.catalog, tr), *cards.state(job, ctx.catalog, tr)]),
         tone="good",
-        data=views.job(job, ctx.catalog, words),
+        data=views.job(job, ctx.catalog, tr),
     )
 
 
@@ -67,8 +67,8 @@ def _resume_all(ctx: Context) -> Reply:
         ctx.record(job, "all")
     still = [job.name for job in every if job.pause_ends(ctx.now)]
     return ctx.reply(
-        ctx.words("job.resumed_all", count=sum(not job.pause_ends(ctx.now) for job in held)),
-        ctx.words("job.still_paused", jobs=still[:20]) if still else None,
+        ctx.tr("job.resumed_all", count=sum(not job.pause_ends(ctx.now) for job in held)),
+        ctx.tr("job.still_paused", jobs=still[:20]) if still else None,
         tone="good",
-        data=views.jobs(every, ctx.catalog, ctx.words),
+        data=views.jobs(every, ctx.catalog, ctx.tr),
     )

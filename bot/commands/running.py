@@ -4,13 +4,13 @@ import re
 from collections.abc import Sequence
 
 from bot import views
-from bot.commands import allowed, cards
+from bot.commands import cards, permissions
 from bot.commands.context import Context
-from bot.commands.table import command
-from bot.commands.typed import Args, bare
+from bot.commands.parser import Args, bare
+from bot.commands.registry import command
 from bot.reply import Reply, Section
-from scheduler.coded import Refusal
-from scheduler.pipeline import control, monitors
+from scheduler.lifecycle import control, monitors
+from scheduler.reasons import Refusal
 from storage import items, jobs, outbox, tasks
 from storage.models import Item, Task
 
@@ -19,42 +19,42 @@ _NAMED = 10  # items that an answer names
 
 @command("run", "运行", "执行", "立即运行", writes=True, needs_skills=True)
 def run(ctx: Context, args: Args) -> Reply:
-    [name] = ctx.words_of(args, 1, 1, keys=None)
+    [name] = ctx.arguments(args, 1, 1, keys=None)
     job = ctx.job(name)
     if job.skill == monitors.SKILL:
         raise Refusal("task.is_a_monitor", name=job.name)
     if not ctx.catalog.find(job.skill):
         raise Refusal("job.unbound", name=job.name, skill=job.skill)
-    params, options = allowed.pairs(ctx, job.skill, args.pairs, for_a_run=True)
+    params, options = permissions.pairs(ctx, job.skill, args.pairs, for_a_run=True)
     task = tasks.get(control.start(job, ctx.catalog, ctx.now, "run", params=params, options=options))
     title = "task.queued_behind" if task.waiting_why else "task.queued"
-    return _done(ctx, task, args, ctx.words(title, task=task.label, job=job.name))
+    return _done(ctx, task, args, ctx.tr(title, task=task.label, job=job.name))
 
 
 @command("cancel", "取消", "停止", "stop", writes=True)
 def cancel(ctx: Context, args: Args) -> Reply:
-    [word] = ctx.words_of(args, 1, 1)
+    [word] = ctx.arguments(args, 1, 1)
     task = ctx.task(word)
     control.cancel(task, ctx.catalog, ctx.now)
     return _done(
         ctx,
         task,
         args,
-        ctx.words("task.cancelled" if task.finished_at else "task.cancelling", task=task.label),
+        ctx.tr("task.cancelled" if task.finished_at else "task.cancelling", task=task.label),
     )
 
 
 @command("retry", "重试", writes=True, needs_skills=True)
 def retry(ctx: Context, args: Args) -> Reply:
-    word, *places = ctx.words_of(args, 1, None, keys=None)
+    word, *places = ctx.arguments(args, 1, None, keys=None)
     task = ctx.task(word)
     job = jobs.by_id(task.job_id)
     if job.key is None and not task.started_at:
         raise Refusal("task.job_is_gone", name=job.name)
-    params, options = allowed.pairs(ctx, job.skill, args.pairs, for_a_run=True)
+    params, options = permissions.pairs(ctx, job.skill, args.pairs, for_a_run=True)
     picked = _picked(task, places)
     left = control.retry(task, ctx.catalog, ctx.now, picked, params, options)
-    title = ctx.words(
+    title = ctx.tr(
         "task.reopened_items" if left > 1 or picked else "task.reopened", task=task.label, count=left
     )
     return _done(ctx, task, args, title, picked or ())
@@ -62,7 +62,7 @@ def retry(ctx: Context, args: Args) -> Reply:
 
 @command("ignore", "忽略", writes=True)
 def ignore(ctx: Context, args: Args) -> Reply:
-    word, *places = ctx.words_of(args, 1, None)
+    word, *places = ctx.arguments(args, 1, None)
     task = ctx.task(word)
     picked = _picked(task, places) or items.troubled(task.id)
     count = control.ignore(task, ctx.catalog, ctx.now, picked)
@@ -72,7 +72,7 @@ def ignore(ctx: Context, args: Args) -> Reply:
 
         acknowledge(task.job_id, ctx.sender, ctx.now)
     code = "task.set_aside" if any(item.fingerprint for item in picked) else "task.ignored"
-    return _done(ctx, task, args, ctx.words(code, task=task.label, count=count), picked)
+    return _done(ctx, task, args, ctx.tr(code, task=task.label, count=count), picked)
 
 
 def _picked(task: Task, words: Sequence[str]) -> list[Item] | None:
@@ -95,15 +95,15 @@ def _picked(task: Task, words: Sequence[str]) -> list[Item] | None:
 
 
 def _done(ctx: Context, task: Task, args: Args, title: str, picked: Sequence[Item] = ()) -> Reply:
-    task, job = task.again(), jobs.by_id(task.job_id)
-    words, is_open = ctx.words_for(job), task.finished_at is None
+    task, job = task.reload(), jobs.by_id(task.job_id)
+    tr, is_open = ctx.tr_for(job), task.finished_at is None
     ctx.record(job, Args([task.label, *args.words[1:]], args.pairs))
-    names = [cards.item_name(item, words) for item in picked[:_NAMED] if item.value]
+    names = [cards.item_name(item, tr) for item in picked[:_NAMED] if item.value]
     return ctx.reply(
         title,
         "\n".join(names + ["…"] * (len(picked) > _NAMED)),
-        words("task.no_service") if is_open and not ctx.service_is_up else None,
+        tr("task.no_service") if is_open and not ctx.service_is_up else None,
         Section(buttons=[ctx.button("task", task.label, label="task.progress")]),
         tone="good",
-        data=views.task(task, ctx.catalog, words),
+        data=views.task(task, ctx.catalog, tr),
     )

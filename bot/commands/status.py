@@ -7,13 +7,14 @@ from typing import Any
 
 from bot.commands import cards
 from bot.commands.context import Context
-from bot.commands.table import command
-from bot.commands.typed import Args
+from bot.commands.parser import Args
+from bot.commands.registry import command
 from bot.reply import Reply, Section
-from scheduler.coded import Coded, coded
-from scheduler.pipeline import leases
-from storage import facts, history, outbox
+from scheduler.reasons import Reason, make_reason
+from scheduler.worker import leases
+from storage import key_values, outbox
 from storage.models import Worker
+from storage.queries import history
 
 LISTED = 5
 FREE_CALLS = 10_000  # that Feishu's free plan allows in a month
@@ -21,8 +22,8 @@ FREE_CALLS = 10_000  # that Feishu's free plan allows in a month
 
 @command("status", "状态")
 def status(ctx: Context, args: Args) -> Reply:
-    ctx.words_of(args, 0, 0)
-    words, briefs = ctx.words, {brief.id: brief for brief in ctx.briefs()}
+    ctx.arguments(args, 0, 0)
+    tr, briefs = ctx.tr, {brief.id: brief for brief in ctx.briefs()}
     still_open = [each for each in history.open_tasks() if ctx.sees_all or each.job_id in briefs]
     counts: Counter[str] = Counter()
     for each in still_open:
@@ -40,24 +41,22 @@ def status(ctx: Context, args: Args) -> Reply:
         "ailing": ailing,
         "tasks": {key: counts[key] for key in ("queued", "running", "stuck")},
         "workers": list(map(_worker, workers)),
-        "links": {
-            name: link | {"why": link["why"] and words.of(link["why"])} for name, link in links.items()
-        },
-        "problems": [words.of(problem) for problem in problems],
+        "links": {name: link | {"why": link["why"] and tr.of(link["why"])} for name, link in links.items()},
+        "problems": [tr.of(problem) for problem in problems],
     }
-    trouble = [words("job.warning", text=problem) for problem in problems]
-    trouble += [words("status.ailing", count=len(ailing), jobs=ailing[:LISTED])] * bool(ailing)
+    trouble = [tr("job.warning", text=problem) for problem in problems]
+    trouble += [tr("status.ailing", count=len(ailing), jobs=ailing[:LISTED])] * bool(ailing)
     broken_link = any(link["state"] != "up" for link in links.values())
     return ctx.reply(
-        words("status.up" if ctx.service_is_up else "status.down"),
+        tr("status.up" if ctx.service_is_up else "status.down"),
         Section("\n".join(trouble), [ctx.button("why", name) for name in ailing[:3]]),
         "\n".join(
-            [words("status.counts", **data, **data["tasks"])]
-            + [cards.task_line(task, ctx.words_for(job := owners[task.job_id]), job.name) for task in going]
+            [tr("status.counts", **data, **data["tasks"])]
+            + [cards.task_line(task, ctx.tr_for(job := owners[task.job_id]), job.name) for task in going]
         ),
         "\n".join(_link_lines(ctx, links)),
-        "\n".join(words("status.worker", **_worker(worker)) for worker in workers[:20]),
-        words("status.now", at=ctx.now),
+        "\n".join(tr("status.worker", **_worker(worker)) for worker in workers[:20]),
+        tr("status.now", at=ctx.now),
         Section(buttons=[ctx.button(verb) for verb in ("list", "tasks", "alerts")]),
         tone="bad" if not ctx.service_is_up else "warn" if trouble or broken_link else "good",
         data=data,
@@ -66,9 +65,9 @@ def status(ctx: Context, args: Args) -> Reply:
 
 def link_states(ctx: Context) -> dict[str, dict[str, Any]]:
     """As the service last stored them."""
-    stored, month = facts.recall_all("link."), time.strftime("%Y-%m", time.localtime(ctx.now))
+    stored, month = key_values.recall_all("link."), time.strftime("%Y-%m", time.localtime(ctx.now))
     names = [name for name in stored if name in ctx.runtime.channels] if ctx.runtime else list(stored)
-    calls = facts.recall_all(f"calls.{month}.")
+    calls = key_values.recall_all(f"calls.{month}.")
     return {
         name: {"state": stored[name]["state"], "why": stored[name]["why"], "calls": calls.get(name)}
         for name in names
@@ -78,23 +77,23 @@ def link_states(ctx: Context) -> dict[str, dict[str, Any]]:
 
 def _link_lines(ctx: Context, links: dict[str, dict[str, Any]]) -> Iterator[str]:
     for name, link in links.items():
-        state = coded(f"status.link_{link['state']}")
-        yield ctx.words("status.link", name=name, state=state, why=link["why"]).strip()
+        state = make_reason(f"status.link_{link['state']}")
+        yield ctx.tr("status.link", name=name, state=state, why=link["why"]).strip()
         if link["calls"] is not None:
-            yield ctx.words("status.calls", name=name, calls=link["calls"], free=FREE_CALLS)
+            yield ctx.tr("status.calls", name=name, calls=link["calls"], free=FREE_CALLS)
 
 
-def _problems(ctx: Context) -> Iterator[Coded]:
+def _problems(ctx: Context) -> Iterator[Reason]:
     if not ctx.service_is_up:
-        yield coded("status.start_the_service")
+        yield make_reason("status.start_the_service")
     for part, works in ctx.runtime.health().items() if ctx.runtime else ():
         if not works:
-            yield coded("status.part_down", part=coded(f"status.{part}"))
+            yield make_reason("status.part_down", part=make_reason(f"status.{part}"))
     if ctx.sees_all:
         if ctx.problem:
-            yield coded("job.last_good", why=ctx.problem)
+            yield make_reason("job.last_good", why=ctx.problem)
         for target in outbox.failing_targets()[:LISTED]:
-            yield coded("status.target_failing", name=target.name, why=target.why)
+            yield make_reason("status.target_failing", name=target.name, why=target.why)
 
 
 def _worker(worker: Worker) -> dict[str, Any]:

@@ -5,13 +5,14 @@ from typing import Any
 from bot import views
 from bot.commands import cards
 from bot.commands.context import Context
-from bot.commands.table import command
-from bot.commands.typed import Args, bare
-from bot.locales import Words, printable
+from bot.commands.parser import Args, bare
+from bot.commands.registry import command
+from bot.locales import Translator, printable
 from bot.reply import Reply, Section, cut
-from scheduler.coded import Refusal
-from storage import history, items
+from scheduler.reasons import Refusal
+from storage import items
 from storage.models import Attempt, Item, Task
+from storage.queries import history
 
 TASKS_A_PAGE = 10
 ATTEMPTS_IN_A_CHAT, OUTPUT_IN_A_CHAT = 4, 1500
@@ -19,7 +20,7 @@ ATTEMPTS_IN_A_CHAT, OUTPUT_IN_A_CHAT = 4, 1500
 
 @command("tasks", "记录", "历史", "history")
 def tasks(ctx: Context, args: Args) -> Reply:
-    words = ctx.words_of(args, 0, 2)
+    words = ctx.arguments(args, 0, 2)
     named = [] if not words or bare(words[0]).isdecimal() else [ctx.job(words[0], removed_too=True)]
     skip, size = ctx.page(words[len(named) :], TASKS_A_PAGE)
     everyone = ctx.sees_all and not named
@@ -30,45 +31,45 @@ def tasks(ctx: Context, args: Args) -> Reply:
 
     def line(task: Task) -> str:
         job = owners[task.job_id]
-        text = cards.task_line(task, ctx.words_for(job), "" if named else job.name)
-        why = task.reason and task.status != "succeeded" and ctx.words.of(task.reason).partition("\n")[0]
+        text = cards.task_line(task, ctx.tr_for(job), "" if named else job.name)
+        why = task.reason and task.status != "succeeded" and ctx.tr.of(task.reason).partition("\n")[0]
         return f"{text}\n  {cut(why, 200)}" if why else text
 
     worst = [task for task in shown if cards.TONES.get(task.status) == "bad"][:2] or shown[:1]
     return ctx.reply(
-        ctx.words("task.none" if not shown else "task.list_of" if named else "task.list", name=names),
+        ctx.tr("task.none" if not shown else "task.list_of" if named else "task.list", name=names),
         Section("\n".join(map(line, shown)), [ctx.button("task", task.label) for task in worst]),
         ctx.next_page(skip, size, "tasks", *names) if len(found) > size else None,
-        data=views.tasks(shown, ctx.catalog, ctx.words),
+        data=views.tasks(shown, ctx.catalog, ctx.tr),
     )
 
 
 @command("task", "任务", "进度")
 def task(ctx: Context, args: Args) -> Reply:
-    [word] = ctx.words_of(args, 1, 1)
+    [word] = ctx.arguments(args, 1, 1)
     found = ctx.task(word, or_job=True)
-    return cards.task_card(found, ctx.catalog, ctx.words_for_task(found))
+    return cards.task_card(found, ctx.catalog, ctx.tr_for_task(found))
 
 
 @command("logs", "日志", "log")
 def logs(ctx: Context, args: Args) -> Reply:
-    word, *rest = ctx.words_of(args, 1, None)
+    word, *rest = ctx.arguments(args, 1, None)
     found = ctx.task(word, or_job=True)
-    words, most = ctx.words_for_task(found), 1000 if ctx.json else 50 if ctx.trusted else ATTEMPTS_IN_A_CHAT
+    tr, most = ctx.tr_for_task(found), 1000 if ctx.json else 50 if ctx.trusted else ATTEMPTS_IN_A_CHAT
     only = _item(found, " ".join(rest)) if rest else None
     running = [item for item in items.with_status(found.id, "running") if only in (None, item)][: most // 2]
     ended = history.attempts(found.id, only.id if only else None, most - len(running))
     more = len(ended) + len(running) == most
-    entries = [_entry(*each, words) for each in [*ended, *((None, item) for item in running)]]
+    entries = [_entry(*each, tr) for each in [*ended, *((None, item) for item in running)]]
 
     def sections(entry: dict[str, Any]) -> list[Section]:
         output = entry["output"] if ctx.trusted else cut(entry["output"], OUTPUT_IN_A_CHAT, keep_end=True)
         return [Section(entry.pop("heading")), Section(output.rstrip(), output=True)]
 
     return ctx.reply(
-        words("task.logs" if entries else "task.no_logs", task=found.label),
+        tr("task.logs" if entries else "task.no_logs", task=found.label),
         *(section for entry in entries for section in sections(entry)),
-        words("task.more_logs", task=found.label) if more and not only else None,
+        tr("task.more_logs", task=found.label) if more and not only else None,
         data=entries,
     )
 
@@ -82,23 +83,23 @@ def _item(task: Task, text: str) -> Item:
     raise Refusal("task.no_such_item", task=task.label, n=name[:100])
 
 
-def _entry(attempt: Attempt | None, item: Item | None, words: Words) -> dict[str, Any]:
+def _entry(attempt: Attempt | None, item: Item | None, tr: Translator) -> dict[str, Any]:
     """With no attempt, the item is running."""
     source = attempt or item
     assert source
     number = source.number if isinstance(source, Attempt) else source.attempt
-    reason = words.of(attempt.reason) if attempt and attempt.reason else None
-    outcome = reason.partition("\n")[0] if reason else "" if attempt else words("status.running")
-    name = cards.item_name(item, words) if item and (item.value or item.stage != "steps") else ""
-    started = words.time(source.started_at or words.now, seconds=True)
-    heading = [name, words("task.attempt", n=number), started, outcome]
+    reason = tr.of(attempt.reason) if attempt and attempt.reason else None
+    outcome = reason.partition("\n")[0] if reason else "" if attempt else tr("status.running")
+    name = cards.item_name(item, tr) if item and (item.value or item.stage != "steps") else ""
+    started = tr.time(source.started_at or tr.now, seconds=True)
+    heading = [name, tr("task.attempt", n=number), started, outcome]
     return {
         "heading": " · ".join(filter(None, heading)),
         "item": printable(item.value) if item and item.value else None,
         "stage": item and item.stage,
         "attempt": number,
-        "started_at": words.iso(source.started_at, "milliseconds"),
-        "finished_at": words.iso(attempt.finished_at, "milliseconds") if attempt else None,
+        "started_at": tr.iso(source.started_at, "milliseconds"),
+        "finished_at": tr.iso(attempt.finished_at, "milliseconds") if attempt else None,
         "reason": reason,
         "output": printable((source.output or "").replace("\r\n", "\n").replace("\r", "\n")),
     }

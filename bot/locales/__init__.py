@@ -6,7 +6,7 @@ A text is a `str.format` template with a few more format specs:
     {at:instant}     the same, with seconds              {at:ago}     only "in 3 h" or "5 min ago"
     {seconds:span}   1 h 30 min                          {n:item|items}   "1 item", "2 items"
 
-A list is joined, None is nothing, and a `Coded` value is worded in turn.
+A list is joined, None is nothing, and a `Reason` value is worded in turn.
 """
 
 import re
@@ -38,7 +38,7 @@ def printable(text: str) -> str:
 
 
 @dataclass(frozen=True)
-class Words(Formatter):
+class Translator(Formatter):
     """Words codes in one language, with times in one zone."""
 
     lang: Lang
@@ -49,10 +49,10 @@ class Words(Formatter):
         area, _, key = code.partition(".")
         return printable(self.vformat(catalogue(area)[key][self.lang], (), data))
 
-    def of(self, coded: Mapping[str, Any]) -> str:
-        return self(coded["code"], **coded)
+    def of(self, reason: Mapping[str, Any]) -> str:
+        return self(reason["code"], **reason)
 
-    def in_zone(self, tz: str) -> "Words":
+    def in_zone(self, tz: str) -> "Translator":
         return replace(self, tz=tz)
 
     def iso(self, at: float | None, timespec: str = "seconds") -> str | None:

@@ -14,8 +14,9 @@ from bot.reply import Reply
 from bot.web import door
 from bot.web.door import RUNTIME, Denied, answer, require
 from scheduler import fields
-from scheduler.coded import Refusal
-from storage import board, jobs, tasks
+from scheduler.reasons import Refusal
+from storage import jobs, tasks
+from storage.queries import dashboard
 
 routes = web.RouteTableDef()
 CLOSING = web.AppKey("closing", asyncio.Event)
@@ -40,7 +41,7 @@ async def chat(request: web.Request) -> web.Response:
     key = request.headers.get("Idempotency-Key")
     reply = await runtime.handle(Incoming(text, SENDER, id=key and f"http:{key!a}", trusted=True))
     if reply is None:
-        return answer({"text": runtime.words()("http.repeated")})
+        return answer({"text": runtime.tr()("http.repeated")})
     return answer(
         {"text": reply.text} | ({"error": reply.text} if reply.refused else {}), _status(reply, 200)
     )
@@ -49,7 +50,7 @@ async def chat(request: web.Request) -> web.Response:
 @routes.get("/api/jobs")
 async def list_jobs(request: web.Request) -> web.Response:
     runtime = require(request, "reader")
-    return await runtime.store.read(lambda: answer(views.jobs(jobs.live(), runtime.catalog, runtime.words())))
+    return await runtime.store.read(lambda: answer(views.jobs(jobs.live(), runtime.catalog, runtime.tr())))
 
 
 @routes.get("/api/tasks")
@@ -61,8 +62,8 @@ async def list_tasks(request: web.Request) -> web.Response:
 
     def read() -> web.Response:
         job = door.job_named(name) if (name := query.get("job")) else None
-        found = board.page_of_tasks(job.id if job else None, below, most)
-        return answer(views.tasks(found, runtime.catalog, runtime.words()))
+        found = dashboard.page_of_tasks(job.id if job else None, below, most)
+        return answer(views.tasks(found, runtime.catalog, runtime.tr()))
 
     return await runtime.store.read(read)
 
@@ -128,7 +129,7 @@ async def ended(request: web.Request, task_id: int, wait: float) -> Any:
     until, pause = loop.time() + wait, 0.02
     while task := await runtime.store.read(lambda: tasks.by_id(task_id)):
         if task.finished_at or loop.time() >= until or closing.is_set() or not request.transport:
-            return await runtime.store.read(partial(views.task, task, runtime.catalog, runtime.words()))
+            return await runtime.store.read(partial(views.task, task, runtime.catalog, runtime.tr()))
         with suppress(TimeoutError):
             await asyncio.wait_for(closing.wait(), min(pause := min(pause * 1.5, 0.5), until - loop.time()))
     raise Denied(404, "http.no_task", task=request.match_info.get("task", "")[:30])

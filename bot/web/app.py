@@ -10,9 +10,9 @@ from bot.web import api, pings
 from bot.web.dashboard import routes as dashboard
 from bot.web.door import RUNTIME, Denied, answer
 from bot.web.hooks import Hooks
-from scheduler.coded import Coded, Refusal, coded
 from scheduler.log import log_bug
-from storage.errors import Unavailable
+from scheduler.reasons import Reason, Refusal, make_reason
+from storage.db.errors import Unavailable
 
 _ROUTER_SAYS = {404: "http.not_found", 405: "http.method", 413: "http.too_large"}
 
@@ -32,31 +32,34 @@ def make_app(runtime: Runtime) -> web.Application:
 @web.middleware
 async def _failures(request: web.Request, handler: Handler) -> web.StreamResponse:
     headers: dict[str, str] = {}
-    why: Coded
+    why: Reason
     try:
         return await handler(request)
     except Denied as denied:
-        status, why = denied.status, denied.coded
+        status, why = denied.status, denied.reason
     except Refusal as refusal:
-        status, why = 429 if refusal.code == "task.backlog" else 422, refusal.coded
+        status, why = 429 if refusal.code == "task.backlog" else 422, refusal.reason
     except Unavailable:
-        status, why = 503, coded("http.unavailable")  # the cause may name a host, and anyone can be asking
+        status, why = (
+            503,
+            make_reason("http.unavailable"),
+        )  # the cause may name a host, and anyone can be asking
     except web.HTTPError as error:
         status = error.status
-        why = coded(_ROUTER_SAYS.get(status, "http.unreadable"), limit=request.client_max_size)
+        why = make_reason(_ROUTER_SAYS.get(status, "http.unreadable"), limit=request.client_max_size)
         headers = {"Allow": error.headers["Allow"]} if status == 405 else {}
     except (web.RequestPayloadError, ConnectionError):
-        status, why = 400, coded("http.unreadable")
+        status, why = 400, make_reason("http.unreadable")
     except web.HTTPException:
         raise
     except Exception:
         route = request.match_info.route.resource  # its pattern, because a path can hold a key
         log_bug("a request failed", route=route and route.canonical)
-        status, why = 500, coded("http.failed")
+        status, why = 500, make_reason("http.failed")
     if dashboard.is_browser(request):
         return await asyncio.to_thread(dashboard.failure, request, status, why)
     if status in (429, 503):
         headers["Retry-After"] = str(why.get("retry_after", 5))
     if status == 401:
         headers["WWW-Authenticate"] = "Bearer"
-    return answer({"error": request.app[RUNTIME].words().of(why)}, status, headers)
+    return answer({"error": request.app[RUNTIME].tr().of(why)}, status, headers)

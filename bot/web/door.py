@@ -11,7 +11,7 @@ from typing import Any, Literal
 from aiohttp import web
 
 from bot.runtime import Runtime
-from scheduler.coded import Refusal
+from scheduler.reasons import Refusal
 from storage import jobs
 from storage.models import Job
 

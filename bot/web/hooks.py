@@ -12,10 +12,11 @@ from bot.web import api
 from bot.web.door import Denied, answer
 from bot.web.payloads import Body, ignored, understand
 from bot.web.senders import LARGE, Delivery
-from scheduler.coded import Refusal
 from scheduler.definitions import options_of
-from scheduler.pipeline import control, monitors
-from storage import jobs, signals, tasks
+from scheduler.lifecycle import control, monitors
+from scheduler.reasons import Refusal
+from storage import jobs, tasks
+from storage.db import signals
 from storage.models import Job
 
 

@@ -9,8 +9,9 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metri
 
 from bot.alerts.targets import failing_targets
 from bot.runtime import Runtime
-from scheduler.pipeline import leases
-from storage import board, facts, history
+from scheduler.worker import leases
+from storage import key_values
+from storage.queries import dashboard, history
 
 MOST_JOBS = 200  # that get series of their own
 _OPEN = ("queued", "running", "stuck")
@@ -28,7 +29,7 @@ class _Scrape:
     def collect(self) -> Iterator[Metric]:
         runtime, now = self.runtime, self.runtime.now()
         yield _gauge("healthy", "1 while this part of this process works", runtime.health(), "part")
-        links = {name: link["state"] == "up" for name, link in facts.recall_all("link.").items()}
+        links = {name: link["state"] == "up" for name, link in key_values.recall_all("link.").items()}
         links = {name: up for name, up in links.items() if name in runtime.channels}
         yield _gauge("link_up", "1 while the chat link is up", links, "channel")
 
@@ -37,11 +38,11 @@ class _Scrape:
         yield _gauge(
             "worker_slots", "Attempts that they can run at once", sum(each.slots for each in workers)
         )
-        yield _gauge("attempts_running", "Attempts under way", sum(board.attempts_by_worker().values()))
+        yield _gauge("attempts_running", "Attempts under way", sum(dashboard.attempts_by_worker().values()))
 
-        yield CounterMetricFamily("cronbeat_tasks", "Tasks ever made", board.newest_task_id())
-        found, ended = board.open_by_status(), board.ended_by_status(now - 3600)
-        unended = {status: found.get(status, board.Open()) for status in _OPEN}
+        yield CounterMetricFamily("cronbeat_tasks", "Tasks ever made", dashboard.newest_task_id())
+        found, ended = dashboard.open_by_status(), dashboard.ended_by_status(now - 3600)
+        unended = {status: found.get(status, dashboard.Open()) for status in _OPEN}
         yield _gauge(
             "tasks_open", "Tasks that have not ended", {s: unended[s].tasks for s in _OPEN}, "status"
         )
@@ -60,7 +61,7 @@ class _Scrape:
         beat = min(each.last_heartbeat or now for each in unended.values())
         yield _gauge("heartbeat_age_seconds", "The longest silence of a working task", now - beat)
 
-        yield _gauge("alerts_unacknowledged", "Alerts that wait for a human", len(board.unanswered(now)))
+        yield _gauge("alerts_unacknowledged", "Alerts that wait for a human", len(dashboard.unanswered(now)))
         yield _gauge(
             "alert_targets_failing",
             "Chats and URLs that messages do not reach",

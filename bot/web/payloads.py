@@ -10,8 +10,8 @@ from urllib.parse import parse_qsl
 
 from bot.web.door import Denied, parse_json
 from bot.web.senders import Delivery, event_name
-from scheduler.coded import Refusal
-from scheduler.skills import Options
+from scheduler.config import Options
+from scheduler.reasons import Refusal
 
 _OURS = {"items", "params"}
 _SLIPS = {"item", "param", "parms", "parameters", *_OURS}

@@ -6,7 +6,7 @@ from typing import Literal
 from aiohttp import web
 
 from bot.web.door import RUNTIME, Denied
-from scheduler.pipeline import monitors
+from scheduler.lifecycle import monitors
 from storage import jobs
 from storage.models import Job
 

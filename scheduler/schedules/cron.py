@@ -4,7 +4,7 @@ import re
 from functools import lru_cache
 from typing import Literal, NamedTuple
 
-from scheduler.coded import Coded, Refusal, coded, did_you_mean
+from scheduler.reasons import Reason, Refusal, did_you_mean, make_reason
 from scheduler.schedules.days import (
     EVERY_DATE,
     EVERY_WEEKDAY,
@@ -43,7 +43,7 @@ class Field(NamedTuple):
     def refuse(self, value: str, code: str = "schedule.field", **data: object) -> Refusal:
         return Refusal(
             code,
-            field=coded(self.code),
+            field=make_reason(self.code),
             value=value,
             low=self.low,
             high=self.high,
@@ -96,7 +96,7 @@ YEAR = Field("schedule.year", 1970, LAST_YEAR, "0 0 9 1 1 ? 2030")
 class Line(NamedTuple):
     pattern: Pattern
     text: str  # reads the same without being told the dialect
-    notes: tuple[Coded, ...]
+    notes: tuple[Reason, ...]
 
 
 def is_cron(text: str) -> bool:
@@ -181,7 +181,7 @@ def _by_name(text: str, field: Field) -> str:
     return ",".join(map(spell, text.split(",")))
 
 
-def _pattern(fields: list[str], numbering: Field, wraps: bool) -> tuple[Pattern, tuple[Coded, ...]]:
+def _pattern(fields: list[str], numbering: Field, wraps: bool) -> tuple[Pattern, tuple[Reason, ...]]:
     second, minute, hour, date, month, weekday, year = fields
     date, weekday = ("*" if field == "?" else field for field in (date, weekday))
     seconds, minutes, hours = (
@@ -200,11 +200,11 @@ def _pattern(fields: list[str], numbering: Field, wraps: bool) -> tuple[Pattern,
         for note in _uneven(field, text)
     ]
     if either:
-        notes.append(coded("schedule.either_day", date=date.upper(), weekday=weekday.upper()))
+        notes.append(make_reason("schedule.either_day", date=date.upper(), weekday=weekday.upper()))
     elif "*" not in (date, weekday) and not weekday.startswith("+"):
-        notes.append(coded("schedule.both_days", date=date.upper(), weekday=weekday.upper()))
+        notes.append(make_reason("schedule.both_days", date=date.upper(), weekday=weekday.upper()))
     if minute == "*" and hour != "*" and len(hours) < 24 and (len(hours) == 1 or "/" in hour):
-        notes.append(coded("schedule.every_minute"))
+        notes.append(make_reason("schedule.every_minute"))
 
     any_date, any_weekday = dates >= EVERY_DATE, weekdays >= EVERY_WEEKDAY
     if either and (any_date or any_weekday):
@@ -247,20 +247,20 @@ def _weekdays(text: str, field: Field, wraps: bool) -> frozenset[Pick]:
     return frozenset(picks)
 
 
-def _uneven(field: Field, text: str) -> list[Coded]:
+def _uneven(field: Field, text: str) -> list[Reason]:
     """A step starts over with each hour, day, month or year, so its last gap can be short."""
     match = re.fullmatch(r"(?:\*|[0-9]*)/([0-9]+)", text)
     if not match or (step := int(match[1])) == 1:
         return []
     if field is DATE:
-        return [coded("schedule.uneven_days", value=text, step=step)]
+        return [make_reason("schedule.uneven_days", value=text, step=step)]
     values, size = field.values(text, wraps=False), field.high - field.low + 1
     if size % step == 0:
         return []
     return [
-        coded(
+        make_reason(
             "schedule.uneven",
-            field=coded(field.code),
+            field=make_reason(field.code),
             value=text,
             step=step,
             gap=values[0] + size - values[-1],

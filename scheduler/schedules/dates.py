@@ -1,6 +1,6 @@
 """The part of the grammar that reads days: 每周一三五, the 1st and 15th, last Friday, until March 12."""
 
-from scheduler.coded import Refusal
+from scheduler.reasons import Refusal
 from scheduler.schedules import timeofday
 from scheduler.schedules.cron import DATE, MONTH, NTH, YEAR
 from scheduler.schedules.days import WEEKDAYS, Pick, each

@@ -6,7 +6,7 @@ Nothing here knows the date, so the result can be cached. `meaning.py` turns it 
 from functools import lru_cache
 from itertools import pairwise
 
-from scheduler.coded import Refusal
+from scheduler.reasons import Refusal
 from scheduler.schedules import timeofday
 from scheduler.schedules.dates import DayReader
 from scheduler.schedules.phrase import Phrase, Span

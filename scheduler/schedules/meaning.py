@@ -6,7 +6,7 @@ from datetime import date, timedelta
 from functools import lru_cache
 from math import ceil, floor
 
-from scheduler.coded import Coded, Refusal, coded
+from scheduler.reasons import Reason, Refusal, make_reason
 from scheduler.schedules.days import EVERY_WEEKDAY, LAST_YEAR, WEEKDAYS, Cycle, Days, Pick, each
 from scheduler.schedules.phrase import Day, Phrase, Span
 from scheduler.schedules.rules import Interval, Once, Pattern, Rule, Times
@@ -24,7 +24,7 @@ class Meaning:
         self.phrase, self.text, self.tz, self.anchor, self.calendar = phrase, text, tz, anchor, calendar
         self.now = local(anchor, tz)
         self.today = self.now.date()
-        self.notes: list[Coded] = []
+        self.notes: list[Reason] = []
         self.step = phrase.step or (3600 if phrase.minutes else None)
         several = len(phrase.weekdays) > 1 or any(pick.kind not in WEEKDAYS for pick in phrase.weekdays)
         repeats = phrase.recurring or phrase.first or phrase.last or (several and not phrase.shift)
@@ -67,7 +67,7 @@ class Meaning:
             first = self.today
         else:
             pattern = Pattern(days, Times((0,)))
-            self.notes.append(coded("schedule.no_time"))
+            self.notes.append(make_reason("schedule.no_time"))
         return self.cycled(pattern, cycles[0], first) if cycles else pattern
 
     def interval(self, step: float, first: date | None) -> Interval:
@@ -164,7 +164,7 @@ class Meaning:
             if not moved:
                 raise Refusal("schedule.past_midnight")
             days = moved
-            self.notes.append(coded("schedule.next_day"))
+            self.notes.append(make_reason("schedule.next_day"))
         elif late != {0} and (days.first or days.last):
             if len(late) > 1:
                 raise Refusal("schedule.past_midnight")
@@ -228,7 +228,7 @@ class Meaning:
         if shift and shift.unit:
             return _period(today, shift)
         if not shift and not days.years:
-            self.notes.append(coded("schedule.only_once"))
+            self.notes.append(make_reason("schedule.only_once"))
         start = today + timedelta(1 if shift and shift.n else 0)
         if days.years:
             start = date(min(days.years), 1, 1)

@@ -5,7 +5,7 @@ import unicodedata
 from functools import lru_cache
 from math import floor
 
-from scheduler.coded import Coded, Refusal, coded
+from scheduler.reasons import Reason, Refusal, make_reason
 from scheduler.schedules import cron, grammar, stamps
 from scheduler.schedules.days import LAST_YEAR
 from scheduler.schedules.meaning import Meaning
@@ -44,7 +44,7 @@ def parse(
     if match := _AS_OF.fullmatch(typed):
         typed, written = match[1], stamps.read_stamp(match[2], tz)
     text = typed.lower()
-    notes: tuple[Coded, ...] = ()
+    notes: tuple[Reason, ...] = ()
     rule: Rule
     if _MANUAL.fullmatch(text):
         return Schedule(tz, text="manual")
@@ -57,7 +57,7 @@ def parse(
     elif cron.is_cron(text):
         rule, portable, notes = cron.read(text, dialect)
         if text.startswith("cron") and offset_at(anchor, tz):
-            notes += (coded("schedule.aws_zone", tz=tz),)
+            notes += (make_reason("schedule.aws_zone", tz=tz),)
     else:
         phrase = grammar.read(text)
         meaning = Meaning(phrase, typed, tz, written, calendar)

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from scheduler.coded import Coded
+from scheduler.reasons import Reason
 from scheduler.schedules.cronline import cron_line
 from scheduler.schedules.describe import English
 from scheduler.schedules.describe_zh import Chinese
@@ -21,7 +21,7 @@ class Schedule:
     follows: str | None = None
     text: str = field(default="", compare=False)  # portable; left empty where the rule itself says it
     anchor: float = field(default=0.0, compare=False)
-    notes: tuple[Coded, ...] = field(default=(), compare=False)  # warnings about how it was written
+    notes: tuple[Reason, ...] = field(default=(), compare=False)  # warnings about how it was written
 
     @property
     def once(self) -> bool:
@@ -62,7 +62,7 @@ class Schedule:
         zone(tz or self.tz)
         return cron_line(self.rule, self.tz, tz or self.tz, self.anchor if at is None else at)
 
-    def warnings(self, now: float) -> list[Coded]:
+    def warnings(self, now: float) -> list[Reason]:
         return [*self.notes, *(traps(self.rule, self.tz, now) if isinstance(self.rule, Pattern) else ())]
 
     def portable(self) -> str:

@@ -4,7 +4,7 @@ import re
 from datetime import datetime
 from math import floor
 
-from scheduler.coded import Refusal
+from scheduler.reasons import Refusal
 from scheduler.schedules.cron import YEAR
 from scheduler.schedules.rules import Interval
 from scheduler.schedules.zones import instant, local

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from scheduler.coded import Refusal
+from scheduler.reasons import Refusal
 from scheduler.schedules.cron import HOUR, MINUTE, SECOND
 from scheduler.schedules.tokens import Cursor
 

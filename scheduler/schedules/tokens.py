@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from scheduler.coded import Refusal, did_you_mean
+from scheduler.reasons import Refusal, did_you_mean
 from scheduler.schedules.cron import WEEKDAY
 from scheduler.schedules.days import WEEKDAYS
 from scheduler.schedules.vocabulary import WORDS

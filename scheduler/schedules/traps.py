@@ -4,7 +4,7 @@ from calendar import monthrange
 from collections.abc import Iterator
 from datetime import UTC, datetime
 
-from scheduler.coded import Coded, coded
+from scheduler.reasons import Reason, make_reason
 from scheduler.schedules.days import WEEKDAYS, Days
 from scheduler.schedules.describe import clock
 from scheduler.schedules.rules import Pattern
@@ -13,28 +13,28 @@ from scheduler.schedules.zones import DAY, YEAR, changes, local
 CALENDAR_NOTICE = 30 * DAY  # the next year's holidays are announced by early December
 
 
-def traps(pattern: Pattern, tz: str, now: float) -> Iterator[Coded]:
+def traps(pattern: Pattern, tz: str, now: float) -> Iterator[Reason]:
     yield from _missing_days(pattern.days)
     yield from _clock_changes(pattern, tz, now)
     if calendar := pattern.days.calendar:
         ahead = max(now + CALENDAR_NOTICE, pattern.next(now, tz) or now)
         for year in sorted({local(now, tz).year, local(ahead, tz).year}):
             if not calendar.knows(year):
-                yield coded("schedule.no_calendar", year=year)
+                yield make_reason("schedule.no_calendar", year=year)
 
 
-def _missing_days(days: Days) -> Iterator[Coded]:
+def _missing_days(days: Days) -> Iterator[Reason]:
     shortest = min(monthrange(2001, month)[1] for month in days.months or range(1, 13))
     missing = sorted(pick.nth for pick in days.dates if pick.kind in ("day", "near") and pick.nth > shortest)
     if missing == [29] and days.months == {2}:
-        yield coded("schedule.leap_day")
+        yield make_reason("schedule.leap_day")
     elif missing and len(days.dates) < 8:  # a long list or a step is not about any one day
-        yield coded("schedule.short_months", days=missing)
+        yield make_reason("schedule.short_months", days=missing)
     if any(pick.kind in WEEKDAYS and abs(pick.nth) == 5 for pick in days.dates | days.weekdays):
-        yield coded("schedule.fifth")
+        yield make_reason("schedule.fifth")
 
 
-def _clock_changes(pattern: Pattern, tz: str, now: float) -> Iterator[Coded]:
+def _clock_changes(pattern: Pattern, tz: str, now: float) -> Iterator[Reason]:
     if not pattern.fixed and len({minute // 60 for minute in pattern.times.minutes}) == 24:
         return  # it keeps to elapsed time, which is what its writer expects
     for start, _, offset, jump in changes(tz, now, now + YEAR):
@@ -45,4 +45,6 @@ def _clock_changes(pattern: Pattern, tz: str, now: float) -> Iterator[Coded]:
             else:
                 code = "schedule.lost_time" if jump > 0 else "schedule.doubled_time"
             day = datetime.fromtimestamp(midnight, UTC).date()
-            yield coded(code, day=str(day), time=clock(pattern.times[indexes[0]]), instead=clock(high % DAY))
+            yield make_reason(
+                code, day=str(day), time=clock(pattern.times[indexes[0]]), instead=clock(high % DAY)
+            )

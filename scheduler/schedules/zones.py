@@ -6,7 +6,7 @@ from functools import lru_cache
 from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
-from scheduler.coded import Refusal
+from scheduler.reasons import Refusal
 
 DAY = 86400
 YEAR = 366 * DAY

@@ -30,6 +30,6 @@ def test_every_text_has_both_languages_with_the_same_values():
 
 
 def test_every_code_in_the_source_has_a_text():
-    calls = r"""(?:Refusal|coded|words|Failed|\bt)\(\s*["'](\w+\.\w*[a-z])["']"""
+    calls = r"""(?:Refusal|make_reason|tr|Failed|\bt)\(\s*["'](\w+\.\w*[a-z])["']"""
     used = set(re.findall(calls, SOURCE))
     assert len(used) > 300 and not used - TEXTS.keys()

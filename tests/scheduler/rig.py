@@ -5,10 +5,11 @@ import time
 import psutil
 
 from scheduler import jobs
-from scheduler.pipeline import control
-from scheduler.pipeline.worker import Setup, Worker
-from scheduler.skills import read_catalog
-from storage import database, tasks
+from scheduler.config import read_catalog
+from scheduler.lifecycle import control
+from scheduler.worker.loop import Setup, Worker
+from storage import tasks
+from storage.db import database
 from storage.models import Item, Task
 from storage.outbox import Message
 from tests.world import wait_for
@@ -26,7 +27,7 @@ class Rig:
     def do(self, function, subject, *args, now=None, **more):
         """Call one of the scheduler's `(subject, catalog, now, …)` functions on the row as it is now."""
         with database.transaction():
-            return function(subject.again(), self.catalog, now or time.time(), *args, **more)
+            return function(subject.reload(), self.catalog, now or time.time(), *args, **more)
 
     def add(self, name="job", schedule="manual", skill="s", params=None, now=None, **options):
         with database.transaction():
@@ -56,7 +57,7 @@ class Rig:
         return self.when(task, lambda task: task.finished_at)
 
     def when(self, task, condition):
-        return wait_for(lambda: condition(now := task.again()) and now)
+        return wait_for(lambda: condition(now := task.reload()) and now)
 
     def receive(self, files):
         for name, text in files.items():

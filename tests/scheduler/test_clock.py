@@ -7,10 +7,10 @@ import pytest
 import time_machine
 
 from scheduler import jobs
-from scheduler.clock import Clock
 from scheduler.schedules import Schedule
-from storage import database
+from scheduler.triggers.clock import Clock
 from storage import jobs as stored_jobs
+from storage.db import database
 from tests.scheduler.rig import outbox, tasks_of
 from tests.world import wait_for
 

@@ -4,10 +4,12 @@ from datetime import datetime
 
 import pytest
 
-from scheduler import firings, jobs
-from scheduler.coded import Refusal, coded
-from scheduler.pipeline import control, endings
-from storage import database
+from scheduler import jobs
+from scheduler.lifecycle import control
+from scheduler.lifecycle.finish import close
+from scheduler.reasons import Refusal, make_reason
+from scheduler.triggers import firings
+from storage.db import database
 from tests.scheduler.rig import outbox, tasks_of
 
 T0 = datetime.fromisoformat("2027-01-04T09:00:00.500+08:00").timestamp()
@@ -21,7 +23,7 @@ def idle(rig):
 
 
 def fire(rig, job, now, up_since=0):
-    job = job.again()
+    job = job.reload()
     member = firings.Member(job.name, jobs.options_of(job, rig.catalog))
     with database.transaction():
         schedule = jobs.schedule_of(job, rig.catalog)
@@ -39,10 +41,10 @@ def finish(rig, job, status="succeeded"):
     for task in tasks_of(job):
         if not task.finished_at:
             rig.do(
-                endings.close,
+                close,
                 task,
                 status,
-                None if status == "succeeded" else coded("reason.lost"),
+                None if status == "succeeded" else make_reason("reason.lost"),
                 now=MINUTE,
             )
 
@@ -106,7 +108,7 @@ def test_paused_time_is_never_caught_up_and_a_timed_pause_ends_by_itself(idle):
     job = idle.add(schedule="* * * * *", now=T0, catchup="all")
     idle.do(jobs.pause, job, T0 + 600, now=T0)
     fire(idle, job, T0 + 300)
-    assert (story(job), jobs.next_run(job.again(), idle.catalog, T0)) == ([], MINUTE + 600)
+    assert (story(job), jobs.next_run(job.reload(), idle.catalog, T0)) == ([], MINUTE + 600)
     fire(idle, job, T0 + 670, up_since=T0 + 670)
     assert story(job) == [("queued", 11, 1)]
 
@@ -116,10 +118,10 @@ def test_resume_all_undoes_only_pause_all(idle):
     idle.do(jobs.pause, job, now=T0)
     idle.do(jobs.pause, job, with_all=True, now=T0)
     with database.transaction():
-        jobs.resume(job.again(), T0 + 1, with_all=True)
-        assert job.again().pause_ends(T0 + 2)
-        jobs.resume(job.again(), T0 + 2)
-    assert job.again().pause_ends(T0 + 3) is None
+        jobs.resume(job.reload(), T0 + 1, with_all=True)
+        assert job.reload().pause_ends(T0 + 2)
+        jobs.resume(job.reload(), T0 + 2)
+    assert job.reload().pause_ends(T0 + 3) is None
 
 
 def test_an_edit_while_the_service_is_down_accounts_for_the_old_schedule(idle):
@@ -132,9 +134,9 @@ def test_an_edit_while_the_service_is_down_accounts_for_the_old_schedule(idle):
 def test_a_one_off_job_fires_after_a_restart_and_then_retires(idle):
     job = idle.add(schedule="in 45 minutes", now=T0)
     fire(idle, job, T0 + 86400, up_since=T0 + 86400)
-    assert (tasks_of(job)[0].scheduled_at, job.again().key) == (pytest.approx(T0 + 2700, abs=1), "job")
+    assert (tasks_of(job)[0].scheduled_at, job.reload().key) == (pytest.approx(T0 + 2700, abs=1), "job")
     finish(idle, job)
-    assert job.again().key is None
+    assert job.reload().key is None
 
 
 @pytest.mark.parametrize(("on", "fired"), [("success", [0, 1]), ("failure", [1, 1]), ("any", [1, 1])])
@@ -156,7 +158,7 @@ def test_a_cycle_or_an_unknown_leader_is_refused(idle):
         idle.do(jobs.edit, first, schedule="after b")
     with pytest.raises(Refusal, match=r"job\.unknown"):
         idle.add("c", "after nobody")
-    assert first.again().schedule == "manual"
+    assert first.reload().schedule == "manual"
 
 
 def test_a_check_in_backoff_gives_way_and_alerts_at_its_fourth_failure_in_a_row(idle):

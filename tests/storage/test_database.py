@@ -8,45 +8,46 @@ import threading
 
 import pytest
 
-from storage import database, facts, items, signals, tasks
-from storage.errors import Unavailable
-from storage.migrations import open_database
-from storage.store import Store
+from storage import items, key_values, tasks
+from storage.db import database, signals
+from storage.db.errors import Unavailable
+from storage.db.migrations import open_database
+from storage.db.store import Store
 from tests.world import wait_for
 
 
 def test_an_inner_failure_undoes_only_its_own_writes_and_callbacks(any_database):
     told = []
     with database.transaction():
-        facts.remember("kept", 1)
+        key_values.remember("kept", 1)
         database.on_commit(lambda: told.append("kept"))
         with pytest.raises(ZeroDivisionError), database.transaction():
-            facts.remember("undone", 1)
+            key_values.remember("undone", 1)
             database.on_commit(lambda: told.append("undone"))
             raise ZeroDivisionError
         assert told == []
-    assert (facts.recall("kept"), facts.recall("undone"), told) == (1, None, ["kept"])
+    assert (key_values.recall("kept"), key_values.recall("undone"), told) == (1, None, ["kept"])
 
 
 async def test_writes_share_a_commit_and_one_failure_spoils_no_other(any_database):
     store, gate, seen = Store(), threading.Event(), []
 
     def change(number):
-        facts.remember(f"n.{number}", 10 // number)
-        database.on_commit(lambda: seen.append(len(facts.recall_all("n."))))
+        key_values.remember(f"n.{number}", 10 // number)
+        database.on_commit(lambda: seen.append(len(key_values.recall_all("n."))))
 
     writes = [store.write(gate.wait), *(store.write(lambda n=n: change(n)) for n in range(5))]
     gate.set()
     results = await asyncio.gather(*writes, return_exceptions=True)
     assert [type(result) for result in results[1:]] == [ZeroDivisionError] + [type(None)] * 4
-    assert await store.read(lambda: facts.recall_all("n.")) == {"1": 10, "2": 5, "3": 3, "4": 2}
+    assert await store.read(lambda: key_values.recall_all("n.")) == {"1": 10, "2": 5, "3": 3, "4": 2}
     assert seen[-1] == 4 and len(set(seen)) <= 2
     await store.close()
 
 
 def test_another_process_is_heard(any_database, database_url, tmp_path):
     heard = threading.Event()
-    script = f"""from storage import database, signals
+    script = f"""from storage.db import database, signals
 database.connect({database_url or str(tmp_path / "cronbeat.db")!r}, 15)
 with database.transaction(): signals.announce("jobs")"""
     with signals.watching(), signals.listening("jobs", heard.set):
@@ -74,17 +75,17 @@ def test_a_full_or_locked_database_is_unavailable_and_works_again_afterwards(any
     pages = database.execute("PRAGMA page_count").fetchone()[0]
     database.execute(f"PRAGMA max_page_count = {pages}")
     with pytest.raises(Unavailable, match="full"), database.transaction(), database.transaction():
-        facts.remember("large", "x" * 100_000)
+        key_values.remember("large", "x" * 100_000)
     database.execute("PRAGMA max_page_count = 100000")
 
     locker = sqlite3.connect(tmp_path / "cronbeat.db", isolation_level=None)
     locker.execute("BEGIN IMMEDIATE")
-    with pytest.raises(Unavailable, match="locked"), database.transaction(patience=0.05):
-        facts.remember("large", "never")
+    with pytest.raises(Unavailable, match="locked"), database.transaction(lock_timeout=0.05):
+        key_values.remember("large", "never")
     locker.close()
     with database.transaction():
-        facts.remember("large", "at last")
-    assert facts.recall("large") == "at last"
+        key_values.remember("large", "at last")
+    assert key_values.recall("large") == "at last"
 
 
 def test_a_turn_on_postgres_reads_no_more_rows_for_a_long_task(cluster, tmp_path):

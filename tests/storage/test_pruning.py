@@ -1,6 +1,6 @@
 import time
 
-from scheduler.pipeline import control
+from scheduler.lifecycle import control
 from storage import pruning, tasks
 from storage.models import Attempt, Content, Item, Task
 

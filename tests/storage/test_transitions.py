@@ -14,12 +14,14 @@ from hypothesis.stateful import (
     run_state_machine_as_test,
 )
 
-from scheduler.coded import Refusal, coded
-from scheduler.pipeline import control, watchdog
-from scheduler.pipeline.pull import Puller
-from scheduler.pipeline.turn import Turn
-from scheduler.pipeline.work import Running, Work
-from storage import database, items, jobs, tasks, workers
+from scheduler.lifecycle import control
+from scheduler.reasons import Refusal, make_reason
+from scheduler.worker import rescue
+from scheduler.worker.attempt import Running, Work
+from scheduler.worker.commit_batch import Turn
+from scheduler.worker.fair_choice import Puller
+from storage import items, jobs, tasks, workers
+from storage.db import database
 from storage.models import Content, Item, Task
 from storage.outbox import Message
 
@@ -90,9 +92,9 @@ class Books(RuleBasedStateMachine):
         if running.work.stage == "steps":
             asked = self.turn([(running, {"kind": "fingerprint", "stamp": "", "sha256": claim.value})])
             outcome = outcome if asked.proceed else "stopped"
-        self.turn([(running, {"kind": "end", "outcome": outcome, "reason": coded("reason.cancelled")})])
+        self.turn([(running, {"kind": "end", "outcome": outcome, "reason": make_reason("reason.cancelled")})])
         if not held:
-            assert before is None or before.again().__data__ == before.__data__
+            assert before is None or before.reload().__data__ == before.__data__
         elif outcome == "done" and running.work.stage == "steps":
             self.confirmed[claim.value] += 1
         if then:
@@ -106,7 +108,7 @@ class Books(RuleBasedStateMachine):
                 workers.drop(worker)
             workers.renew(alive, 60, machine="m", pid=1, started_at=0, role="worker", slots=2)
             tokens = {(each.claim.id, each.claim.token) for each in self.attempts}
-            watchdog.patrol(alive, "worker", tokens, self.now, trust_leases=True)
+            rescue.patrol(alive, "worker", tokens, self.now, trust_leases=True)
 
     @rule(n=pick, command=st.sampled_from([control.cancel, control.retry, control.ignore]))
     def command(self, n, command):

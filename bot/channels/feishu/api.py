@@ -16,7 +16,7 @@ from bot.channels.base import Undelivered
 from bot.channels.link import unreachable
 from bot.reply import cut
 from bot.settings import Settings
-from scheduler.coded import coded
+from scheduler.reasons import make_reason
 
 DOMAINS = {"feishu": "https://open.feishu.cn", "lark": "https://open.larksuite.com"}
 TIMEOUT = 10
@@ -48,7 +48,7 @@ class Rejected(Undelivered):
             ("channel.busy", "retry") if passing else ("channel.rejected", "give_up"),
         )
         reset = response.headers.get("x-ogw-ratelimit-reset", "")
-        why = coded(text, number=code, detail=cut(detail, 200))
+        why = make_reason(text, number=code, detail=cut(detail, 200))
         super().__init__(why, remedy, float(reset) if reset.isdecimal() else None)
         self.code = code
 
@@ -83,7 +83,7 @@ class Api:
                 except Rejected as error:
                     if error.why["code"] != "channel.rejected":
                         raise
-                    why = coded("channel.feishu_credentials", number=error.code)
+                    why = make_reason("channel.feishu_credentials", number=error.code)
                     raise Undelivered(why, "give_up") from None
                 self._token = answer["tenant_access_token"]
                 self._renew_at = time.time() + answer["expire"] - RENEW_EARLY
@@ -111,7 +111,7 @@ class Api:
             answer: dict[str, Any] = json.loads(raw)
             code = answer["code"]
         except (ValueError, KeyError, TypeError):  # a gateway's or a proxy's page
-            raise Undelivered(coded("channel.not_the_api", status=response.status)) from None
+            raise Undelivered(make_reason("channel.not_the_api", status=response.status)) from None
         if code:
             raise Rejected(code, response, str(answer.get("msg", "")))
         return answer

@@ -17,7 +17,7 @@ from bot.channels.link import LinkLost, Timing, stay_connected
 from bot.channels.sending import Answers, Pacer, say
 from bot.reply import Reply, cut
 from bot.settings import Settings
-from scheduler.coded import Coded, coded
+from scheduler.reasons import Reason, make_reason
 
 Json = dict[str, Any]
 CLICK = "card.action.trigger"
@@ -51,7 +51,7 @@ class Feishu(Channel):
 
         return [web.post("/feishu/events", events)] if self._over_http else []
 
-    async def check(self) -> Coded | None:
+    async def check(self) -> Reason | None:
         try:
             await self._check()
         except LinkLost as error:
@@ -73,7 +73,7 @@ class Feishu(Channel):
         except Undelivered as error:  # never retried: it may have rung, and a repeat costs money
             raise Undelivered(error.why, "give_up") from None
         if missed := (answer.get("data") or {}).get("invalid_user_id_list"):
-            raise Undelivered(coded("channel.feishu_not_buzzed", people=missed), "give_up")
+            raise Undelivered(make_reason("channel.feishu_not_buzzed", people=missed), "give_up")
 
     async def close(self) -> None:
         await self._answers.close()
@@ -86,7 +86,7 @@ class Feishu(Channel):
     async def _check(self) -> None:
         """By a token request, which is free. The handshake can report a wrong secret as a passing fault."""
         if bool(self._settings.feishu_verification_token) != bool(self._settings.feishu_encrypt_key):
-            raise LinkLost(coded("channel.feishu_half_http"), refused=True)
+            raise LinkLost(make_reason("channel.feishu_half_http"), refused=True)
         try:
             await self._api.token(fresh=True)
         except Undelivered as error:

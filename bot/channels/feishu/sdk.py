@@ -17,7 +17,7 @@ from bot.channels.feishu.api import TIMEOUT
 from bot.channels.feishu.connection import Receive
 from bot.channels.link import LinkLost, Timing, first_to_end, keep_alive
 from bot.settings import Settings
-from scheduler.coded import coded
+from scheduler.reasons import make_reason
 
 
 def _load_client() -> Any:
@@ -49,7 +49,7 @@ class Client(lark.Client):  # type: ignore[name-defined, misc]
             async with asyncio.timeout(self._timing.connect):
                 await self._connect()
         except (lark.ClientException, lark.ServerException) as error:
-            raise LinkLost(coded("channel.feishu_handshake", number=error.code)) from None
+            raise LinkLost(make_reason("channel.feishu_handshake", number=error.code)) from None
         socket = self._conn
         socket.close_timeout = 0.5  # a dead peer never answers the goodbye
         try:

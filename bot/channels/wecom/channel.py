@@ -15,7 +15,7 @@ from bot.channels.wecom import drawing, messages
 from bot.channels.wecom.connection import Connection, Rejected
 from bot.reply import Button, Reply
 from bot.settings import Settings
-from scheduler.coded import coded
+from scheduler.reasons import make_reason
 
 log = structlog.get_logger()
 Json = dict[str, Any]
@@ -114,7 +114,7 @@ class WeCom(Channel):
     async def _message(self, chat: str, question: Question | None, kind: str, content: Json) -> None:
         connection = self._connection
         if not connection:
-            raise Undelivered(coded("channel.wecom_offline"))
+            raise Undelivered(make_reason("channel.wecom_offline"))
         await self._pacer.turn(chat)
         body = {"msgtype": kind, kind: content}
         if question and question[0] is connection:

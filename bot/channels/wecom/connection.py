@@ -11,7 +11,7 @@ import aiohttp
 from bot.channels.base import Undelivered
 from bot.channels.link import LinkLost, unreachable
 from bot.reply import cut
-from scheduler.coded import coded
+from scheduler.reasons import make_reason
 
 Json = dict[str, Any]
 BAD_CREDENTIALS, NOT_SUBSCRIBED = 853000, 846609
@@ -28,7 +28,7 @@ ERRORS: dict[int, tuple[str, Literal["retry", "shorten", "give_up"], float | Non
 class Rejected(Undelivered):
     def __init__(self, code: int, detail: str) -> None:
         text, remedy, wait = ERRORS.get(code, ("channel.rejected", "give_up", None))
-        super().__init__(coded(text, number=code, detail=cut(detail, 200)), remedy, wait)
+        super().__init__(make_reason(text, number=code, detail=cut(detail, 200)), remedy, wait)
         self.code = code
 
 
@@ -47,7 +47,7 @@ class Connection:
             except (ValueError, KeyError, TypeError, AttributeError):
                 continue
             if event == "disconnected_event":
-                raise LinkLost(coded("channel.wecom_evicted"), refused=True)
+                raise LinkLost(make_reason("channel.wecom_evicted"), refused=True)
             if frame.get("cmd"):
                 receive(frame)
             elif ack and not ack.done():
@@ -60,7 +60,7 @@ class Connection:
             await self.request("aibot_subscribe", {"bot_id": bot_id, "secret": secret})
         except Undelivered as error:
             if isinstance(error, Rejected) and error.code == BAD_CREDENTIALS:
-                raise LinkLost(coded("channel.wecom_credentials"), refused=True) from None
+                raise LinkLost(make_reason("channel.wecom_credentials"), refused=True) from None
             raise LinkLost(error.why) from None
 
     async def ping(self) -> None:

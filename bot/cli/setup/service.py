@@ -16,9 +16,9 @@ from typing import Annotated
 
 import typer
 
-from bot.locales import Words
+from bot.locales import Translator
 from bot.settings import OURS, Settings, home_of, load
-from scheduler.coded import Refusal
+from scheduler.reasons import Refusal
 
 NAME = "cronbeat.service"
 _CARRIED = ("PATH", "LANG")  # so that steps find the programs that they found in this shell
@@ -100,12 +100,12 @@ def install(
     for verb in (["daemon-reload"], ["enable", NAME], ["restart" if changed else "start", NAME]):
         _must(*systemctl, *verb)
 
-    words, warnings = Words(settings.lang, settings.tz, time.time()), []
+    tr, warnings = Translator(settings.lang, settings.tz, time.time()), []
     if not system and _failure("loginctl", "enable-linger", account.pw_name):
-        warnings.append(words("setup.no_linger", user=account.pw_name))
+        warnings.append(tr("setup.no_linger", user=account.pw_name))
     if left := sorted(key for key in os.environ.keys() - carried if key.startswith(OURS) or key == "TZ"):
-        warnings.append(words("setup.not_carried", keys=left, file=str(home / ".env")))
-    done = words("setup.installed", file=str(path), systemctl=" ".join(systemctl))
+        warnings.append(tr("setup.not_carried", keys=left, file=str(home / ".env")))
+    done = tr("setup.installed", file=str(path), systemctl=" ".join(systemctl))
     print(json.dumps({"file": str(path), "warnings": warnings}) if as_json else "\n".join([done, *warnings]))
 
 

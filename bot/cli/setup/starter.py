@@ -11,11 +11,11 @@ import typer
 
 from bot import envfile
 from bot.cli.setup.service import has_systemd, install
-from bot.locales import Words
+from bot.locales import Translator
 from bot.settings import VARIABLES, Settings, lang_of, load
 from scheduler import fields as f
-from scheduler.coded import Refusal
-from scheduler.skills import FILE
+from scheduler.config import FILE
+from scheduler.reasons import Refusal
 
 # Each row is asked for as a whole: an empty first answer skips the rest of it.
 _QUESTIONS = (
@@ -50,39 +50,39 @@ def init(
     if asking and (answers := _interview(settings)):
         envfile.append(settings.home / ".env", answers)  # all at once, so Ctrl-C leaves no half of a pair
         settings = load()
-    words, wrote = Words(settings.lang, settings.tz, time.time()), write_starter(settings.home)
+    tr, wrote = Translator(settings.lang, settings.tz, time.time()), write_starter(settings.home)
     if as_json:
         print(json.dumps({"home": str(settings.home), "wrote_starter": wrote}))
         return
-    print(words("setup.wrote" if wrote else "setup.kept", file=str(settings.home / FILE)))
-    if asking and has_systemd() and typer.confirm(words("setup.ask_service")):
+    print(tr("setup.wrote" if wrote else "setup.kept", file=str(settings.home / FILE)))
+    if asking and has_systemd() and typer.confirm(tr("setup.ask_service")):
         install()
     elif asking:
-        print(words("setup.next", file=str(settings.home / ".env")))
+        print(tr("setup.next", file=str(settings.home / ".env")))
 
 
 def _interview(settings: Settings) -> dict[str, str]:
-    words = Words(settings.lang, settings.tz, time.time())
-    print(words("setup.welcome", home=str(settings.home)))
+    tr = Translator(settings.lang, settings.tz, time.time())
+    print(tr("setup.welcome", home=str(settings.home)))
     answers: dict[str, str] = {}
     for row in _QUESTIONS:
         first, *others = row
         if settings.environ.get(first):
-            print(words("setup.already", key=first))
-        elif answer := _ask(words, first, row[first], default=getattr(settings, VARIABLES[first]) or ""):
-            answers |= {first: answer} | {key: _ask(words, key, row[key], default=None) for key in others}
-            words = replace(words, lang=lang_of({"CRONBEAT_LANG": words.lang} | answers))
+            print(tr("setup.already", key=first))
+        elif answer := _ask(tr, first, row[first], default=getattr(settings, VARIABLES[first]) or ""):
+            answers |= {first: answer} | {key: _ask(tr, key, row[key], default=None) for key in others}
+            tr = replace(tr, lang=lang_of({"CRONBEAT_LANG": tr.lang} | answers))
     return answers
 
 
-def _ask(words: Words, key: str, code: str, default: str | None) -> str:
+def _ask(tr: Translator, key: str, code: str, default: str | None) -> str:
     """Asks until the answer is good. With no default, it may not be empty."""
     while True:
-        answer = typer.prompt(words(code), default, hide_input="SECRET" in key, show_default=bool(default))
+        answer = typer.prompt(tr(code), default, hide_input="SECRET" in key, show_default=bool(default))
         try:
             if answer.strip() or default is None:
                 f.readers(Settings)[VARIABLES[key]](answer.strip())
         except Refusal as refusal:
-            print(words.of(refusal.coded))
+            print(tr.of(refusal.reason))
         else:
             return str(answer).strip()

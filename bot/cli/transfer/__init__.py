@@ -19,13 +19,14 @@ from bot.cli.home import declarations_of, open_home
 from bot.cli.transfer import crontab, listing, report
 from bot.cli.transfer.entry import Entry, Vault
 from bot.cli.transfer.merge import merge
-from bot.locales import Words
+from bot.locales import Translator
 from bot.settings import Settings, machine_zone
 from scheduler import fields as f
-from scheduler.coded import Refusal
-from scheduler.skills import Catalog
-from scheduler.skills.files import MAX_BYTES, decode, read_bytes
-from storage import database, jobs
+from scheduler.config import Catalog
+from scheduler.config.files import MAX_BYTES, decode, read_bytes
+from scheduler.reasons import Refusal
+from storage import jobs
+from storage.db import database
 
 REST = "crontab.rest"  # in the home
 
@@ -81,15 +82,15 @@ def import_(
             _keep(outcome, vault, settings.home)  # before the commit: no job without its secrets
         return outcome
 
-    words = Words(settings.lang, settings.tz, now)
+    tr = Translator(settings.lang, settings.tz, now)
     outcome = attempt(apply=yes)
     if as_json:
-        print_json(report.data(outcome, words))
+        print_json(report.data(outcome, tr))
         return
-    print(report.entries(outcome, words, catalog))
-    if outcome.added and not yes and sys.stdin.isatty() and typer.confirm(words("transfer.ask")):
+    print(report.entries(outcome, tr, catalog))
+    if outcome.added and not yes and sys.stdin.isatty() and typer.confirm(tr("transfer.ask")):
         outcome = attempt(apply=True)
-    print(report.closing(outcome, words, settings.home / ".env", settings.home / REST))
+    print(report.closing(outcome, tr, settings.home / ".env", settings.home / REST))
 
 
 def _keys_in(entries: list[Entry]) -> Iterator[str]:

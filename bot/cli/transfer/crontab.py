@@ -8,8 +8,8 @@ from collections.abc import Mapping, Sequence
 from pathlib import PurePath
 
 from bot.cli.transfer.entry import Entry, Vault, job_name
-from scheduler.coded import coded
-from scheduler.skills import Catalog
+from scheduler.config import Catalog
+from scheduler.reasons import make_reason
 
 AS_UNDER_CRON = {"retries": 0, "timeout": 0, "heartbeat": "process", "overlap": "allow", "catchup": "none"}
 _UNDOING = {
@@ -44,10 +44,10 @@ def read(text: str, catalog: Catalog, *, tz: str, system: bool | None, vault: Va
             entry = _entry(at, job[1], "".join(rest), env | {"LOGNAME": me.pw_name}, vault)
             entry.options = {"tz": env.get("CRON_TZ") or tz, **options}
             if user != me.pw_name and not entry.why:
-                entry.why = coded("transfer.other_user", user=user, me=me.pw_name)
+                entry.why = make_reason("transfer.other_user", user=user, me=me.pw_name)
             entries.append(entry)
         else:
-            entries.append(Entry(at, "", why=coded("transfer.not_a_line")))
+            entries.append(Entry(at, "", why=make_reason("transfer.not_a_line")))
     return entries
 
 
@@ -55,14 +55,14 @@ def _entry(at: int, schedule: str, written: str, env: Mapping[str, str], vault: 
     command, stdin = split_input(written)
     entry = Entry(at, name_for(command), " ".join(schedule.split()))
     if not command.strip() or re.match(r"[*?\d][\d*?,/-]*(\s|$)", command):  # a sixth field
-        entry.why = coded("transfer.not_a_line")
+        entry.why = make_reason("transfer.not_a_line")
     entry.runs(command.strip(), env["HOME"], stdin, env, vault)
     if stdin:
-        entry.notes.append(coded("transfer.percent"))
+        entry.notes.append(make_reason("transfer.percent"))
     if env.get("MAILTO"):
-        entry.notes.append(coded("transfer.no_mail"))
+        entry.notes.append(make_reason("transfer.no_mail"))
     if re.search(r"(?<![&>])&\s*$", command):
-        entry.notes.append(coded("transfer.background"))
+        entry.notes.append(make_reason("transfer.background"))
     return entry
 
 

@@ -8,8 +8,8 @@ from dataclasses import dataclass, field
 from itertools import count
 from typing import Any
 
-from scheduler.coded import Coded, Refusal
-from scheduler.skills import check_name
+from scheduler.config import check_name
+from scheduler.reasons import Reason, Refusal
 
 # A value that matches is kept out of the job, which chats can show. `${` would be filled in as one of ours.
 _SECRET_NAME = re.compile(r"(?i)pass|pwd|secret|token|key|auth|cred|cookie|session|private|sign|dsn|hook")
@@ -57,8 +57,8 @@ class Entry:
     chats: list[str] = field(default_factory=list)
     enabled: bool = True  # where it comes from
     named: bool = False  # its name is its identity, and not one that we made up
-    notes: list[Coded] = field(default_factory=list)
-    why: Coded | None = None
+    notes: list[Reason] = field(default_factory=list)
+    why: Reason | None = None
     known: bool = False  # an earlier import took it
 
     def runs(self, command: str, cwd: str, stdin: str, env: Mapping[str, str], vault: Vault) -> None:

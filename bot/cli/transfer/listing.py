@@ -7,10 +7,10 @@ from typing import Any
 from bot.cli.transfer import openclaw
 from bot.cli.transfer.entry import Entry, Vault
 from scheduler import fields as f
-from scheduler.coded import Refusal, coded
+from scheduler.config import Catalog
+from scheduler.config.options import ONLY_IN_THE_FILE, check_written
 from scheduler.definitions import options_of, schedule_of
-from scheduler.skills import Catalog
-from scheduler.skills.options import ONLY_IN_THE_FILE, check_written
+from scheduler.reasons import Refusal, make_reason
 from storage.models import Job
 
 VERSION = 1
@@ -51,11 +51,11 @@ def read(text: str, file: str, catalog: Catalog, *, tz: str, now: float, vault: 
             else:
                 openclaw.read(entry, job, tz=tz, now=now, vault=vault)
         except Refusal as refusal:
-            entry.why = refusal.coded
+            entry.why = refusal.reason
         except KeyError as error:
-            entry.why = coded("field.missing_key", key=error.args[0])
+            entry.why = make_reason("field.missing_key", key=error.args[0])
         except (TypeError, ValueError, AttributeError, ArithmeticError, OSError):
-            entry.why = coded("transfer.odd_job")
+            entry.why = make_reason("transfer.odd_job")
     return entries
 
 

@@ -7,8 +7,8 @@ from collections.abc import Sequence
 
 from bot.cli.transfer.entry import Entry, numbered
 from scheduler import jobs
-from scheduler.coded import Refusal
-from scheduler.skills import Catalog
+from scheduler.config import Catalog
+from scheduler.reasons import Refusal
 from storage import jobs as stored
 from storage.models import Job
 
@@ -61,7 +61,7 @@ def _add(entry: Entry, catalog: Catalog, now: float, *, paused: bool) -> None:
             catalog, now, name, entry.schedule, entry.skill, entry.params, entry.options, chats=entry.chats
         )
     except Refusal as refusal:
-        entry.why = refusal.coded
+        entry.why = refusal.reason
         return
     entry.name, entry.why = job.name, None
     if paused:

@@ -9,7 +9,7 @@ from typing import Any
 
 from bot.cli.transfer.entry import Entry, Vault, job_name
 from scheduler import fields as f
-from scheduler.coded import Refusal, coded
+from scheduler.reasons import Refusal, make_reason
 from scheduler.schedules import interval_text, parse
 
 _WITHOUT_EQUIVALENT = ("pacing", "failureAlert", "toolsAllow", "model", "thinking")
@@ -30,10 +30,10 @@ def read(entry: Entry, job: Mapping[str, Any], *, tz: str, now: float, vault: Va
             entry.skill, entry.params = "openclaw", {"message": payload["message"]}
             entry.params |= {"agent": job["agentId"]} if job.get("agentId") else {}
             if job.get("sessionTarget", "isolated") != "isolated":
-                entry.notes.append(coded("transfer.session"))
+                entry.notes.append(make_reason("transfer.session"))
         case "systemEvent":
             entry.skill, entry.params = "remind", {"text": payload["text"]}
-            entry.notes.append(coded("transfer.event"))
+            entry.notes.append(make_reason("transfer.event"))
         case "command":
             own = f.table_of(f.text)(payload.get("env") or {})
             env = own and {key: os.environ[key] for key in ("PATH", "HOME") if key in os.environ} | own
@@ -48,9 +48,9 @@ def read(entry: Entry, job: Mapping[str, Any], *, tz: str, now: float, vault: Va
     if delivery.get("mode") == "announce":
         entry.options["notify"] = "output"
     if delivery.get("mode", "none") != "none":
-        entry.notes.append(coded("transfer.delivery"))
+        entry.notes.append(make_reason("transfer.delivery"))
     if dropped := [key for key in _WITHOUT_EQUIVALENT if job.get(key) or payload.get(key) is not None]:
-        entry.notes.append(coded("transfer.dropped", keys=dropped))
+        entry.notes.append(make_reason("transfer.dropped", keys=dropped))
 
 
 def _schedule(schedule: Mapping[str, Any], created_ms: float | None, tz: str, now: float) -> str:

@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from bot.cli.transfer.entry import Entry
-from bot.locales import Words, printable
-from scheduler.skills import Catalog
+from bot.locales import Translator, printable
+from scheduler.config import Catalog
 
 
 @dataclass
@@ -28,17 +28,17 @@ class Outcome:
         return [entry for entry in self.taken if not entry.known]
 
 
-def data(outcome: Outcome, words: Words) -> dict[str, Any]:
+def data(outcome: Outcome, tr: Translator) -> dict[str, Any]:
     def job(entry: Entry) -> dict[str, Any]:
         plain = {key: getattr(entry, key) for key in ("at", "name", "schedule", "skill", "params", "options")}
-        return plain | {"warnings": [words.of(note) for note in entry.notes]}
+        return plain | {"warnings": [tr.of(note) for note in entry.notes]}
 
     return {
         "applied": outcome.applied,
         "added": [job(entry) for entry in outcome.added],
         "already": [entry.name for entry in outcome.taken if entry.known],
         "left": [
-            {"at": entry.at, "name": entry.name or None, "why": words.of(entry.why)}
+            {"at": entry.at, "name": entry.name or None, "why": tr.of(entry.why)}
             for entry in outcome.entries
             if entry.why
         ],
@@ -47,42 +47,42 @@ def data(outcome: Outcome, words: Words) -> dict[str, Any]:
     }
 
 
-def entries(outcome: Outcome, words: Words, catalog: Catalog) -> str:
+def entries(outcome: Outcome, tr: Translator, catalog: Catalog) -> str:
     lines = []
     for entry in outcome.entries:
         if entry.why:
             code = "transfer.left_job" if outcome.is_list else "transfer.left_line"
-            lines.append(words(code, at=entry.at, name=entry.name or "?", why=entry.why))
+            lines.append(tr(code, at=entry.at, name=entry.name or "?", why=entry.why))
         elif entry.known:
-            lines.append(words("transfer.known", name=entry.name))
+            lines.append(tr("transfer.known", name=entry.name))
         else:
             pairs = (f"{key}={value}" for key, value in entry.params.items())
             work = entry.params["command"] if entry.skill == "shell" else " ".join([entry.skill, *pairs])
             tz = catalog.options(entry.skill, entry.options).tz
-            lines.append(words("transfer.new", name=entry.name, schedule=entry.schedule, tz=tz, work=work))
-            lines += [f"    ! {words.of(note)}" for note in entry.notes]
+            lines.append(tr("transfer.new", name=entry.name, schedule=entry.schedule, tz=tz, work=work))
+            lines += [f"    ! {tr.of(note)}" for note in entry.notes]
     added, taken = len(outcome.added), len(outcome.taken)
-    counts = words("transfer.counts", new=added, known=taken - added, left=len(outcome.entries) - taken)
+    counts = tr("transfer.counts", new=added, known=taken - added, left=len(outcome.entries) - taken)
     return "\n".join([*lines, counts])
 
 
-def closing(outcome: Outcome, words: Words, env: Path, rest: Path) -> str:
+def closing(outcome: Outcome, tr: Translator, env: Path, rest: Path) -> str:
     """The crontab that is left, and what to do next."""
     parts = []
     if outcome.crontab and outcome.taken:
-        parts += ["", words("transfer.rest"), printable(outcome.crontab)]
+        parts += ["", tr("transfer.rest"), printable(outcome.crontab)]
     if not outcome.added:
-        return "\n".join([*parts, words("transfer.nothing")])
+        return "\n".join([*parts, tr("transfer.nothing")])
     if outcome.secrets:
-        parts.append(words("transfer.secrets", keys=outcome.secrets, file=str(env)))
+        parts.append(tr("transfer.secrets", keys=outcome.secrets, file=str(env)))
     if not outcome.applied:
-        return "\n".join([*parts, words("transfer.preview")])
-    parts.append(words("transfer.done" if outcome.resume else "transfer.done_paused", n=len(outcome.added)))
+        return "\n".join([*parts, tr("transfer.preview")])
+    parts.append(tr("transfer.done" if outcome.resume else "transfer.done_paused", n=len(outcome.added)))
     if outcome.crontab:
-        parts.append(words("transfer.stop_cron", file=shlex.quote(str(rest))))
+        parts.append(tr("transfer.stop_cron", file=shlex.quote(str(rest))))
     else:
-        parts.append(words("transfer.stop_other"))
+        parts.append(tr("transfer.stop_other"))
     if not outcome.resume and (names := [entry.name for entry in outcome.added if entry.enabled]):
         loop = f"for job in {' '.join(names)}; do cronbeat resume $job; done"
-        parts.append(words("transfer.resume", command=loop if names[1:] else f"cronbeat resume {names[0]}"))
+        parts.append(tr("transfer.resume", command=loop if names[1:] else f"cronbeat resume {names[0]}"))
     return "\n".join(parts)

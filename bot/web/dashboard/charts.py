@@ -9,13 +9,13 @@ from statistics import median
 from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
-from scheduler.coded import Refusal
+from scheduler.config import Catalog
 from scheduler.definitions import options_of, schedule_of
+from scheduler.reasons import Refusal
 from scheduler.schedules import Schedule
-from scheduler.skills import Catalog
-from storage import board
-from storage.board import Run
 from storage.models import Job
+from storage.queries import dashboard
+from storage.queries.dashboard import Run
 
 DAY, SLOT = 86400, 1800
 SLOTS = 2 * DAY // SLOT
@@ -54,8 +54,8 @@ class Timeline:
 
 def timeline(jobs: Sequence[Job], catalog: Catalog, now: float) -> Timeline:
     """The last day as it went, and the next as it will go if each job takes as long as it usually does."""
-    ended = board.ended_since(now - DAY, _MOST_RUNS)
-    going = [Run(*(getattr(task, name) for name in Run._fields)) for task in board.under_way(1000)]
+    ended = dashboard.ended_since(now - DAY, _MOST_RUNS)
+    going = [Run(*(getattr(task, name) for name in Run._fields)) for task in dashboard.under_way(1000)]
     runs: dict[int, list[Run]] = defaultdict(list)
     for run in (*ended, *going):
         runs[run.job_id].append(run)

@@ -9,7 +9,7 @@ from zoneinfo import ZoneInfo
 from aiohttp import web
 
 from bot.commands.cards import item_name
-from bot.locales import Lang, Words, printable
+from bot.locales import Lang, Translator, printable
 from bot.web.door import RUNTIME
 
 if TYPE_CHECKING:
@@ -27,7 +27,7 @@ HEADERS = {
 _NO_TASK_STATUS = ("planned", "overrun", "crowded", "done")
 
 
-def words_of(request: web.Request) -> Words:
+def translator_of(request: web.Request) -> Translator:
     """In the language that the visitor chose, else the browser's, else the service's."""
     runtime = request.app[RUNTIME]
     wishes = [
@@ -36,22 +36,22 @@ def words_of(request: web.Request) -> Words:
     ]
     known: dict[str, Lang] = {"zh": "zh", "en": "en"}
     lang = next(filter(None, (known.get(wish.strip()[:2].lower()) for wish in wishes)), runtime.settings.lang)
-    return Words(lang, runtime.catalog.tz, runtime.now())
+    return Translator(lang, runtime.catalog.tz, runtime.now())
 
 
 def draw(request: web.Request, template: str, status: int = 200, /, **values: Any) -> web.Response:
-    words: Words = values.pop("t", None) or words_of(request)
+    tr: Translator = values.pop("t", None) or translator_of(request)
 
     def clock(at: float) -> str:
         """Short, because the foot of the page names the zone."""
-        local, today = (datetime.fromtimestamp(each, ZoneInfo(words.tz)) for each in (at, words.now))
+        local, today = (datetime.fromtimestamp(each, ZoneInfo(tr.tz)) for each in (at, tr.now))
         return f"{local:{'' if local.year == today.year else '%Y-'}%m-%d %H:%M:%S}".removesuffix(":00")
 
     theme = request.cookies.get("cronbeat_theme")
     common = {
-        "t": words,
+        "t": tr,
         "clock": clock,
-        "status_word": lambda status: words(f"{'web' if status in _NO_TASK_STATUS else 'status'}.{status}"),
+        "status_word": lambda status: tr(f"{'web' if status in _NO_TASK_STATUS else 'status'}.{status}"),
         "item_name": item_name,
         "theme": theme if theme in CHOICES["theme"] else "auto",
         "root": root_of(request),

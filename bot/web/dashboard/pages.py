@@ -8,18 +8,20 @@ from bot import commands, views
 from bot.alerts.targets import failing_targets
 from bot.alerts.wording import Writer
 from bot.commands import cards
-from bot.locales import Words
+from bot.locales import Translator
 from bot.reply import Reply
 from bot.runtime import Runtime
 from bot.web import door
 from bot.web.dashboard import charts
 from bot.web.dashboard.visitors import Visitor
-from scheduler.coded import Coded, coded
+from scheduler.config.options import ONLY_IN_THE_FILE
 from scheduler.jobs import next_run, options_of
-from scheduler.pipeline import leases, monitors
-from scheduler.skills.options import ONLY_IN_THE_FILE
-from storage import board, facts, items, jobs, outbox, people, tasks
+from scheduler.lifecycle import monitors
+from scheduler.reasons import Reason, make_reason
+from scheduler.worker import leases
+from storage import items, jobs, key_values, outbox, people, tasks
 from storage.models import Job, Task
+from storage.queries import dashboard
 
 Values = dict[str, Any]
 JOBS_A_PAGE, TASKS_A_PAGE, ALERTS_AT_THE_TOP, BATCHES = 25, 15, 3, 48
@@ -29,19 +31,19 @@ JOBS_A_PAGE, TASKS_A_PAGE, ALERTS_AT_THE_TOP, BATCHES = 25, 15, 3, 48
 class Visit:
     runtime: Runtime
     visitor: Visitor | None  # None for someone with only a task's link
-    words: Words
+    tr: Translator
     asked: Mapping[str, str]  # the path's parts, and the query
 
     def number(self, name: str) -> int:
         return door.task_number(self.asked.get(name, ""))
 
-    def words_for(self, job: Job) -> Words:
-        return self.words.in_zone(options_of(job, self.runtime.catalog).tz)
+    def tr_for(self, job: Job) -> Translator:
+        return self.tr.in_zone(options_of(job, self.runtime.catalog).tz)
 
     def letter(self, alert: outbox.Message) -> Reply:
         """As a chat gets it, less a button that has done its work."""
-        reply = Writer(self.runtime.settings, self.runtime.catalog, self.words).letter(alert).reply
-        done = alert.acked_at and self.words("alert.do_ack", id=alert.label)
+        reply = Writer(self.runtime.settings, self.runtime.catalog, self.tr).letter(alert).reply
+        done = alert.acked_at and self.tr("alert.do_ack", id=alert.label)
         kept = [
             replace(part, buttons=[b for b in part.buttons if b.command != done]) for part in reply.sections
         ]
@@ -49,9 +51,13 @@ class Visit:
 
 
 def overview(visit: Visit) -> Values:
-    runtime, now = visit.runtime, visit.words.now
+    runtime, now = visit.runtime, visit.tr.now
     every = jobs.live()
-    by_id, alerts, going = {job.id: job for job in every}, board.unanswered(now), board.under_way(1000)
+    by_id, alerts, going = (
+        {job.id: job for job in every},
+        dashboard.unanswered(now),
+        dashboard.under_way(1000),
+    )
     busy, wanted = {task.job_id for task in going}, visit.asked.get("q", "").strip().casefold()
     found = [job for job in every if wanted in f"{job.name} {job.skill}".casefold()]
     found.sort(key=lambda job: (not job.alerting, job.id not in busy, job.name.casefold()))
@@ -74,50 +80,54 @@ def overview(visit: Visit) -> Values:
     }
 
 
-def _problems(runtime: Runtime, every: list[Job]) -> list[Coded]:
+def _problems(runtime: Runtime, every: list[Job]) -> list[Reason]:
     """What needs a human and is not a job's alert."""
     found = [runtime.declarations.problem] if runtime.declarations.problem else []
     found += [
-        coded("web.part_down", part=coded(f"web.{part}")) for part, ok in runtime.health().items() if not ok
+        make_reason("web.part_down", part=make_reason(f"web.{part}"))
+        for part, ok in runtime.health().items()
+        if not ok
     ]
     links = _links(runtime).items()
-    found += [coded("web.link_problem", name=name, why=link["why"]) for name, link in links if link["why"]]
+    found += [
+        make_reason("web.link_problem", name=name, why=link["why"]) for name, link in links if link["why"]
+    ]
     failing = failing_targets(runtime.settings, runtime.catalog)
-    found += [coded("web.target_problem", name=each.name, why=each.why) for each in failing[:3]]
+    found += [make_reason("web.target_problem", name=each.name, why=each.why) for each in failing[:3]]
     unbound = [job for job in every if not runtime.catalog.find(job.skill)]
-    return found + [coded("job.unbound", name=job.name, skill=job.skill) for job in unbound[:3]]
+    return found + [make_reason("job.unbound", name=job.name, skill=job.skill) for job in unbound[:3]]
 
 
 def _links(runtime: Runtime) -> Values:
-    return {name: link for name, link in facts.recall_all("link.").items() if name in runtime.channels}
+    return {name: link for name, link in key_values.recall_all("link.").items() if name in runtime.channels}
 
 
 def _job(visit: Visit, job: Job, runs: int) -> Values:
-    catalog, words = visit.runtime.catalog, visit.words_for(job)
+    catalog, tr = visit.runtime.catalog, visit.tr_for(job)
     return {
         "job": job,
-        "words": words,
-        "schedule": cards.schedule(job, catalog, words),
-        "next": next_run(job, catalog, words.now),
-        "runs": board.last_runs(job.id, runs),
+        "tr": tr,
+        "schedule": cards.schedule(job, catalog, tr),
+        "next": next_run(job, catalog, tr.now),
+        "runs": dashboard.last_runs(job.id, runs),
     }
 
 
 def job(visit: Visit) -> Values:
     row = door.job_named(visit.asked["job"])
     values = _job(visit, row, runs=60)
-    words, window = values["words"], options_of(row, visit.runtime.catalog).window or 0
-    verbs = ["run"] * (row.skill != monitors.SKILL) + ["resume" if row.pause_ends(words.now) else "pause"]
+    tr, window = values["tr"], options_of(row, visit.runtime.catalog).window or 0
+    verbs = ["run"] * (row.skill != monitors.SKILL) + ["resume" if row.pause_ends(tr.now) else "pause"]
     verbs += ["why", "hook"] + ["remove"] * (row.origin == "chat")
     options = {key: value for key, value in row.options.items() if key not in ONLY_IN_THE_FILE}
-    older = board.page_of_tasks(row.id, visit.number("before"), TASKS_A_PAGE + 1)
-    buttons = [commands.button(words, verb, row.name, label="web.hook" * (verb == "hook")) for verb in verbs]
+    older = dashboard.page_of_tasks(row.id, visit.number("before"), TASKS_A_PAGE + 1)
+    buttons = [commands.button(tr, verb, row.name, label="web.hook" * (verb == "hook")) for verb in verbs]
     return (
         values
         | {
-            "t": words,
+            "t": tr,
             "buttons": buttons,
-            "durations": [(run, run.seconds(words.now)) for run in values["runs"] if run.started_at],
+            "durations": [(run, run.seconds(tr.now)) for run in values["runs"] if run.started_at],
             "window": max(window, 0),  # `auto` differs from task to task
             "settings": [*row.params.items(), *options.items()],
             "tasks": older[:TASKS_A_PAGE],
@@ -131,44 +141,44 @@ def task(visit: Visit) -> Values:
     if not (row := tasks.by_id(visit.number("task"))):
         raise door.Denied(404, "http.no_task", task=visit.asked["task"][:30])
     owner, catalog = jobs.by_id(row.job_id), visit.runtime.catalog
-    words, options = visit.words_for(owner), options_of(owner, catalog)
+    tr, options = visit.tr_for(owner), options_of(owner, catalog)
     alerts = [each for each in outbox.alerts(3, task_id=row.id) if each.kind in outbox.TROUBLE]
-    shown = [commands.button(words, verb, row.label).command for verb in ("task", "logs")]  # by this page
-    card = cards.task_card(row, catalog, words)
+    shown = [commands.button(tr, verb, row.label).command for verb in ("task", "logs")]  # by this page
+    card = cards.task_card(row, catalog, tr)
     buttons = [each for part in card.sections for each in part.buttons if each.command not in shown]
     waiting = [each for each in alerts[:1] if not each.acked_at and outbox.is_current(each)]
-    buttons += [commands.button(words, "ack", each.label, label="alert.ack") for each in waiting]
+    buttons += [commands.button(tr, "ack", each.label, label="alert.ack") for each in waiting]
     return {
-        "t": words,
+        "t": tr,
         "task": row,
         "job": owner,
-        "counts": views.task(row, catalog, words)["items"],
+        "counts": views.task(row, catalog, tr)["items"],
         "buttons": buttons,
-        "waiting": "".join(cards.waiting(row, words)),
+        "waiting": "".join(cards.waiting(row, tr)),
         "patience": options.heartbeat_timeout,
         "batches": _batches(row, options.batch_size),
         "running": items.with_status(row.id, "running", 16),
         "troubled": [each for each in items.troubled(row.id, 20) if each.value],
-        "anomalies": board.attempts(row.id, 10, anomalies=True),
-        "logs": board.attempts(row.id, 8, anomalies=False) if visit.visitor else [],
+        "anomalies": dashboard.attempts(row.id, 10, anomalies=True),
+        "logs": dashboard.attempts(row.id, 8, anomalies=False) if visit.visitor else [],
     }
 
 
 def _batches(row: Task, size: int) -> dict[int, dict[str, int]]:
     """Of a long task, those around the one that it has reached."""
     first = max(min((row.batch or 1) - BATCHES // 2, -(-row.total // size) - BATCHES), 0)
-    found = board.batches(row.id, first * size + 1, (first + BATCHES) * size) if row.total > 1 else {}
+    found = dashboard.batches(row.id, first * size + 1, (first + BATCHES) * size) if row.total > 1 else {}
     return dict(list(found.items())[:BATCHES])
 
 
 def alerts(visit: Visit) -> Values:
     """Those that wait for an answer, then the newest of the rest."""
-    waiting = board.unanswered(visit.words.now)
+    waiting = dashboard.unanswered(visit.tr.now)
     shown = dict.fromkeys([*waiting[:50], *outbox.alerts(30)])
     return {
         "alerts": [(each, visit.letter(each), each in waiting, outbox.deliveries(each.id)) for each in shown],
-        "buttons": [commands.button(visit.words, "alerts", "test", label="web.test_alerts")]
-        + [commands.button(visit.words, "ack", "all", label="alert.ack_all")] * (len(waiting) > 1),
+        "buttons": [commands.button(visit.tr, "alerts", "test", label="web.test_alerts")]
+        + [commands.button(visit.tr, "ack", "all", label="alert.ack_all")] * (len(waiting) > 1),
     }
 
 
@@ -176,10 +186,10 @@ def system(visit: Visit) -> Values:
     return {
         "health": visit.runtime.health(),
         "workers": leases.alive(),
-        "busy": board.attempts_by_worker(),
+        "busy": dashboard.attempts_by_worker(),
         "links": _links(visit.runtime),
         "failing": failing_targets(visit.runtime.settings, visit.runtime.catalog),
-        "buttons": [commands.button(visit.words, verb) for verb in ("status", "skills", "doctor")],
+        "buttons": [commands.button(visit.tr, verb) for verb in ("status", "skills", "doctor")],
     }
 
 

@@ -10,15 +10,15 @@ from urllib.parse import quote
 from aiohttp import web
 
 from bot import commands
-from bot.commands.typed import from_text
+from bot.commands.parser import from_text
 from bot.reply import Reply
 from bot.web import door, links, passes
 from bot.web.dashboard import pages, visitors
-from bot.web.dashboard.drawing import CHOICES, FOLDER, HEADERS, draw, root_of, words_of
+from bot.web.dashboard.drawing import CHOICES, FOLDER, HEADERS, draw, root_of, translator_of
 from bot.web.dashboard.visitors import COOKIE, Visitor
 from bot.web.door import RUNTIME, Denied
-from scheduler.coded import Coded, Refusal
-from scheduler.skills import check_name
+from scheduler.config import check_name
+from scheduler.reasons import Reason, Refusal
 
 routes = web.RouteTableDef()
 
@@ -40,20 +40,20 @@ def _page(
                 raise door.unauthorized()
             wanted = quote(request.rel_url.raw_path[1:])
             return _go(request, f"login?to={wanted}{'&expired' * bool(key)}" if wanted else "login")
-        visit = pages.Visit(runtime, visitor, words_of(request), {**request.query, **request.match_info})
+        visit = pages.Visit(runtime, visitor, translator_of(request), {**request.query, **request.match_info})
 
         def make() -> web.Response:
             try:
                 return draw(request, template, visitor=visitor, **read(visit))
             except Denied as denied:
-                return failure(request, denied.status, denied.coded, visitor)
+                return failure(request, denied.status, denied.reason, visitor)
 
         return await runtime.store.read(make)
 
     return show
 
 
-def failure(request: web.Request, status: int, why: Coded, visitor: Visitor | None = None) -> web.Response:
+def failure(request: web.Request, status: int, why: Reason, visitor: Visitor | None = None) -> web.Response:
     title = "web.missing" if status == 404 else "web.failed"
     return draw(request, "failure", status, visitor=visitor, title=title, why=why)
 
@@ -134,7 +134,7 @@ async def add(request: web.Request) -> web.Response:
     try:
         check_name(name)  # here, because the command would take its second word for the schedule's first
     except Refusal as refusal:
-        return await _show(request, visitor, commands.refused(words_of(request), refusal.coded))
+        return await _show(request, visitor, commands.refused(translator_of(request), refusal.reason))
     params = [
         f"{key.removeprefix('param.')}={value}" for key, value in form.items() if key.startswith("param.")
     ]
@@ -157,7 +157,7 @@ def _zone(form: dict[str, str]) -> list[str]:
 
 
 async def _perform(request: web.Request, visitor: Visitor, *argv: str) -> Reply:
-    return await commands.perform(request.app[RUNTIME], argv, visitor.caller(words_of(request).lang))
+    return await commands.perform(request.app[RUNTIME], argv, visitor.caller(translator_of(request).lang))
 
 
 async def _show(request: web.Request, visitor: Visitor, reply: Reply, go: str = "") -> web.Response:

@@ -8,10 +8,10 @@ from bot.alerts import Sender
 from bot.channels.base import Incoming
 from bot.declared import Declarations
 from bot.runtime import Runtime
-from scheduler.coded import coded
+from scheduler.reasons import make_reason
 from storage import jobs, outbox
+from storage.db.store import Store
 from storage.models import Task
-from storage.store import Store
 from tests.world import Home
 
 NOON = datetime.fromisoformat("2027-03-01T12:00:00+08:00").timestamp()
@@ -56,7 +56,7 @@ class Desk(Home):
         return await self.runtime.store.write(lambda: outbox.post(kind, self.now, *ids, **data))
 
     async def fails(self, job, tail="磁盘已满", cause="step.exit", trigger="clock", known=False, task=None):
-        reason = coded(cause, step="ffmpeg", status=1, seconds=60, tail=tail)
+        reason = make_reason(cause, step="ffmpeg", status=1, seconds=60, tail=tail)
         facts = {"batch": 2, "item": "/in/片头.mp4", "last_heartbeat": self.now - 4.75, "anomalies": 4}
         task = task or await self.task(job, trigger=trigger)
         return await self.post("anomalies", task, reason=reason, known=known, **facts)

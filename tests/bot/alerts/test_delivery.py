@@ -8,8 +8,9 @@ import pytest
 from bot.alerts import targets, webhooks
 from bot.channels.base import Channel
 from bot.logs import logging_to
-from scheduler.coded import coded
-from storage import database, outbox
+from scheduler.reasons import make_reason
+from storage import outbox
+from storage.db import database
 from tests.bot.alerts.rig import DAY, HOUR, MINUTE
 from tests.fakes.robots import KEY, SECRET
 from tests.world import until
@@ -261,12 +262,12 @@ async def test_the_terminal_gets_what_is_fresh(desk):
 
 async def test_an_emergency_needs_no_database_and_is_recorded_later(desk, robots, feishu):
     await desk.start(robots.url("hook"), robots.url("late"), **feishu.env)
-    await desk.runtime.store.write(lambda: targets.facts.remember("alerts.feishu:oc_ops", []))
+    await desk.runtime.store.write(lambda: targets.key_values.remember("alerts.feishu:oc_ops", []))
     await desk.passes()
     robots.answers["late"].append((503, {}))
     with database.transaction():  # nobody else can write
         for _ in range(2):
-            await desk.sender.emergency(coded("reason.database", cause="disk full", at=0))
+            await desk.sender.emergency(make_reason("reason.database", cause="disk full", at=0))
         assert "disk full" in robots.got["hook"][0]["reason"] and "disk full" in feishu.posted[0].text
     await desk.passes()
     await desk.passes(5)

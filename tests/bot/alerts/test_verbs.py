@@ -7,7 +7,8 @@ import time
 import pytest
 
 from bot.alerts import targets, trial
-from storage import database, people
+from storage import people
+from storage.db import database
 from tests.bot.alerts.rig import MINUTE
 from tests.world import until
 

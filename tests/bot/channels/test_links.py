@@ -11,7 +11,7 @@ import pytest
 from bot.channels import link
 from bot.channels.feishu.channel import Feishu
 from bot.channels.wecom.channel import WeCom
-from bot.locales import Words
+from bot.locales import Translator
 from tests.bot.channels.rig import EchoDoor, attached, hurry
 from tests.fakes.chat import until
 from tests.fakes.feishu import FakeFeishu
@@ -91,7 +91,7 @@ async def test_wrong_credentials_are_told_once_and_plainly(service, monkeypatch)
         why = await door.reaches("refused")
         await until(lambda: fake.attempts + getattr(fake, "token_requests", 0) >= 3)
         assert door.states == ["connecting", "refused"]
-        assert "_SECRET again" in Words("en", "UTC", 0).of(why)
+        assert "_SECRET again" in Translator("en", "UTC", 0).of(why)
 
 
 async def test_listening_stops_cleanly_and_can_start_again(service):

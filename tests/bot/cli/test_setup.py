@@ -9,7 +9,7 @@ import pytest
 from bot.cli.setup import init, install, starter, write_starter
 from bot.cli.setup.service import unit_text
 from bot.settings import Settings, load
-from scheduler.skills import read_catalog
+from scheduler.config import read_catalog
 from tests.needs import need
 from tests.refusals import refusal
 
@@ -25,7 +25,7 @@ def test_the_starter_s_commented_skill_works_once_uncommented(tmp_path):
     write_starter(tmp_path)
     head, mark, tail = (tmp_path / "cronbeat.toml").read_text(encoding="utf-8").partition("# [skills.")
     catalog = read_catalog(head + re.sub(r"(?m)^# ", "", mark + tail), home=tmp_path, tz="UTC")
-    assert catalog.recipe("compress", {"crf": "26"}).params == {"crf": 26}
+    assert catalog.snapshot("compress", {"crf": "26"}).params == {"crf": 26}
     assert catalog.jobs["demo"].schedule == "manual"
 
 

@@ -7,7 +7,7 @@ import pytest
 
 from bot.cli import transfer
 from bot.cli.transfer.crontab import name_for, split_input
-from storage import database
+from storage.db import database
 from tests.refusals import refusal
 
 ME = pwd.getpwuid(os.geteuid())

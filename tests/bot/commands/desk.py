@@ -2,8 +2,8 @@
 
 import time
 
-from bot.commands import Call, Caller, typed
-from bot.commands.table import find
+from bot.commands import Call, Caller, parser
+from bot.commands.registry import find
 from bot.declared import Declarations
 from bot.settings import load
 from storage import tasks
@@ -40,7 +40,7 @@ class Desk(Rig):
         self.catalog = self.declarations.catalog
 
     def reply(self, text, by=OWNER):
-        request = find(typed.from_text(text))
+        request = find(parser.from_text(text))
         return Call(self.settings, self.declarations, by, request, self.now or time.time()).answer()
 
     def ok(self, text, by=OWNER):

@@ -3,8 +3,8 @@ import re
 import pytest
 
 from bot.commands import Caller, commands
-from bot.locales import Words
-from storage import database
+from bot.locales import Translator
+from storage.db import database
 from tests.bot.commands.desk import ADMIN
 
 IN_PRIVATE = Caller(ADMIN.sender, chat="feishu:direct")
@@ -35,7 +35,7 @@ def test_every_verbs_examples_work(desk, lang, job):
     desk.ok(f"edit {job} tag=y chat=here", IN_PRIVATE)
     desk.close()
     for row in commands().values():
-        text = Words(lang, "UTC", 0)(row.help)
+        text = Translator(lang, "UTC", 0)(row.help)
         assert (
             text.startswith(row.name(lang))
             and desk.say(f"{commands()['help'].name(lang)} {row.verb}") == text

@@ -1,5 +1,5 @@
 from storage import outbox, tasks
-from storage.table import NEVER
+from storage.db.table import NEVER
 from tests.world import wait_for
 
 
@@ -65,7 +65,7 @@ def test_ignoring_the_last_failed_item_answers_the_alert(desk):
     desk.ok("ignore T1 1")
     assert outbox.incident(job_id).escalate_at and desk.say("task T1").count("(ignored)") == 1
     desk.ok("ignore T1 2")
-    assert not outbox.incident(job_id).escalate_at and alert.again().acked_at
+    assert not outbox.incident(job_id).escalate_at and alert.reload().acked_at
 
 
 def test_a_task_past_its_window_offers_a_redo_only_if_steps_were_skipped(desk):

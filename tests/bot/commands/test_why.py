@@ -4,9 +4,10 @@ import time
 
 import pytest
 
-from scheduler import firings
 from scheduler.jobs import options_of, schedule_of
-from storage import database, jobs, tasks
+from scheduler.triggers import firings
+from storage import jobs, tasks
+from storage.db import database
 from storage.models import Attempt, Task
 from tests.world import wait_for
 

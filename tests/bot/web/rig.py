@@ -4,7 +4,8 @@ import hmac
 import re
 import time
 
-from storage import board, jobs, tasks
+from storage import jobs, tasks
+from storage.queries import dashboard
 from tests.world import TOKEN, until
 
 READ_TOKEN = "test-read-token-0123456789"
@@ -74,4 +75,4 @@ def csrf_of(html):
 
 async def alerted(world):
     """The newest alert, once it has been routed and so waits for an answer."""
-    return (await until(lambda: world.runtime.store.read(lambda: board.unanswered(time.time()))))[0]
+    return (await until(lambda: world.runtime.store.read(lambda: dashboard.unanswered(time.time()))))[0]

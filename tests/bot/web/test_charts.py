@@ -2,8 +2,8 @@ from datetime import UTC, datetime
 
 from bot.web.dashboard import charts
 from scheduler import jobs as lifecycle
-from scheduler.skills import read_catalog
-from storage import database as storage
+from scheduler.config import read_catalog
+from storage.db import database as storage
 from storage.models import Task
 
 NOON, HOUR = datetime(2027, 3, 1, 12, tzinfo=UTC).timestamp(), 3600

@@ -5,7 +5,7 @@ from html.parser import HTMLParser
 from bot.channels.base import Incoming
 from bot.web import links
 from storage import jobs, people
-from storage.errors import Unavailable
+from storage.db.errors import Unavailable
 from tests.bot.web.rig import READ_TOKEN, alerted, csrf_of, log_in
 from tests.fakes.robots import FakeRobots
 from tests.world import TOKEN, until
@@ -263,7 +263,7 @@ async def test_waits_removed_jobs_and_the_services_own_troubles_are_shown(world,
 
     for command in ("add again manual broken retries=1", "run again", "add once manual broken", "run once"):
         await world.data(command)
-    await shows("/tasks/T1", world.runtime.words()("task.waits_backoff"))
+    await shows("/tasks/T1", world.runtime.tr()("task.waits_backoff"))
     await shows("/alerts", "Not delivered")
     await shows("/", "Messages do not reach")
     await shows("/system", "not reached")

@@ -8,8 +8,8 @@ from urllib.parse import urlencode
 from aiohttp import encode_basic_auth
 from standardwebhooks import Webhook
 
-from storage import database
-from storage.errors import Unavailable
+from storage.db import database
+from storage.db.errors import Unavailable
 from tests.bot.web.rig import READ_TOKEN, bearer, github, post, set_secret, stored
 from tests.world import TOKEN
 

@@ -1,7 +1,7 @@
 import pytest
 
 from bot.web.payloads import ignored
-from scheduler.skills import Options
+from scheduler.config import Options
 
 PUSH = {
     "action": "opened",

@@ -10,7 +10,7 @@ import pytest
 
 from bot.web.app import make_app
 from bot.web.dashboard import routes as dashboard
-from storage import facts
+from storage import key_values
 from tests.bot.web.described import SPEC, fits
 from tests.bot.web.rig import READ_TOKEN, bearer, github, log_in
 from tests.fakes.feishu import FakeFeishu
@@ -33,7 +33,9 @@ async def client(world, door):
     async with FakeFeishu(http=True) as feishu:
         client = await door(**feishu.env)
         await until(
-            lambda: world.runtime.store.read(lambda: facts.recall("link.feishu", {}).get("state") == "up")
+            lambda: world.runtime.store.read(
+                lambda: key_values.recall("link.feishu", {}).get("state") == "up"
+            )
         )
         await world.data("watch backup 0 2 1 1 *")
         await world.ended((await world.data("run deploy"))["id"])

@@ -5,8 +5,8 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from bot.locales import Words
-from scheduler.coded import Refusal
+from bot.locales import Translator
+from scheduler.reasons import Refusal
 from scheduler.schedules import parse
 
 TZ = "Asia/Shanghai"
@@ -31,7 +31,7 @@ def test_a_phrase_runs_when_its_cron_line_does(text, line):
 def test_a_phrase_runs_at_these_times(text, runs):
     expected = [run if run[4] == "-" else f"2027-{run}" for run in runs.rstrip(".").split(", ")]
     found = read(text).upcoming(NOW, len(expected) + runs.endswith("."))
-    assert [Words("en", TZ, NOW).time(due).removesuffix(f" {TZ}") for due in found] == expected
+    assert [Translator("en", TZ, NOW).time(due).removesuffix(f" {TZ}") for due in found] == expected
 
 
 @pytest.mark.parametrize(("text", "code"), REFUSED)
@@ -39,7 +39,9 @@ def test_an_unclear_phrase_is_refused_in_both_languages(text, code):
     with pytest.raises(Refusal) as refusal:
         read(text)
     assert refusal.value.code == code
-    assert Words("en", TZ, NOW).of(refusal.value.coded) != Words("zh", TZ, NOW).of(refusal.value.coded)
+    assert Translator("en", TZ, NOW).of(refusal.value.reason) != Translator("zh", TZ, NOW).of(
+        refusal.value.reason
+    )
 
 
 @pytest.mark.parametrize("text", [text for text, _ in CRON + DATED])

@@ -8,8 +8,8 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from bot.locales import Words
-from scheduler.coded import Refusal
+from bot.locales import Translator
+from scheduler.reasons import Refusal
 from scheduler.schedules import parse
 from scheduler.schedules.vocabulary import WORDS
 from tests.scheduler.schedules.test_phrases import CASES, NOW
@@ -168,14 +168,14 @@ def survives(text):
     try:
         schedule = parse(text, tz="America/New_York", anchor=NOW)
     except Refusal as refusal:
-        said, schedule = [refusal.coded], None
+        said, schedule = [refusal.reason], None
     else:
         said = schedule.warnings(NOW)
         assert schedule.describe("en") != schedule.describe("zh")
         schedule.cron_line("UTC"), schedule.shortest_gap(NOW)
         again = parse(schedule.portable(), tz="America/New_York", anchor=NOW - 1234567)
         assert again.upcoming(NOW, 5) == schedule.upcoming(NOW, 5), (text, schedule.portable())
-    assert all(Words(lang, "UTC", NOW).of(each) for each in said for lang in ("en", "zh"))
+    assert all(Translator(lang, "UTC", NOW).of(each) for each in said for lang in ("en", "zh"))
     return schedule is not None
 
 

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from bot.locales import Words
-from scheduler.coded import Refusal
+from bot.locales import Translator
+from scheduler.reasons import Refusal
 from scheduler.schedules import Calendar, interval_text, parse
 
 ROOT = Path(__file__).parents[3]
@@ -25,13 +25,15 @@ def read(text, tz="Asia/Shanghai", anchor=NOW, **more):
 
 
 def days(schedule, count, after=NOW):
-    return " ".join(Words("en", schedule.tz, NOW).time(due)[5:10] for due in schedule.upcoming(after, count))
+    return " ".join(
+        Translator("en", schedule.tz, NOW).time(due)[5:10] for due in schedule.upcoming(after, count)
+    )
 
 
 def refusal(text, **more):
     with pytest.raises(Refusal) as caught:
         read(text, **more)
-    return Words("en", "UTC", NOW).of(caught.value.coded)
+    return Translator("en", "UTC", NOW).of(caught.value.reason)
 
 
 @pytest.mark.parametrize(
@@ -204,7 +206,7 @@ def test_cron_line_in_another_zone(text, own, other, line):
 def test_warnings(text, codes):
     warnings = read(text, "America/Toronto").warnings(NOW)
     assert [warning["code"].removeprefix("schedule.") for warning in warnings] == codes
-    assert all(Words(lang, "UTC", NOW).of(warning) for warning in warnings for lang in ("en", "zh"))
+    assert all(Translator(lang, "UTC", NOW).of(warning) for warning in warnings for lang in ("en", "zh"))
 
 
 def test_a_year_with_no_calendar_runs_on_a_guess_until_the_owner_gives_dates():

@@ -5,7 +5,7 @@ import pytest
 
 from bot.channels.base import Undelivered
 from bot.channels.feishu.api import Api
-from bot.locales import Words
+from bot.locales import Translator
 from bot.reply import Reply
 from bot.settings import Settings
 from tests.bot.channels.rig import attached
@@ -65,7 +65,7 @@ async def test_each_error_has_its_remedy(rig, codes, remedy, words):
         with pytest.raises(Undelivered) as caught:
             await channel.send(fake.group, HELLO, "A1")
         assert (caught.value.remedy, caught.value.retry_after) == (remedy, 7 if code == 99991400 else None)
-        assert words in Words("en", "UTC", 0).of(caught.value.why)
+        assert words in Translator("en", "UTC", 0).of(caught.value.why)
     assert door.calls == 0
 
 

@@ -4,7 +4,7 @@ import pytest
 
 from bot.channels.base import Undelivered
 from bot.channels.wecom.channel import WeCom
-from bot.locales import Words
+from bot.locales import Translator
 from bot.reply import Button, Reply, Section
 from tests.bot.channels.rig import attached, hurry
 from tests.fakes.chat import until
@@ -129,7 +129,7 @@ async def test_each_error_has_its_remedy(rig, code, remedy, words):
     fake.fail_next = [code]
     with pytest.raises(Undelivered) as caught:
         await channel.send(fake.group, CARD, "A1")
-    assert caught.value.remedy == remedy and words in Words("en", "UTC", 0).of(caught.value.why)
+    assert caught.value.remedy == remedy and words in Translator("en", "UTC", 0).of(caught.value.why)
 
 
 async def test_a_full_chat_waits_and_others_do_not(rig):

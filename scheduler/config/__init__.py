@@ -1,0 +1,26 @@
+"""Reads and checks `cronbeat.toml`: skills, their options, and the jobs kept in the file."""
+
+from scheduler.config.catalog import Catalog
+from scheduler.config.files import read_text
+from scheduler.config.model import Declared, Skill, Source, Stage, Step, TaskSnapshot
+from scheduler.config.names import check_name
+from scheduler.config.options import Options
+from scheduler.config.reader import FILE, read_catalog
+from scheduler.config.stored import dump_snapshot, load_snapshot
+
+__all__ = [
+    "FILE",
+    "Catalog",
+    "Declared",
+    "Options",
+    "Skill",
+    "Source",
+    "Stage",
+    "Step",
+    "TaskSnapshot",
+    "check_name",
+    "dump_snapshot",
+    "load_snapshot",
+    "read_catalog",
+    "read_text",
+]

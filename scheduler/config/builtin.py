@@ -1,0 +1,73 @@
+"""The skills that need no declaration."""
+
+import os
+import re
+import shlex
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from scheduler import fields as f
+from scheduler.config.model import Skill, Step
+from scheduler.reasons import Refusal
+
+RESERVED = frozenset({"shell", "monitor"})  # `import` and `watch` make jobs of them; others may be replaced
+OPTIONS: Mapping[str, Mapping[str, Any]] = {
+    "digest": {"notify": "never"},
+    "monitor": {"catchup": "none", "overlap": "skip"},
+}
+
+
+def builtins(home: Path) -> dict[str, Skill]:
+    skill = partial(Skill, cwd=str(home), builtin=True)
+    skills = (
+        skill("remind", params={"text": None}, steps=(Step("say", "{text}"),)),
+        skill("digest", steps=(Step("say", ""),)),  # the pipeline knows it by name
+        skill("monitor", params={"grace": "10m"}),
+        skill(
+            "openclaw",
+            params={"skill": "", "message": "", "agent": ""},
+            steps=(Step("openclaw", "{skill}", extra={"message": "{message}", "agent": "{agent}"}),),
+            admin_only=True,
+        ),
+        skill(
+            "shell",
+            params={"command": None, "cwd": "", "stdin": "", "env": ""},
+            steps=(Step("run", ("sh", "-c", "{command}")),),
+            admin_only=True,
+        ),
+    )
+    return {each.name: each for each in skills}
+
+
+def variables(text: str) -> dict[str, str]:
+    """From `A=1 B='two words'`."""
+    try:
+        words = shlex.split(text)
+    except ValueError:
+        raise Refusal("skill.variables") from None
+    if not all(re.match(r"[^=]+=", word) for word in words):
+        raise Refusal("skill.variables")
+    return dict(word.split("=", 1) for word in words)
+
+
+def check_builtin(skill: str, param: str, value: Any) -> None:
+    if (skill, param) == ("monitor", "grace"):
+        f.duration(value)
+    elif (skill, param) == ("shell", "env"):
+        variables(value)
+
+
+def fitted(skill: Skill, params: Mapping[str, Any]) -> Skill:
+    """`shell` takes from its parameters what other skills declare: that is how it stands in for cron."""
+    if skill.builtin and skill.name == "openclaw" and not (params["skill"] or params["message"]):
+        raise Refusal("skill.missing_param", skill=skill.name, key="skill")
+    if skill.name != "shell" or not (params["cwd"] or params["stdin"] or params["env"]):
+        return skill
+    env = variables(params["env"])
+    extra = {"shell": env.get("SHELL", "/bin/sh")} | ({"stdin": params["stdin"]} if params["stdin"] else {})
+    cwd = Path(skill.cwd, os.path.expanduser(params["cwd"]))
+    step = Step("run", params["command"], extra=extra)
+    return replace(skill, cwd=str(cwd), env=env, inherit_env=not env, steps=(step,))

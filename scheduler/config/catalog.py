@@ -1,0 +1,91 @@
+"""One good version of `cronbeat.toml`, and what jobs ask of it."""
+
+import unicodedata
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from scheduler import fields as f
+from scheduler.config.builtin import fitted
+from scheduler.config.model import Declared, Skill, TaskSnapshot
+from scheduler.config.options import ONLY_IN_THE_FILE, Options, resolve
+from scheduler.config.params import convert
+from scheduler.reasons import Refusal, did_you_mean
+from scheduler.schedules import Calendar
+
+_IN_CHINESE = {"提醒": "remind"}
+_REMEMBERED = 20_000
+
+
+@dataclass(frozen=True)
+class Catalog:
+    home: Path
+    tz: str
+    skills: Mapping[str, Skill]  # the built-in ones too
+    jobs: Mapping[str, Declared]
+    calendar: Calendar
+    defaults: Mapping[str, Any]  # options as written
+    skill_options: Mapping[str, Mapping[str, Any]]  # the same, by skill
+    _resolved: dict[str, Options] = field(default_factory=dict, init=False, repr=False, compare=False)
+
+    def skill(self, name: str) -> Skill:
+        if found := self.find(name):
+            return found
+        raise Refusal("skill.unknown", name=name, hint=did_you_mean(name, self.skills.keys() - {"monitor"}))
+
+    def options(self, skill: str, *written: Mapping[str, Any]) -> Options:
+        """`[defaults]`, then the skill's, then each of `written`. The skill need not exist."""
+        given = {key: value for layer in written for key, value in layer.items()}
+        if (options := self._resolved.get(key := repr((skill, given)))) is None:
+            found = self.find(skill)
+            layers = {**self.defaults, **(self.skill_options.get(found.name, {}) if found else {}), **given}
+            options = resolve(
+                layers, tz=self.tz, reads_folder=bool(found and found.source and found.source.dir)
+            )
+            if len(self._resolved) >= _REMEMBERED:
+                self._resolved.clear()
+            self._resolved[key] = options
+        return options
+
+    def snapshot(self, skill: str, params: Mapping[str, Any], *written: Mapping[str, Any]) -> TaskSnapshot:
+        found = self.skill(skill)
+        values = dict(found.params)
+        for key, value in params.items():
+            if key not in found.params:
+                raise Refusal(
+                    "skill.unknown_param", skill=found.name, key=key, hint=did_you_mean(key, values)
+                )
+            values[key] = convert(found, key, value)
+        for key, value in values.items():
+            if value is None:
+                raise Refusal("skill.missing_param", skill=found.name, key=key)
+        return TaskSnapshot(fitted(found, values), values, self.options(found.name, *written))
+
+    def split(self, skill: str, pairs: Mapping[str, str]) -> tuple[dict[str, Any], dict[str, Any]]:
+        """Typed `key=value` pairs as (parameters, options). A job whose skill is gone has only options."""
+        found, readers = self.find(skill), f.readers(Options)
+        declared = {name.casefold(): name for name in found.params} if found else {}
+        params, options = {}, {}
+        for typed, value in pairs.items():
+            key = typed.casefold()
+            if found and key in declared:
+                name = typed if typed in found.params else declared[key]
+                params[name] = convert(found, name, value)
+            elif key in ONLY_IN_THE_FILE:
+                raise Refusal("skill.only_in_the_file", key=key)
+            elif key in readers:
+                f.at_key(key, readers[key], value)
+                options[key] = value
+            else:
+                hint = did_you_mean(key, [*declared.values(), *readers])
+                raise Refusal("skill.unknown_pair", skill=self.skill(skill).name, key=typed, hint=hint)
+        return params, options
+
+    def find(self, name: str) -> Skill | None:
+        others = (skill for key, skill in self.skills.items() if _plain(key) == _plain(name))
+        return self.skills.get(name) or next(others, None) or self.skills.get(_IN_CHINESE.get(name, ""))
+
+
+def _plain(name: str) -> str:
+    return unicodedata.normalize("NFKC", name).casefold()

@@ -1,0 +1,90 @@
+"""The options, which `[defaults]`, a skill, a job or one `run` may set. The most specific wins."""
+
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Annotated, Any
+
+from scheduler import fields as f
+from scheduler.reasons import Refusal
+
+AUTO = -1.0  # `window = "auto"`
+
+
+def _window(value: Any) -> float:
+    return AUTO if str(value).casefold() == "auto" else f.some_time(value)
+
+
+def _condition(value: Any) -> str:
+    if not re.fullmatch(r"[^=!\s]+!?=.*", f.text(value)):
+        raise Refusal("skill.condition", value=value)
+    return f.text(value)
+
+
+def _backoff(value: Any) -> tuple[float, ...]:
+    return f.several(f.duration)(value) or (0,)
+
+
+@dataclass(frozen=True)
+class Options:
+    """Durations are seconds. None in `heartbeat` and `kill_grace` leaves it to the kind of step."""
+
+    batch_size: Annotated[int, f.whole(1)] = 50
+    concurrency: Annotated[int | None, f.optional(f.whole(1))] = None
+    heartbeat: Annotated[str | None, f.choice("activity", "explicit", "process")] = None
+    heartbeat_interval: Annotated[float, f.some_time] = 300
+    heartbeat_timeout: Annotated[float, f.some_time] = 1800
+    timeout: Annotated[float, f.duration] = 3600
+    overtime: Annotated[float, f.duration] = 7200
+    kill_grace: Annotated[float | None, f.duration] = None
+    policy: Annotated[str, f.choice("must_succeed", "skippable")] = "must_succeed"
+    retries: Annotated[int, f.whole(0, 1000)] = 3
+    backoff: Annotated[tuple[float, ...], _backoff] = (60, 300, 900)
+    no_retry: Annotated[tuple[int, ...], f.several(f.whole(1, 599))] = ()
+    hold: Annotated[float, f.duration] = 3600
+    alert_after: Annotated[int, f.whole(0)] = 3
+    dedupe: Annotated[bool, f.flag] = False
+    window: Annotated[float | None, f.optional(_window)] = None
+    deadline: Annotated[float | None, f.optional(f.some_time)] = None
+    limit: Annotated[int | None, f.optional(f.whole(1))] = None
+    tz: Annotated[str, f.zone] = "UTC"
+    overlap: Annotated[str, f.choice("skip", "queue", "replace", "allow")] = "skip"
+    backlog: Annotated[int, f.whole(1)] = 1000
+    catchup: Annotated[str, f.choice("latest", "all", "none")] = "latest"
+    exact: Annotated[bool, f.flag] = False
+    on: Annotated[str, f.choice("success", "failure", "any")] = "success"
+    chat: Annotated[tuple[str, ...], f.several(f.text)] = ()
+    notify: Annotated[str, f.choice("failure", "always", "output", "never")] = "failure"
+    urgent: Annotated[bool, f.flag] = True
+    alert_urls: Annotated[tuple[str, ...], f.urls] = ()
+    hook_params: Annotated[tuple[str, ...], f.several(f.text)] = ()
+    hook_events: Annotated[tuple[str, ...], f.several(f.text)] = ()
+    hook_filter: Annotated[tuple[str, ...], f.several(_condition)] = ()
+    mark_done: Annotated[bool, f.flag] = False
+    forget_mounts: Annotated[bool, f.flag] = False
+
+
+ONLY_FOR_A_RUN = frozenset({"mark_done", "forget_mounts"})
+ONLY_IN_THE_FILE = frozenset({"alert_urls"})  # they are secrets
+
+
+def check_written(table: Mapping[str, Any], beside: Iterable[str] = ()) -> dict[str, Any]:
+    """The options in a table of the file, checked but kept as written. `beside` are its other keys."""
+    written = {key: value for key, value in table.items() if key not in beside}
+    for key in written:
+        if key in ONLY_FOR_A_RUN:
+            raise Refusal("skill.only_for_a_run", key=key)
+        f.check_key(key, [*f.readers(Options), *beside])
+    f.read_keys(Options, written)
+    return written
+
+
+def resolve(written: Mapping[str, Any], *, tz: str, reads_folder: bool) -> Options:
+    """Options as written, with the defaults that depend on other values."""
+    implied: dict[str, Any] = {"tz": tz, "dedupe": reads_folder}
+    given = f.read_keys(Options, written)
+    if "timeout" in given:
+        implied["overtime"] = 0
+    if given.get("policy") == "skippable":
+        implied |= {"retries": 2, "backoff": (0,)}
+    return Options(**implied | given)

@@ -1,0 +1,69 @@
+"""A skill's parameters: how they are declared, and which values they take."""
+
+import math
+import re
+import unicodedata
+from dataclasses import dataclass
+from functools import partial
+from typing import Annotated, Any
+
+from scheduler import fields as f
+from scheduler.config.builtin import check_builtin
+from scheduler.config.model import Skill
+from scheduler.reasons import Refusal
+
+MAX_VALUE = 16_000  # characters; far below what one argument of a program may hold
+
+
+def scalar(value: Any) -> Any:
+    if not isinstance(value, str | int | float) or (isinstance(value, float) and not math.isfinite(value)):
+        raise Refusal("skill.not_scalar", value=str(value))
+    return value
+
+
+def as_text(value: Any) -> str:
+    return str(value).lower() if isinstance(value, bool) else f.text(str(scalar(value)))
+
+
+@dataclass(frozen=True)
+class Param:
+    default: Annotated[Any, scalar] = None
+    choices: Annotated[tuple[Any, ...], f.several(scalar)] = ()
+    pattern: Annotated[str, f.pattern] = ""
+
+
+def read_param(value: Any) -> Param:
+    return f.read(Param, value) if isinstance(value, dict) else Param(scalar(value))
+
+
+def convert(skill: Skill, name: str, value: Any) -> Any:
+    """The value in the type of the parameter's default, if the skill allows it."""
+    return f.at_key(name, partial(_convert, skill, name), value)
+
+
+def _convert(skill: Skill, name: str, value: Any) -> Any:
+    text, default = as_text(value), skill.params[name]
+    if len(text) > MAX_VALUE:
+        raise Refusal("skill.too_long", limit=MAX_VALUE)
+    typed = unicodedata.normalize("NFKC", text).strip()
+    if choices := skill.choices.get(name):
+        loose = {as_text(each).casefold(): each for each in choices}
+        if value not in choices and typed.casefold() not in loose:
+            raise Refusal("field.choice", value=text, choices=[as_text(each) for each in choices])
+        return choices[choices.index(value)] if value in choices else loose[typed.casefold()]
+    if isinstance(default, bool):
+        return f.flag(typed)
+    result: Any = text
+    if isinstance(default, int):
+        if not re.fullmatch(r"[+-]?[0-9]{1,19}", typed):
+            raise Refusal("skill.not_whole", value=text, example=default)
+        result = int(typed)
+    elif isinstance(default, float):
+        if not re.fullmatch(r"[+-]?([0-9]{1,19}(\.[0-9]*)?|\.[0-9]+)(e[+-]?[0-9]{1,2})?", typed):
+            raise Refusal("skill.not_number", value=text, example=default)
+        result = float(typed)
+    if name in skill.patterns and not re.fullmatch(skill.patterns[name], str(result)):
+        raise Refusal("skill.no_match", value=text, pattern=skill.patterns[name])
+    if skill.builtin:
+        check_builtin(skill.name, name, result)
+    return result

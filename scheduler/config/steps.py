@@ -1,0 +1,140 @@
+"""Reads a skill's steps, and checks their placeholders."""
+
+import re
+from collections.abc import Collection, Iterator, Mapping
+from functools import partial
+from typing import Any
+
+from scheduler import fields as f
+from scheduler import placeholders
+from scheduler.config.model import Skill, Step
+from scheduler.config.params import as_text, scalar
+from scheduler.placeholders import EVERYWHERE, IN_AFTER
+from scheduler.reasons import Reason, Refusal, did_you_mean, make_reason
+
+_SHELL = re.compile(r"(.*/)?(ba|da|z|k|a|fi|c|tc)?sh")
+
+
+def filled(value: Any) -> str:
+    if not f.text(value).strip():
+        raise Refusal("skill.empty")
+    return f.text(value)
+
+
+def command(value: Any) -> str | tuple[str, ...]:
+    if not isinstance(value, list):
+        return filled(value)
+    filled(value[0] if value else "")
+    return tuple(map(as_text, value))
+
+
+def _function(value: Any) -> str:
+    if not re.fullmatch(r"[\w.-]+:[\w.]+", f.text(value)):
+        raise Refusal("skill.function", value=value)
+    return f.text(value)
+
+
+def _address(value: Any) -> str:
+    host = re.match(r"[^/]*(//[^/?#]*)?", f.text(value))
+    if host and placeholders.names(host[0]):
+        raise Refusal("skill.placeholder_in_host")
+    if not value.startswith("${"):  # a secret address comes whole from the environment
+        f.url("https", "http")(placeholders.VARIABLE.sub("1", value).replace(" ", "%20"))
+    return f.text(value)
+
+
+def _method(value: Any) -> str:
+    return f.choice("get", "post", "put", "patch", "delete", "head", "options")(value).upper()
+
+
+def _json(value: Any) -> Any:
+    if isinstance(value, dict):
+        return f.table_of(_json)(value)
+    return [_json(each) for each in value] if isinstance(value, list) else scalar(value)
+
+
+# For each kind of step: the reader of its own key, and of each key that may stand beside it.
+KINDS: Mapping[str, Mapping[str, f.Reader[Any]]] = {
+    "run": {"run": command, "shell": filled, "stdin": f.text},
+    "python": {"python": _function, "interpreter": filled},
+    "http": {"http": _address, "method": _method, "headers": f.table_of(as_text), "json": _json},
+    "openclaw": {"openclaw": filled, "message": f.text, "expect": f.pattern, "agent": filled},
+    "say": {"say": filled},
+}
+_TEMPLATES = ("http", "headers", "json", "openclaw", "message", "agent", "say")  # and an argv
+
+
+def read_steps(key: str, value: Any, known: Collection[str]) -> tuple[Step, ...]:
+    """Refusals count the steps from 1, as in `steps[2].run`."""
+    tables = value if isinstance(value, list) else [value]
+    return tuple(f.at_key(f"{key}[{n}]", partial(_step, known), each) for n, each in enumerate(tables, 1))
+
+
+def _step(known: Collection[str], table: Any) -> Step:
+    kinds = [key for key in table if key in KINDS] if isinstance(table, dict) else []
+    if len(kinds) != 1:
+        hints = (did_you_mean(key, KINDS) for key in table) if isinstance(table, dict) and not kinds else ()
+        raise Refusal("skill.step_kind", kinds=list(KINDS), hint=next(filter(None, hints), None))
+    readers, values = {**KINDS[kinds[0]], "optional": f.flag}, {}
+    for key, value in table.items():
+        f.check_key(key, readers)
+        values[key] = f.at_key(key, readers[key], value)
+        if key == "run":
+            f.at_key(key, partial(check_command, known), values[key])
+        elif key in _TEMPLATES:
+            f.at_key(key, partial(_check_placeholders, known), value)
+    step = Step(kinds[0], values.pop(kinds[0]), values.pop("optional", False), values)
+    if isinstance(step.value, tuple) and step.extra:
+        raise Refusal("skill.needs_string", keys=list(step.extra))
+    return step
+
+
+def check_command(known: Collection[str], value: str | tuple[str, ...]) -> None:
+    if isinstance(value, str):
+        return  # nothing is filled in a string
+    _check_placeholders(known, value)
+    for script in _scripts(value):
+        for name in placeholders.names(script):
+            raise Refusal("skill.placeholder_in_shell", name=name, variable=_variable(name))
+
+
+def unfilled(skill: Skill) -> Iterator[Reason]:
+    """Only a warning, since a shell string may mean its braces."""
+    for step in skill.every_step if not skill.builtin else ():
+        if step.kind == "run" and isinstance(step.value, str):
+            for name in sorted(placeholders.names(step.value) & {"item", "out", *skill.params}):
+                yield make_reason("skill.not_filled", skill=skill.name, name=name, variable=_variable(name))
+
+
+def _variable(name: str) -> str:
+    if name in EVERYWHERE | IN_AFTER:
+        return f"CRONBEAT_{name.upper()}" if name in ("out", "job", "task", "batch") else "CRONBEAT_ITEM"
+    return f"CRONBEAT_PARAM_{name.upper()}"
+
+
+def _scripts(argv: tuple[str, ...]) -> Iterator[str]:
+    """The arguments that a shell would read as code, also behind `env`, `sudo` or `timeout`."""
+    for at, word in enumerate(argv):
+        if not _SHELL.fullmatch(word):
+            continue
+        rest, takes_code = iter(argv[at + 1 :]), False
+        for argument in rest:
+            if not re.fullmatch(r"[-+][\w-]*", argument):
+                if takes_code:
+                    yield argument
+                break
+            takes_code |= bool(re.fullmatch(r"-[a-zA-Z]*c[a-zA-Z]*|--command", argument))
+            if re.fullmatch(r"[-+][a-zA-Z]*[oO]", argument):
+                next(rest, None)  # the value of `-o pipefail`
+
+
+def _check_placeholders(known: Collection[str], value: Any) -> None:
+    if isinstance(value, dict | list | tuple):
+        for each in value.values() if isinstance(value, dict) else value:
+            _check_placeholders(known, each)
+    elif isinstance(value, str):
+        for name in sorted(placeholders.names(value)):
+            if name in IN_AFTER and name not in known:
+                raise Refusal("skill.only_after", name=name)
+            if name not in known:
+                raise Refusal("skill.unknown_placeholder", name=name, hint=did_you_mean(name, known))

@@ -1,0 +1,132 @@
+"""Starts a host's children, keeps its runners warm, and reaps them."""
+
+import errno
+import os
+import signal
+from collections.abc import Hashable, Mapping, Sequence
+from contextlib import suppress
+from typing import Any
+
+from scheduler.executor.failure import Failed
+from scheduler.executor.output import STDERR, STDOUT
+from scheduler.executor.tree import Tree
+from scheduler.executor.wire import Wire
+
+MOST_RUNNERS = 4
+# Python ignores the first two, and `nohup` or `&` the others. A step expects none of that.
+_RESET = (signal.SIGPIPE, signal.SIGXFSZ, signal.SIGHUP, signal.SIGINT, signal.SIGQUIT)
+
+
+class Child:
+    """Leads a process group of its own."""
+
+    def __init__(self) -> None:
+        self.pid = 0
+        self.status: int | None = None  # once it has exited; negative for a signal
+        stdout, stderr = os.pipe(), os.pipe()
+        self.streams = {stdout[0]: STDOUT, stderr[0]: STDERR}
+        # Held open, so that the host wakes once for the exit and not also for each pipe's end.
+        self.inlets: tuple[int, ...] = (stdout[1], stderr[1])
+        # Of a runner:
+        self.wire: Wire | None = None
+        self.replies: list[Any] = []
+        self.plan = 0  # the one that it was last told about
+
+    def close(self) -> None:
+        for fd in (*self.streams, *self.inlets):
+            os.close(fd)
+        self.streams, self.inlets = {}, ()
+        if self.wire:
+            self.wire.close()
+
+
+class Children:
+    def __init__(self, tree: Tree) -> None:
+        self.tree = tree
+        self.warm: dict[Hashable, Child] = {}  # idle runners, the longest unused first
+        self._alive: dict[int, Child] = {}
+        self._path: bytes | None = None
+        self.wakeup, inlet = os.pipe()  # readable when a signal came
+        os.set_blocking(inlet, False)
+        signal.set_wakeup_fd(inlet, warn_on_full_buffer=False)
+        signal.signal(signal.SIGCHLD, lambda *_: None)
+
+    def spawn(
+        self, argv: list[str], env: Mapping[bytes, bytes], cwd: str, redirect: Sequence[Any] = ()
+    ) -> Child:
+        if (path := env.get(b"PATH", b"/usr/bin:/bin")) != self._path:
+            os.putenv(b"PATH", path)  # posix_spawnp searches the caller's PATH
+            self._path = path
+        try:
+            os.chdir(cwd)
+        except OSError as error:
+            raise Failed("step.no_cwd", folder=cwd, error=error.strerror) from None
+        if argv[0].startswith("~"):
+            argv = [os.path.expanduser(argv[0]), *argv[1:]]
+        child = Child()
+        stdout, stderr = child.inlets
+        actions = [(os.POSIX_SPAWN_DUP2, stdout, 1), (os.POSIX_SPAWN_DUP2, stderr, 2), *redirect]
+        try:
+            child.pid = os.posix_spawnp(
+                argv[0], argv, env, file_actions=actions, setpgroup=0, setsigdef=_RESET
+            )
+        except (OSError, ValueError) as error:
+            child.close()
+            raise _cannot_start(argv[0], error, os.fsdecode(path)) from None
+        finally:
+            os.chdir("/")  # or an idle host would keep a share from being unmounted
+        self._alive[child.pid] = child
+        return child
+
+    def spawn_runner(self, argv: list[str], env: Mapping[bytes, bytes], cwd: str) -> Child:
+        """Its last two arguments are the pipes that it reads requests from, and writes replies to."""
+        requests, replies = os.pipe(), os.pipe()
+        theirs, wire = (requests[0], replies[1]), Wire(replies[0], requests[1])
+        try:
+            for fd in theirs:
+                os.set_inheritable(fd, True)
+            child = self.spawn([*argv, *map(str, theirs)], env, cwd)
+        except Failed:
+            wire.close()
+            raise
+        finally:
+            for fd in theirs:
+                os.close(fd)
+        child.wire = wire
+        with suppress(OSError), open(f"/proc/{child.pid}/oom_score_adj", "w") as score:
+            score.write("500")  # when memory runs out, the kernel should take the runner, not the service
+        return child
+
+    def take(self, key: Hashable) -> Child | None:
+        """An idle runner, which is then part of the attempt's tree."""
+        if runner := self.warm.pop(key, None):
+            self.tree.spared.discard(runner.pid)
+        return runner
+
+    def keep(self, key: Hashable, runner: Child) -> None:
+        self.warm[key] = runner
+        self.tree.spared.add(runner.pid)
+
+    def reap(self) -> None:
+        try:
+            while (found := os.waitpid(-1, os.WNOHANG))[0]:
+                self.tree.spared.discard(found[0])
+                if child := self._alive.pop(found[0], None):
+                    child.status = os.waitstatus_to_exitcode(found[1])
+        except ChildProcessError:
+            pass
+
+
+def _cannot_start(program: str, error: Exception, path: str) -> Failed:
+    import shutil
+
+    if not isinstance(error, OSError):
+        return Failed("step.bad_argument", final=True, step=program)
+    if error.errno == errno.E2BIG:
+        return Failed("step.too_long", final=True, step=program)
+    if error.errno in (errno.ENOENT, errno.ENOEXEC):
+        exists = shutil.which(program, path=path)
+        return Failed("step.bad_script" if exists else "step.no_program", step=program)
+    if error.errno == errno.EACCES:
+        return Failed("step.not_executable", step=program)
+    return Failed("step.cannot_start", step=program, error=error.strerror)

@@ -1,0 +1,25 @@
+"""How an attempt fails."""
+
+import signal
+from typing import Any
+
+from scheduler.reasons import make_reason
+
+
+class Failed(Exception):
+    """`final` says that a retry cannot help. An exit or HTTP `status` is also what `no_retry` looks at."""
+
+    def __init__(self, code: str, /, *, final: bool = False, **data: Any) -> None:
+        super().__init__(code)
+        self.reason = make_reason(code, **data)
+        self.final = final
+
+
+def exited(status: int, step: str) -> Failed:
+    """A negative status is a signal, as in `subprocess`."""
+    if status >= 0:
+        return Failed("step.exit", step=step, status=status)
+    if status == -signal.SIGKILL:
+        return Failed("step.killed", step=step)
+    names = {-each: each.name for each in signal.Signals}
+    return Failed("step.signal", step=step, signal=names.get(status, str(-status)))

@@ -1,0 +1,83 @@
+"""Source, output and staging folders, and the mounts that they are on."""
+
+import errno
+import os
+import shutil
+from collections.abc import Iterator
+
+from scheduler.executor.failure import Failed
+
+
+def open_source(folder: str, mounts: dict[str, str]) -> dict[str, str]:
+    """Gives the mount point to remember."""
+    _check_mount(folder, mounts)
+    if not os.path.isdir(folder):
+        raise Failed("step.no_source", folder=folder)
+    return {folder: _mount_point(folder)}
+
+
+def open_output(folder: str | None, staging: str | None, mounts: dict[str, str]) -> dict[str, str]:
+    """The mount comes first, or the work would fill the disk under an empty mount point."""
+    if folder:
+        _check_mount(folder, mounts)
+        os.makedirs(folder, exist_ok=True)
+    if staging:
+        discard(staging)
+        os.makedirs(staging)
+    return {folder: _mount_point(folder)} if folder else {}
+
+
+def files_in(staging: str) -> list[str]:
+    return sorted(os.path.relpath(path, staging) for path, is_folder in _entries(staging) if not is_folder)
+
+
+def sync(staging: str) -> list[str]:
+    """Puts the files on disk before their item is confirmed, and lists them."""
+    if not os.path.isdir(staging):
+        return []
+    for path in (*(path for path, _ in _entries(staging)), staging, os.path.dirname(staging)):
+        if not os.path.islink(path):
+            _sync(path)
+    return files_in(staging)
+
+
+def prune(staging: str, keep: list[str]) -> None:
+    for name in set(files_in(staging)).difference(keep):
+        os.unlink(os.path.join(staging, name))
+
+
+def discard(staging: str) -> None:
+    shutil.rmtree(staging, ignore_errors=True)
+
+
+def _entries(folder: str) -> Iterator[tuple[str, bool]]:
+    with os.scandir(folder) as entries:
+        for entry in entries:
+            if entry.is_dir(follow_symlinks=False):
+                yield entry.path, True
+                yield from _entries(entry.path)
+            elif entry.is_symlink() or entry.is_file():
+                yield entry.path, False
+
+
+def _sync(path: str) -> None:
+    fd = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(fd)
+    except OSError as error:
+        if error.errno not in (errno.EINVAL, errno.ENOTSUP):  # some shares cannot sync a folder
+            raise OSError(error.errno, error.strerror, path) from None
+    finally:
+        os.close(fd)
+
+
+def _check_mount(folder: str, mounts: dict[str, str]) -> None:
+    if (point := mounts.get(folder)) and not os.path.ismount(point):
+        raise Failed("step.unmounted", folder=folder, mount=point)
+
+
+def _mount_point(folder: str) -> str:
+    path = os.path.realpath(folder)
+    while not os.path.ismount(path):
+        path = os.path.dirname(path)
+    return path

@@ -1,0 +1,67 @@
+"""A host's private files: the beat file, and what it hands to steps by name."""
+
+import os
+from contextlib import suppress
+
+from scheduler.executor.failure import Failed
+from scheduler.executor.output import decode, mask
+
+PROGRESS_CHARS = 200
+_LOOK_BACK = 16384
+_LARGEST_BEAT_FILE = 1 << 20
+
+
+class Scratch:
+    def __init__(self, folder: str) -> None:
+        self.folder = folder
+        self.beat_file = os.path.join(folder, "heartbeat")
+        self._seen = (0, 0)
+
+    def write(self, name: str, content: bytes) -> str:
+        path = os.path.join(self.folder, name)
+        try:
+            os.makedirs(self.folder, 0o700, exist_ok=True)  # again, if a cleaner of old files took it
+            if os.lstat(self.folder).st_uid != os.geteuid():
+                raise PermissionError(0, "it belongs to another user")
+            with open(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "wb") as file:
+                file.write(content)
+        except OSError as error:
+            raise Failed("step.file_error", path=path, error=error.strerror) from None
+        return path
+
+    def reset_beats(self) -> None:
+        """One `stat` for most attempts, since most never write to the file."""
+        self._seen = self._look()
+        if self._seen[1]:
+            with suppress(Failed):  # a full disk must not stop the job that would clean it
+                self.write("heartbeat", b"")
+            self._seen = self._look()
+
+    def has_beaten(self) -> bool:
+        before, self._seen = self._seen, self._look()
+        return self._seen != before and self._seen[1] >= 0
+
+    def progress(self, secrets: list[bytes]) -> str:
+        """The last line of the beat file."""
+        try:
+            with open(self.beat_file, "rb") as file:
+                file.seek(max(0, self._seen[1] - _LOOK_BACK))
+                text: str = mask(decode(file.read(_LOOK_BACK)), secrets)
+        except OSError:
+            return ""
+        if self._seen[1] > _LARGEST_BEAT_FILE:
+            self.reset_beats()
+        return "".join(text.strip().splitlines()[-1:]).strip()[-PROGRESS_CHARS:]
+
+    def remove(self) -> None:
+        with suppress(OSError):
+            for name in os.listdir(self.folder):
+                os.unlink(os.path.join(self.folder, name))
+            os.rmdir(self.folder)
+
+    def _look(self) -> tuple[int, int]:
+        try:
+            stat = os.stat(self.beat_file)
+        except OSError:
+            return 0, -1
+        return stat.st_mtime_ns, stat.st_size

@@ -1,0 +1,55 @@
+"""The file that a source lists its items in: one JSON `[item, stamp]` a line."""
+
+import codecs
+import os
+from json.encoder import encode_basestring_ascii
+from typing import Self
+
+from scheduler.executor.failure import Failed
+
+MOST_ITEMS = 2_000_000
+LONGEST_ITEM = 8192  # bytes
+
+
+class Spool:
+    def __init__(self, path: str) -> None:
+        self._path = path
+        self._count = 0
+        self._lines: list[str] = []
+        self._unfinished = b""
+        self._write("w")
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, error: object, *_: object) -> None:
+        if error is None:
+            self.add_lines(b"\n")
+            self._write("a")
+
+    def add(self, item: str, stamp: str = "") -> None:
+        self._count += 1
+        if self._count > MOST_ITEMS:
+            raise Failed("step.too_many_items", final=True, most=MOST_ITEMS)
+        if len(item) > LONGEST_ITEM // 4 and len(item.encode("utf-8", "replace")) > LONGEST_ITEM:
+            raise Failed("step.item_too_long", final=True, number=self._count, most=LONGEST_ITEM)
+        self._lines.append(f'[{encode_basestring_ascii(item)},"{stamp}"]\n')
+        if len(self._lines) >= 1000:
+            self._write("a")
+
+    def add_lines(self, chunk: bytes) -> None:
+        """A command's output, as it comes."""
+        *lines, self._unfinished = (self._unfinished + chunk).split(b"\n")
+        for line in lines:
+            if (line := line.removeprefix(codecs.BOM_UTF8).rstrip(b"\r")).strip():
+                self.add(os.fsdecode(line))
+        if len(self._unfinished) > 2 * LONGEST_ITEM:
+            raise Failed("step.item_too_long", final=True, number=self._count + 1, most=LONGEST_ITEM)
+
+    def _write(self, mode: str) -> None:
+        try:
+            with open(self._path, mode, encoding="ascii") as file:
+                file.write("".join(self._lines))
+        except OSError as error:
+            raise Failed("step.file_error", path=self._path, error=error.strerror) from None
+        self._lines.clear()

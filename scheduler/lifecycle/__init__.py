@@ -1,0 +1,1 @@
+"""The states of a task and its items."""

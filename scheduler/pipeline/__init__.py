@@ -1,1 +1,0 @@
-"""From a task to its result: pull, execute, confirm, compensate."""

@@ -1,0 +1,1 @@
+"""The database itself: connection, transactions, dialects, migrations and backups."""

@@ -1,0 +1,148 @@
+"""The connection, and the one write transaction that a process has open at a time."""
+
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from functools import lru_cache
+from typing import Any, TypeVar
+
+import peewee
+
+from storage.db.dialects import LeaderLock, Postgres, Sqlite, dialect_for
+from storage.db.errors import Unavailable, is_outage
+
+T = TypeVar("T")
+
+db = peewee.DatabaseProxy()
+_write_lock = threading.Lock()
+_dialect: Sqlite | Postgres
+
+
+class _Open(threading.local):
+    """This thread's transaction."""
+
+    after_commit: list[Callable[[], object]] | None = None
+    before_commit: dict[object, Callable[[], object]]
+
+
+_open = _Open()
+
+
+def connect(url: str, lease: float) -> None:
+    global _dialect
+    _dialect = dialect_for(url, lease)
+    db.initialize(_dialect.database)
+
+
+def dialect() -> Sqlite | Postgres:
+    return _dialect
+
+
+def disconnect() -> None:
+    """Close this thread's connection. The next query opens another."""
+    with suppress(peewee.PeeweeException):
+        _dialect.database.close()
+
+
+@contextmanager
+def guarded() -> Iterator[None]:
+    """Turn the drivers' many ways of failing into Unavailable."""
+    try:
+        yield
+    except Exception as error:
+        if not is_outage(error):
+            raise
+        if _dialect.shared and _open.after_commit is None:
+            disconnect()
+        raise Unavailable(error) from error
+
+
+def read(query: Callable[[], T]) -> T:
+    """Run reads outside a transaction. A second try covers a connection that a server restart has ended."""
+    with suppress(Unavailable), guarded():
+        return query()
+    with guarded():
+        return query()
+
+
+@contextmanager
+def transaction(lock_timeout: float = 10, *, shared: bool = False) -> Iterator[None]:
+    """Write all or nothing. Inside another transaction, an exception undoes only this part."""
+    if _open.after_commit is not None:
+        yield from _savepoint(_open.after_commit)
+        return
+    if not _write_lock.acquire(timeout=lock_timeout):
+        raise Unavailable("database is locked")
+    after_commit: list[Callable[[], object]] = []
+    try:
+        if _dialect.shared:
+            read(lambda: _dialect.begin(lock_timeout, shared=shared))
+        with guarded():
+            if not _dialect.shared:
+                _dialect.begin(lock_timeout, shared=shared)
+            connection = _dialect.database.connection()
+            _open.after_commit, _open.before_commit = after_commit, {}
+            try:
+                yield
+                for action in _open.before_commit.values():
+                    action()
+                connection.commit()
+            except BaseException:
+                with suppress(Exception):  # the connection may be gone
+                    connection.rollback()
+                raise
+            finally:
+                _open.after_commit = None
+    finally:
+        _write_lock.release()
+    for action in after_commit:
+        action()
+
+
+def _savepoint(after_commit: list[Callable[[], object]]) -> Iterator[None]:
+    kept = len(after_commit)
+    with guarded():
+        execute("SAVEPOINT part")
+        try:
+            yield
+        except Exception as error:
+            if isinstance(error, Unavailable) or is_outage(error):
+                raise  # the whole transaction is lost, and the database may have undone it already
+            del after_commit[kept:]
+            execute("ROLLBACK TO part")
+            execute("RELEASE part")
+            raise
+        execute("RELEASE part")
+
+
+def on_commit(action: Callable[[], object]) -> None:
+    """Do this once the open transaction is stored, or now if there is none."""
+    if _open.after_commit is None:
+        action()
+    else:
+        _open.after_commit.append(action)
+
+
+def before_commit(key: object, action: Callable[[], object]) -> None:
+    """Do this once, at the end of the open transaction, however often it is asked for."""
+    _open.before_commit[key] = action
+
+
+def execute(sql: str, params: Sequence[Any] = ()) -> Any:
+    """Run a prebuilt statement. Only the hot paths do: it takes a third of the builder's time."""
+    return _dialect.database.connection().execute(_marked(sql, _dialect.mark), params)
+
+
+@lru_cache(256)
+def _marked(sql: str, mark: str) -> str:
+    return sql.replace("?", mark)
+
+
+def marks(values: Sequence[object]) -> str:
+    return ",".join("?" * len(values))
+
+
+def take(duty: str) -> LeaderLock | None:
+    """Become the only process with this duty, unless another has it."""
+    with guarded():
+        return _dialect.take(duty)

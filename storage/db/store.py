@@ -1,0 +1,88 @@
+"""The database, as an event loop uses it: reads and writes run in threads, and writes share commits."""
+
+import asyncio
+import queue
+import threading
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, TypeVar
+
+from storage.db import database
+from storage.db.errors import Unavailable
+
+T = TypeVar("T")
+A = TypeVar("A")
+_Write = tuple[Callable[[list[Any]], Sequence[Any]], Any, "asyncio.Future[Any]"]
+_GROUP = 200  # the most writes in one commit, so that the pipeline gets its turn
+
+
+class Store:
+    def __init__(self) -> None:
+        self._loop = asyncio.get_running_loop()
+        self._writes: queue.SimpleQueue[_Write | None] = queue.SimpleQueue()
+        self._readers = ThreadPoolExecutor(3, "reader")
+        self._writer = threading.Thread(target=self._write_groups, name="writer", daemon=True)
+        self._writer.start()
+
+    def read(self, query: Callable[[], T]) -> "asyncio.Future[T]":
+        return self._loop.run_in_executor(self._readers, database.read, query)
+
+    def write(self, change: Callable[[], T]) -> "asyncio.Future[T]":
+        """Resolves once the change is committed. If it raises, only its own writes are undone."""
+        return self.write_together(lambda _: [change()], None)
+
+    def write_together(
+        self, change: Callable[[list[A]], Sequence[T | Exception]], argument: A
+    ) -> "asyncio.Future[T]":
+        """The arguments that wait with the same `change` go to it in one call, which answers each."""
+        future: asyncio.Future[T] = self._loop.create_future()
+        self._writes.put((change, argument, future))
+        return future
+
+    async def close(self) -> None:
+        self._writes.put(None)
+        await asyncio.to_thread(self._writer.join)
+        await asyncio.to_thread(self._readers.shutdown)
+
+    def _write_groups(self) -> None:
+        closing = False
+        while not closing:
+            waiting = [self._writes.get()]
+            while len(waiting) < _GROUP and not self._writes.empty():
+                waiting.append(self._writes.get())
+            closing = None in waiting
+            if group := [write for write in waiting if write]:
+                self._loop.call_soon_threadsafe(_resolve, _commit(group))
+        database.disconnect()
+
+
+def _commit(group: list[_Write]) -> dict["asyncio.Future[Any]", Any]:
+    """For each write, its result or its exception."""
+    calls: dict[Callable[[list[Any]], Sequence[Any]], dict[asyncio.Future[Any], Any]] = defaultdict(dict)
+    for change, argument, future in group:
+        calls[change][future] = argument
+    results: dict[asyncio.Future[Any], Any] = {}
+    try:
+        with database.transaction(lock_timeout=2):
+            for change, waiting in calls.items():
+                try:
+                    with database.transaction():
+                        results.update(zip(waiting, change(list(waiting.values())), strict=True))
+                except Unavailable:
+                    raise
+                except Exception as error:
+                    results.update(dict.fromkeys(waiting, error))
+    except Exception as error:
+        return {future: error for *_, future in group}
+    return results
+
+
+def _resolve(results: dict["asyncio.Future[Any]", Any]) -> None:
+    for future, result in results.items():
+        if future.cancelled():
+            continue
+        if isinstance(result, Exception):
+            future.set_exception(result)
+        else:
+            future.set_result(result)

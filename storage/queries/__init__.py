@@ -1,0 +1,1 @@
+"""What commands, the dashboard and the metrics read."""

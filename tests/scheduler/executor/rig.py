@@ -1,0 +1,107 @@
+"""Drives real hosts the way a worker does."""
+
+import json
+import select
+import time
+from pathlib import Path
+
+import psutil
+
+from bot.locales import Translator
+from scheduler.config.model import Skill, Step, TaskSnapshot
+from scheduler.config.options import Options
+from scheduler.executor.hosts import Host
+from scheduler.executor.plan import plan_for
+
+PATIENCE = 30
+
+
+def sh(line, **more):
+    return Step("run", line, **more)
+
+
+def argv(*words, **more):
+    return Step("run", words, **more)
+
+
+def eventually(condition):
+    deadline = time.monotonic() + PATIENCE
+    while not (found := condition()):
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.01)
+    return found
+
+
+def is_dead(pid):
+    try:
+        return psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
+
+
+class Rig:
+    def __init__(self, home: Path, **host_options):
+        self.home = home
+        self.worker = f"worker-{home}"
+        self.host = Host(self.worker, **{"lease": 120} | host_options)
+        self.reports = []
+        self._unread = []
+
+    def plan(self, *steps, stage="steps", options=None, params=None, facts=None, environ=None, **skill):
+        cap = skill.pop("output_cap", 65536)
+        inherited = {"PATH": skill.pop("path", "/usr/bin:/bin"), "INHERITED": "yes"}
+        if steps:
+            skill[stage] = steps
+        recipe = TaskSnapshot(
+            Skill("test", **{"cwd": str(self.home)} | skill), params or {}, Options(**options or {})
+        )
+        usual = {"job": "nightly", "task": "T42", "scheduled_at": "2027-03-01T02:00:00+08:00"}
+        facts = usual | {"counts": {}, "payload": None, "mounts": {}, "given": None} | (facts or {})
+        return plan_for(recipe, stage, facts, environ=environ or {}, step_environ=inherited, output_cap=cap)
+
+    def start(self, plan, **order):
+        self.reports = []
+        self.host.start(plan, {"item": "", "batch": 1, "attempt": 1, "key": "k1"} | order)
+
+    def until(self, kind, having=None):
+        """The next report of this kind."""
+        deadline = time.monotonic() + PATIENCE
+        while True:
+            while self._unread:
+                self.reports.append(report := self._unread.pop(0))
+                if report["kind"] == kind and (having is None or having in report):
+                    return report
+                assert report["kind"] != "end", report
+            assert select.select([self.host], [], [], max(0, deadline - time.monotonic()))[0], self.reports
+            self._unread = self.host.read()
+
+    def finish(self, plan, **order):
+        self.start(plan, **order)
+        return self.until("end")
+
+    def run(self, *steps, order=None, **how):
+        return self.finish(self.plan(*steps, **how), **order or {})
+
+    def listing(self, source, **how):
+        """The last report, and the items with their stamps."""
+        spool = self.home / "spool"
+        end = self.run(stage="source", source=source, order={"spool": str(spool)}, **how)
+        lines = spool.read_text("ascii").splitlines() if end["outcome"] == "done" else []
+        return end, dict(map(json.loads, lines))
+
+    def seen(self, kind):
+        return [report for report in self.reports if report["kind"] == kind]
+
+    def pids(self, count):
+        """Waits until the step has written this many to the file `pids`."""
+        file = self.home / "pids"
+        eventually(lambda: file.exists() and file.read_text().count("\n") >= count)
+        return [int(line) for line in file.read_text().split()]
+
+
+def words(end):
+    """The English words of a failure's reason, which must have Chinese ones too."""
+    assert end["outcome"] == "failed", end
+    english, chinese = (Translator(lang, "UTC", 0).of(end["reason"]) for lang in ("en", "zh"))
+    assert chinese != english
+    return english

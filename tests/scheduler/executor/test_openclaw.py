@@ -1,0 +1,82 @@
+import json
+import os
+import sys
+from pathlib import Path
+
+import pytest
+
+from scheduler.config.model import Step
+from tests.scheduler.executor.rig import eventually, words
+
+PATH = f"{Path(__file__).parents[2] / 'fakes'}:{os.path.dirname(sys.executable)}"
+BUILT_IN = Step("openclaw", "{skill}", extra={"message": "{message}", "agent": "{agent}"})
+
+
+def calls(steps):
+    log = steps.home / "openclaw-calls.jsonl"
+    return [json.loads(line) for line in log.read_text().splitlines()] if log.exists() else []
+
+
+def built_in(steps, options=None, **params):
+    return steps.plan(BUILT_IN, params={"skill": "", "agent": ""} | params, options=options, path=PATH)
+
+
+def test_a_turn_is_told_the_item_the_folder_and_the_time_limit(steps):
+    out = steps.home / "actions/.staging"
+    step = Step("openclaw", "meeting_notes", extra={"message": "Write {stem}.md", "expect": r"\d+ action"})
+    plan = steps.plan(step, output=str(out.parent), path=PATH)
+    for _ in range(2):
+        end = steps.finish(plan, item="/in/周会.txt", out=str(out))
+    assert (end["stdout"], end["files"]) == ("DONE\n2 action items\n", ["周会.md"])
+    assert [call["command"] for call in calls(steps)] == ["skills", "agent", "agent"]
+    turn = calls(steps)[-1]
+    assert turn["message"] == (
+        "/meeting_notes Write 周会.md\n\nItem: /in/周会.txt\n"
+        f"Write the files that you produce into this folder: {out}\nFinish within {turn['timeout']} seconds."
+    )
+    assert (turn["agent"], turn["session_key"]) == ("main", "cronbeat-k1")
+    assert 3500 < turn["timeout"] <= 3600
+
+
+def test_the_built_in_skills_message_is_sent_as_typed(steps):
+    end = steps.finish(built_in(steps, {"timeout": 0}, message="fake:flat {job} {{x}}", agent="ops"))
+    assert end["stdout"] == "DONE at the top level\n"
+    [turn] = calls(steps)
+    assert (turn["message"], turn["agent"], turn["timeout"]) == ("fake:flat {job} {{x}}", "ops", 0)
+
+
+def test_a_skill_that_is_unknown_or_not_ready_starts_no_turn(steps):
+    end = steps.finish(built_in(steps, skill="meting-notes", message=""))
+    assert end["final"]
+    assert "meeting-notes" in words(end)
+    assert "lacks something" in words(steps.finish(built_in(steps, skill="needs-a-key", message="")))
+    assert {call["command"] for call in calls(steps)} == {"skills"}
+    assert "openclaw was not found" in words(steps.run(Step("openclaw", "x"), path=str(steps.home)))
+
+
+@pytest.mark.parametrize(
+    ("answer", "text", "final"),
+    [
+        ("empty", "an empty reply", False),
+        ("excuse", "pattern DONE. I could not open the file.", False),
+        ("error", "turn failed. The model is overloaded", False),
+        ("down", "status 1. the gateway is not running", False),
+        ("garbage", "up to date. Welcome to OpenClaw", False),
+        ("timeout", "may still finish", True),
+        ("silent-gateway", "may still finish", True),
+    ],
+)
+def test_a_turn_that_ended_has_not_always_succeeded(steps, answer, text, final):
+    end = steps.run(Step("openclaw", "", extra={"message": f"fake:{answer}", "expect": "DONE"}), path=PATH)
+    assert text in words(end)
+    assert end.get("final", False) == final
+
+
+def test_a_stopped_turn_is_aborted_and_one_past_our_timeout_is_not_repeated(steps):
+    steps.start(built_in(steps, message="fake:hang"))
+    eventually(lambda: calls(steps))
+    steps.host.stop()
+    assert steps.until("end")["outcome"] == "stopped"
+    assert calls(steps)[-1] == {"command": "aborted"}
+    end = steps.finish(built_in(steps, {"timeout": 0.2, "overtime": 0}, message="fake:hang"))
+    assert (end["reason"]["code"], end["final"]) == ("step.timeout", True)
