@@ -8,6 +8,7 @@ from functools import partial
 from typing import Annotated, Any
 
 from scheduler import fields as f
+from scheduler.config import patterns
 from scheduler.config.builtin import check_builtin
 from scheduler.config.model import Skill
 from scheduler.reasons import Refusal
@@ -62,7 +63,7 @@ def _convert(skill: Skill, name: str, value: Any) -> Any:
         if not re.fullmatch(r"[+-]?([0-9]{1,19}(\.[0-9]*)?|\.[0-9]+)(e[+-]?[0-9]{1,2})?", typed):
             raise Refusal("skill.not_number", value=text, example=default)
         result = float(typed)
-    if name in skill.patterns and not re.fullmatch(skill.patterns[name], str(result)):
+    if name in skill.patterns and not patterns.matches(skill.patterns[name], str(result)):
         raise Refusal("skill.no_match", value=text, pattern=skill.patterns[name])
     if skill.builtin:
         check_builtin(skill.name, name, result)

@@ -1,7 +1,7 @@
 """Moves a task through `before`, its source, its items and `after`, and says what it waits for."""
 
 from scheduler.config import Catalog, TaskSnapshot, dump_snapshot
-from scheduler.executor.plan import only_says, says
+from scheduler.executor.service.specs import only_says, says
 from scheduler.lifecycle import finish, monitors, rules, snapshots
 from scheduler.log import log
 from scheduler.reasons import Refusal, make_reason
@@ -127,7 +127,7 @@ def _say(task: Task, job: Job, snapshot: TaskSnapshot, now: float) -> bool:
         if snapshot.skill.builtin and snapshot.skill.name == "digest":
             outbox.post("digest", now, job.id, task.id)
             continue
-        texts = says(work.plan, work.order(claim))
+        texts = says(work.spec, work.order(claim))
         for text in texts:
             outbox.post("say", now, job.id, task.id, text=text)
         items.log_attempts([(claim, "".join(f"{text}\n" for text in texts), None)], now)

@@ -78,7 +78,7 @@ def start_all(
 
 def check_items(skill: Skill, given: Sequence[str]) -> list[str]:
     """A trigger's items as the task will see them, if the skill takes them. Reads the disk: call it first."""
-    from scheduler.executor.sources import matches
+    from scheduler.executor.io_child.sources import matches
 
     checked = []
     for text in given:

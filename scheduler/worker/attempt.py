@@ -9,8 +9,9 @@ from typing import Any, cast
 from zoneinfo import ZoneInfo
 
 from scheduler.config import Stage, TaskSnapshot
-from scheduler.executor.plan import Plan, plan_for
 from scheduler.executor.protocol import AttemptRequest, TaskContext
+from scheduler.executor.service.specs import build_spec
+from scheduler.executor.spec import ExecutionSpec
 from scheduler.lifecycle import snapshots
 from storage import tasks
 from storage.items import Claim
@@ -28,7 +29,7 @@ class Work:
     stage: Stage
     snapshot: TaskSnapshot
     digest: str
-    plan: Plan
+    spec: ExecutionSpec
 
     @classmethod
     def of(cls, task: Task, job: Job, environ: Mapping[str, str], step_environ: Mapping[str, str]) -> "Work":
@@ -43,7 +44,7 @@ class Work:
             mounts={} if snapshot.options.forget_mounts else job.mounts,
             given=given.items if stage == "source" else None,
         )
-        plan = plan_for(snapshot, stage, facts, environ=environ, step_environ=step_environ)
+        plan = build_spec(snapshot, stage, facts, environ=environ, step_environ=step_environ)
         return cls(task, job, stage, snapshot, snapshots.digest(snapshot), plan)
 
     @property
@@ -55,7 +56,7 @@ class Work:
     @cached_property
     def is_warm(self) -> bool:
         """Its steps start no process, which takes longer than a commit."""
-        return all(step["kind"] == "python" for step in self.plan.spec["steps"])
+        return all(step["kind"] == "python" for step in self.spec["steps"])
 
     def order(self, claim: Claim) -> AttemptRequest:
         task = self.task

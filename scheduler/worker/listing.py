@@ -7,7 +7,7 @@ from functools import partial
 from itertools import islice
 from typing import Any
 
-from scheduler.executor.sources import fingerprint
+from scheduler.executor.io_child.sources import fingerprint
 from scheduler.worker.attempt import Running, Work
 from storage import fingerprints, items
 

@@ -10,8 +10,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TypeVar
 
-from scheduler.executor.hosts import Host
 from scheduler.executor.protocol import Report
+from scheduler.executor.service.handle import SupervisorHandle
 from scheduler.log import log_bug
 from scheduler.reasons import make_reason
 from scheduler.worker import listing, publishing
@@ -33,8 +33,8 @@ class Crew:
         self._bell, self._bell_pull = os.pipe()
         os.set_blocking(self._bell_pull, False)
         self._selector.register(self._bell, selectors.EVENT_READ)
-        self._busy: dict[Host, Running] = {}
-        self._idle: list[Host] = []
+        self._busy: dict[SupervisorHandle, Running] = {}
+        self._idle: list[SupervisorHandle] = []
         self._last_start = self._linger_until = 0.0
         self._chores = ThreadPoolExecutor(size, "chore")
         self._chores_done: deque[tuple[Running, Report]] = deque()
@@ -60,7 +60,7 @@ class Crew:
             return
         self._busy[host], self._last_start = running, running.heard_at
         self._linger_until = running.heard_at + 2 * _LINGER if running.work.is_warm else 0
-        host.start(running.work.plan, running.order)
+        host.start(running.work.spec, running.order)
 
     def proceed(self, running: Running) -> None:
         running.heard_at = time.monotonic()
@@ -109,7 +109,7 @@ class Crew:
     def _hear(self, timeout: float) -> list[tuple[Running, Report]]:
         reports = []
         for key, _ in self._selector.select(timeout):
-            host: Host | None = key.data
+            host: SupervisorHandle | None = key.data
             if host is None:
                 os.read(self._bell, 4096)
                 continue
@@ -130,15 +130,15 @@ class Crew:
             reports.append(self._chores_done.popleft())
         return reports
 
-    def _hosts_of(self, running: Running) -> list[Host]:
+    def _hosts_of(self, running: Running) -> list[SupervisorHandle]:
         return [host for host, its in self._busy.items() if its is running]
 
-    def _hire(self) -> Host:
-        host = Host(self._worker, self._host_lease)
+    def _hire(self) -> SupervisorHandle:
+        host = SupervisorHandle(self._worker, self._host_lease)
         self._selector.register(host.fileno(), selectors.EVENT_READ, host)
         return host
 
-    def _dismiss(self, host: Host) -> None:
+    def _dismiss(self, host: SupervisorHandle) -> None:
         self._selector.unregister(host.fileno())
         host.close()
 

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection
 
-from scheduler.executor.hosts import sweep
+from scheduler.executor.service.handle import kill_leftovers
 from scheduler.lifecycle import failures
 from scheduler.log import log
 from scheduler.reasons import make_reason
@@ -40,7 +40,7 @@ def patrol(
 
 def _bury(worker: Worker, role: str, now: float) -> None:
     """Its processes must be gone before its items run again."""
-    leftovers = sweep(worker.id) if worker.machine == leases.machine() else 0
+    leftovers = kill_leftovers(worker.id) if worker.machine == leases.machine() else 0
     if worker.role == "serve" and role == "run":
         return  # the next service reports this
     workers.drop(worker.id)

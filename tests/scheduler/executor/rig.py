@@ -10,8 +10,8 @@ import psutil
 from bot.locales import Translator
 from scheduler.config.model import Skill, Step, TaskSnapshot
 from scheduler.config.options import Options
-from scheduler.executor.hosts import Host
-from scheduler.executor.plan import plan_for
+from scheduler.executor.service.handle import SupervisorHandle
+from scheduler.executor.service.specs import build_spec
 
 PATIENCE = 30
 
@@ -43,7 +43,7 @@ class Rig:
     def __init__(self, home: Path, **host_options):
         self.home = home
         self.worker = f"worker-{home}"
-        self.host = Host(self.worker, **{"lease": 120} | host_options)
+        self.host = SupervisorHandle(self.worker, **{"lease": 120} | host_options)
         self.reports = []
         self._unread = []
 
@@ -57,7 +57,7 @@ class Rig:
         )
         usual = {"job": "nightly", "task": "T42", "scheduled_at": "2027-03-01T02:00:00+08:00"}
         facts = usual | {"counts": {}, "payload": None, "mounts": {}, "given": None} | (facts or {})
-        return plan_for(recipe, stage, facts, environ=environ or {}, step_environ=inherited, output_cap=cap)
+        return build_spec(recipe, stage, facts, environ=environ or {}, step_environ=inherited, output_cap=cap)
 
     def start(self, plan, **order):
         self.reports = []

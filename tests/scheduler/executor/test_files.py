@@ -12,7 +12,7 @@ import pytest
 from scheduler.config.model import Source
 from scheduler.executor import spool
 from scheduler.executor.failure import Failed
-from scheduler.executor.sources import fingerprint, matches, scan
+from scheduler.executor.io_child.sources import fingerprint, matches, scan
 from tests.scheduler.executor.rig import argv, eventually, is_dead, sh, words
 
 TREE = ["b.mp4", "A.MP4", "c.txt", ".d.mp4", ".git/e.mp4", "x/f.mov", "x/y/g.mp4", "edited/h.mp4"]

@@ -10,8 +10,8 @@ from pathlib import Path
 import psutil
 import pytest
 
-from scheduler.executor.hosts import MOST_PLANS, sweep
-from scheduler.executor.tree import Member, Tree
+from scheduler.executor.service.handle import MOST_PLANS, kill_leftovers
+from scheduler.executor.supervisor.tree import Member, Tree
 from tests.scheduler.executor.rig import Rig, argv, eventually, is_dead, sh
 
 BOTH_FORMS = pytest.mark.parametrize("steps", [False, True], indirect=True, ids=["best", "portable"])
@@ -117,7 +117,7 @@ def test_a_sweep_kills_what_its_worker_left_and_nothing_of_another(steps, tmp_pa
     pids, _, scratch = start_family(steps)
     os.kill(steps.host.pid, signal.SIGKILL)
     eventually(lambda: is_dead(steps.host.pid))
-    assert sweep(steps.worker) >= 4
+    assert kill_leftovers(steps.worker) >= 4
     eventually(lambda: all(map(is_dead, pids)))
     assert not scratch.exists()
     assert not any(map(is_dead, spared))
@@ -154,7 +154,8 @@ def test_steps_are_out_of_reach_of_the_services_terminal(steps):
 
 
 def test_host_and_tools_need_only_the_standard_library():
-    modules = "scheduler.executor.host, scheduler.executor.tools, scheduler.executor.kinds.request"
+    modules = "scheduler.executor.supervisor.main, scheduler.executor.io_child.main,"
+    modules += " scheduler.executor.io_child.request"
     subprocess.run(
         [sys.executable, "-S", "-c", f"import {modules}"], cwd=Path(__file__).parents[3], check=True
     )

@@ -8,8 +8,8 @@ import psutil
 import pytest
 
 from scheduler.config.model import Step
-from scheduler.executor.children import MOST_RUNNERS
-from scheduler.executor.kinds.python import RUNNER
+from scheduler.executor.steps.python import RUNNER
+from scheduler.executor.supervisor.children import MOST_RUNNERS
 from tests.scheduler.executor.rig import argv, eventually, is_dead, sh, words
 
 PID = Step("python", "os:getpid")

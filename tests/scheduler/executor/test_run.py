@@ -7,7 +7,7 @@ import pytest
 
 from scheduler.config.model import Skill, Step, TaskSnapshot
 from scheduler.config.options import Options
-from scheduler.executor.plan import only_says, says
+from scheduler.executor.service.specs import only_says, says
 from tests.scheduler.executor.rig import argv, sh, words
 
 SECRET = {"env": {"KEY": "Bearer ${MY_KEY}"}, "environ": {"MY_KEY": "s3cr3t/value", "OTHER": "hidden"}}

@@ -8,7 +8,9 @@ from scheduler.executor.spec import StepSpec
 from scheduler.placeholders import fill
 
 if TYPE_CHECKING:
-    from scheduler.executor.attempt import Attempt  # the service words texts too, and needs none of the host
+    from scheduler.executor.supervisor.attempt import (
+        Attempt,  # the service words texts too, and needs none of the host
+    )
 
 
 def perform(attempt: "Attempt", step: StepSpec) -> None:

@@ -2,10 +2,10 @@
 
 from collections.abc import Callable
 
-from scheduler.executor.attempt import Attempt
 from scheduler.executor.failure import exited
 from scheduler.executor.output import encode
 from scheduler.executor.spec import StepSpec
+from scheduler.executor.supervisor.attempt import Attempt
 from scheduler.placeholders import fill
 
 

@@ -5,12 +5,12 @@ import signal
 import time
 from select import select
 
-from scheduler.executor.attempt import Attempt
-from scheduler.executor.children import Children
-from scheduler.executor.course import carry_out
-from scheduler.executor.link import Link
-from scheduler.executor.scratch import Scratch
-from scheduler.executor.tree import Tree, best_tree
+from scheduler.executor.supervisor.attempt import Attempt
+from scheduler.executor.supervisor.children import Children
+from scheduler.executor.supervisor.link import Link
+from scheduler.executor.supervisor.run_attempt import run_attempt
+from scheduler.executor.supervisor.scratch import Scratch
+from scheduler.executor.supervisor.tree import Tree, best_tree
 
 
 def main(folder: str, form: str) -> None:
@@ -23,7 +23,7 @@ def main(folder: str, form: str) -> None:
         while not link.leaving:
             if link.next:
                 (spec, order), link.next = link.next, None
-                link.send(carry_out(Attempt(link, children, scratch, spec, order)))
+                link.send(run_attempt(Attempt(link, children, scratch, spec, order)))
             else:
                 _idle(link, children)
     finally:

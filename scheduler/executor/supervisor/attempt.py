@@ -7,15 +7,15 @@ from collections.abc import Callable, Hashable
 from typing import Any
 
 from scheduler.executor import boot
-from scheduler.executor.children import MOST_RUNNERS, Child, Children
 from scheduler.executor.failure import Failed
-from scheduler.executor.link import Link
 from scheduler.executor.output import Output, encode
 from scheduler.executor.protocol import AttemptRequest
-from scheduler.executor.scratch import Scratch
 from scheduler.executor.spec import ExecutionSpec, StepSpec, out_for, values_for
-from scheduler.executor.tree import MARKER
-from scheduler.executor.watch import Watch
+from scheduler.executor.supervisor.children import MOST_RUNNERS, Child, Children
+from scheduler.executor.supervisor.link import Link
+from scheduler.executor.supervisor.scratch import Scratch
+from scheduler.executor.supervisor.tree import MARKER
+from scheduler.executor.supervisor.watch import Watch
 
 _OWN_ENV = dict(os.environb)
 _MARK = {MARKER.encode(): _OWN_ENV.get(MARKER.encode(), b"")}
@@ -110,7 +110,7 @@ class Attempt:
         runner = self.warm_runner(key)
         if not runner:
             env = _OWN_ENV | (self.spec["env"] if for_step else {}) | self.task_env()  # proxies, certificates
-            runner = self.children.spawn_runner(boot.command("tools"), env, "/")
+            runner = self.children.spawn_runner(boot.command("io_child.main"), env, "/")
         reply = self.ask(runner, (name, arguments), until)
         if reply is None:
             raise Failed("step.crashed", step=self.watch.label)

@@ -9,7 +9,7 @@ from typing import Any
 
 from scheduler.executor.failure import Failed
 from scheduler.executor.output import STDERR, STDOUT
-from scheduler.executor.tree import Tree
+from scheduler.executor.supervisor.tree import Tree
 from scheduler.executor.wire import Wire
 
 MOST_RUNNERS = 4

@@ -4,10 +4,10 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from scheduler.executor.attempt import Attempt
 from scheduler.executor.failure import Failed
 from scheduler.executor.output import decode, encode
 from scheduler.executor.spec import StepSpec
+from scheduler.executor.supervisor.attempt import Attempt
 from scheduler.placeholders import fill, names
 
 

@@ -6,15 +6,14 @@ import json
 import os
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
 from typing import Any
 from urllib.parse import quote, quote_plus
 
 from scheduler.config.model import Source, Stage, Step, TaskSnapshot
-from scheduler.executor.kinds.say import worded
 from scheduler.executor.output import encode
 from scheduler.executor.protocol import AttemptRequest, TaskContext
 from scheduler.executor.spec import ExecutionSpec, StepSpec, values_for
+from scheduler.executor.steps.say import worded
 from scheduler.placeholders import VARIABLE, names
 from scheduler.reasons import make_reason
 
@@ -23,12 +22,7 @@ _WAIT_SILENTLY = ("http", "openclaw")
 _ids = itertools.count(1)
 
 
-@dataclass(frozen=True, eq=False, repr=False)  # it holds secrets
-class Plan:
-    spec: ExecutionSpec
-
-
-def plan_for(
+def build_spec(
     snapshot: TaskSnapshot,
     stage: Stage,
     facts: TaskContext,
@@ -36,7 +30,7 @@ def plan_for(
     environ: Mapping[str, str],
     step_environ: Mapping[str, str],
     output_cap: int = 64 * 1024,
-) -> Plan:
+) -> ExecutionSpec:
     """`environ` fills `${KEY}` in the skill's `env`. `step_environ` is what steps inherit."""
     skill, options = snapshot.skill, snapshot.options
     source = skill.source or Source()
@@ -58,35 +52,33 @@ def plan_for(
     counts = {name: str(count) for name, count in facts["counts"].items()}
     # Overtime is judged by the second half of the timeout, so that needs more than one look.
     for_overtime = options.timeout / 4 if options.timeout and options.overtime else 1
-    return Plan(
-        ExecutionSpec(
-            id=next(_ids),
-            job=facts["job"],
-            task=facts["task"],
-            stage=stage,
-            steps=steps,
-            problem=make_reason("step.unset", name=unset[0], skill=skill.name) if unset and steps else None,
-            cwd=skill.cwd,
-            folder=source.dir,
-            glob=source.glob,
-            settle=source.settle,
-            given=None if given is None else list(given),
-            output=skill.output,
-            mounts={} if options.forget_mounts else dict(facts["mounts"]),
-            mark_done=options.mark_done,
-            params=params,
-            values=task | {"date": facts["scheduled_at"][:10]} | counts | texts,
-            env=env,
-            env_key=hashlib.sha256(repr(env).encode()).hexdigest(),
-            task_env=_encoded({f"CRONBEAT_{name.upper()}": text for name, text in task_env.items()}),
-            payload=None if facts["payload"] is None else bytes(facts["payload"]),
-            secrets=sorted({encode(form) for secret in secrets.values() for form in _forms(secret)}),
-            output_cap=output_cap,
-            heartbeat_timeout=options.heartbeat_timeout,
-            timeout=options.timeout,
-            overtime=options.overtime,
-            tick=max(0.01, min(1, options.heartbeat_timeout / 3, options.heartbeat_interval, for_overtime)),
-        )
+    return ExecutionSpec(
+        id=next(_ids),
+        job=facts["job"],
+        task=facts["task"],
+        stage=stage,
+        steps=steps,
+        problem=make_reason("step.unset", name=unset[0], skill=skill.name) if unset and steps else None,
+        cwd=skill.cwd,
+        folder=source.dir,
+        glob=source.glob,
+        settle=source.settle,
+        given=None if given is None else list(given),
+        output=skill.output,
+        mounts={} if options.forget_mounts else dict(facts["mounts"]),
+        mark_done=options.mark_done,
+        params=params,
+        values=task | {"date": facts["scheduled_at"][:10]} | counts | texts,
+        env=env,
+        env_key=hashlib.sha256(repr(env).encode()).hexdigest(),
+        task_env=_encoded({f"CRONBEAT_{name.upper()}": text for name, text in task_env.items()}),
+        payload=None if facts["payload"] is None else bytes(facts["payload"]),
+        secrets=sorted({encode(form) for secret in secrets.values() for form in _forms(secret)}),
+        output_cap=output_cap,
+        heartbeat_timeout=options.heartbeat_timeout,
+        timeout=options.timeout,
+        overtime=options.overtime,
+        tick=max(0.01, min(1, options.heartbeat_timeout / 3, options.heartbeat_interval, for_overtime)),
     )
 
 
@@ -96,8 +88,8 @@ def only_says(snapshot: TaskSnapshot, stage: Stage) -> bool:
     return bool(steps) and all(step.kind == "say" for step in steps)
 
 
-def says(plan: Plan, order: AttemptRequest) -> list[str]:
-    spec, values = plan.spec, values_for(plan.spec, order)
+def says(spec: ExecutionSpec, order: AttemptRequest) -> list[str]:
+    values = values_for(spec, order)
     steps = [step for step in spec["steps"] if not (step["optional"] and order.get("degraded"))]
     return [text for step in steps if (text := worded(step, values, spec["secrets"]))]
 

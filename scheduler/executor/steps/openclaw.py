@@ -7,10 +7,10 @@ import time
 from contextlib import suppress
 from typing import Any
 
-from scheduler.executor.attempt import Attempt
 from scheduler.executor.failure import Failed, exited
 from scheduler.executor.output import STDERR, encode
 from scheduler.executor.spec import StepSpec
+from scheduler.executor.supervisor.attempt import Attempt
 from scheduler.placeholders import fill
 
 LARGEST_ANSWER = 16 * 1024 * 1024

@@ -7,14 +7,14 @@ import time
 from select import select
 from time import monotonic
 
-from scheduler.executor.children import Child, Children
 from scheduler.executor.failure import Failed
-from scheduler.executor.link import Link
 from scheduler.executor.output import Output
 from scheduler.executor.protocol import Report
-from scheduler.executor.scratch import Scratch
 from scheduler.executor.spec import ExecutionSpec
-from scheduler.executor.tree import Member
+from scheduler.executor.supervisor.children import Child, Children
+from scheduler.executor.supervisor.link import Link
+from scheduler.executor.supervisor.scratch import Scratch
+from scheduler.executor.supervisor.tree import Member
 from scheduler.executor.wire import CHUNK
 
 _GAP = 0.25  # a look that is this late means that the host itself did not run

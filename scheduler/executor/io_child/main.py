@@ -4,13 +4,13 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-from scheduler.executor import folders, sources
 from scheduler.executor.failure import Failed
+from scheduler.executor.io_child import folders, sources
 from scheduler.executor.runner import serve
 
 
 def _request(*arguments: Any) -> Any:
-    from scheduler.executor.kinds.request import send  # urllib and ssl are slow to import
+    from scheduler.executor.io_child.request import send  # urllib and ssl are slow to import
 
     return send(*arguments)
 

@@ -12,16 +12,16 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from scheduler.executor.boot import command
-from scheduler.executor.plan import Plan
 from scheduler.executor.protocol import AttemptRequest, Report
-from scheduler.executor.tree import MARKER
+from scheduler.executor.spec import ExecutionSpec
+from scheduler.executor.supervisor.tree import MARKER
 from scheduler.executor.wire import Wire
 
 MOST_PLANS = 64  # that a host remembers
 _HOST_NEEDS = ("HOME", "LANG", "LC_ALL", "LC_CTYPE", "LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH")
 
 
-class Host:
+class SupervisorHandle:
     """Runs one attempt at a time. `close` it in the end, also once it is dead."""
 
     def __init__(self, worker: str, lease: float, *, portable: bool = False) -> None:
@@ -37,7 +37,7 @@ class Host:
         self._wire = Wire(reports[0], orders[1])
         try:
             self._process = subprocess.Popen(
-                command("host", _temp(self._id), "portable" if portable else "best"),
+                command("supervisor.main", _temp(self._id), "portable" if portable else "best"),
                 stdin=orders[0],
                 stdout=reports[1],
                 cwd="/",
@@ -56,15 +56,15 @@ class Host:
         """Readable when `read` has something to do."""
         return self._wire.reads
 
-    def start(self, plan: Plan, order: AttemptRequest) -> None:
-        self._order, number = order, plan.spec["id"]
+    def start(self, spec: ExecutionSpec, order: AttemptRequest) -> None:
+        self._order, number = order, spec["id"]
         if number not in self._plans:
             if len(self._plans) >= MOST_PLANS:
                 oldest = next(iter(self._plans))
                 del self._plans[oldest]
                 self._wire.send(("forget", oldest))
             self._plans[number] = None
-            self._wire.send(("plan", plan.spec))
+            self._wire.send(("plan", spec))
         self._wire.send(("start", number, order, _terms(self._lease)))
 
     def read(self) -> list[Report]:
@@ -118,7 +118,7 @@ class Host:
             self._process.wait(1)
 
 
-def sweep(worker: str) -> int:
+def kill_leftovers(worker: str) -> int:
     """Kills what this worker's hosts left, and removes their files. Gives the number of processes."""
     return _kill_marked(_prefix(worker))
 

@@ -15,7 +15,7 @@ from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from scheduler.executor.failure import Failed
-from scheduler.executor.folders import open_source
+from scheduler.executor.io_child.folders import open_source
 from scheduler.executor.output import encode
 from scheduler.executor.spool import Spool
 

@@ -5,9 +5,9 @@ import os
 import sys
 from typing import Any
 
-from scheduler.executor.attempt import Attempt
 from scheduler.executor.failure import Failed, exited
 from scheduler.executor.spec import StepSpec
+from scheduler.executor.supervisor.attempt import Attempt
 from scheduler.executor.wire import VERSION
 
 RUNNER = os.path.join(os.path.dirname(os.path.dirname(__file__)), "runner.py")

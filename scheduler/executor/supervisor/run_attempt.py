@@ -6,14 +6,14 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 
-from scheduler.executor.attempt import Attempt
 from scheduler.executor.failure import Failed
-from scheduler.executor.kinds import http, openclaw, python, run, say
 from scheduler.executor.output import decode, mask
 from scheduler.executor.protocol import Report
 from scheduler.executor.spec import StepSpec
 from scheduler.executor.spool import Spool
-from scheduler.executor.watch import Halted
+from scheduler.executor.steps import http, openclaw, python, run, say
+from scheduler.executor.supervisor.attempt import Attempt
+from scheduler.executor.supervisor.watch import Halted
 
 KINDS: dict[str, Callable[[Attempt, StepSpec], None]] = {
     "run": run.perform,
@@ -25,7 +25,7 @@ KINDS: dict[str, Callable[[Attempt, StepSpec], None]] = {
 _SYNC_PATIENCE = 60  # a sync shows no life, however well it is going
 
 
-def carry_out(attempt: Attempt) -> Report:
+def run_attempt(attempt: Attempt) -> Report:
     """When this returns, nothing of the attempt is alive."""
     end: Report = {"kind": "end", "outcome": "done"}
     try:
