@@ -1,5 +1,6 @@
 """Reads and checks `cronbeat.toml`: skills, their options, and the jobs kept in the file."""
 
+from scheduler.config.builtin import MONITOR
 from scheduler.config.catalog import Catalog
 from scheduler.config.files import read_text
 from scheduler.config.model import Declared, Skill, Source, Stage, Step, TaskSnapshot
@@ -10,6 +11,7 @@ from scheduler.config.stored import dump_snapshot, load_snapshot
 
 __all__ = [
     "FILE",
+    "MONITOR",
     "Catalog",
     "Declared",
     "Options",

@@ -13,7 +13,8 @@ from scheduler import fields as f
 from scheduler.config.model import Skill, Step
 from scheduler.reasons import Refusal
 
-RESERVED = frozenset({"shell", "monitor"})  # `import` and `watch` make jobs of them; others may be replaced
+MONITOR = "monitor"  # stands where a skill's name would, in a job that runs nothing and waits for pings
+RESERVED = frozenset({"shell", MONITOR})  # `import` and `watch` make jobs of them; others may be replaced
 OPTIONS: Mapping[str, Mapping[str, Any]] = {
     "digest": {"notify": "never"},
     "monitor": {"catchup": "none", "overlap": "skip"},

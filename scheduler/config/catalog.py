@@ -7,10 +7,11 @@ from pathlib import Path
 from typing import Any
 
 from scheduler import fields as f
+from scheduler.config import patterns
 from scheduler.config.builtin import fitted
 from scheduler.config.model import Declared, Skill, TaskSnapshot
 from scheduler.config.options import ONLY_IN_THE_FILE, Options, resolve
-from scheduler.config.params import convert
+from scheduler.config.params import convert, text_to_match
 from scheduler.reasons import Refusal, did_you_mean
 from scheduler.schedules import Calendar
 
@@ -61,6 +62,27 @@ class Catalog:
             if value is None:
                 raise Refusal("skill.missing_param", skill=found.name, key=key)
         return TaskSnapshot(fitted(found, values), values, self.options(found.name, *written))
+
+    def patterns_checked(self, skill: str, params: Mapping[str, Any]) -> bool:
+        """Tell whether `snapshot(skill, params)` would run no pattern whose result is not yet remembered.
+
+        Only then may it be called under the database's write lock.
+        """
+        found = self.find(skill)
+        if not found or not found.patterns:
+            return True
+        for key, value in params.items():
+            if key not in found.params:
+                return True  # `snapshot` stops here with a refusal
+            try:
+                text = text_to_match(found, key, value)
+            except Refusal:
+                return True
+            if text is not None:
+                matched = patterns.remembered(found.patterns[key], text)
+                if not matched:
+                    return matched is not None  # a known mismatch stops `snapshot` too
+        return True
 
     def split(self, skill: str, pairs: Mapping[str, str]) -> tuple[dict[str, Any], dict[str, Any]]:
         """Typed `key=value` pairs as (parameters, options). A job whose skill is gone has only options."""

@@ -42,7 +42,25 @@ def convert(skill: Skill, name: str, value: Any) -> Any:
     return f.at_key(name, partial(_convert, skill, name), value)
 
 
+def text_to_match(skill: Skill, name: str, value: Any) -> str | None:
+    """Return the text that `convert` matches against the parameter's pattern, or None if it matches none."""
+    if name not in skill.patterns or skill.choices.get(name) or isinstance(skill.params[name], bool):
+        return None
+    return str(_to_type(skill, name, value))
+
+
 def _convert(skill: Skill, name: str, value: Any) -> Any:
+    result = _to_type(skill, name, value)
+    text = text_to_match(skill, name, value)
+    if text is not None and not patterns.matches(skill.patterns[name], text):
+        raise Refusal("skill.no_match", value=as_text(value), pattern=skill.patterns[name])
+    if skill.builtin:
+        check_builtin(skill.name, name, result)
+    return result
+
+
+def _to_type(skill: Skill, name: str, value: Any) -> Any:
+    """Return the value as one of the parameter's choices, or else in the type of its default."""
     text, default = as_text(value), skill.params[name]
     if len(text) > MAX_VALUE:
         raise Refusal("skill.too_long", limit=MAX_VALUE)
@@ -63,8 +81,4 @@ def _convert(skill: Skill, name: str, value: Any) -> Any:
         if not re.fullmatch(r"[+-]?([0-9]{1,19}(\.[0-9]*)?|\.[0-9]+)(e[+-]?[0-9]{1,2})?", typed):
             raise Refusal("skill.not_number", value=text, example=default)
         result = float(typed)
-    if name in skill.patterns and not patterns.matches(skill.patterns[name], str(result)):
-        raise Refusal("skill.no_match", value=text, pattern=skill.patterns[name])
-    if skill.builtin:
-        check_builtin(skill.name, name, result)
     return result

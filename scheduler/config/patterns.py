@@ -18,3 +18,8 @@ def matches(pattern: str, text: str) -> bool:
             _results.clear()
         result = _results[pattern, text] = re.fullmatch(pattern, text) is not None
     return result
+
+
+def remembered(pattern: str, text: str) -> bool | None:
+    """Return what `matches` gave for these arguments, or None if it would have to run the pattern."""
+    return _results.get((pattern, text))

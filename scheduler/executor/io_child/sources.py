@@ -22,6 +22,7 @@ from scheduler.executor.spool import Spool
 if TYPE_CHECKING:
     from scheduler.config.model import Source
 
+HASH_CHUNK = 1 << 18
 LONGEST_SETTLING = 30  # seconds that one scan waits, in all, for files that are still changing
 
 
@@ -161,18 +162,26 @@ def list_given(spool_path: str, items: list[str], are_files: bool) -> None:
             spool.add(item, _stamp_of(item) if are_files else "")
 
 
-def fingerprint(item: str, cwd: str = "") -> tuple[str, str]:
-    """The stamp and SHA-256 of a file's content. Any other item has no stamp, and its text is hashed."""
+def fingerprint(item: str, cwd: str = "", on_progress: Callable[[], object] | None = None) -> tuple[str, str]:
+    """Return the stamp and SHA-256 of a file. Any other item has no stamp, and its text is hashed.
+
+    `on_progress` is called after each chunk, so that a caller can tell a large file from a hung share.
+    """
     path = os.path.join(cwd, item)
     if not (stamp := _stamp_of(path)):
         return "", hashlib.sha256(encode(item)).hexdigest()
+    buffer = memoryview(bytearray(HASH_CHUNK))
     for _ in range(3):
         with open(path, "rb", buffering=0) as file:
-            stamp = _stamp(os.fstat(file.fileno()))
-            digest = hashlib.file_digest(file, "sha256").hexdigest()
+            stamp, digest = _stamp(os.fstat(file.fileno())), hashlib.sha256()
+            while size := file.readinto(buffer):
+                digest.update(buffer[:size])
+                if on_progress:
+                    on_progress()
         if _stamp_of(path) == stamp:
             break
-    return stamp, digest  # if it never held still, this stamp is stale, and the next look hashes it again
+    # If the file never held still, this stamp is stale, and the next look hashes it again.
+    return stamp, digest.hexdigest()
 
 
 def read_item(
