@@ -1,0 +1,43 @@
+import pytest
+
+from scheduler.reasons import Refusal
+from scheduler.schedules import with_time
+from tests.scheduler.schedules.test_phrases import NOW, read
+
+
+@pytest.mark.parametrize(
+    ("old", "time", "meant"),
+    [
+        ("每天凌晨4点", "三点", "0 3 * * *"),
+        ("0 18 * * 1-5", "15:30", "30 15 * * 1-5"),
+        ("monthly on the 1st at 9am", "3am", "0 3 1 * *"),
+        ("0 9 13 * 5", "at 10 and 16:00", "0 10,16 13 * 5"),
+        ("明天下午3点", "晚上8点", "2027-03-11 20:00"),
+    ],
+)
+def test_a_time_alone_keeps_the_days(old, time, meant):
+    assert read(with_time(read(old), time)).upcoming(NOW, 20) == read(meant).upcoming(NOW, 20)
+
+
+@pytest.mark.parametrize(
+    "text", ["每天3点", "tomorrow 3am", "0 3 * * *", "in 3 hours", "manual", "", "9点到10点"]
+)
+def test_anything_but_a_time_is_left_to_the_parser(text):
+    assert with_time(read("@daily"), text) is None
+
+
+@pytest.mark.parametrize(
+    ("old", "time", "code"),
+    [
+        ("每天18点", "七点", "which_half"),
+        ("每天9点", "三点", "which_half"),
+        ("每天15点", "3:30", "which_half"),
+        ("every 5 minutes", "3am", "no_days_to_keep"),
+        ("every 7 minutes", "3am", "no_days_to_keep"),
+        ("manual", "3am", "no_days_to_keep"),
+    ],
+)
+def test_a_time_that_cannot_be_placed_is_refused(old, time, code):
+    with pytest.raises(Refusal) as refusal:
+        with_time(read(old), time)
+    assert refusal.value.code == f"schedule.{code}"
