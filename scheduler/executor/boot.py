@@ -1,10 +1,13 @@
-"""Starts a module of this package with only the standard library, deaf to the user's PYTHON* variables."""
+"""Starts a module of this package with only the standard library, ignoring the user's PYTHON* variables."""
 
 import os
 import sys
 
+MARKER = "CRONBEAT_HOST_ID"  # holds a supervisor's ID, in its environment and that of all that it starts
+
 
 def command(module: str, *arguments: str) -> list[str]:
+    """Return the command line that calls `main(*arguments)` of a module in this package."""
     utf8 = int(sys.getfilesystemencoding() == "utf-8")  # file names must read the same on both sides
     return [sys.executable, "-I", "-S", "-X", f"utf8={utf8}", __file__, module, *arguments]
 

@@ -1,4 +1,4 @@
-"""How an attempt fails."""
+"""The exception that fails an attempt."""
 
 import signal
 from typing import Any
@@ -7,7 +7,11 @@ from scheduler.reasons import make_reason
 
 
 class Failed(Exception):
-    """`final` says that a retry cannot help. An exit or HTTP `status` is also what `no_retry` looks at."""
+    """Ends an attempt as failed, with a reason for the user.
+
+    `final` says that a retry cannot help. An exit or HTTP `status` in the data is what the option `no_retry`
+    is compared with.
+    """
 
     def __init__(self, code: str, /, *, final: bool = False, **data: Any) -> None:
         super().__init__(code)
@@ -15,8 +19,8 @@ class Failed(Exception):
         self.final = final
 
 
-def exited(status: int, step: str) -> Failed:
-    """A negative status is a signal, as in `subprocess`."""
+def exit_failure(status: int, step: str) -> Failed:
+    """Return the failure for an exit status. A negative status is a signal, as in `subprocess`."""
     if status >= 0:
         return Failed("step.exit", step=step, status=status)
     if status == -signal.SIGKILL:

@@ -1,4 +1,4 @@
-"""What steps print: masked as it arrives and only then capped, so that no cut shows half a secret."""
+"""Captures what steps print. It is masked first and capped second, so that no cut shows half a secret."""
 
 import re
 from collections.abc import Callable
@@ -11,6 +11,7 @@ _MARKER_ROOM = 64
 
 
 def encode(text: str) -> bytes:
+    """Return text as UTF-8, giving back the original bytes of a file name that was not UTF-8."""
     try:
         return text.encode("utf-8", "surrogateescape")
     except UnicodeEncodeError:
@@ -18,11 +19,12 @@ def encode(text: str) -> bytes:
 
 
 def decode(data: bytes | bytearray) -> str:
+    """Return bytes as text that any database can store."""
     return data.decode("utf-8", "replace").replace("\0", "\ufffd")  # PostgreSQL stores no NUL
 
 
 class Masker:
-    """Masks one stream. It holds back an ending that the next read could turn into a secret."""
+    """Replaces the secrets in one stream by `***`."""
 
     def __init__(self, secrets: list[bytes]) -> None:
         self._secrets = sorted(secrets, key=len, reverse=True)
@@ -30,8 +32,9 @@ class Masker:
         self._held = b""
 
     def feed(self, chunk: bytes, *, last: bool = False) -> bytes:
+        """Return the masked chunk, less an ending that the next chunk could complete into a secret."""
         data = self._held + chunk
-        cut = len(data) if last else min(self._opening(data, secret) for secret in self._secrets)
+        cut = len(data) if last else min(self._partial_secret_at(data, secret) for secret in self._secrets)
         parts, done = [], 0
         for match in self._pattern.finditer(data):
             if match.start() >= cut:
@@ -43,7 +46,8 @@ class Masker:
         return b"".join(parts) + data[done:cut]
 
     @staticmethod
-    def _opening(data: bytes, secret: bytes) -> int:
+    def _partial_secret_at(data: bytes, secret: bytes) -> int:
+        """Return where the data ends in the secret's first part, or the data's length if it does not."""
         at = max(0, len(data) - len(secret) + 1)
         while (at := data.find(secret[0], at)) >= 0:
             if secret.startswith(data[at:]):
@@ -53,7 +57,7 @@ class Masker:
 
 
 def mask(value: Any, secrets: list[bytes]) -> Any:
-    """A whole text, or the texts in a reason."""
+    """Replace the secrets in a text, or in the texts of a reason, by `***`."""
     if secrets and isinstance(value, str):
         return decode(Masker(secrets).feed(encode(value), last=True))
     if secrets and isinstance(value, dict):
@@ -61,8 +65,8 @@ def mask(value: Any, secrets: list[bytes]) -> Any:
     return value
 
 
-class Capped:
-    """The head and the tail of a stream."""
+class CappedBuffer:
+    """Keeps the head and the tail of a stream, and counts the bytes dropped between them."""
 
     def __init__(self, cap: int) -> None:
         self.data = bytearray()
@@ -76,6 +80,7 @@ class Capped:
             self.dropped += excess
 
     def kept(self) -> bytearray:
+        """Return the head and the tail, with a line between them that says how much was left out."""
         if not self.dropped:
             return self.data
         half = self._cap // 2
@@ -84,22 +89,23 @@ class Capped:
         return self.data[:half] + marker + self.data[half + room :]
 
 
-class Output:
-    """Of one attempt."""
+class OutputCapture:
+    """Collects one attempt's log, and the standard and error output of its running step."""
 
     def __init__(self, cap: int, secrets: list[bytes]) -> None:
-        self.both = Capped(cap)
-        self.stdout = Capped(cap)
+        self.both = CappedBuffer(cap)
+        self.stdout = CappedBuffer(cap)
         self.changed = False
         self.sink: Callable[[bytes], None] | None = None  # takes standard output that is data, not a log
         self._cap, self._secrets = cap, secrets
         self._maskers = [Masker(secrets), Masker(secrets)] if secrets else []
         # Of the running step:
-        self._shown = Capped(cap)
+        self._masked = CappedBuffer(cap)
         self._raw = b""
         self._errors = b""
 
     def feed(self, stream: int, chunk: bytes, *, last: bool = False) -> None:
+        """Take the next chunk of the running step's standard or error output."""
         if stream == STDOUT and self.sink:
             self.sink(chunk)
             return
@@ -111,41 +117,46 @@ class Output:
             self.changed = True
             self.both.add(chunk)
             if stream == STDOUT:
-                self._shown.add(chunk)
+                self._masked.add(chunk)
             else:
                 self._errors = (self._errors + chunk)[-8 * TAIL_CHARS :]
 
     def result(self, text: str) -> None:
-        """What a step returned takes the place of its standard output. What it printed stays in the log."""
+        """Make a step's return value its standard output. What it printed stays in the log."""
         self._flush()
-        self._shown, self._raw = Capped(self._cap), b""
+        self._masked, self._raw = CappedBuffer(self._cap), b""
         self.feed(STDOUT, encode(text if text.endswith("\n") or not text else text + "\n"))
 
     def note(self, text: str) -> None:
+        """Add a line of cronbeat's own to the log."""
         gap = "\n" if self.both.data and not self.both.data.endswith(b"\n") else ""
         self.both.add(encode(f"{gap}[cronbeat: {mask(text, self._secrets)}]\n"))
         self.changed = True
 
     def text(self) -> str:
+        """Return the log so far."""
         return decode(self.both.kept())
 
     def tail(self) -> str:
-        """The running step's last lines of error output, or of standard output if it wrote no other."""
+        """Return the running step's last lines of error output, or else of standard output."""
         self._flush()
-        text = decode(self._errors.strip() or self._shown.data[-8 * TAIL_CHARS :])
+        text = decode(self._errors.strip() or self._masked.data[-8 * TAIL_CHARS :])
         lines = [line.rstrip() for line in text.splitlines() if line.strip()]
         return "\n".join(lines[-TAIL_LINES:])[-TAIL_CHARS:]
 
     def end_step(self) -> str:
-        """The step's `{stdout}`. It is data, so it is unmasked, unless a cut could show half a secret."""
+        """Close the running step's output, and return it as the next step's `{stdout}`.
+
+        That is data, so it is returned unmasked, unless it was cut and could show half a secret.
+        """
         self._flush()
         self._errors = b""
         if not self._raw:
             return ""
-        shown, raw = self._shown.kept(), self._raw
-        self.stdout.add(shown)
-        self._shown, self._raw = Capped(self._cap), b""
-        return (raw if len(raw) <= self._cap else shown).decode("utf-8", "surrogateescape").rstrip("\r\n")
+        masked, raw = self._masked.kept(), self._raw
+        self.stdout.add(masked)
+        self._masked, self._raw = CappedBuffer(self._cap), b""
+        return (raw if len(raw) <= self._cap else masked).decode("utf-8", "surrogateescape").rstrip("\r\n")
 
     def _flush(self) -> None:
         if self._maskers:

@@ -1,12 +1,17 @@
-"""A plan as a host gets it: plain data, worked out once for all attempts of a stage."""
+"""The execution spec: plain data that a supervisor needs for all attempts of one stage of a task."""
 
 import os
+from collections.abc import Mapping
 from typing import Any, TypedDict
 
+from scheduler.executor.output import decode, encode, mask
 from scheduler.executor.protocol import AttemptRequest
+from scheduler.placeholders import fill
 
 
 class StepSpec(TypedDict):
+    """One step, with the options that apply to it resolved."""
+
     kind: str
     value: Any
     extra: dict[str, Any]
@@ -17,6 +22,8 @@ class StepSpec(TypedDict):
 
 
 class ExecutionSpec(TypedDict):
+    """One stage of a task, with the skill, options and environment resolved."""
+
     id: int
     job: str
     task: str
@@ -33,7 +40,7 @@ class ExecutionSpec(TypedDict):
     mark_done: bool
     params: dict[str, Any]
     values: dict[str, str]  # of the placeholders that all attempts share
-    env: dict[bytes, bytes]  # the skill's. A runner is reused while `env_key` is the same
+    env: dict[bytes, bytes]  # the skill's. A warm child is reused while `env_key` is the same
     env_key: str
     task_env: dict[bytes, bytes]
     payload: bytes | None
@@ -42,16 +49,23 @@ class ExecutionSpec(TypedDict):
     heartbeat_timeout: float
     timeout: float
     overtime: float
-    tick: float  # between looks at a running attempt
+    tick: float  # seconds between checks of a running attempt
 
 
-def values_for(spec: ExecutionSpec, order: AttemptRequest, **own: str) -> dict[str, str]:
-    """The value of every placeholder. A parameter wins over a built-in one of its name."""
-    name = os.path.basename(order["item"])
-    of_item = {"item": order["item"], "name": name, "stem": os.path.splitext(name)[0]}
-    empty = {"stdout": "", "payload": "", "out": out_for(spec, order)}
-    return of_item | {"batch": str(order["batch"])} | empty | own | spec["values"]
+def values_for(spec: ExecutionSpec, request: AttemptRequest, **own: str) -> dict[str, str]:
+    """Return the value of every placeholder. A parameter wins over a built-in one of its name."""
+    name = os.path.basename(request["item"])
+    of_item = {"item": request["item"], "name": name, "stem": os.path.splitext(name)[0]}
+    empty = {"stdout": "", "payload": "", "out": out_for(spec, request)}
+    return of_item | {"batch": str(request["batch"])} | empty | own | spec["values"]
 
 
-def out_for(spec: ExecutionSpec, order: AttemptRequest) -> str:
-    return order.get("out", "") if spec["stage"] == "steps" else spec["output"] or ""
+def out_for(spec: ExecutionSpec, request: AttemptRequest) -> str:
+    """Return the folder that `{out}` names: an item's staging folder, or else the output folder."""
+    return request.get("out", "") if spec["stage"] == "steps" else spec["output"] or ""
+
+
+def say_text(step: StepSpec, values: Mapping[str, str], secrets: list[bytes]) -> str:
+    """Return the filled and masked text of a `say` step, or "" if it comes out blank."""
+    text = decode(encode(mask(fill(step["value"], values), secrets)))
+    return text if text.strip() else ""

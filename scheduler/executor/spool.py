@@ -7,11 +7,13 @@ from typing import Self
 
 from scheduler.executor.failure import Failed
 
-MOST_ITEMS = 2_000_000
-LONGEST_ITEM = 8192  # bytes
+MAX_ITEMS = 2_000_000
+MAX_ITEM_BYTES = 8192  # bytes
 
 
 class Spool:
+    """Writes items to a spool file in chunks, and enforces the limits on their number and length."""
+
     def __init__(self, path: str) -> None:
         self._path = path
         self._count = 0
@@ -28,23 +30,25 @@ class Spool:
             self._write("a")
 
     def add(self, item: str, stamp: str = "") -> None:
+        """Add one item, with its stamp if it is a file."""
         self._count += 1
-        if self._count > MOST_ITEMS:
-            raise Failed("step.too_many_items", final=True, most=MOST_ITEMS)
-        if len(item) > LONGEST_ITEM // 4 and len(item.encode("utf-8", "replace")) > LONGEST_ITEM:
-            raise Failed("step.item_too_long", final=True, number=self._count, most=LONGEST_ITEM)
+        if self._count > MAX_ITEMS:
+            raise Failed("step.too_many_items", final=True, most=MAX_ITEMS)
+        if len(item) > MAX_ITEM_BYTES // 4 and len(item.encode("utf-8", "replace")) > MAX_ITEM_BYTES:
+            raise Failed("step.item_too_long", final=True, number=self._count, most=MAX_ITEM_BYTES)
         self._lines.append(f'[{encode_basestring_ascii(item)},"{stamp}"]\n')
         if len(self._lines) >= 1000:
             self._write("a")
 
     def add_lines(self, chunk: bytes) -> None:
-        """A command's output, as it comes."""
+        """Add each complete, non-blank line in the next chunk of a command's output as an item."""
         *lines, self._unfinished = (self._unfinished + chunk).split(b"\n")
         for line in lines:
-            if (line := line.removeprefix(codecs.BOM_UTF8).rstrip(b"\r")).strip():
+            line = line.removeprefix(codecs.BOM_UTF8).rstrip(b"\r")
+            if line.strip():
                 self.add(os.fsdecode(line))
-        if len(self._unfinished) > 2 * LONGEST_ITEM:
-            raise Failed("step.item_too_long", final=True, number=self._count + 1, most=LONGEST_ITEM)
+        if len(self._unfinished) > 2 * MAX_ITEM_BYTES:
+            raise Failed("step.item_too_long", final=True, number=self._count + 1, most=MAX_ITEM_BYTES)
 
     def _write(self, mode: str) -> None:
         try:

@@ -1,4 +1,4 @@
-"""Messages over a pair of pipes, never blocking: a length, then `marshal`, the fastest codec at hand."""
+"""Messages over a pair of pipes: each is its length and then `marshal`, the fastest standard codec."""
 
 import marshal
 import os
@@ -9,25 +9,30 @@ CHUNK = 65536
 
 
 def frame(message: Any) -> bytes:
+    """Return a message as the bytes that are written to a pipe."""
     body = marshal.dumps(message, VERSION)
     return len(body).to_bytes(4, "big") + body
 
 
 class Wire:
+    """One end of a two-way connection. No method blocks."""
+
     def __init__(self, reads: int, writes: int) -> None:
         self.reads, self.writes = reads, writes
         self.unsent = bytearray()
         self.ended = False  # the other side is gone
-        self.hungry = False  # the other side may hold more than the pipe took
+        self.more_to_read = False  # the other side may hold more than the pipe took
         self._partial = bytearray()
         os.set_blocking(reads, False)
         os.set_blocking(writes, False)
 
     def send(self, message: Any) -> None:
+        """Queue a message, and write as much as the pipe takes now."""
         self.unsent += frame(message)
         self.flush()
 
     def flush(self) -> None:
+        """Write as much of the queued bytes as the pipe takes."""
         try:
             del self.unsent[: os.write(self.writes, self.unsent)]
         except BlockingIOError:
@@ -36,6 +41,7 @@ class Wire:
             self.unsent.clear()  # nobody listens, which `receive` will find out
 
     def receive(self) -> list[Any]:
+        """Read from the pipe once, and return the messages that are now complete."""
         try:
             chunk = os.read(self.reads, CHUNK)
         except BlockingIOError:
@@ -43,10 +49,13 @@ class Wire:
         self.ended = not chunk
         data, messages = self._partial, []
         data += chunk
-        while data and len(data) >= (end := 4 + int.from_bytes(data[:4], "big")):
+        while data:
+            end = 4 + int.from_bytes(data[:4], "big")
+            if len(data) < end:
+                break
             messages.append(marshal.loads(data[4:end]))
             del data[:end]
-        self.hungry = bool(data) or len(chunk) >= 4096  # no pipe holds less
+        self.more_to_read = bool(data) or len(chunk) >= 4096  # no pipe holds less
         return messages
 
     def close(self) -> None:

@@ -9,7 +9,7 @@ from scheduler.executor.failure import Failed
 
 
 def open_source(folder: str, mounts: dict[str, str]) -> dict[str, str]:
-    """Gives the mount point to remember."""
+    """Check that a source folder is there, and return its mount point for the job to remember."""
     _check_mount(folder, mounts)
     if not os.path.isdir(folder):
         raise Failed("step.no_source", folder=folder)
@@ -17,7 +17,10 @@ def open_source(folder: str, mounts: dict[str, str]) -> dict[str, str]:
 
 
 def open_output(folder: str | None, staging: str | None, mounts: dict[str, str]) -> dict[str, str]:
-    """The mount comes first, or the work would fill the disk under an empty mount point."""
+    """Make the output folder and an empty staging folder, and return the output's mount point.
+
+    The mount is checked first, or the work would fill the disk under a bare mount point.
+    """
     if folder:
         _check_mount(folder, mounts)
         os.makedirs(folder, exist_ok=True)
@@ -28,11 +31,12 @@ def open_output(folder: str | None, staging: str | None, mounts: dict[str, str])
 
 
 def files_in(staging: str) -> list[str]:
+    """List the files under a staging folder, as sorted relative paths."""
     return sorted(os.path.relpath(path, staging) for path, is_folder in _entries(staging) if not is_folder)
 
 
 def sync(staging: str) -> list[str]:
-    """Puts the files on disk before their item is confirmed, and lists them."""
+    """Flush staged files to disk, as is needed before their item is confirmed, and list them."""
     if not os.path.isdir(staging):
         return []
     for path in (*(path for path, _ in _entries(staging)), staging, os.path.dirname(staging)):
@@ -42,15 +46,18 @@ def sync(staging: str) -> list[str]:
 
 
 def prune(staging: str, keep: list[str]) -> None:
+    """Delete the staged files that are not in `keep`."""
     for name in set(files_in(staging)).difference(keep):
         os.unlink(os.path.join(staging, name))
 
 
 def discard(staging: str) -> None:
+    """Delete a staging folder, as far as that is possible."""
     shutil.rmtree(staging, ignore_errors=True)
 
 
 def _entries(folder: str) -> Iterator[tuple[str, bool]]:
+    """Yield (path, is a folder) for everything under a folder, without following links."""
     with os.scandir(folder) as entries:
         for entry in entries:
             if entry.is_dir(follow_symlinks=False):
@@ -72,6 +79,7 @@ def _sync(path: str) -> None:
 
 
 def _check_mount(folder: str, mounts: dict[str, str]) -> None:
+    """Fail if the mount that the folder was on last time is no longer mounted."""
     if (point := mounts.get(folder)) and not os.path.ismount(point):
         raise Failed("step.unmounted", folder=folder, mount=point)
 

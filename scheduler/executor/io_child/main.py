@@ -1,12 +1,19 @@
-"""A runner for our own functions that can hang, on a dead mount or a silent server."""
+"""The entry point of the I/O child: it calls the operation that its supervisor names, one at a time."""
 
+import marshal
 import re
+import signal
+import sys
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 from scheduler.executor.failure import Failed
 from scheduler.executor.io_child import folders, sources
-from scheduler.executor.runner import serve
+from scheduler.executor.wire import frame
+from scheduler.reasons import Refusal
+
+SEARCH_SECONDS = 2  # of CPU time
 
 
 def _request(*arguments: Any) -> Any:
@@ -15,7 +22,24 @@ def _request(*arguments: Any) -> Any:
     return send(*arguments)
 
 
-TOOLS: dict[str, Callable[..., Any]] = {
+def _search(pattern: str, text: str) -> bool:
+    """Tell whether the pattern matches anywhere in the text, and fail if finding out takes too long.
+
+    This process has only the standard library, whose `re` can be interrupted by a signal.
+    """
+
+    def give_up(*_: object) -> None:
+        raise Failed("skill.pattern_too_slow", pattern=pattern, seconds=SEARCH_SECONDS)
+
+    signal.signal(signal.SIGVTALRM, give_up)
+    signal.setitimer(signal.ITIMER_VIRTUAL, SEARCH_SECONDS)
+    try:
+        return bool(re.search(pattern, text))
+    finally:
+        signal.setitimer(signal.ITIMER_VIRTUAL, 0)
+
+
+OPERATIONS: dict[str, Callable[..., Any]] = {
     "open source": folders.open_source,
     "open output": folders.open_output,
     "list output": folders.files_in,
@@ -25,19 +49,29 @@ TOOLS: dict[str, Callable[..., Any]] = {
     "scan": sources.scan,
     "list": sources.list_given,
     "read": sources.read_item,
+    "compare": sources.was_rewritten,
     "request": _request,
-    "search": lambda pattern, text: bool(re.search(pattern, text)),
+    "search": _search,
 }
 
 
 def _call(name: str, arguments: tuple[Any, ...]) -> tuple[Any, dict[str, Any] | None, bool]:
+    """Run an operation, and return (its result, the reason if it failed, whether that failure is final)."""
     try:
-        return TOOLS[name](*arguments), None, False
+        return OPERATIONS[name](*arguments), None, False
     except OSError as error:
         return None, Failed("step.file_error", path=error.filename, error=error.strerror).reason, False
+    except Refusal as refusal:
+        return None, refusal.reason, True
     except Failed as failure:
         return None, failure.reason, failure.final
 
 
 def main(requests: str, replies: str) -> None:
-    serve(_call, int(requests), int(replies))
+    """Answer requests until the supervisor closes the pipe. The arguments are file descriptors."""
+    sys.stderr.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
+    with open(int(requests), "rb") as reader, suppress(BrokenPipeError), open(int(replies), "wb") as writer:
+        while header := reader.read(4):
+            name, arguments = marshal.loads(reader.read(int.from_bytes(header, "big")))
+            writer.write(frame(_call(name, arguments)))
+            writer.flush()

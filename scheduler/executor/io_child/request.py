@@ -9,12 +9,15 @@ from urllib.parse import quote, unquote, urljoin, urlsplit, urlunsplit
 
 from scheduler.executor.failure import Failed
 
-MOST_REDIRECTS = 5
+MAX_REDIRECTS = 5
 _LEGAL = "%/:?@!$&'()*+,;=[]"
 
 
 class _AnyStatus(request.HTTPErrorProcessor):
-    """urllib's own redirects would hand our headers to any host, and turn a POST into a GET."""
+    """Makes urllib return every response as it is, and follow no redirect.
+
+    Its own redirects would hand our headers to any host, and turn a POST into a GET.
+    """
 
     def http_response(self, request: Any, response: Any) -> Any:
         return response
@@ -26,9 +29,10 @@ _opener = request.build_opener(_AnyStatus)
 
 
 def send(method: str, url: str, headers: dict[str, Any], body: bytes | None) -> None:
+    """Send the request, follow the redirects that are safe, and print the body. Fail unless it is 2xx."""
     host = ""
     try:
-        for redirects_left in reversed(range(MOST_REDIRECTS + 1)):
+        for redirects_left in reversed(range(MAX_REDIRECTS + 1)):
             parts = urlsplit(url)
             host = parts.netloc.rpartition("@")[2]
             if parts.username:

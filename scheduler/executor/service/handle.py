@@ -1,4 +1,4 @@
-"""The worker's handle on a host process. No method blocks on a frozen host, or raises on a dead one."""
+"""The worker's handle on a supervisor process. No method blocks on a frozen one, or raises on a dead one."""
 
 import glob
 import hashlib
@@ -11,34 +11,33 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 
-from scheduler.executor.boot import command
+from scheduler.executor.boot import MARKER, command
 from scheduler.executor.protocol import AttemptRequest, Report
 from scheduler.executor.spec import ExecutionSpec
-from scheduler.executor.supervisor.tree import MARKER
 from scheduler.executor.wire import Wire
 
-MOST_PLANS = 64  # that a host remembers
-_HOST_NEEDS = ("HOME", "LANG", "LC_ALL", "LC_CTYPE", "LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH")
+MAX_CACHED_SPECS = 64  # that a supervisor remembers
+_INHERITED = ("HOME", "LANG", "LC_ALL", "LC_CTYPE", "LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH")
 
 
 class SupervisorHandle:
-    """Runs one attempt at a time. `close` it in the end, also once it is dead."""
+    """Starts a supervisor, and has it run one attempt at a time. Always `close` it, even once it is dead."""
 
     def __init__(self, worker: str, lease: float, *, portable: bool = False) -> None:
-        """`portable` watches processes as on macOS."""
+        """Start the process. `portable` makes it find processes with `ps`, as on macOS."""
         self.alive = True
         self._lease = lease
         self._id = _prefix(worker) + os.urandom(8).hex()
-        self._order: AttemptRequest | None = None
+        self._request: AttemptRequest | None = None
         self._plans: dict[int, None] = {}
         self._killed = False
-        env = {key: os.environ[key] for key in _HOST_NEEDS if key in os.environ} | {MARKER: self._id}
-        orders, reports = os.pipe(), os.pipe()
-        self._wire = Wire(reports[0], orders[1])
+        env = {key: os.environ[key] for key in _INHERITED if key in os.environ} | {MARKER: self._id}
+        requests, reports = os.pipe(), os.pipe()
+        self._wire = Wire(reports[0], requests[1])
         try:
             self._process = subprocess.Popen(
-                command("supervisor.main", _temp(self._id), "portable" if portable else "best"),
-                stdin=orders[0],
+                command("supervisor.main", _scratch_folder(self._id), "portable" if portable else "best"),
+                stdin=requests[0],
                 stdout=reports[1],
                 cwd="/",
                 env=env,
@@ -48,68 +47,75 @@ class SupervisorHandle:
             self._wire.close()
             raise
         finally:
-            os.close(orders[0])
+            os.close(requests[0])
             os.close(reports[1])
         self.pid = self._process.pid
 
     def fileno(self) -> int:
-        """Readable when `read` has something to do."""
+        """Return a file descriptor that is readable when `read` has something to do."""
         return self._wire.reads
 
-    def start(self, spec: ExecutionSpec, order: AttemptRequest) -> None:
-        self._order, number = order, spec["id"]
+    def start(self, spec: ExecutionSpec, request: AttemptRequest) -> None:
+        """Ask for an attempt. The spec is sent only if the supervisor has not had it lately."""
+        self._request, number = request, spec["id"]
         if number not in self._plans:
-            if len(self._plans) >= MOST_PLANS:
+            if len(self._plans) >= MAX_CACHED_SPECS:
                 oldest = next(iter(self._plans))
                 del self._plans[oldest]
                 self._wire.send(("forget", oldest))
             self._plans[number] = None
             self._wire.send(("plan", spec))
-        self._wire.send(("start", number, order, _terms(self._lease)))
+        self._wire.send(("start", number, request, _lease_deadline(self._lease)))
 
     def read(self) -> list[Report]:
+        """Return the reports that have arrived. If the supervisor died, its attempt ends as lost."""
         reports: list[Report] = []
         if self.alive:
             reports = [report for report in self._wire.receive() if report]
-            if self._wire.unsent:  # after receiving, or the host's call for more could go unanswered
+            if self._wire.unsent:  # after receiving, or the supervisor's call for more could go unanswered
                 self._wire.flush()
             if reports and reports[-1]["kind"] == "end":
-                self._order = None
+                self._request = None
             if self._wire.ended or self._killed:
                 self.kill()
                 self.alive = False
-        if not self.alive and self._order is not None:
-            if out := self._order.get("out"):
-                _aside(lambda: shutil.rmtree(out, ignore_errors=True), daemon=True)  # its mount may be dead
-            self._order = None
+        if not self.alive and self._request is not None:
+            if out := self._request.get("out"):
+                _in_background(
+                    lambda: shutil.rmtree(out, ignore_errors=True), daemon=True
+                )  # its mount may be dead
+            self._request = None
             reports.append({"kind": "end", "outcome": "lost"})
         return reports
 
     def proceed(self) -> None:
+        """Let an attempt that has reported its fingerprint go on to its steps."""
         self._wire.send(("proceed",))
 
     def stop(self) -> None:
+        """Ask for the running attempt to be stopped. Its last report follows."""
         self._wire.send(("stop",))
 
     def renew(self, seconds: float) -> None:
-        """Unless renewed again, all of the attempt is dead within this time."""
-        self._wire.send(("renew", _terms(seconds)))
+        """Extend the lease. Unless it is renewed again, the attempt is dead within this time."""
+        self._wire.send(("renew", _lease_deadline(seconds)))
 
     def kill(self) -> None:
-        """Kills the host and everything under it, now. The next `read` reports the loss."""
+        """Kill the supervisor and everything under it, now. The next `read` reports the loss."""
         if not self._killed:
             self._killed = True
             _kill_marked(self._id, self.pid)
             self._process.kill()
 
     def close(self) -> None:
-        """The host kills its tree and exits. The interpreter waits for that before it exits itself."""
+        """Tell the supervisor to kill its tree and exit. Our interpreter waits for that before it exits."""
         if self._wire.reads >= 0:
             self.alive = False
             self._wire.close()
-            _aside(self._reap, daemon=False)
+            _in_background(self._reap, daemon=False)
 
     def _reap(self) -> None:
+        """Wait for the supervisor to exit, and kill its tree unless it exits cleanly."""
         with suppress(subprocess.TimeoutExpired):
             if self._process.wait(5) == 0:
                 return
@@ -119,12 +125,16 @@ class SupervisorHandle:
 
 
 def kill_leftovers(worker: str) -> int:
-    """Kills what this worker's hosts left, and removes their files. Gives the number of processes."""
+    """Kill what this worker's supervisors left, remove their files, and return the number of processes."""
     return _kill_marked(_prefix(worker))
 
 
 def _kill_marked(prefix: str, session: int | None = None) -> int:
-    """Also whatever is under a marked process or in a marked host's session, which `env -i` cannot hide."""
+    """Kill the processes whose marker starts with `prefix`, and return their number.
+
+    Their descendants and sessions are included, which `env -i` cannot hide. All are suspended first, until a
+    search finds no new one, so that none can fork or orphan a child in between.
+    """
     import psutil
 
     seen: set[psutil.Process] = set()
@@ -152,31 +162,36 @@ def _kill_marked(prefix: str, session: int | None = None) -> int:
     for process in seen:
         with suppress(psutil.Error):
             process.kill()
-    for folder in glob.glob(glob.escape(_temp(prefix)) + "*"):
+    for folder in glob.glob(glob.escape(_scratch_folder(prefix)) + "*"):
         shutil.rmtree(folder, ignore_errors=True)
     return len(seen)
 
 
-def _terms(lease: float) -> tuple[float, float]:
-    """When the host must start to kill, and the grace that it may give. A late read extends neither."""
+def _lease_deadline(lease: float) -> tuple[float, float]:
+    """Return when the supervisor must start to kill, and the grace that it may then give.
+
+    The first is a point in time, so a message that is read late extends nothing.
+    """
     margin = min(1, lease / 5)
     return time.monotonic() + lease - margin, margin / 2
 
 
 def _prefix(worker: str) -> str:
+    """Return how the IDs of this worker's supervisors begin."""
     return hashlib.sha256(os.fsencode(worker)).hexdigest()[:16] + "-"
 
 
-def _temp(host_id: str) -> str:
+def _scratch_folder(supervisor_id: str) -> str:
     try:
         base = tempfile.gettempdir()
     except OSError:  # the disk is full, which must not keep a clean-up job from running
         base = "/tmp"
-    return os.path.join(base, f"cronbeat-{host_id}")
+    return os.path.join(base, f"cronbeat-{supervisor_id}")
 
 
-def _aside(work: Callable[[], None], *, daemon: bool) -> None:
+def _in_background(work: Callable[[], None], *, daemon: bool) -> None:
+    """Run a clean-up that may block in a thread of its own."""
     try:
-        threading.Thread(target=work, daemon=daemon, name="host-cleanup").start()
+        threading.Thread(target=work, daemon=daemon, name="supervisor-cleanup").start()
     except RuntimeError:  # the interpreter is exiting
         work()

@@ -1,4 +1,4 @@
-"""What the host and each kind of step may ask of a running attempt."""
+"""The state of a running attempt, and the operations that the kinds of step build on."""
 
 import math
 import os
@@ -7,37 +7,46 @@ from collections.abc import Callable, Hashable
 from typing import Any
 
 from scheduler.executor import boot
+from scheduler.executor.boot import MARKER
 from scheduler.executor.failure import Failed
-from scheduler.executor.output import Output, encode
+from scheduler.executor.output import OutputCapture, encode
 from scheduler.executor.protocol import AttemptRequest
 from scheduler.executor.spec import ExecutionSpec, StepSpec, out_for, values_for
-from scheduler.executor.supervisor.children import MOST_RUNNERS, Child, Children
-from scheduler.executor.supervisor.link import Link
+from scheduler.executor.supervisor.children import MAX_WARM_CHILDREN, Child, Children
 from scheduler.executor.supervisor.scratch import Scratch
-from scheduler.executor.supervisor.tree import MARKER
-from scheduler.executor.supervisor.watch import Watch
+from scheduler.executor.supervisor.watchdog import Watchdog
+from scheduler.executor.supervisor.worker_pipe import WorkerPipe
 
 _OWN_ENV = dict(os.environb)
 _MARK = {MARKER.encode(): _OWN_ENV.get(MARKER.encode(), b"")}
 
 
-class Attempt:
+class AttemptContext:
+    """Everything that a step needs to run as part of one attempt."""
+
     def __init__(
-        self, link: Link, children: Children, scratch: Scratch, spec: ExecutionSpec, order: AttemptRequest
+        self,
+        worker: WorkerPipe,
+        children: Children,
+        scratch: Scratch,
+        spec: ExecutionSpec,
+        request: AttemptRequest,
     ) -> None:
-        self.link, self.children, self.scratch = link, children, scratch
-        self.spec, self.order = spec, order
-        self.output = Output(spec["output_cap"], spec["secrets"])
-        self.watch = Watch(link, children, scratch, spec, self.output)
-        self.out = out_for(spec, order)
+        self.worker, self.children, self.scratch = worker, children, scratch
+        self.spec, self.request = spec, request
+        self.output = OutputCapture(spec["output_cap"], spec["secrets"])
+        self.watchdog = Watchdog(worker, children, scratch, spec, self.output)
+        self.out = out_for(spec, request)
         self.staged = False  # `out` is a staging folder, and may exist
         self.payload = ""
         self.stdout = ""  # the previous step's
 
     def values(self) -> dict[str, str]:
-        return values_for(self.spec, self.order, stdout=self.stdout, payload=self.payload)
+        """Return the value of every placeholder for the next step."""
+        return values_for(self.spec, self.request, stdout=self.stdout, payload=self.payload)
 
     def task_env(self) -> dict[bytes, bytes]:
+        """Return the CRONBEAT_* variables that are the same for all of the stage's attempts."""
         env = self.spec["task_env"] | _MARK
         env[b"CRONBEAT_HEARTBEAT"] = encode(self.scratch.beat_file)
         if self.payload:
@@ -45,19 +54,20 @@ class Attempt:
         return env
 
     def env(self) -> dict[bytes, bytes]:
-        order = self.order
+        """Return a step's whole environment."""
+        request = self.request
         try:
-            item = os.fsencode(order["item"])
+            item = os.fsencode(request["item"])
         except UnicodeError:
-            item = encode(order["item"])
+            item = encode(request["item"])
         return {
             **self.spec["env"],
             **self.task_env(),
             b"CRONBEAT_ITEM": item,
             b"CRONBEAT_OUT": os.fsencode(self.out),
-            b"CRONBEAT_BATCH": b"%d" % order["batch"],
-            b"CRONBEAT_ATTEMPT": b"%d" % order["attempt"],
-            b"CRONBEAT_KEY": order["key"].encode(),
+            b"CRONBEAT_BATCH": b"%d" % request["batch"],
+            b"CRONBEAT_ATTEMPT": b"%d" % request["attempt"],
+            b"CRONBEAT_KEY": request["key"].encode(),
         }
 
     def execute(
@@ -68,69 +78,85 @@ class Attempt:
         stdin: str | None = None,
         sink: Callable[[bytes], None] | None = None,
     ) -> int:
-        """Runs a program to its end, and gives its status. `sink` takes its standard output, uncapped."""
+        """Run a program to its end, and return its exit status.
+
+        `stdin` is the path of a file. `sink` takes the standard output, uncapped, in place of the log.
+        """
         redirect = [] if stdin is None else [(os.POSIX_SPAWN_OPEN, 0, stdin, os.O_RDONLY, 0)]
         child = self.children.spawn(argv, self.env(), self.spec["cwd"], redirect)
         self.output.sink = sink
-        self.watch.follow(child)
+        self.watchdog.follow(child)
         self.output.sink = None
-        self.watch.finish(step["kill_grace"])
+        self.watchdog.stop_leftovers(step["kill_grace"])
         return child.status or 0
 
-    def warm_runner(self, key: Hashable) -> Child | None:
-        """If there is none, this makes room for a new one."""
-        runner = self.children.take(key)
-        if runner and runner.status is None:
-            return runner
-        if not runner and len(self.children.warm) >= MOST_RUNNERS:
-            runner = self.children.take(next(iter(self.children.warm)))
-        if runner:
-            runner.close()  # unread: what it printed while idle is no part of this attempt
-            self.retire(runner)
+    def take_warm_child(self, key: Hashable) -> Child | None:
+        """Return the idle child kept under this key, or else make room for a new one and return None."""
+        child = self.children.take(key)
+        if child and child.status is None:
+            return child
+        if not child and len(self.children.warm) >= MAX_WARM_CHILDREN:
+            child = self.children.take(next(iter(self.children.warm)))
+        if child:
+            child.close()  # unread: what it printed while idle is no part of this attempt
+            self.shut_down(child)
         return None
 
-    def retire(self, runner: Child) -> None:
-        self.watch.child = runner
-        self.watch.clear(grace=0.5, linger=1)
+    def shut_down(self, child: Child) -> None:
+        """End a warm child, giving it a second to exit by itself."""
+        self.watchdog.child = child
+        self.watchdog.kill_tree(grace=0.5, linger=1)
 
-    def ask(self, runner: Child, request: Any, until: float = math.inf) -> Any:
-        """The runner's reply, or None if it died."""
-        assert runner.wire
-        runner.wire.send(request)
-        self.watch.follow(runner, until)
-        return runner.replies.pop() if runner.replies else None
+    def ask(self, child: Child, request: Any, until: float = math.inf) -> Any:
+        """Send a request to a warm child, and return its reply, or None if it died or `until` passed."""
+        assert child.wire
+        child.wire.send(request)
+        self.watchdog.follow(child, until)
+        return child.replies.pop() if child.replies else None
 
-    def rest(self, key: Hashable, runner: Child) -> None:
-        self.watch.child = None
-        self.children.keep(key, runner)
+    def keep_warm(self, key: Hashable, child: Child) -> None:
+        """Keep a child that has replied alive and idle, for a later step with the same key."""
+        self.watchdog.child = None
+        self.children.keep(key, child)
 
-    def tool(self, name: str, *arguments: Any, for_step: bool = False, until: float = math.inf) -> Any:
-        """Calls one of `tools.TOOLS` in a child, which can be killed when a mount or a server hangs."""
-        key = ("tools", for_step and self.spec["env_key"])
-        runner = self.warm_runner(key)
-        if not runner:
+    def call_io_child(
+        self, name: str, *arguments: Any, for_step: bool = False, until: float = math.inf
+    ) -> Any:
+        """Run one of `io_child.main.OPERATIONS` in a child, which can be killed if a mount or server hangs.
+
+        `for_step` gives the child the skill's environment.
+        """
+        key = ("io", self.spec["env_key"] if for_step else None)
+        child = self.take_warm_child(key)
+        if not child:
             env = _OWN_ENV | (self.spec["env"] if for_step else {}) | self.task_env()  # proxies, certificates
-            runner = self.children.spawn_runner(boot.command("io_child.main"), env, "/")
-        reply = self.ask(runner, (name, arguments), until)
+            child = self.children.spawn_with_pipes(boot.command("io_child.main"), env, "/")
+        reply = self.ask(child, (name, arguments), until)
         if reply is None:
-            raise Failed("step.crashed", step=self.watch.label)
-        self.rest(key, runner)
+            raise Failed("step.crashed", step=self.watchdog.label)
+        self.keep_warm(key, child)
         result, reason, final = reply
         if reason:
             raise Failed(reason.pop("code"), final=final, **reason)
         return result
 
-    def on_files(self, name: str, *arguments: Any, patience: float = 0, until: float = math.inf) -> Any:
-        """A tool that works for the host, not for a step: only the heartbeat limits it, not the timeout."""
-        watch = self.watch
-        watch.label, watch.mode, watch.optional = f"cronbeat ({name})", "activity", False
-        watch.patience = max(patience, self.spec["heartbeat_timeout"])
-        timeout_at, watch.timeout_at = watch.timeout_at, math.inf
-        try:
-            return self.tool(name, *arguments, until=until)
-        finally:
-            watch.patience, watch.timeout_at = self.spec["heartbeat_timeout"], timeout_at
+    def file_operation(
+        self, name: str, *arguments: Any, heartbeat_timeout: float = 0, until: float = math.inf
+    ) -> Any:
+        """Run an I/O operation of the supervisor's own, such as a scan or a sync.
 
-    def hold_until(self, start_at: float) -> None:
+        It is not part of a step, so only the heartbeat timeout limits it, and not the attempt's timeout.
+        """
+        watchdog = self.watchdog
+        watchdog.label, watchdog.mode, watchdog.optional = f"cronbeat ({name})", "activity", False
+        watchdog.heartbeat_timeout = max(heartbeat_timeout, self.spec["heartbeat_timeout"])
+        timeout_at, watchdog.timeout_at = watchdog.timeout_at, math.inf
+        try:
+            return self.call_io_child(name, *arguments, until=until)
+        finally:
+            watchdog.heartbeat_timeout, watchdog.timeout_at = self.spec["heartbeat_timeout"], timeout_at
+
+    def wait_until(self, start_at: float) -> None:
+        """Wait until this time of day, while still obeying the worker."""
         while (left := start_at - time.time()) > 0:
-            self.watch.wait(time.monotonic() + left)
+            self.watchdog.wait(time.monotonic() + left)

@@ -1,4 +1,4 @@
-"""Starts a host's children, keeps its runners warm, and reaps them."""
+"""Starts a supervisor's child processes, keeps the reusable ones warm, and reaps them."""
 
 import errno
 import os
@@ -9,51 +9,54 @@ from typing import Any
 
 from scheduler.executor.failure import Failed
 from scheduler.executor.output import STDERR, STDOUT
-from scheduler.executor.supervisor.tree import Tree
+from scheduler.executor.supervisor.tree import ProcessTree
 from scheduler.executor.wire import Wire
 
-MOST_RUNNERS = 4
+MAX_WARM_CHILDREN = 4
 # Python ignores the first two, and `nohup` or `&` the others. A step expects none of that.
 _RESET = (signal.SIGPIPE, signal.SIGXFSZ, signal.SIGHUP, signal.SIGINT, signal.SIGQUIT)
 
 
 class Child:
-    """Leads a process group of its own."""
+    """A child process and its pipes. It leads a process group of its own."""
 
     def __init__(self) -> None:
         self.pid = 0
         self.status: int | None = None  # once it has exited; negative for a signal
         stdout, stderr = os.pipe(), os.pipe()
         self.streams = {stdout[0]: STDOUT, stderr[0]: STDERR}
-        # Held open, so that the host wakes once for the exit and not also for each pipe's end.
-        self.inlets: tuple[int, ...] = (stdout[1], stderr[1])
-        # Of a runner:
+        # Held open, so that the supervisor wakes once for the exit and not also for each pipe's end.
+        self.write_ends: tuple[int, ...] = (stdout[1], stderr[1])
+        # Only for a warm child:
         self.wire: Wire | None = None
         self.replies: list[Any] = []
-        self.plan = 0  # the one that it was last told about
+        self.spec_id = 0  # the one that it was last told about
 
     def close(self) -> None:
-        for fd in (*self.streams, *self.inlets):
+        for fd in (*self.streams, *self.write_ends):
             os.close(fd)
-        self.streams, self.inlets = {}, ()
+        self.streams, self.write_ends = {}, ()
         if self.wire:
             self.wire.close()
 
 
 class Children:
-    def __init__(self, tree: Tree) -> None:
+    """All child processes of this supervisor."""
+
+    def __init__(self, tree: ProcessTree) -> None:
         self.tree = tree
-        self.warm: dict[Hashable, Child] = {}  # idle runners, the longest unused first
+        self.warm: dict[Hashable, Child] = {}  # idle children, the longest unused first
         self._alive: dict[int, Child] = {}
         self._path: bytes | None = None
-        self.wakeup, inlet = os.pipe()  # readable when a signal came
-        os.set_blocking(inlet, False)
-        signal.set_wakeup_fd(inlet, warn_on_full_buffer=False)
+        self.wakeup, write_end = os.pipe()  # readable when a signal came
+        os.set_blocking(write_end, False)
+        signal.set_wakeup_fd(write_end, warn_on_full_buffer=False)
         signal.signal(signal.SIGCHLD, lambda *_: None)
 
     def spawn(
         self, argv: list[str], env: Mapping[bytes, bytes], cwd: str, redirect: Sequence[Any] = ()
     ) -> Child:
+        """Start a program. `redirect` holds more file actions for `posix_spawn`."""
         if (path := env.get(b"PATH", b"/usr/bin:/bin")) != self._path:
             os.putenv(b"PATH", path)  # posix_spawnp searches the caller's PATH
             self._path = path
@@ -64,7 +67,7 @@ class Children:
         if argv[0].startswith("~"):
             argv = [os.path.expanduser(argv[0]), *argv[1:]]
         child = Child()
-        stdout, stderr = child.inlets
+        stdout, stderr = child.write_ends
         actions = [(os.POSIX_SPAWN_DUP2, stdout, 1), (os.POSIX_SPAWN_DUP2, stderr, 2), *redirect]
         try:
             child.pid = os.posix_spawnp(
@@ -74,12 +77,12 @@ class Children:
             child.close()
             raise _cannot_start(argv[0], error, os.fsdecode(path)) from None
         finally:
-            os.chdir("/")  # or an idle host would keep a share from being unmounted
+            os.chdir("/")  # or an idle supervisor would keep a share from being unmounted
         self._alive[child.pid] = child
         return child
 
-    def spawn_runner(self, argv: list[str], env: Mapping[bytes, bytes], cwd: str) -> Child:
-        """Its last two arguments are the pipes that it reads requests from, and writes replies to."""
+    def spawn_with_pipes(self, argv: list[str], env: Mapping[bytes, bytes], cwd: str) -> Child:
+        """Start a child that answers requests. The two pipes are added as its last arguments."""
         requests, replies = os.pipe(), os.pipe()
         theirs, wire = (requests[0], replies[1]), Wire(replies[0], requests[1])
         try:
@@ -94,30 +97,36 @@ class Children:
                 os.close(fd)
         child.wire = wire
         with suppress(OSError), open(f"/proc/{child.pid}/oom_score_adj", "w") as score:
-            score.write("500")  # when memory runs out, the kernel should take the runner, not the service
+            score.write("500")  # when memory runs out, the kernel should take this child, not the service
         return child
 
     def take(self, key: Hashable) -> Child | None:
-        """An idle runner, which is then part of the attempt's tree."""
-        if runner := self.warm.pop(key, None):
-            self.tree.spared.discard(runner.pid)
-        return runner
+        """Remove an idle child from the warm ones, and return it. It is then part of the attempt's tree."""
+        if child := self.warm.pop(key, None):
+            self.tree.excluded.discard(child.pid)
+        return child
 
-    def keep(self, key: Hashable, runner: Child) -> None:
-        self.warm[key] = runner
-        self.tree.spared.add(runner.pid)
+    def keep(self, key: Hashable, child: Child) -> None:
+        """Keep a child warm under a key, out of reach of the signals that end an attempt."""
+        self.warm[key] = child
+        self.tree.excluded.add(child.pid)
 
     def reap(self) -> None:
+        """Collect the exit status of every child that has ended, without waiting."""
         try:
-            while (found := os.waitpid(-1, os.WNOHANG))[0]:
-                self.tree.spared.discard(found[0])
-                if child := self._alive.pop(found[0], None):
-                    child.status = os.waitstatus_to_exitcode(found[1])
+            while True:
+                pid, status = os.waitpid(-1, os.WNOHANG)
+                if not pid:
+                    return
+                self.tree.excluded.discard(pid)
+                if child := self._alive.pop(pid, None):
+                    child.status = os.waitstatus_to_exitcode(status)
         except ChildProcessError:
             pass
 
 
 def _cannot_start(program: str, error: Exception, path: str) -> Failed:
+    """Return the failure that explains why a program could not be started."""
     import shutil
 
     if not isinstance(error, OSError):

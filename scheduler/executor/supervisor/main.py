@@ -1,57 +1,61 @@
-"""The host process. It runs no user code, so it is always free to kill what does."""
+"""The supervisor's entry point. It runs no code of the user's, so it is always free to kill what does."""
 
 import os
 import signal
 import time
 from select import select
 
-from scheduler.executor.supervisor.attempt import Attempt
+from scheduler.executor.supervisor.attempt import AttemptContext
 from scheduler.executor.supervisor.children import Children
-from scheduler.executor.supervisor.link import Link
 from scheduler.executor.supervisor.run_attempt import run_attempt
 from scheduler.executor.supervisor.scratch import Scratch
-from scheduler.executor.supervisor.tree import Tree, best_tree
+from scheduler.executor.supervisor.tree import ProcessTree, native_tree
+from scheduler.executor.supervisor.worker_pipe import WorkerPipe
 
 
 def main(folder: str, form: str) -> None:
+    """Run the attempts that the worker sends, until it goes away. `folder` is for scratch files."""
     signal.pthread_sigmask(signal.SIG_SETMASK, ())  # the worker's thread may block some
-    link, scratch = Link(), Scratch(folder)
-    children = Children(Tree() if form == "portable" else best_tree())
+    worker, scratch = WorkerPipe(), Scratch(folder)
+    children = Children(ProcessTree() if form == "portable" else native_tree())
     for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
-        signal.signal(number, lambda *_: link.leave())
+        signal.signal(number, lambda *_: worker.begin_exit())
     try:
-        while not link.leaving:
-            if link.next:
-                (spec, order), link.next = link.next, None
-                link.send(run_attempt(Attempt(link, children, scratch, spec, order)))
+        while not worker.exiting:
+            if worker.next:
+                (spec, request), worker.next = worker.next, None
+                worker.send(run_attempt(AttemptContext(worker, children, scratch, spec, request)))
             else:
-                _idle(link, children)
+                _idle(worker, children)
     finally:
-        _leave(children)
+        _stop_children(children)
         scratch.remove()
     os._exit(0)
 
 
-def _idle(link: Link, children: Children) -> None:
-    readable, writable, _ = select([link.reads, children.wakeup], [link.writes] if link.unsent else (), ())
+def _idle(worker: WorkerPipe, children: Children) -> None:
+    """Wait for the next message or signal between attempts, and handle it."""
+    readable, writable, _ = select(
+        [worker.reads, children.wakeup], [worker.writes] if worker.unsent else (), ()
+    )
     if writable:
-        link.flush()
+        worker.flush()
     if children.wakeup in readable:
         os.read(children.wakeup, 4096)
         children.reap()
-    if link.reads in readable:
-        link.listen()
+    if worker.reads in readable:
+        worker.read_messages()
 
 
-def _leave(children: Children) -> None:
-    """Idle runners get a moment to exit by themselves."""
+def _stop_children(children: Children) -> None:
+    """End every child before the supervisor exits. Warm ones get a moment to exit by themselves."""
     for key in list(children.warm):
-        if runner := children.take(key):
-            runner.close()
+        if child := children.take(key):
+            child.close()
     for turn in range(20):
-        if not (members := children.tree.members(None)):
+        if not (processes := children.tree.processes(None)):
             break
         if turn > 10:
-            children.tree.signal(members, None, signal.SIGKILL)
+            children.tree.signal(processes, None, signal.SIGKILL)
         time.sleep(0.005 * (turn + 1))
         children.reap()

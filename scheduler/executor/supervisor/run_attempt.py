@@ -1,4 +1,4 @@
-"""The course of an attempt: fingerprint, staging folder, steps in order, and the last report."""
+"""Runs one attempt: its fingerprint, its staging folder, its steps in order, and its last report."""
 
 import os
 import time
@@ -11,30 +11,30 @@ from scheduler.executor.output import decode, mask
 from scheduler.executor.protocol import Report
 from scheduler.executor.spec import StepSpec
 from scheduler.executor.spool import Spool
-from scheduler.executor.steps import http, openclaw, python, run, say
-from scheduler.executor.supervisor.attempt import Attempt
-from scheduler.executor.supervisor.watch import Halted
+from scheduler.executor.supervisor.attempt import AttemptContext
+from scheduler.executor.supervisor.steps import http, openclaw, python, run, say
+from scheduler.executor.supervisor.watchdog import Stopped
 
-KINDS: dict[str, Callable[[Attempt, StepSpec], None]] = {
+STEP_FUNCTIONS: dict[str, Callable[[AttemptContext, StepSpec], None]] = {
     "run": run.perform,
     "python": python.perform,
     "http": http.perform,
     "openclaw": openclaw.perform,
     "say": say.perform,
 }
-_SYNC_PATIENCE = 60  # a sync shows no life, however well it is going
+_SYNC_TIMEOUT = 60  # a sync shows no activity, however well it is going
 
 
-def run_attempt(attempt: Attempt) -> Report:
-    """When this returns, nothing of the attempt is alive."""
+def run_attempt(attempt: AttemptContext) -> Report:
+    """Run an attempt, and return its last report. By then none of its processes is alive."""
     end: Report = {"kind": "end", "outcome": "done"}
     try:
         _run(attempt, end)
-    except Halted:
-        attempt.watch.clear(0)
-        end = {"kind": "end", "outcome": attempt.link.halt or "stopped"}
+    except Stopped:
+        attempt.watchdog.kill_tree(0)
+        end = {"kind": "end", "outcome": attempt.worker.stop_outcome or "stopped"}
     except Failed as failure:
-        attempt.watch.clear(0)
+        attempt.watchdog.kill_tree(0)
         reason = failure.reason | {"tail": attempt.output.tail()}
         if reason["code"] == "step.unmounted":
             reason["job"] = attempt.spec["job"]
@@ -45,7 +45,7 @@ def run_attempt(attempt: Attempt) -> Report:
             end["final"] = True
     output = attempt.output
     output.end_step()
-    end["heartbeat"] = attempt.watch.heartbeat
+    end["heartbeat"] = attempt.watchdog.heartbeat
     if attempt.staged and end["outcome"] != "done":
         _discard_staging(attempt)
     if attempt.payload:
@@ -58,98 +58,112 @@ def run_attempt(attempt: Attempt) -> Report:
     return end
 
 
-def _run(attempt: Attempt, end: Report) -> None:
-    spec, order, watch = attempt.spec, attempt.order, attempt.watch
-    watch.heed()
+def _run(attempt: AttemptContext, end: Report) -> None:
+    """Prepare the attempt and run its steps, adding their results to the report `end`."""
+    spec, request, watchdog = attempt.spec, attempt.request, attempt.watchdog
+    watchdog.raise_if_stopped()
     if spec["problem"]:
         data = dict(spec["problem"])
         raise Failed(data.pop("code"), final=True, **data)
+    if attempt.children.tree.warning:
+        attempt.output.note(attempt.children.tree.warning)
     attempt.scratch.reset_beats()
-    if not _get_ready(attempt, end):
+    if not _prepare(attempt, end):
         end["outcome"] = "gone"
         return
     if spec["payload"] is not None:
         attempt.payload = attempt.scratch.write("payload", spec["payload"])
-    if "start_at" in order:
+    if "start_at" in request:
         python.warm_up(attempt)
-        attempt.hold_until(order["start_at"])
-    watch.start_clock()
+        attempt.wait_until(request["start_at"])
+    watchdog.start_timeout()
     if spec["stage"] == "source":
         _list_items(attempt)
         return
     for step in spec["steps"]:
         if not step["optional"]:
-            _perform(attempt, step, KINDS[step["kind"]])
-        elif order.get("degraded") or time.time() >= order.get("degrade_at", float("inf")):
+            _perform(attempt, step, STEP_FUNCTIONS[step["kind"]])
+        elif request.get("degraded") or time.time() >= request.get("degrade_at", float("inf")):
             attempt.output.note(f"skipped the optional step {step['label']}: the task is past its window")
             attempt.stdout, end["degraded"] = "", True
         else:
             _perform_optional(attempt, step)
     if attempt.staged:
-        end["files"] = attempt.on_files("sync", attempt.out, patience=_SYNC_PATIENCE)
+        end["files"] = attempt.file_operation("sync", attempt.out, heartbeat_timeout=_SYNC_TIMEOUT)
         if not end["files"]:
             raise Failed("step.empty_output")
 
 
-def _get_ready(attempt: Attempt, end: Report) -> bool:
-    """False if the item's file has vanished."""
-    spec, order, stage = attempt.spec, attempt.order, attempt.spec["stage"]
-    known = order.get("fingerprint")
+def _prepare(attempt: AttemptContext, end: Report) -> bool:
+    """Fingerprint the item and open the folders. Return False if the item's file has vanished.
+
+    After reporting a fingerprint it waits for the worker, which may know the content and stop the attempt.
+    """
+    spec, request, stage = attempt.spec, attempt.request, attempt.spec["stage"]
+    known = request.get("fingerprint")
     mounts: dict[str, str] = {}
     if stage == "steps" and (known is not None or spec["folder"]):
-        found = attempt.on_files("read", order["item"], known, spec["cwd"], spec["folder"], spec["mounts"])
+        found = attempt.file_operation(
+            "read", request["item"], known, spec["cwd"], spec["folder"], spec["mounts"]
+        )
         if found is None:
             return False
         if known is not None:
-            attempt.link.send({"kind": "fingerprint", "stamp": found[0], "sha256": found[1]})
-            while not attempt.link.proceed:
-                attempt.watch.wait()
+            attempt.worker.send({"kind": "fingerprint", "stamp": found[0], "sha256": found[1]})
+            while not attempt.worker.proceed:
+                attempt.watchdog.wait()
     if stage == "source" and spec["folder"]:
-        mounts |= attempt.on_files("open source", spec["folder"], spec["mounts"])
+        mounts |= attempt.file_operation("open source", spec["folder"], spec["mounts"])
     if attempt.out and not (stage == "steps" and spec["mark_done"]):
         staging = attempt.out if stage == "steps" else None
         try:
             attempt.staged = bool(staging)
-            mounts |= attempt.on_files("open output", spec["output"], staging, spec["mounts"])
+            mounts |= attempt.file_operation("open output", spec["output"], staging, spec["mounts"])
         except Failed:
-            if stage != "before" or attempt.watch.child:  # `before` may be what mounts the share
+            if stage != "before" or attempt.watchdog.child:  # `before` may be what mounts the share
                 raise
     if mounts and stage != "before":
         end["mounts"] = mounts
     return True
 
 
-def _list_items(attempt: Attempt) -> None:
-    spec, path = attempt.spec, attempt.order["spool"]
+def _list_items(attempt: AttemptContext) -> None:
+    """Write the task's items to the spool file, from the command, the folder or the trigger."""
+    spec, path = attempt.spec, attempt.request["spool"]
     if spec["steps"]:
         with Spool(path) as spool:
             _perform(attempt, spec["steps"][0], partial(run.perform, sink=spool.add_lines))
     elif spec["folder"] and spec["given"] is None:
-        attempt.on_files("scan", path, spec["folder"], spec["glob"], spec["settle"], spec["output"])
+        attempt.file_operation("scan", path, spec["folder"], spec["glob"], spec["settle"], spec["output"])
     else:
-        attempt.on_files("list", path, [""] if spec["given"] is None else spec["given"], bool(spec["folder"]))
+        attempt.file_operation(
+            "list", path, [""] if spec["given"] is None else spec["given"], bool(spec["folder"])
+        )
 
 
-def _perform(attempt: Attempt, step: StepSpec, perform: Callable[[Attempt, StepSpec], None]) -> None:
-    watch = attempt.watch
-    watch.heed()
-    watch.label, watch.mode, watch.optional = step["label"], step["heartbeat"], step["optional"]
+def _perform(
+    attempt: AttemptContext, step: StepSpec, perform: Callable[[AttemptContext, StepSpec], None]
+) -> None:
+    """Run one step under the watchdog, and kill its processes if it fails or is stopped."""
+    watchdog = attempt.watchdog
+    watchdog.raise_if_stopped()
+    watchdog.label, watchdog.mode, watchdog.optional = step["label"], step["heartbeat"], step["optional"]
     try:
         perform(attempt, step)
-    except (Failed, Halted):
-        if watch.child:
-            watch.clear(step["kill_grace"])
+    except (Failed, Stopped):
+        if watchdog.child:
+            watchdog.kill_tree(step["kill_grace"])
         raise
-    watch.alive()
+    watchdog.record_heartbeat()
     if step["kind"] != "say":
         attempt.stdout = attempt.output.end_step()
 
 
-def _perform_optional(attempt: Attempt, step: StepSpec) -> None:
-    """Its failure is only noted, so the files that it left half written must not be published."""
-    before = attempt.on_files("list output", attempt.out) if attempt.staged else None
+def _perform_optional(attempt: AttemptContext, step: StepSpec) -> None:
+    """Run an optional step. If it fails, note that in the log and delete the files that it added."""
+    before = attempt.file_operation("list output", attempt.out) if attempt.staged else None
     try:
-        _perform(attempt, step, KINDS[step["kind"]])
+        _perform(attempt, step, STEP_FUNCTIONS[step["kind"]])
     except Failed as failure:
         if failure.reason["code"] == "step.timeout":  # which is the whole attempt's
             raise
@@ -159,13 +173,16 @@ def _perform_optional(attempt: Attempt, step: StepSpec) -> None:
         detail = failure.reason.get("status") or failure.reason.get("error") or ""
         attempt.output.note(f"the optional step {step['label']} failed: {cause} {detail}".strip())
         if before is not None:
-            attempt.on_files("prune", attempt.out, before)
+            attempt.file_operation("prune", attempt.out, before)
 
 
-def _discard_staging(attempt: Attempt) -> None:
-    """Bounded, because the mount may be dead. What stays is pruned by age."""
-    attempt.watch.ending = True
+def _discard_staging(attempt: AttemptContext) -> None:
+    """Delete the staging folder, giving up after 3 seconds because its mount may be dead.
+
+    What stays is later pruned by age.
+    """
+    attempt.watchdog.ending = True
     try:
-        attempt.on_files("discard", attempt.out, until=time.monotonic() + 3)
+        attempt.file_operation("discard", attempt.out, until=time.monotonic() + 3)
     except Failed:
-        attempt.watch.clear(0)
+        attempt.watchdog.kill_tree(0)

@@ -1,4 +1,4 @@
-"""A host's private files: the beat file, and what it hands to steps by name."""
+"""A supervisor's private files: the beat file, and what it hands to steps by name."""
 
 import os
 from contextlib import suppress
@@ -8,16 +8,19 @@ from scheduler.executor.output import decode, mask
 
 PROGRESS_CHARS = 200
 _LOOK_BACK = 16384
-_LARGEST_BEAT_FILE = 1 << 20
+_MAX_BEAT_FILE = 1 << 20
 
 
 class Scratch:
+    """A temporary folder that only this user can read."""
+
     def __init__(self, folder: str) -> None:
         self.folder = folder
         self.beat_file = os.path.join(folder, "heartbeat")
         self._seen = (0, 0)
 
     def write(self, name: str, content: bytes) -> str:
+        """Write a file in the folder, and return its path."""
         path = os.path.join(self.folder, name)
         try:
             os.makedirs(self.folder, 0o700, exist_ok=True)  # again, if a cleaner of old files took it
@@ -30,26 +33,27 @@ class Scratch:
         return path
 
     def reset_beats(self) -> None:
-        """One `stat` for most attempts, since most never write to the file."""
-        self._seen = self._look()
+        """Empty the beat file. This costs one `stat` for most attempts, which never write to it."""
+        self._seen = self._stat()
         if self._seen[1]:
             with suppress(Failed):  # a full disk must not stop the job that would clean it
                 self.write("heartbeat", b"")
-            self._seen = self._look()
+            self._seen = self._stat()
 
-    def has_beaten(self) -> bool:
-        before, self._seen = self._seen, self._look()
+    def has_new_beat(self) -> bool:
+        """Tell whether the beat file was touched or written since the last call."""
+        before, self._seen = self._seen, self._stat()
         return self._seen != before and self._seen[1] >= 0
 
     def progress(self, secrets: list[bytes]) -> str:
-        """The last line of the beat file."""
+        """Return the last line of the beat file, masked."""
         try:
             with open(self.beat_file, "rb") as file:
                 file.seek(max(0, self._seen[1] - _LOOK_BACK))
                 text: str = mask(decode(file.read(_LOOK_BACK)), secrets)
         except OSError:
             return ""
-        if self._seen[1] > _LARGEST_BEAT_FILE:
+        if self._seen[1] > _MAX_BEAT_FILE:
             self.reset_beats()
         return "".join(text.strip().splitlines()[-1:]).strip()[-PROGRESS_CHARS:]
 
@@ -59,7 +63,8 @@ class Scratch:
                 os.unlink(os.path.join(self.folder, name))
             os.rmdir(self.folder)
 
-    def _look(self) -> tuple[int, int]:
+    def _stat(self) -> tuple[int, int]:
+        """Return the beat file's time and size. The size is -1 if it is missing."""
         try:
             stat = os.stat(self.beat_file)
         except OSError:

@@ -1,4 +1,4 @@
-"""The processes under a host: what they do, and how to signal them."""
+"""Finds the processes under a supervisor, sees whether they are working, and signals them."""
 
 import os
 import signal
@@ -6,24 +6,32 @@ import sys
 from contextlib import suppress
 from typing import NamedTuple
 
-MARKER = "CRONBEAT_HOST_ID"  # in the environment of a host and of all that it starts
+from scheduler.executor.boot import MARKER
+
 _PR_SET_CHILD_SUBREAPER = 36
 
 
-class Member(NamedTuple):
+class ProcessState(NamedTuple):
+    """What one check saw of a process."""
+
     group: int
     running: bool  # on a core or waiting for one, so a starved process is not taken for a silent one
     work: object  # differs whenever the process has done something
 
 
-class Tree:
-    """The portable form, from `ps`: descendants, the step's process group, and carriers of the marker."""
+class ProcessTree:
+    """Finds an attempt's processes with `ps`, on any system.
 
-    def __init__(self) -> None:
-        self.spared: set[int] = set()  # idle runners, and what even SIGKILL did not end
+    They are the supervisor's descendants, the step's process group, and whatever carries the marker.
+    """
+
+    def __init__(self, warning: str = "") -> None:
+        self.warning = warning  # why this system's better method is not in use
+        self.excluded: set[int] = set()  # warm children, and what even SIGKILL did not end
         self._known: set[int] = set()
 
-    def members(self, group: int | None) -> dict[int, Member]:
+    def processes(self, group: int | None) -> dict[int, ProcessState]:
+        """Return the attempt's processes by ID. `group` is the running step's process group."""
         import subprocess
 
         with_environment = "-E" if sys.platform == "darwin" else "e"
@@ -32,7 +40,7 @@ class Tree:
             rows = [line.split(None, 6) for line in ps.communicate()[0].split(b"\n")]
         me, marker = os.getpid(), os.fsencode(f"{MARKER}={os.environ[MARKER]}")
         table = {int(row[0]): row for row in rows if len(row) == 7 and row[0].isdigit()}
-        for pid in (me, ps.pid, *self.spared):
+        for pid in (me, ps.pid, *self.excluded):
             table.pop(pid, None)
         found = {
             pid
@@ -43,29 +51,39 @@ class Tree:
             found |= more
         self._known = found  # so that a child is not lost when its parent dies
         return {
-            pid: Member(int(row[2]), row[3].startswith(b"R"), row[4:6])
+            pid: ProcessState(int(row[2]), row[3].startswith(b"R"), row[4:6])
             for pid, row in table.items()
             if pid in found and (int(row[1]) == me or not row[3].startswith(b"Z"))
         }
 
-    def has_strays(self, group: int | None) -> bool:
-        """Whether a step that just ended may have left something. Asked after every step, so it is cheap."""
-        if group and group not in self.spared:
+    def has_leftovers(self, group: int | None) -> bool:
+        """Tell, cheaply, whether a step that just ended may have left a process running."""
+        if group and group not in self.excluded:
             with suppress(OSError):
                 os.killpg(group, 0)
                 return True
-        return bool(self._known - self.spared)
+        return bool(self._known - self.excluded)
 
-    def signal(self, members: dict[int, Member], group: int | None, number: int) -> None:
-        """Once to each. The group is signalled as one, which also reaches a child that is just being born."""
-        for target in {-group if group and each.group == group else pid for pid, each in members.items()}:
+    def signal(self, processes: dict[int, ProcessState], group: int | None, number: int) -> None:
+        """Send a signal once to each process.
+
+        The group is signalled as a whole, which also reaches a child that is just being forked.
+        """
+        targets = set()
+        for pid, process in processes.items():
+            in_group = group and process.group == group
+            targets.add(-process.group if in_group else pid)
+        for target in targets:
             with suppress(OSError):
                 os.kill(target, number)
                 os.kill(target, signal.SIGCONT)  # a suspended process must get to act on it
 
 
-class LinuxTree(Tree):
-    """As a subreaper the host inherits every orphan, so nothing can leave its tree."""
+class LinuxProcessTree(ProcessTree):
+    """Finds an attempt's processes in /proc.
+
+    The supervisor becomes a subreaper, so it inherits every orphan and nothing can leave its tree.
+    """
 
     def __init__(self) -> None:
         import ctypes
@@ -75,26 +93,32 @@ class LinuxTree(Tree):
         if ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, *map(ctypes.c_ulong, (1, 0, 0, 0))):
             raise OSError("prctl is not allowed")
 
-    def members(self, group: int | None) -> dict[int, Member]:
-        found, unvisited = {}, [pid for pid in _children(os.getpid()) if pid not in self.spared]
+    def processes(self, group: int | None) -> dict[int, ProcessState]:
+        found, unvisited = {}, [pid for pid in _children(os.getpid()) if pid not in self.excluded]
         while unvisited:
             pid = unvisited.pop()
             stat = _read(f"/proc/{pid}/stat").rpartition(b")")[2].split()
             if stat:
                 work = (stat[11:15], _read(f"/proc/{pid}/io"))  # CPU time, its own and its dead children's
-                found[pid] = Member(int(stat[2]), stat[0] == b"R", work)
+                found[pid] = ProcessState(int(stat[2]), stat[0] == b"R", work)
                 unvisited += _children(pid)
         return found
 
-    def has_strays(self, group: int | None) -> bool:
-        return not self.spared.issuperset(map(int, os.pread(self._children, 4096, 0).split()))
+    def has_leftovers(self, group: int | None) -> bool:
+        return not self.excluded.issuperset(map(int, os.pread(self._children, 4096, 0).split()))
 
 
-def best_tree() -> Tree:
+def native_tree() -> ProcessTree:
+    """Return the best process tree that this system allows.
+
+    Where Linux refuses its own, the tree from `ps` carries a warning for the log of every attempt.
+    """
+    if sys.platform != "linux":
+        return ProcessTree()
     try:
-        return LinuxTree()
-    except (OSError, ImportError):
-        return Tree()
+        return LinuxProcessTree()
+    except (OSError, ImportError) as error:
+        return ProcessTree(f"watching processes with ps, so a detached one may be missed: {error}")
 
 
 def _children(pid: int) -> list[int]:

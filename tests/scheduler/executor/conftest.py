@@ -1,11 +1,11 @@
 import pytest
 
-from tests.scheduler.executor.rig import Rig
+from tests.scheduler.executor.driver import Driver
 
 
 @pytest.fixture
 def steps(tmp_path, request):
-    """One host. Parametrize it indirectly with True for the portable form."""
-    rig = Rig(tmp_path, portable=getattr(request, "param", False))
-    yield rig
-    rig.host.close()
+    """One supervisor. Parametrize it indirectly with True for the portable form."""
+    driver = Driver(tmp_path, portable=getattr(request, "param", False))
+    yield driver
+    driver.supervisor.close()

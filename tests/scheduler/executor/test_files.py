@@ -12,8 +12,10 @@ import pytest
 from scheduler.config.model import Source
 from scheduler.executor import spool
 from scheduler.executor.failure import Failed
-from scheduler.executor.io_child.sources import fingerprint, matches, scan
-from tests.scheduler.executor.rig import argv, eventually, is_dead, sh, words
+from scheduler.executor.fingerprint import HASH_CHUNK, fingerprint
+from scheduler.executor.globs import Glob, matches
+from scheduler.executor.io_child.sources import scan
+from tests.scheduler.executor.driver import argv, eventually, is_dead, reason_text, sh
 
 TREE = ["b.mp4", "A.MP4", "c.txt", ".d.mp4", ".git/e.mp4", "x/f.mov", "x/y/g.mp4", "edited/h.mp4"]
 
@@ -67,7 +69,7 @@ def test_odd_names_and_odd_files_harm_no_other_item(steps):
     os.mkfifo(inbox / "pipe")
     assert listed(steps, Source(str(inbox), "**"), output=str(inbox / "edited")) == sorted([*names, "link"])
     for name in names:
-        end = steps.run(argv("cmp", "{item}", "{item}"), order={"item": str(inbox / name)})
+        end = steps.run(argv("cmp", "{item}", "{item}"), request={"item": str(inbox / name)})
         assert end["outcome"] == "done"
 
 
@@ -98,18 +100,20 @@ def test_a_file_that_grows_during_the_wait_is_left_out(steps):
     inbox = make(steps.home / "in", "copying")
     with open(f"{inbox}/copying", "ab", buffering=0) as file:
         file.write(b"x")
-        steps.start(steps.plan(stage="source", source=Source(inbox)), spool=str(steps.home / "spool"))
-        eventually(lambda: file.write(b"x") and any(each["kind"] == "end" for each in steps.host.read()))
+        steps.start(steps.spec(stage="source", source=Source(inbox)), spool=str(steps.home / "spool"))
+        eventually(
+            lambda: file.write(b"x") and any(each["kind"] == "end" for each in steps.supervisor.read())
+        )
     assert (steps.home / "spool").read_text() == ""
 
 
 def test_a_missing_folder_or_mount_is_a_failure_not_an_empty_list(steps):
-    assert "does not exist" in words(steps.listing(Source(str(steps.home / "none")))[0])
+    assert "does not exist" in reason_text(steps.listing(Source(str(steps.home / "none")))[0])
     inbox, output = make(steps.home / "share/in", "a"), str(steps.home / "share/out")
     for folder in (inbox, output):
-        how = {"output": output, "facts": {"mounts": {folder: str(steps.home / "share")}}}
-        assert "run nightly forget_mounts=true" in words(steps.listing(Source(inbox), **how)[0])
-    end = steps.run(sh("true"), order={"out": f"{output}/.staging"}, **how)
+        how = {"output": output, "context": {"mounts": {folder: str(steps.home / "share")}}}
+        assert "run nightly forget_mounts=true" in reason_text(steps.listing(Source(inbox), **how)[0])
+    end = steps.run(sh("true"), request={"out": f"{output}/.staging"}, **how)
     assert end["reason"]["code"] == "step.unmounted"
     assert steps.run(sh("true"), stage="before", **how)["outcome"] == "done"  # it may be what mounts
     assert not os.path.exists(output)
@@ -121,7 +125,7 @@ def test_a_missing_folder_or_mount_is_a_failure_not_an_empty_list(steps):
 def test_a_scan_that_hangs_is_killed_by_the_heartbeat(steps):
     source = Source(make(steps.home / "in", "a"))
     steps.listing(source)
-    (tools,) = psutil.Process(steps.host.pid).children()
+    (tools,) = psutil.Process(steps.supervisor.pid).children()
     tools.send_signal(signal.SIGSTOP)
     assert steps.listing(source, options={"heartbeat_timeout": 0.2})[0]["reason"]["code"] == "step.stuck"
     assert is_dead(tools.pid)
@@ -137,9 +141,9 @@ def test_a_command_lists_its_lines_uncapped(steps):
 
 
 def test_a_triggers_items_replace_the_source(steps):
-    assert steps.listing(Source(command="exit 1"), facts={"given": ["x", "y"]})[1] == {"x": "", "y": ""}
+    assert steps.listing(Source(command="exit 1"), context={"given": ["x", "y"]})[1] == {"x": "", "y": ""}
     inbox = make(steps.home / "in", "a", "b")
-    given = steps.listing(Source(inbox), facts={"given": [f"{inbox}/b"]})[1]
+    given = steps.listing(Source(inbox), context={"given": [f"{inbox}/b"]})[1]
     assert given == {f"{inbox}/b": steps.listing(Source(inbox))[1][f"{inbox}/b"]}
 
 
@@ -147,49 +151,95 @@ def test_a_source_past_the_limits_fails_at_once(steps, monkeypatch):
     for endless in ("yes | tr -d '\\n'", f"echo {'长' * 2731}; sleep 60"):
         end, _ = steps.listing(Source(command=endless))
         assert end["final"]
-        assert "Item 1 of the source is longer than 8,192 bytes" in words(end)
-    monkeypatch.setattr(spool, "MOST_ITEMS", 2)
+        assert "Item 1 of the source is longer than 8,192 bytes" in reason_text(end)
+    monkeypatch.setattr(spool, "MAX_ITEMS", 2)
     with spool.Spool(str(steps.home / "spool")) as items:
         items.add_lines(b"a\nb\n")
         with pytest.raises(Failed, match="too_many_items"):
             items.add("c")
 
 
-def test_the_host_reports_a_fingerprint_and_waits_for_the_answer(steps):
+def test_the_supervisor_reports_a_fingerprint_and_waits_for_the_answer(steps):
     inbox = make(steps.home / "in", "a")
-    plan, item = steps.plan(sh("echo ran >> log"), source=Source(inbox)), f"{inbox}/a"
+    spec, item = steps.spec(sh("echo ran >> log"), source=Source(inbox)), f"{inbox}/a"
 
     def offered(known, answer):
-        steps.start(plan, item=item, fingerprint=known)
+        steps.start(spec, item=item, fingerprint=known)
         found = steps.until("fingerprint")
         answer()
         return found["stamp"], found["sha256"], steps.until("end")["outcome"]
 
     stamp, sha = fingerprint(item)
     assert sha == hashlib.sha256(b"a").hexdigest()
-    assert offered([], steps.host.stop) == (stamp, sha, "stopped")
-    assert offered([stamp, "not read again"], steps.host.proceed) == (stamp, "not read again", "done")
-    assert offered(["stale", "old"], steps.host.stop) == (stamp, sha, "stopped")
+    assert offered([], steps.supervisor.stop) == (stamp, sha, "stopped")
+    assert offered([stamp, "not read again"], steps.supervisor.proceed) == (stamp, "not read again", "done")
+    assert offered(["stale", "old"], steps.supervisor.stop) == (stamp, sha, "stopped")
     assert (steps.home / "log").read_text() == "ran\n"
     assert fingerprint("order 7") == ("", hashlib.sha256(b"order 7").hexdigest())
 
     os.unlink(item)
-    assert steps.finish(plan, item=item, fingerprint=[])["outcome"] == "gone"
+    assert steps.finish(spec, item=item, fingerprint=[])["outcome"] == "gone"
     os.rmdir(inbox)
-    assert steps.finish(plan, item=item)["reason"]["code"] == "step.no_source"
+    assert steps.finish(spec, item=item)["reason"]["code"] == "step.no_source"
 
 
 def test_only_a_successful_attempt_keeps_its_staging_folder(steps):
     out = steps.home / "edited/.staging"
-    how = {"output": str(out.parent), "order": {"out": str(out)}}
+    how = {"output": str(out.parent), "request": {"out": str(out)}}
     write = sh('cd "$CRONBEAT_OUT"; mkdir -p sub empty; echo 1 > a; echo 2 > sub/b')
     half_written = sh('echo 3 > "$CRONBEAT_OUT/thumbnail"; exit 1', optional=True)
     assert steps.run(write, half_written, **how)["files"] == ["a", "sub/b"]
     assert (out / "sub/b").read_text() == "2\n"
-    assert "without writing a file to {out}" in words(steps.run(sh("true"), **how))
+    assert "without writing a file to {out}" in reason_text(steps.run(sh("true"), **how))
     assert steps.run(write, sh("false"), **how)["outcome"] == "failed"
     assert steps.run(sh("false"), options={"mark_done": True}, **how)["outcome"] == "done"
     assert os.listdir(out.parent) == []
     assert (
         steps.run(argv("echo", "{out}"), stage="after", output=how["output"])["stdout"] == f"{out.parent}\n"
     )
+
+
+def make_files(folder, *names, content="x"):
+    for name in names:
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text(content)
+
+
+def listed_names(steps, glob):
+    _, items = steps.listing(Source(str(steps.home / "share"), glob, settle=0))
+    return [os.path.relpath(item, steps.home / "share") for item in items]
+
+
+def test_a_nas_s_own_folders_and_unfinished_downloads_are_not_items(steps):
+    share = steps.home / "share"
+    junk = ["#recycle/old.mp4", "@eaDir/a.mp4/preview.mp4", "$RECYCLE.BIN/b.mp4", "Thumbs.db", "~$plan.docx"]
+    junk += ["c.mp4.crdownload", "d.mp4.part", "e.mp4.aria2", "f.mp4.download/f.mp4", "g.mp4.!qB"]
+    make_files(share, "a.mp4", "party/@home.mp4", "e.mp4", *junk)
+    make_files(share, "d.mp4", content="")
+
+    assert listed_names(steps, "**/*") == ["a.mp4", "party/@home.mp4"]
+    assert [name for name in junk if matches(Source(str(share), "**/*"), None, name)] == []
+
+
+def test_a_glob_that_names_junk_gets_it(steps):
+    make_files(steps.home / "share", "a.mp4", "#recycle/old.mp4", "#recycle/old.mp4.part", "d.part")
+    assert listed_names(steps, "#recycle/*") == ["#recycle/old.mp4"]
+    assert listed_names(steps, "**/*.{part,tmp}") == ["d.part"]
+
+
+def test_a_glob_cannot_blow_up(steps):
+    make_files(steps.home / "share", "a" * 200, "sub/b.mp4")
+    end, _ = steps.listing(Source(str(steps.home / "share"), "{a,b}" * 40))
+    assert "more than 10000 patterns" in reason_text(end)
+    assert end["final"]
+    assert listed_names(steps, "**/" * 3000 + "*.mp4") == ["sub/b.mp4"]
+    assert listed_names(steps, "*a" * 50 + "b") == []
+    assert len(Glob("{" + "," * 50_000).start()) == 1
+
+
+def test_hashing_reports_progress_for_each_chunk(tmp_path):
+    (tmp_path / "big").write_bytes(content := b"x" * (HASH_CHUNK * 2 + 1))
+    calls = []
+    _, sha256 = fingerprint("big", str(tmp_path), lambda: calls.append(1))
+    assert sha256 == hashlib.sha256(content).hexdigest()
+    assert len(calls) == 3

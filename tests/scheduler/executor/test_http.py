@@ -7,7 +7,7 @@ from urllib.parse import parse_qs, quote, urlsplit
 import pytest
 
 from scheduler.config.model import Step
-from tests.scheduler.executor.rig import words
+from tests.scheduler.executor.driver import reason_text
 
 
 class Handler(BaseHTTPRequestHandler):
@@ -55,7 +55,7 @@ def test_an_item_stays_text_in_the_url_the_headers_and_the_body(steps, server):
         json={"items": ["{item}"], "count": 1},
     )
     env = {"BASE": server.url, "TOKEN": "${MY_TOKEN}"}
-    end = steps.run(step, env=env, environ={"MY_TOKEN": "t0{job}ken"}, order={"item": item})
+    end = steps.run(step, env=env, environ={"MY_TOKEN": "t0{job}ken"}, request={"item": item})
     [(method, path, headers, body)] = server.seen
     assert (method, path) == ("POST", f"/{quote('路径')}/{quote(item, safe='')}?job=nightly")
     assert headers["X-Item"].encode("latin-1").decode() == item.replace("\r\n", " ")
@@ -67,16 +67,16 @@ def test_an_item_stays_text_in_the_url_the_headers_and_the_body(steps, server):
 def test_failures_name_the_host_but_not_the_rest_of_the_url(steps, server):
     host = server.url.removeprefix("http://")
     end = steps.run(http(f"http://me:pass@{host}/?status=503", method="PUT"))
-    assert (words(end), end["status"]) == (
+    assert (reason_text(end), end["status"]) == (
         f"{host} answered with HTTP 503. answer to Basic bWU6cGFzcw==",
         503,
     )
-    assert "cut short" in words(steps.run(http(f"{server.url}/?length=999")))
+    assert "cut short" in reason_text(steps.run(http(f"{server.url}/?length=999")))
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
-        assert "refused" in words(steps.run(http(f"http://127.0.0.1:{closed.getsockname()[1]}/")))
-    assert "${NOPE}, which is not set" in words(steps.run(http(server.url + "/${NOPE}")))
-    end = steps.run(http("${BASE}{item}"), env={"BASE": server.url}, order={"item": "/x"})
+        assert "refused" in reason_text(steps.run(http(f"http://127.0.0.1:{closed.getsockname()[1]}/")))
+    assert "${NOPE}, which is not set" in reason_text(steps.run(http(server.url + "/${NOPE}")))
+    end = steps.run(http("${BASE}{item}"), env={"BASE": server.url}, request={"item": "/x"})
     assert (end["reason"]["code"], end["final"]) == ("step.bad_url", True)
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from scheduler.config.model import Step
-from tests.scheduler.executor.rig import eventually, words
+from tests.scheduler.executor.driver import eventually, reason_text
 
 PATH = f"{Path(__file__).parents[2] / 'fakes'}:{os.path.dirname(sys.executable)}"
 BUILT_IN = Step("openclaw", "{skill}", extra={"message": "{message}", "agent": "{agent}"})
@@ -18,15 +18,15 @@ def calls(steps):
 
 
 def built_in(steps, options=None, **params):
-    return steps.plan(BUILT_IN, params={"skill": "", "agent": ""} | params, options=options, path=PATH)
+    return steps.spec(BUILT_IN, params={"skill": "", "agent": ""} | params, options=options, path=PATH)
 
 
 def test_a_turn_is_told_the_item_the_folder_and_the_time_limit(steps):
     out = steps.home / "actions/.staging"
     step = Step("openclaw", "meeting_notes", extra={"message": "Write {stem}.md", "expect": r"\d+ action"})
-    plan = steps.plan(step, output=str(out.parent), path=PATH)
+    spec = steps.spec(step, output=str(out.parent), path=PATH)
     for _ in range(2):
-        end = steps.finish(plan, item="/in/周会.txt", out=str(out))
+        end = steps.finish(spec, item="/in/周会.txt", out=str(out))
     assert (end["stdout"], end["files"]) == ("DONE\n2 action items\n", ["周会.md"])
     assert [call["command"] for call in calls(steps)] == ["skills", "agent", "agent"]
     turn = calls(steps)[-1]
@@ -48,10 +48,10 @@ def test_the_built_in_skills_message_is_sent_as_typed(steps):
 def test_a_skill_that_is_unknown_or_not_ready_starts_no_turn(steps):
     end = steps.finish(built_in(steps, skill="meting-notes", message=""))
     assert end["final"]
-    assert "meeting-notes" in words(end)
-    assert "lacks something" in words(steps.finish(built_in(steps, skill="needs-a-key", message="")))
+    assert "meeting-notes" in reason_text(end)
+    assert "lacks something" in reason_text(steps.finish(built_in(steps, skill="needs-a-key", message="")))
     assert {call["command"] for call in calls(steps)} == {"skills"}
-    assert "openclaw was not found" in words(steps.run(Step("openclaw", "x"), path=str(steps.home)))
+    assert "openclaw was not found" in reason_text(steps.run(Step("openclaw", "x"), path=str(steps.home)))
 
 
 @pytest.mark.parametrize(
@@ -68,14 +68,14 @@ def test_a_skill_that_is_unknown_or_not_ready_starts_no_turn(steps):
 )
 def test_a_turn_that_ended_has_not_always_succeeded(steps, answer, text, final):
     end = steps.run(Step("openclaw", "", extra={"message": f"fake:{answer}", "expect": "DONE"}), path=PATH)
-    assert text in words(end)
+    assert text in reason_text(end)
     assert end.get("final", False) == final
 
 
 def test_a_stopped_turn_is_aborted_and_one_past_our_timeout_is_not_repeated(steps):
     steps.start(built_in(steps, message="fake:hang"))
     eventually(lambda: calls(steps))
-    steps.host.stop()
+    steps.supervisor.stop()
     assert steps.until("end")["outcome"] == "stopped"
     assert calls(steps)[-1] == {"command": "aborted"}
     end = steps.finish(built_in(steps, {"timeout": 0.2, "overtime": 0}, message="fake:hang"))

@@ -8,9 +8,9 @@ import psutil
 import pytest
 
 from scheduler.config.model import Step
-from scheduler.executor.steps.python import RUNNER
-from scheduler.executor.supervisor.children import MOST_RUNNERS
-from tests.scheduler.executor.rig import argv, eventually, is_dead, sh, words
+from scheduler.executor.supervisor.children import MAX_WARM_CHILDREN
+from scheduler.executor.supervisor.steps.python import RUNNER
+from tests.scheduler.executor.driver import argv, eventually, is_dead, reason_text, sh
 
 PID = Step("python", "os:getpid")
 
@@ -33,9 +33,9 @@ def test_a_function_gets_its_item_context_and_environment(steps):
         """,
     )
     steps.run(step, params={"tags": [], "old": 1})
-    plan = steps.plan(step, Step("say", "{stdout}"), params={"tags": ["a"]})
+    spec = steps.spec(step, Step("say", "{stdout}"), params={"tags": ["a"]})
     for item, attempt in (("视频", 1), ("b", 2)):
-        end = steps.finish(plan, item=item, attempt=attempt)
+        end = steps.finish(spec, item=item, attempt=attempt)
         expected = (
             f'["{item}", "nightly", "T42", 1, {attempt}, "k1", "", {{"tags": ["a", "mine"]}}, '
             f'["{item}", "{attempt}", "[\\"a\\"]", null]]'
@@ -83,7 +83,7 @@ def test_functions_come_in_many_shapes(steps):
 )
 def test_a_failure_costs_one_attempt(steps, body, text, replaced):
     before = steps.run(PID)["stdout"]
-    assert text in words(steps.run(module(steps, f"def f(item): {body}")))
+    assert text in reason_text(steps.run(module(steps, f"def f(item): {body}")))
     assert (steps.run(PID)["stdout"] != before) == replaced
 
 
@@ -98,10 +98,10 @@ def test_prints_are_kept_when_the_module_wraps_standard_output_anew(steps):
 
 def test_what_is_missing_is_named(steps):
     module(steps, "f = 3")
-    assert "module wrok.x was not found" in words(steps.run(Step("python", "wrok.x:f")))
-    assert "has no function f" in words(steps.run(Step("python", "work:f")))
+    assert "module wrok.x was not found" in reason_text(steps.run(Step("python", "wrok.x:f")))
+    assert "has no function f" in reason_text(steps.run(Step("python", "work:f")))
     other = Step("python", "work:f", extra={"interpreter": "venv/bin/python"})
-    assert "venv/bin/python was not found" in words(steps.run(other))
+    assert "venv/bin/python was not found" in reason_text(steps.run(other))
 
 
 def test_a_hung_function_shows_its_progress_and_is_killed_with_its_runner(steps):
@@ -120,10 +120,10 @@ def test_the_runner_stays_warm_until_code_that_it_imported_changes(steps):
     steps.run(sh("sleep 60 & exit 1"))  # whose leftover is stopped, and only that
     assert steps.run(PID)["stdout"] == pid
     module(steps, "VALUE = 2", "helper.py")
-    assert steps.finish(plan := steps.plan(step))["output"] == "2\n"
+    assert steps.finish(spec := steps.spec(step))["output"] == "2\n"
     module(steps, "VALUE = 3", "helper.py")
-    assert steps.finish(plan)["stdout"] == "2\n"
-    assert steps.finish(plan, attempt=2)["stdout"] == "3\n"
+    assert steps.finish(spec)["stdout"] == "2\n"
+    assert steps.finish(spec, attempt=2)["stdout"] == "3\n"
 
 
 def test_the_users_modules_may_have_the_names_of_ours(steps):
@@ -154,34 +154,34 @@ def test_a_leaking_runner_is_replaced_and_fails_nothing(steps):
     code = """
         kept = []
         def f(item):
-            sys.modules["__main__"].LARGEST_GROWTH = 30_000_000
+            sys.modules["__main__"].MAX_GROWTH = 30_000_000
             kept.append(b"x" * 20_000_000)
             time.sleep(0.02)
             return len(kept)
         """
-    plan = steps.plan(module(steps, code))
-    counts = [int(steps.finish(plan)["output"]) for _ in range(5)]
+    spec = steps.spec(module(steps, code))
+    counts = [int(steps.finish(spec)["output"]) for _ in range(5)]
     assert counts == [1, 2, 3, 1, 2]
 
 
 def test_skills_do_not_share_secrets_and_few_runners_are_kept(steps):
     step = module(steps, "def f(item): return os.environ['WHO']")
-    for who in map(str, range(MOST_RUNNERS + 1)):
+    for who in map(str, range(MAX_WARM_CHILDREN + 1)):
         assert steps.run(step, env={"WHO": who})["output"] == f"{who}\n"
-    runners = psutil.Process(steps.host.pid).children()
-    assert len(runners) == MOST_RUNNERS
+    runners = psutil.Process(steps.supervisor.pid).children()
+    assert len(runners) == MAX_WARM_CHILDREN
     runners[-1].kill()
     eventually(lambda: not psutil.pid_exists(runners[-1].pid))
     assert steps.run(argv("true"), step, env={"WHO": who})["output"] == f"{who}\n"
-    steps.host.close()
+    steps.supervisor.close()
     eventually(lambda: all(is_dead(runner.pid) for runner in runners))
 
 
 def test_the_module_is_imported_ahead_of_an_exact_start(steps):
     step = module(steps, "open('imported', 'w').close()\ndef f(item): open('called', 'w').close()")
-    steps.start(steps.plan(step), start_at=time.time() + 600)
+    steps.start(steps.spec(step), start_at=time.time() + 600)
     eventually((steps.home / "imported").exists)
-    steps.host.stop()
+    steps.supervisor.stop()
     assert steps.until("end")["outcome"] == "stopped"
     assert not (steps.home / "called").exists()
 

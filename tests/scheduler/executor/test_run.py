@@ -8,7 +8,7 @@ import pytest
 from scheduler.config.model import Skill, Step, TaskSnapshot
 from scheduler.config.options import Options
 from scheduler.executor.service.specs import only_says, says
-from tests.scheduler.executor.rig import argv, sh, words
+from tests.scheduler.executor.driver import argv, reason_text, sh
 
 SECRET = {"env": {"KEY": "Bearer ${MY_KEY}"}, "environ": {"MY_KEY": "s3cr3t/value", "OTHER": "hidden"}}
 
@@ -19,7 +19,7 @@ def test_an_item_stays_one_argument_and_a_shell_line_is_never_filled(steps):
         argv("printf", "%s|", "{item}", "{stem}", "{job}{task}{batch}", "{date}", "{crf}{fast}", "{out}"),
         sh('echo "{item} $CRONBEAT_ITEM"'),
         params={"crf": 20, "fast": True},
-        order={"item": item},
+        request={"item": item},
     )
     stem = "-a 视频 '$(touch pwned)' {job}.tar"
     assert end["stdout"] == f"{item}|{stem}|nightlyT421|2027-03-01|20true||{{item}} {item}\n"
@@ -27,7 +27,7 @@ def test_an_item_stays_one_argument_and_a_shell_line_is_never_filled(steps):
 
 
 def test_the_environment_has_the_attempt_and_only_what_is_inherited_or_named(steps):
-    end = steps.run(argv("env"), params={"my-size": 3}, order={"item": "x", "attempt": 2}, **SECRET)
+    end = steps.run(argv("env"), params={"my-size": 3}, request={"item": "x", "attempt": 2}, **SECRET)
     env = dict(line.split("=", 1) for line in end["stdout"].splitlines())
     assert Path(env.pop("CRONBEAT_HEARTBEAT")).is_file()
     assert env.pop("CRONBEAT_HOST_ID")
@@ -67,15 +67,15 @@ def test_stdout_goes_on_to_the_next_step_and_into_a_notice(steps):
     assert [report["text"] for report in steps.seen("say")] == ["got Bearer ***"]
 
 
-def test_a_stage_of_notices_is_worded_without_a_host(steps):
+def test_a_stage_of_notices_is_worded_without_a_supervisor(steps):
     notice = Step("say", "{job}: {done} done in {out}")
     skill = Skill("s", "/", after=(notice,), steps=(notice, sh("true")))
     wordable = [
         only_says(TaskSnapshot(skill, {}, Options()), stage) for stage in ("before", "steps", "after")
     ]
     assert wordable == [False, False, True]
-    plan = steps.plan(notice, stage="after", output="/edited", facts={"counts": {"done": 7}})
-    assert says(plan, {"item": "", "batch": 0, "attempt": 1, "key": "k"}) == ["nightly: 7 done in /edited"]
+    spec = steps.spec(notice, stage="after", output="/edited", context={"counts": {"done": 7}})
+    assert says(spec, {"item": "", "batch": 0, "attempt": 1, "key": "k"}) == ["nightly: 7 done in /edited"]
 
 
 @pytest.mark.parametrize(
@@ -99,7 +99,7 @@ def test_each_failure_has_its_own_reason_and_ends_the_attempt(steps, step, code,
     (steps.home / "windows").chmod(0o755)
     end = steps.run(step, sh("touch next"))
     assert end["reason"]["code"] == code
-    assert text in words(end)
+    assert text in reason_text(end)
     assert end.get("status") == end["reason"].get("status")
     assert not (steps.home / "next").exists()
 
@@ -107,8 +107,8 @@ def test_each_failure_has_its_own_reason_and_ends_the_attempt(steps, step, code,
 def test_a_missing_variable_or_working_directory_is_named(steps):
     end = steps.run(sh("true"), env={"KEY": "${MY_KEY}"})
     assert end["final"]
-    assert "${MY_KEY}, which is not set" in words(end)
-    assert "/no/such cannot be entered" in words(steps.run(sh("true"), cwd="/no/such"))
+    assert "${MY_KEY}, which is not set" in reason_text(end)
+    assert "/no/such cannot be entered" in reason_text(steps.run(sh("true"), cwd="/no/such"))
 
 
 def test_secrets_are_masked_when_split_across_reads_and_at_the_cut(steps):
@@ -126,12 +126,12 @@ def test_a_flood_of_any_bytes_is_capped_in_flat_memory(steps):
     assert end["output"].endswith("tail\n")
     assert len(end["output"]) <= 65536
     assert "\0" not in end["output"]
-    assert psutil.Process(steps.host.pid).memory_info().rss < 50e6
+    assert psutil.Process(steps.supervisor.pid).memory_info().rss < 50e6
 
 
 def test_a_payload_is_a_private_file_for_as_long_as_the_attempt(steps):
     end = steps.run(
-        argv("cat", "{payload}"), sh('echo; ls -l "$CRONBEAT_PAYLOAD"'), facts={"payload": b'{"a": 1}'}
+        argv("cat", "{payload}"), sh('echo; ls -l "$CRONBEAT_PAYLOAD"'), context={"payload": b'{"a": 1}'}
     )
     body, listed = end["stdout"].splitlines()
     assert (body, listed[:10]) == ('{"a": 1}', "-rw-------")
@@ -139,17 +139,17 @@ def test_a_payload_is_a_private_file_for_as_long_as_the_attempt(steps):
 
 
 def test_optional_steps_fail_nothing_and_are_skipped_when_degraded(steps):
-    plan = steps.plan(sh("echo extra; exit 4", optional=True), sh("echo main"))
-    end = steps.finish(plan, degrade_at=time.time() + 600)
+    spec = steps.spec(sh("echo extra; exit 4", optional=True), sh("echo main"))
+    end = steps.finish(spec, degrade_at=time.time() + 600)
     assert (end["outcome"], "degraded" in end) == ("done", False)
     assert end["output"] == "extra\n[cronbeat: the optional step sh failed: exit 4]\nmain\n"
     for late in ({"degraded": True}, {"degrade_at": time.time() - 1}):
-        end = steps.finish(plan, **late)
+        end = steps.finish(spec, **late)
         assert (end["stdout"], end["degraded"]) == ("main\n", True)
 
 
 def test_an_exact_start_is_held_and_the_timeout_counts_from_it(steps):
     start_at = time.time() + 0.3
-    plan = steps.plan(sh("sleep 60"), options={"timeout": 0.1, "overtime": 0})
-    assert steps.finish(plan, start_at=start_at)["reason"]["code"] == "step.timeout"
+    spec = steps.spec(sh("sleep 60"), options={"timeout": 0.1, "overtime": 0})
+    assert steps.finish(spec, start_at=start_at)["reason"]["code"] == "step.timeout"
     assert time.time() >= start_at + 0.1

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from scheduler.executor.output import Capped, Masker
+from scheduler.executor.output import CappedBuffer, Masker
 from scheduler.placeholders import fill, names
 
 
@@ -36,7 +36,7 @@ def test_masking_does_not_depend_on_how_the_stream_is_split(secrets, chunks):
 
 
 def test_a_capped_stream_keeps_head_and_tail_and_counts_the_rest():
-    capped = Capped(200)
+    capped = CappedBuffer(200)
     for chunk in (b"h" * 100, b"m" * 5000, b"m" * 7, b"t" * 36):
         capped.add(chunk)
     assert capped.kept() == b"h" * 100 + b"\n[cronbeat: 5007 bytes left out]\n" + b"t" * 36

@@ -20,13 +20,13 @@ if TYPE_CHECKING:
     from importlib.machinery import ModuleSpec
     from typing import Any
 
-LARGEST_GROWTH = 512 * 1024 * 1024  # of memory since the first call. Past it the runner is replaced
+MAX_GROWTH = 512 * 1024 * 1024  # of memory since the first call. Past it the runner is replaced
 _RSS_UNIT = 1 if sys.platform == "darwin" else 1024
 _VARIABLES = ("CRONBEAT_ITEM", "CRONBEAT_OUT", "CRONBEAT_BATCH", "CRONBEAT_ATTEMPT", "CRONBEAT_KEY")
 
 
 def serve(answer: Callable[..., Any], requests: int, replies: int) -> None:
-    """Answers in the frames of `wire.py`, until the host closes the pipe."""
+    """Answer requests, framed as in `wire.py`, until the supervisor closes the pipe."""
     me, streams = os.getpid(), (sys.stdout, sys.stderr)
     for stream in streams:
         stream.reconfigure(encoding="utf-8", errors="backslashreplace", line_buffering=True)  # type: ignore[union-attr]
@@ -55,7 +55,7 @@ class Context:
         self._beat_file = task["env"][b"CRONBEAT_HEARTBEAT"]
 
     def beat(self, progress: object = None) -> None:
-        """Shows life, and optionally a line of progress."""
+        """Send a heartbeat, and optionally a line of progress."""
         with suppress(OSError), open(self._beat_file, "ab", buffering=0) as file:
             if progress is None:
                 os.utime(self._beat_file)
@@ -63,7 +63,7 @@ class Context:
                 file.write(f"{progress}\n".encode("utf-8", "replace"))
 
 
-class OwnNamesFirst:
+class UserPackageFinder:
     """Makes the user's `storage/` win over cronbeat's, even when it has no `__init__.py`."""
 
     def __init__(self, folder: str) -> None:
@@ -78,8 +78,8 @@ class OwnNamesFirst:
         return spec
 
 
-class Code:
-    """Notices when a file of the user's that has been imported changes."""
+class ImportedFiles:
+    """Remembers which of the user's files have been imported, to notice when one changes."""
 
     def __init__(self) -> None:
         self._names = set(sys.modules)
@@ -87,6 +87,7 @@ class Code:
         self._libraries = os.path.join(os.path.dirname(os.__file__), "")
 
     def note(self, since: float) -> None:
+        """Record the files of the modules that were imported since the last call."""
         if len(sys.modules) != len(self._names):
             modules = sys.modules.copy()
             for name in modules.keys() - self._names:
@@ -102,6 +103,7 @@ class Code:
             self._names = set(modules)
 
     def changed(self) -> bool:
+        """Tell whether any recorded file differs from what was imported."""
         return any(self._stamp(path) != stamp for path, stamp in self._stamps.items())
 
     @staticmethod
@@ -114,41 +116,49 @@ class Code:
 
 
 class Runner:
+    """Imports and calls functions for the supervisor, keeping their modules loaded between calls."""
+
     def __init__(self) -> None:
         self._cwd = os.getcwd()
         self._task: dict[str, Any] = {"env": {}}
         self._functions: dict[str, tuple[Callable[..., Any], int]] = {}
         self._last: tuple[Any, ...] = ()  # the values of _VARIABLES
-        self._code = Code()
+        self._code = ImportedFiles()
         self._loop: Any = None
-        self._first_size = self._weighed_at = 0.0
+        self._first_size = self._measured_at = 0.0
 
     def answer(
         self, task: dict[str, Any] | None, target: str, call: tuple[Any, ...] | None
     ) -> tuple[Any, ...]:
-        """Gives the outcome, its detail, whether there are child processes, and whether we are worn out."""
-        is_retry = call and call[3] > 1  # perhaps after a fix
+        """Handle one request: return (outcome, detail, has child processes, needs a restart).
+
+        `task` is given when it differs from the last request's. The outcome "stale" means that the user's
+        code has changed, and that a fresh process must take the request.
+        """
+        is_retry = call is not None and call[3] > 1  # perhaps after a fix
         if (task or is_retry) and self._code.changed():
             return "stale", None, False, True
-        began, worn = time.time(), False
+        began, needs_restart = time.time(), False
         try:
             outcome, detail = self._call(task, target, call)
-        except SystemExit as leaving:
-            status = leaving.code or 0
+        except SystemExit as exit_request:
+            status = exit_request.code or 0
             if not isinstance(status, int):
                 print(status, file=sys.stderr)
                 status = 1
-            outcome, detail = ("exit", int(status) % 256 or 1) if status else ("done", None)
+            outcome, detail = "done", None
+            if status:
+                outcome, detail = "exit", int(status) % 256 or 1
         except BaseException as error:
             _print_traceback(error)
-            outcome, detail, worn = "raised", type(error).__name__, isinstance(error, MemoryError)
+            outcome, detail, needs_restart = "raised", type(error).__name__, isinstance(error, MemoryError)
         self._code.note(began)
-        return outcome, detail, _has_children(), worn or (call is not None and self._has_leaked())
+        return outcome, detail, _has_children(), needs_restart or (call is not None and self._has_leaked())
 
     def _call(
         self, task: dict[str, Any] | None, target: str, call: tuple[Any, ...] | None
     ) -> tuple[str, Any]:
-        """Without `call`, only imports."""
+        """Call the function `target`, and return (outcome, detail). Without `call`, only import it."""
         os.chdir(self._cwd)
         if task:
             for name in self._task["env"].keys() - task["env"].keys():
@@ -172,6 +182,7 @@ class Runner:
         return "done", None if result is None else _as_text(result)
 
     def _load(self, target: str) -> str | None:
+        """Import the function `target`. Return "no_module" or "no_function" if it is missing."""
         module, _, path = target.partition(":")
         try:
             function: Any = import_module(module)
@@ -187,7 +198,7 @@ class Runner:
         return None
 
     def _wait_for(self, awaitable: Any) -> Any:
-        """On one loop for all calls, so that a client which the module keeps stays usable."""
+        """Await a result, on one loop for all calls so that a client which the module keeps stays usable."""
         import asyncio
 
         if self._loop is None or self._loop.is_closed():
@@ -202,16 +213,20 @@ class Runner:
                 self._loop.run_until_complete(asyncio.wait(left, timeout=1))
 
     def _has_leaked(self) -> bool:
-        if time.monotonic() - self._weighed_at < 0.01:
+        """Tell whether this process has grown by more than `MAX_GROWTH` since its first call."""
+        if time.monotonic() - self._measured_at < 0.01:
             return False
-        self._weighed_at = time.monotonic()
+        self._measured_at = time.monotonic()
         size = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * _RSS_UNIT
         self._first_size = self._first_size or size
-        return size - self._first_size > LARGEST_GROWTH
+        return size - self._first_size > MAX_GROWTH
 
 
 def _arity(function: Callable[..., Any]) -> int:
-    """A second parameter with a default, as in `f(item, retries=3)`, takes `ctx` only if so named."""
+    """Return how many of `item` and `ctx` the function takes.
+
+    A second parameter with a default, as in `f(item, retries=3)`, gets `ctx` only if it is so named.
+    """
     import inspect
 
     try:
@@ -225,6 +240,7 @@ def _arity(function: Callable[..., Any]) -> int:
 
 
 def _as_text(result: Any) -> str:
+    """Return a function's result as the step's standard output."""
     if isinstance(result, bytes):
         return result.decode("utf-8", "surrogateescape")
     if hasattr(result, "__next__"):  # a generator has done nothing until it is read
@@ -238,6 +254,7 @@ def _as_text(result: Any) -> str:
 
 
 def _print_traceback(error: BaseException) -> None:
+    """Print the error's traceback without this file's frames."""
     import traceback
 
     frames = error.__traceback__
@@ -260,5 +277,5 @@ if __name__ == "__main__":
     sys.dont_write_bytecode = True
     here = os.path.dirname(os.path.realpath(__file__))
     sys.path[:] = [os.getcwd(), *(folder for folder in sys.path if os.path.realpath(folder) != here)]
-    sys.meta_path.insert(0, OwnNamesFirst(os.getcwd()))
+    sys.meta_path.insert(0, UserPackageFinder(os.getcwd()))
     serve(Runner().answer, *pipes)

@@ -1,4 +1,4 @@
-"""`http`: one request. `request.py` sends it, from a child."""
+"""The `http` step: one request, which `io_child/request.py` sends."""
 
 import re
 from collections.abc import Mapping
@@ -7,11 +7,12 @@ from typing import Any
 from scheduler.executor.failure import Failed
 from scheduler.executor.output import decode, encode
 from scheduler.executor.spec import StepSpec
-from scheduler.executor.supervisor.attempt import Attempt
+from scheduler.executor.supervisor.attempt import AttemptContext
 from scheduler.placeholders import fill, names
 
 
-def perform(attempt: Attempt, step: StepSpec) -> None:
+def perform(attempt: AttemptContext, step: StepSpec) -> None:
+    """Fill in the URL, the headers and the body, and have the I/O child send them."""
     import json
     from urllib.parse import quote
 
@@ -29,10 +30,11 @@ def perform(attempt: Attempt, step: StepSpec) -> None:
         body = json.dumps(_filled(extra["json"], values), ensure_ascii=False).encode()
         headers.setdefault("Content-Type", b"application/json")
     method = (extra.get("method") or ("GET" if body is None else "POST")).upper()
-    attempt.tool("request", method, url, headers, body, for_step=True)
+    attempt.call_io_child("request", method, url, headers, body, for_step=True)
 
 
 def _filled(value: Any, values: Mapping[str, str]) -> Any:
+    """Fill the placeholders in every string of a JSON value."""
     if isinstance(value, dict):
         return {key: _filled(each, values) for key, each in value.items()}
     if isinstance(value, list):

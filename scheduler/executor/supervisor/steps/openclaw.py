@@ -1,4 +1,4 @@
-"""`openclaw`: one turn of an OpenClaw agent, through its command line."""
+"""The `openclaw` step: one turn of an OpenClaw agent, through its command line."""
 
 import math
 import os
@@ -7,30 +7,31 @@ import time
 from contextlib import suppress
 from typing import Any
 
-from scheduler.executor.failure import Failed, exited
+from scheduler.executor.failure import Failed, exit_failure
 from scheduler.executor.output import STDERR, encode
 from scheduler.executor.spec import StepSpec
-from scheduler.executor.supervisor.attempt import Attempt
+from scheduler.executor.supervisor.attempt import AttemptContext
 from scheduler.placeholders import fill
 
-LARGEST_ANSWER = 16 * 1024 * 1024
-_checked: set[tuple[int, str]] = set()  # the plan and skill that were last found good
+MAX_ANSWER_BYTES = 16 * 1024 * 1024
+_checked: set[tuple[int, str]] = set()  # the spec and skill that were last found good
 
 
-def perform(attempt: Attempt, step: StepSpec) -> None:
-    extra, values, order = step["extra"], attempt.values(), attempt.order
+def perform(attempt: AttemptContext, step: StepSpec) -> None:
+    """Run one turn, and make the agent's reply the step's standard output."""
+    extra, values, request = step["extra"], attempt.values(), attempt.request
     skill = fill(step["value"], values).strip().removeprefix("/")
     agent = fill(extra.get("agent") or "", values)
     if skill and (attempt.spec["id"], skill) not in _checked:
         _check_skill(attempt, step, skill, agent)
         _checked.clear()
         _checked.add((attempt.spec["id"], skill))
-    left = attempt.watch.timeout_at - time.monotonic()
+    left = attempt.watchdog.timeout_at - time.monotonic()
     seconds = 0 if left == math.inf else max(1, math.ceil(left))
     message = fill(extra.get("message") or "{item}", values)
     path = attempt.scratch.write("message", encode(_prompt(attempt, skill, message, seconds)))
     # A session of its own keeps the turn out of the owner's conversation, and lets a retry see the last try.
-    session = "cronbeat-" + re.sub(r"[^\w-]", "-", order["key"])
+    session = "cronbeat-" + re.sub(r"[^\w-]", "-", request["key"])
     argv = ["agent", "--agent", agent or "main", "--session-key", session, "--message-file", path]
     try:
         status, answer = _call(attempt, step, [*argv, "--timeout", str(seconds)])
@@ -41,14 +42,16 @@ def perform(attempt: Attempt, step: StepSpec) -> None:
     finally:
         with suppress(OSError):
             os.unlink(path)
-    attempt.output.result(reply := _reply(attempt, status, answer))
-    # A pattern can take for ever on some text, so the host does not run it itself.
-    if extra.get("expect") and not attempt.tool("search", extra["expect"], reply):
+    reply = _reply(attempt, status, answer)
+    attempt.output.result(reply)
+    # A pattern can take for ever on some text, so the supervisor does not run it itself.
+    if extra.get("expect") and not attempt.call_io_child("search", extra["expect"], reply):
         raise Failed("step.openclaw_unexpected", expect=extra["expect"])
 
 
-def _prompt(attempt: Attempt, skill: str, message: str, seconds: int) -> str:
-    item = attempt.order["item"]
+def _prompt(attempt: AttemptContext, skill: str, message: str, seconds: int) -> str:
+    """Return the message for the agent, with the item, the output folder and the time limit."""
+    item = attempt.request["item"]
     lines = [f"/{skill} {message}".rstrip() if skill else message, ""]
     if item not in message:
         lines.append(f"Item: {item}")
@@ -59,15 +62,18 @@ def _prompt(attempt: Attempt, skill: str, message: str, seconds: int) -> str:
     return "\n".join(lines).strip()
 
 
-def _check_skill(attempt: Attempt, step: StepSpec, skill: str, agent: str) -> None:
-    """OpenClaw takes an unknown skill for plain text, and the turn then succeeds at nothing."""
+def _check_skill(attempt: AttemptContext, step: StepSpec, skill: str, agent: str) -> None:
+    """Fail unless OpenClaw has this skill ready.
+
+    It takes an unknown skill for plain text, and the turn would then succeed at nothing.
+    """
     status, answer = _call(attempt, step, ["skills", "list", *(["--agent", agent] if agent else [])])
     if status:
-        raise exited(status, "openclaw skills list")
+        raise exit_failure(status, "openclaw skills list")
     if not isinstance(listed := answer.get("skills"), list):
         raise Failed("step.openclaw_unreadable")
-    known = {_plain(str(each.get("name"))): each for each in listed if isinstance(each, dict)}
-    if not (found := known.get(_plain(skill))):
+    known = {_normalized(str(each.get("name"))): each for each in listed if isinstance(each, dict)}
+    if not (found := known.get(_normalized(skill))):
         from scheduler.reasons import did_you_mean
 
         raise Failed("step.openclaw_no_skill", final=True, skill=skill, hint=did_you_mean(skill, known))
@@ -75,19 +81,19 @@ def _check_skill(attempt: Attempt, step: StepSpec, skill: str, agent: str) -> No
         raise Failed("step.openclaw_not_ready", skill=skill)
 
 
-def _plain(skill: str) -> str:
+def _normalized(skill: str) -> str:
     return skill.lower().replace("_", "-")
 
 
-def _call(attempt: Attempt, step: StepSpec, argv: list[str]) -> tuple[int, dict[str, Any]]:
-    """The exit status, and the JSON object that it printed. Other output goes to the log."""
+def _call(attempt: AttemptContext, step: StepSpec, argv: list[str]) -> tuple[int, dict[str, Any]]:
+    """Run `openclaw`, and return its exit status and the JSON that it printed. Other output is logged."""
     import json
 
     printed = bytearray()
 
     def collect(chunk: bytes) -> None:
         printed.extend(chunk)
-        if len(printed) > LARGEST_ANSWER:
+        if len(printed) > MAX_ANSWER_BYTES:
             raise Failed("step.openclaw_unreadable")
 
     status = attempt.execute(step, ["openclaw", *argv, "--json"], sink=collect)
@@ -99,22 +105,22 @@ def _call(attempt: Attempt, step: StepSpec, argv: list[str]) -> tuple[int, dict[
     return status, {}
 
 
-def _reply(attempt: Attempt, status: int, answer: dict[str, Any]) -> str:
-    """Exit status 0 only says that the turn ended."""
-    result = _table(answer.get("result")) or answer
+def _reply(attempt: AttemptContext, status: int, answer: dict[str, Any]) -> str:
+    """Return the agent's reply, or fail with the cause. Exit status 0 only says that the turn ended."""
+    result = _as_dict(answer.get("result")) or answer
     payloads = result.get("payloads") or answer.get("payloads")
-    payloads = [_table(each) for each in payloads] if isinstance(payloads, list) else []
+    payloads = [_as_dict(each) for each in payloads] if isinstance(payloads, list) else []
     reply = "\n".join(str(each["text"]) for each in payloads if each.get("text")).strip()
-    error = _table(answer.get("error")).get("message") or answer.get("error")
+    error = _as_dict(answer.get("error")).get("message") or answer.get("error")
     state = answer.get("status", "ok")
-    cut_off = state == "timeout" or _table(result.get("meta")).get("aborted")
-    all_errors = payloads and all(each.get("isError") for each in payloads)
+    cut_off = state == "timeout" or _as_dict(result.get("meta")).get("aborted")
+    all_errors = bool(payloads) and all(each.get("isError") for each in payloads)
     if status or error or cut_off or all_errors or answer.get("ok") is False or state != "ok":
         if said := error or reply or answer.get("summary"):
             attempt.output.feed(STDERR, encode(f"{said}\n"))
         if cut_off or re.search(r"timed? ?out", attempt.output.tail(), re.IGNORECASE):
             raise Failed("step.openclaw_timeout", final=True)
-        raise exited(status, "openclaw") if status else Failed("step.openclaw_error")
+        raise exit_failure(status, "openclaw") if status else Failed("step.openclaw_error")
     if not answer:
         raise Failed("step.openclaw_unreadable")
     if not reply:
@@ -122,5 +128,5 @@ def _reply(attempt: Attempt, status: int, answer: dict[str, Any]) -> str:
     return reply
 
 
-def _table(value: Any) -> dict[str, Any]:
+def _as_dict(value: Any) -> dict[str, Any]:
     return value if isinstance(value, dict) else {}

@@ -1,0 +1,1 @@
+"""A supervisor's child process that calls the functions of `python` steps."""
