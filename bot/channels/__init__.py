@@ -1,23 +1,23 @@
-"""The chat services that are turned on. A new one is a folder here and a row in `_CHANNELS`."""
+"""The chat services. Each has a folder here and a row in `bot/channel_registry.py`."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING
 
+from bot.channel_registry import CHANNELS
+
 if TYPE_CHECKING:
-    from bot.channels.base import Channel, Door
+    from bot.channels.base import Channel, Handler
     from bot.settings import Settings
 
-# Folder, class, and the setting that turns it on. One that is off is never imported.
-_CHANNELS = (
-    ("feishu", "Feishu", "feishu_app_id"),
-    ("wecom", "WeCom", "wecom_bot_id"),
-)
 
+def configured(settings: "Settings", handler: "Handler | None" = None) -> "dict[str, Channel]":
+    """Make each channel that the settings turn on, without connecting. One that is off is never imported.
 
-def configured(settings: "Settings", door: "Door | None" = None) -> "dict[str, Channel]":
-    """Opens nothing. Without a door a channel can only `send` and `check`, and its calls go uncounted."""
-    return {
-        name: getattr(import_module(f"bot.channels.{name}.channel"), kind)(settings, door)
-        for name, kind, switch in _CHANNELS
-        if getattr(settings, switch)
-    }
+    Without a handler a channel can only `send` and `check`, and its calls go uncounted.
+    """
+    channels = {}
+    for name, spec in CHANNELS.items():
+        if getattr(settings, spec.id_setting):
+            module = import_module(f"bot.channels.{name}.channel")
+            channels[name] = getattr(module, spec.class_name)(settings, handler)
+    return channels

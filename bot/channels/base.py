@@ -1,89 +1,127 @@
-"""What a channel is: it turns a message into a command, and draws a Reply."""
+"""The contract of a channel: it turns a chat service's messages into `Incoming`, and posts a `Reply`."""
 
+import re
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal, Protocol
 
-from bot.reply import Reply
+from bot.locales import Lang
+from bot.reply import Mention, Reply
 from scheduler.reasons import Reason
 
 if TYPE_CHECKING:
     from aiohttp.web import RouteDef
+
+LinkState = Literal["connecting", "up", "down", "refused"]
+"""The state of a channel's connection. `refused` needs a human, such as after a wrong secret."""
+
+Remedy = Literal["retry", "shorten", "give_up"]
+"""What to do with a message that was not accepted."""
+
+
+@dataclass(frozen=True)
+class Quote:
+    """The earlier message that a message replies to. A service gives its receipt, its text, or both."""
+
+    receipt: str | None = None  # what `Channel.send` returned, if the message is ours
+    text: str = ""
 
 
 @dataclass(frozen=True)
 class Incoming:
     """A message or a click. People and chats are named `channel:id`, such as `feishu:ou_…`."""
 
-    text: str  # without the bot's own mention; other people's mentions read `@feishu:ou_…`
+    text: str  # without the bot's own mention; other mentions read `@feishu:ou_…` or `@all`
     sender: str
     chat: str | None = None
     direct: bool = True  # nobody else reads the answer, so it may hold a secret
     id: str | None = None  # the same on a redelivery
     sent_at: float | None = None
-    styled: bool = False  # the client turned part of the text into bold or italics, which eats `*`
+    styled: bool = False  # part of it is bold or italic, so the client may have taken `*` signs away
     trusted: bool = False  # the terminal, the command line or the API token: an admin
+    sender_name: str = ""  # empty where the service does not give it
+    mentions: tuple[Mention, ...] = ()  # those that the service vouches for; typed look-alikes are not here
+    quote: Quote | None = None
+    exact: bool = False  # it comes from a button or a form, so it is a command and never a sentence
+    spoken: bool = False  # it is the service's transcript of a voice message
+
+    def with_names(self, text: str, lang: Lang) -> str:
+        """Replace the token of each real mention in a part of this message with `@name`."""
+        names = {f"@{mention.id}": mention.label(lang) for mention in self.mentions}
+        return re.sub(r"@[\w:-]+", lambda token: names.get(token[0], token[0]), text, flags=re.ASCII)
 
 
-class Door(Protocol):
-    """All that a channel may ask of the service."""
+@dataclass(frozen=True)
+class ChatOpened:
+    """The bot was added to a group, or a person opened the direct chat. Services report it many times."""
+
+    chat: str
+    person: str | None  # who added the bot or opened the chat
+    direct: bool
+
+
+class Handler(Protocol):
+    """The part of the service that a channel hands its messages and its state to."""
 
     async def handle(self, incoming: Incoming) -> Reply | None:
-        """Runs the command and commits. None means a redelivery, which needs no answer."""
+        """Run the command, commit, and return the answer. None means a redelivery, which needs none."""
 
-    def link_changed(self, channel: str, state: "LinkState", why: Reason | None = None) -> None:
-        """Shown by `status`. `refused` needs a human, and raises one service alert."""
+    def link_changed(self, channel: str, state: LinkState, why: Reason | None = None) -> None:
+        """Record the state of a channel's connection for `status`. `refused` raises one service alert."""
 
     def count_call(self, channel: str) -> None:
-        """One call that counts against the service's monthly quota."""
-
-
-LinkState = Literal["connecting", "up", "down", "refused"]
+        """Record one call that counts against the chat service's monthly quota."""
 
 
 class Undelivered(Exception):
     """The service did not accept a message. `why` is safe to log: it holds no URL and no secret."""
 
-    def __init__(
-        self,
-        why: Reason,
-        remedy: Literal["retry", "shorten", "give_up"] = "retry",
-        retry_after: float | None = None,
-    ) -> None:
+    def __init__(self, why: Reason, remedy: Remedy = "retry", retry_after: float | None = None) -> None:
         super().__init__(why)
         self.why, self.remedy, self.retry_after = why, remedy, retry_after
 
 
 class Channel(ABC):
+    """One chat service: where commands come from, and where answers and alerts go."""
+
     name: str
+    can_edit = False  # it implements `edit`
+
+    # The service sets this to greet new chats. It returns the welcome, or None for a chat that has had one.
+    welcome: Callable[[ChatOpened], Awaitable[Reply | None]] | None = None
 
     @abstractmethod
-    async def listen(self, door: Door) -> None:
-        """Take commands until cancelled, mending the link as needed. `send` works without it if it can."""
+    async def listen(self, handler: Handler) -> None:
+        """Hand each message to the handler until cancelled, and reconnect whenever the link is lost."""
 
     @abstractmethod
     async def send(self, chat: str, reply: Reply, key: str) -> str | None:
-        """Post to a chat (`id` alone, without `channel:`) and return the message's ID, or raise Undelivered.
+        """Post to a chat (`id` alone, without `channel:`), and return a receipt or raise Undelivered.
 
-        `key` is the same on every try at one message, for services that can drop repeats.
+        The receipt is the message's ID, where the service gives one. `key` is the same on every try at
+        one message, for services that can drop repeats.
         """
 
     async def close(self) -> None:  # noqa: B027
         """Give answers under way a moment to leave, and release what `send` opened."""
 
-    async def check(self) -> Reason | None:
-        """For `doctor`: what is wrong, as far as can be told without a second connection."""
+    async def check(self, *, connected: bool = True) -> Reason | None:
+        """Return what would keep this channel from answering, or None. It never opens a connection.
+
+        `connected` says whether the running service may hold one, so that another program's can be told
+        from ours.
+        """
         return None
 
     def routes(self) -> "list[RouteDef]":
-        """What the HTTP door must serve for this channel, whether or not this process listens."""
+        """Return the HTTP routes to serve for this channel, whether or not this process listens."""
         return []
 
-    can_edit = False
-
     async def edit(self, message: str, reply: Reply) -> None:
+        """Replace the content of the message with this receipt."""
         raise NotImplementedError
 
     async def buzz(self, message: str, people: Sequence[str], how: Literal["app", "sms", "phone"]) -> None:
+        """Call these people's attention to the message with this receipt. See `ChannelSpec.can_buzz`."""
         raise NotImplementedError

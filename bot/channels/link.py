@@ -7,41 +7,47 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from typing import NoReturn
 
-from bot.channels.base import Door, LinkState
+from bot.channels.base import Handler, LinkState
 from scheduler.reasons import Reason, make_reason
 
 
 @dataclass(frozen=True)
 class Timing:
-    """In seconds."""
+    """How often a channel pings and how long it waits, in seconds."""
 
     ping_every: float
-    patience: float  # for the answer to one ping or frame
-    connect: float = 10
+    ack_timeout: float  # for the answer to one ping or frame
+    connect_timeout: float = 10
     first_wait: float = 1
     longest_wait: float = 60
     refused_wait: float = 600  # only a human can mend it, and trying often gets an app throttled
     steady: float = 30  # a link that lasted this long starts its backoff afresh
 
     def backoff(self, failures: int) -> float:
+        """Return the wait after this many failures in a row. It doubles each time, with jitter."""
         return min(self.first_wait * 2.0 ** min(failures, 20), self.longest_wait) * random.uniform(0.5, 1)
 
 
 class LinkLost(Exception):
+    """A connection ended or could not be made. With `refused`, trying again soon will not help."""
+
     def __init__(self, why: Reason, *, refused: bool = False) -> None:
         super().__init__(why)
         self.why, self.refused = why, refused
 
 
 def unreachable(error: BaseException) -> Reason:
-    """Names only the kind of error, because its text may hold a URL with credentials."""
+    """Describe a network error by its type alone, because its text may hold a URL with credentials."""
     return make_reason("channel.unreachable", error=type(error).__name__)
 
 
 async def stay_connected(
-    name: str, door: Door, connect: Callable[[Callable[[], None]], Awaitable[None]], timing: Timing
+    name: str, handler: Handler, connect: Callable[[Callable[[], None]], Awaitable[None]], timing: Timing
 ) -> NoReturn:
-    """Runs `connect(up)` again and again. It calls `up` once it is ready, and ends when the link does."""
+    """Connect again whenever the link is lost, and tell the handler of each change of state.
+
+    `connect(up)` holds one connection. It calls `up` once it is ready, and ends when the connection does.
+    """
     reported: tuple[LinkState, Reason | None] | None = None
     up_since: float | None = None
     failures = 0
@@ -50,7 +56,7 @@ async def stay_connected(
         nonlocal reported
         if reported != (state, why):
             reported = state, why
-            door.link_changed(name, state, why)
+            handler.link_changed(name, state, why)
 
     def up() -> None:
         nonlocal up_since
@@ -74,11 +80,11 @@ async def stay_connected(
 
 
 async def keep_alive(ping: Callable[[], Awaitable[object]], timing: Timing) -> NoReturn:
-    """`ping` returns when it is answered. Two in a row without an answer end the link."""
+    """Ping until two in a row go unanswered, then raise LinkLost. `ping` returns when it is answered."""
     missed = 0
     while missed < 2:
         try:
-            async with asyncio.timeout(timing.patience):
+            async with asyncio.timeout(timing.ack_timeout):
                 await ping()
         except TimeoutError:
             missed += 1
@@ -89,7 +95,7 @@ async def keep_alive(ping: Callable[[], Awaitable[object]], timing: Timing) -> N
 
 
 async def first_to_end(*work: Awaitable[object]) -> None:
-    """Runs all of it until one part ends, cancels the rest, and raises what that part raised."""
+    """Run all the work until one part ends, cancel the rest, and raise what that part raised."""
     tasks = [asyncio.ensure_future(each) for each in work]
     try:
         done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)

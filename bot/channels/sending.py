@@ -1,4 +1,4 @@
-"""What every channel needs to get a message out: fitting, pacing, and retrying an answer."""
+"""What every channel needs to get a message out: fitting it, rate limits, and retrying an answer."""
 
 import asyncio
 import time
@@ -21,13 +21,13 @@ ANSWER_TRIES = 8
 SHORTEST_CUT = 200  # bytes; a section cut further says nothing, so sections are dropped instead
 
 
-def say(lang: Lang, code: str) -> str:
-    """One of the few texts that a channel adds itself. None of them holds a time."""
-    return Translator(lang, "UTC", 0)(code)
+def translator(lang: Lang) -> Translator:
+    """Return a translator for the few texts that a channel adds itself. None of them holds a time."""
+    return Translator(lang, "UTC", 0)
 
 
 def fit(reply: Reply, size: Callable[[Reply], int], limit: int) -> Reply:
-    """Cuts the longest texts first, and then drops the last sections, until the drawn `size` fits."""
+    """Shorten a reply until its drawn `size` fits: first its longest texts, and then its last sections."""
     cap, count = limit, len(reply.sections)
     while True:
         kept = [replace(s, text=cut(s.text, cap, keep_end=s.output)) for s in reply.sections[:count]]
@@ -41,40 +41,49 @@ def fit(reply: Reply, size: Callable[[Reply], int], limit: int) -> Reply:
             count = count * 4 // 5
 
 
-class Pacer:
+class RateLimiter:
     """Keeps each chat within limits given as (messages, seconds)."""
 
     def __init__(self, *limits: tuple[int, float], longest_wait: float = 5) -> None:
         self._limits, self._longest_wait = limits, longest_wait
-        self._turns: dict[str, deque[float]] = defaultdict(lambda: deque(maxlen=max(limits)[0]))
+        self._sent_at: dict[str, deque[float]] = defaultdict(lambda: deque(maxlen=max(limits)[0]))
 
-    async def turn(self, chat: str) -> None:
-        """Waits for a turn that is near. A distant one is the caller's to wait for, so nothing is held up."""
-        turns, now = self._turns[chat], time.monotonic()
-        at = max([now, *(turns[-count] + span for count, span in self._limits if len(turns) >= count)])
+    async def acquire(self, chat: str) -> None:
+        """Wait until the chat may take one more message.
+
+        If that is far off, raise Undelivered with the time to wait, so that other chats are not held up.
+        """
+        sent, now = self._sent_at[chat], time.monotonic()
+        at = now
+        for count, seconds in self._limits:
+            if len(sent) >= count:
+                at = max(at, sent[-count] + seconds)
         if at - now > self._longest_wait:
             raise Undelivered(make_reason("channel.paced"), retry_after=at - now)
-        turns.append(at)
+        sent.append(at)
         await asyncio.sleep(at - now)
 
 
-class Answers:
-    """Commands being run and answered. They outlive the connection that brought them."""
+class AnswerTasks:
+    """The asyncio tasks that run and answer commands. They outlive the connection that brought them."""
 
     def __init__(self, channel: str, timing: Timing) -> None:
         self._channel, self._timing = channel, timing
         self._tasks: set[asyncio.Task[Any]] = set()
 
     def start(self, work: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
+        """Run work in the background, and log it if it fails."""
         task = asyncio.create_task(work)
         self._tasks.add(task)
         task.add_done_callback(self._ended)
         return task
 
     def deliver(self, post: Callable[[Reply], Awaitable[object]], reply: Reply) -> None:
+        """Post an answer in the background. It is retried or shortened as each failure's remedy says."""
         self.start(self._deliver(post, reply))
 
     async def close(self) -> None:
+        """Give the tasks a second to finish, and cancel the rest."""
         if self._tasks:
             await asyncio.wait(self._tasks, timeout=1)
         for task in self._tasks:
@@ -85,13 +94,13 @@ class Answers:
         self._tasks.discard(task)
         error = None if task.cancelled() else task.exception()
         if isinstance(error, Undelivered):
-            why = Translator("en", "UTC", 0).of(error.why)
+            why = translator("en").of(error.why)
             log.warning("message not answered", channel=self._channel, why=why)
         elif error:
             log.error("message not handled", channel=self._channel, exc_info=error)
 
     async def _deliver(self, post: Callable[[Reply], Awaitable[object]], reply: Reply) -> None:
-        note = say(reply.lang, "channel.shortened")
+        note = translator(reply.lang)("channel.shortened")
         # A content audit may object to the title too, so the last resort holds nobody's text.
         shorter = [Reply(cut(reply.title, SHORTEST_CUT), [Section(note)], reply.tone), Reply(note)]
         for tries in range(1, ANSWER_TRIES + 1):

@@ -1,36 +1,50 @@
-"""The terminal: draws a Reply as plain text, and is a chat while `serve` has one."""
+"""The terminal: draws a Reply as plain text, and is a chat while `serve` has one.
+
+Every quick command draws its reply here, so asyncio is imported only where the service needs it.
+"""
 
 import os
 import signal
+import threading
 from collections.abc import Callable
 from contextlib import suppress
-from typing import TextIO
+from typing import TYPE_CHECKING, TextIO
 
-from bot.channels.base import Channel, Door, Incoming
+from bot.channels.base import Channel, Handler, Incoming, Undelivered
 from bot.reply import Reply
+from scheduler.reasons import make_reason
+
+if TYPE_CHECKING:
+    pass
 
 PROMPT = "> "
 _COLOURS = {"info": "1", "good": "1;32", "warn": "1;33", "bad": "1;31"}
 
 
-def show(reply: Reply, stream: TextIO) -> None:
-    """Buttons that belong to the whole reply become the commands to type."""
+def draw(reply: Reply, stream: TextIO) -> str:
+    """Return a reply as text for this stream. Buttons of the whole reply become the commands to type."""
+    coloured = stream.isatty() and "NO_COLOR" not in os.environ
 
     def styled(text: str, style: str) -> str:
-        return (
-            f"\x1b[{style}m{text}\x1b[0m"
-            if text and stream.isatty() and "NO_COLOR" not in os.environ
-            else text
-        )
+        return f"\x1b[{style}m{text}\x1b[0m" if text and coloured else text
 
-    commands = [button.command for part in reply.sections if not part.text for button in part.buttons]
-    lines = [styled(reply.title, _COLOURS[reply.tone]), *(part.text for part in reply.sections)]
-    lines += [reply.link.command] if reply.link else []
-    lines += [styled("→ " + " · ".join(commands), "2")] * bool(commands)
-    print("\n".join(filter(None, lines)), file=stream, flush=True)
+    sections = reply.flattened().sections
+    lines = [styled(reply.title, _COLOURS[reply.tone]), *(section.text for section in sections)]
+    if reply.link:
+        lines.append(reply.link.command)
+    commands = [button.command for section in sections if not section.text for button in section.buttons]
+    if commands:
+        lines.append(styled("→ " + " · ".join(commands), "2"))
+    return "\n".join(filter(None, lines))
+
+
+def show(reply: Reply, stream: TextIO) -> None:
+    """Print a reply. This can block, so the service uses `Terminal.write` instead."""
+    print(draw(reply, stream), file=stream, flush=True)
 
 
 def user() -> str:
+    """Return the name of the account that runs this process, or its number if it has no name."""
     import getpass
 
     with suppress(KeyError, OSError):
@@ -39,22 +53,29 @@ def user() -> str:
 
 
 def in_the_foreground() -> bool:
-    """A process in the background that read its terminal would be stopped."""
+    """Return whether standard input is a terminal that we may read. A background process may not."""
     with suppress(OSError):
         return os.isatty(0) and os.tcgetpgrp(0) == os.getpgrp()
     return os.isatty(0)
 
 
 class Terminal(Channel):
+    """The service's own standard input and output, as a chat with an admin."""
+
     name = "terminal"
+    write_timeout = 1.0  # seconds after which the stream counts as unread
 
     def __init__(self, stream: TextIO, on_end: Callable[[], object] | None = None) -> None:
-        """With `on_end` it reads commands, and calls that at Ctrl-D."""
+        """With `on_end` it also reads commands, and calls that function at Ctrl-D."""
+        import asyncio
+
         self._stream, self._on_end = stream, on_end
         self._prompting = False
+        self._write_lock = asyncio.Lock()
+        self._last_write: asyncio.Future[None] | None = None
 
-    async def listen(self, door: Door) -> None:
-        import asyncio  # not at the top, because every quick command draws its reply here
+    async def listen(self, handler: Handler) -> None:
+        import asyncio
 
         if not self._on_end:
             return
@@ -63,16 +84,18 @@ class Terminal(Channel):
         loop.add_reader(0, readable.set)
         try:
             while True:
-                self._prompt()
+                self._prompting = True
+                await self._write_when_free(f"\n{PROMPT}")
                 readable.clear()
                 await readable.wait()
-                if not (typed := os.read(0, 65536)):
+                typed = os.read(0, 65536)
+                if not typed:
                     self._on_end()
                     return
                 self._prompting = False
                 for line in filter(str.strip, typed.decode(errors="replace").splitlines()):
-                    if reply := await door.handle(Incoming(line, f"terminal:{user()}", trusted=True)):
-                        show(reply, self._stream)
+                    if reply := await handler.handle(Incoming(line, f"terminal:{user()}", trusted=True)):
+                        await self._write_when_free(draw(reply, self._stream) + "\n")
         except OSError:
             return
         finally:
@@ -80,12 +103,50 @@ class Terminal(Channel):
             loop.remove_reader(0)
 
     async def send(self, chat: str, reply: Reply, key: str) -> None:
-        with suppress(OSError, ValueError):
-            print(file=self._stream)
-            show(reply, self._stream)
-            if self._prompting:
-                self._prompt()
+        prompt = f"\n{PROMPT}" if self._prompting else ""
+        if not await self.write(f"\n{draw(reply, self._stream)}\n{prompt}"):
+            raise Undelivered(make_reason("channel.terminal_unread"))
 
-    def _prompt(self) -> None:
-        self._prompting = True
-        print(f"\n{PROMPT}", end="", file=self._stream, flush=True)
+    async def write(self, text: str) -> bool:
+        """Print text from a thread, so that a full pipe or Ctrl-S cannot stop the event loop.
+
+        A text that the stream does not take in time stays with its thread, and appears once the stream is
+        read again. Until then this prints nothing more and returns False.
+        """
+        import asyncio
+        from concurrent.futures import Future
+
+        async with self._write_lock:
+            if self._last_write and not self._last_write.done():
+                return False
+            written: Future[None] = Future()
+
+            def run() -> None:
+                with suppress(OSError, ValueError):  # the stream is closed, so there is nobody to tell
+                    _write_unbuffered(self._stream, text)
+                written.set_result(None)
+
+            # Not `asyncio.to_thread`: the process waits for those threads before it exits.
+            threading.Thread(target=run, name="terminal", daemon=True).start()
+            self._last_write = asyncio.wrap_future(written)
+            await asyncio.wait([self._last_write], timeout=self.write_timeout)
+            return True
+
+    async def _write_when_free(self, text: str) -> None:
+        import asyncio
+
+        while not await self.write(text):
+            assert self._last_write
+            await asyncio.wait([self._last_write])
+
+
+def _write_unbuffered(stream: TextIO, text: str) -> None:
+    """Write past the stream's buffer. A thread that blocked while holding its lock would abort the exit."""
+    try:
+        descriptor = stream.fileno()
+    except OSError:  # a stream in memory, which cannot block
+        stream.write(text)
+        return
+    rest = text.encode(stream.encoding, errors="replace")
+    while rest:
+        rest = rest[os.write(descriptor, rest) :]

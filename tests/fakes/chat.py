@@ -31,6 +31,7 @@ class Posted:
     buttons: list = field(default_factory=list)  # of (label, command)
     answers: str | None = None  # the ID of the message that it replies to
     raw: dict | None = None
+    mentioned: list = field(default_factory=list)  # the IDs of its real mentions, or "all"
 
     def command(self, button):
         """The command of the first button with this label, or whose command starts so."""

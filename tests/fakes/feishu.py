@@ -7,6 +7,7 @@ import asyncio
 import base64
 import json
 import os
+import re
 import time
 from hashlib import sha256
 
@@ -21,6 +22,8 @@ from tests.fakes.chat import FakeChat, Posted, until
 APP_ID, SECRET, BOT = "cli_loopback", "loopback-app-secret", "ou_bot"
 VERIFICATION_TOKEN, ENCRYPT_KEY = "loopback-verification", "loopback-encrypt-key"
 TICKET = "loopback-socket-ticket"
+SCOPES = {"im:message.group_at_msg:readonly", "im:message.p2p_msg:readonly", "im:message:send_as_bot"}
+CONTACT_SCOPES = {"contact:contact.base:readonly", "contact:user.base:readonly"}
 SEQ_ID, LOG_ID, SERVICE, METHOD, HEADER, PAYLOAD = 1, 2, 3, 4, 5, 8  # the fields of a protobuf frame
 
 
@@ -81,10 +84,19 @@ class FakeFeishu(FakeChat):
         self.calls = self.token_requests = 0  # `calls` are those that count against the quota
         self.token, self.token_life = "t-first", 7200  # change the token to make the bot's stale
         self.ping_interval, self.pongs = 120, 0
-        self.outsiders = set()  # people who cannot be buzzed
+        self.outsiders = set()  # people who cannot be buzzed or mentioned; "all" forbids mentioning everyone
+        self.scopes = set(SCOPES)  # add CONTACT_SCOPES to let the bot look names up
+        self.names = {self.admin: "Ada"}  # the contacts that the app may see
+        self.lookups = 0
+        self.bot = {"open_id": BOT, "activate_status": 2}  # None for an app without the Bot feature
+        self.other_connections = 0  # of other programs on the same app
+        self.takes_cards = self.takes_open_ids = True
+        self.handshake_error = self.token_error = None
         self.lose_next_answer = False  # a message is posted, but the bot is not told
         self.answering = asyncio.Event()  # clear it to make API calls hang
         self.answering.set()
+        self.handshaking = asyncio.Event()  # clear it to make the handshake hang
+        self.handshaking.set()
         self._chat_of, self._by_uuid, self._acks = {}, {}, {}
 
     @property
@@ -106,9 +118,19 @@ class FakeFeishu(FakeChat):
         await self.push(event)
         return event["event"]["message"]["message_id"]
 
-    def message(self, text, *, user=None, chat=None, direct=False, id=None, age=0, **fields):
-        """The event for a text, which in a group mentions the bot. `fields` replace the message's own."""
+    def message(self, text, *, user=None, chat=None, direct=False, id=None, age=0, at=None, **fields):
+        """The event for a text, which in a group mentions the bot. `fields` replace the message's own.
+
+        `at={"Bob": "ou_bob"}` makes each `@Bob` a real mention, and `at={"all": "all"}` each `@all`.
+        `parent_id=posted.id` makes it a reply.
+        """
         user, id = user or self.admin, id or self._id("om_in")
+        mentions = [] if direct else [{"key": "@_user_1", "id": {"open_id": BOT}, "name": "cronbeat"}]
+        for name, open_id in (at or {}).items():
+            key = "@_all" if open_id == "all" else f"@_user_{len(mentions) + 1}"
+            text = text.replace(f"@{name}", key)
+            if open_id != "all":
+                mentions.append({"key": key, "id": {"open_id": open_id}, "name": name})
         message = {
             "message_id": id,
             "chat_id": chat or (f"oc_with_{user}" if direct else self.group),
@@ -116,7 +138,7 @@ class FakeFeishu(FakeChat):
             "create_time": str(int((time.time() - age) * 1000)),
             "message_type": "text",
             "content": json.dumps({"text": text if direct else f"@_user_1 {text}"}),
-            "mentions": None if direct else [{"key": "@_user_1", "id": {"open_id": BOT}, "name": "cronbeat"}],
+            "mentions": mentions or None,
         } | fields
         self._chat_of[id] = message["chat_id"]
         sender = {"sender_id": {"open_id": user}, "sender_type": "user"}
@@ -124,9 +146,26 @@ class FakeFeishu(FakeChat):
 
     async def click(self, posted, button, *, user=None, **how):
         """Presses a button, and returns what the person sees at once: the toast."""
+        return await self._act(
+            posted, {"tag": "button", "value": {"command": posted.command(button)}}, user, **how
+        )
+
+    async def submit(self, posted, values, *, user=None):
+        """Fills a form in, with `values` by each field's label, and returns the toast."""
+        return await self._act(posted, feishu_cards.fill_in(posted.raw, values), user)
+
+    async def open_chat(self, *, user=None, chat=None):
+        """Opens the direct chat with the bot or, with `chat`, adds the bot to that group."""
+        user = user or self.admin
+        kind = "im.chat.member.bot.added_v1" if chat else "im.chat.access_event.bot_p2p_chat_entered_v1"
+        await self.push(
+            self.event(kind, {"chat_id": chat or f"oc_with_{user}", "operator_id": {"open_id": user}})
+        )
+
+    async def _act(self, posted, action, user, **how):
         click = {
             "operator": {"open_id": user or self.admin},
-            "action": {"tag": "button", "value": {"command": posted.command(button)}},
+            "action": action,
             "context": {"open_message_id": posted.id, "open_chat_id": posted.chat},
         }
         status, answer = await self.push(self.event("card.action.trigger", click), **how)
@@ -160,6 +199,8 @@ class FakeFeishu(FakeChat):
 
     def is_markup(self, posted):
         """Whether Feishu would read any of its text as a mention, a link or a style."""
+        if "text" in posted.raw:
+            return bool(re.search(r"</?(at|b|i|u|s)\b|\]\(|\*\*|~~|@_all", posted.text))
         return any("content" in e and e["tag"] != "plain_text" for e in feishu_cards.elements(posted.raw))
 
     # The server
@@ -170,7 +211,10 @@ class FakeFeishu(FakeChat):
             web.post("/callback/ws/endpoint", self._endpoint),
             web.get("/socket", self._socket),
             web.post("/open-apis/auth/v3/tenant_access_token/internal", self._token),
-            web.get("/open-apis/bot/v3/info", self._api(lambda *_: {"bot": {"open_id": BOT}})),
+            web.get("/open-apis/bot/v3/info", self._api(lambda *_: {"bot": self.bot} if self.bot else 11205)),
+            web.get("/open-apis/application/v6/scopes", self._api(self._scopes)),
+            web.get("/open-apis/event/v1/connection", self._api(self._connections)),
+            web.get("/open-apis/contact/v3/users/{id}", self._user),
             web.post(messages, self._api(self._post)),
             web.post(messages + "/{id}/reply", self._api(self._post)),
             web.patch(messages + "/{id}", self._api(self._edit)),
@@ -186,6 +230,9 @@ class FakeFeishu(FakeChat):
         self.attempts += 1
         if await request.json() != {"AppID": APP_ID, "AppSecret": SECRET}:
             return web.json_response({"code": 1000040343, "msg": "internal error"})
+        await self.handshaking.wait()
+        if self.handshake_error:
+            return web.json_response({"code": self.handshake_error, "msg": "refused by the fake"})
         if self.refuse_connections:
             return web.json_response({"code": 403, "msg": "forbidden"})
         url = f"ws://{self.address}/socket?device_id=1&service_id=1&ticket={TICKET}"
@@ -210,6 +257,8 @@ class FakeFeishu(FakeChat):
 
     async def _token(self, request):
         self.token_requests += 1
+        if self.token_error:
+            return web.json_response({"code": self.token_error, "msg": "refused by the fake"})
         if await request.json() != {"app_id": APP_ID, "app_secret": SECRET}:
             return web.json_response({"code": 10014, "msg": "app secret invalid"})
         return web.json_response({"code": 0, "tenant_access_token": self.token, "expire": self.token_life})
@@ -244,21 +293,61 @@ class FakeFeishu(FakeChat):
 
         return serve
 
+    def _scopes(self, request, body):
+        known = sorted(SCOPES | self.scopes)
+        return {
+            "data": {
+                "scopes": [{"scope_name": s, "grant_status": 1 if s in self.scopes else 2} for s in known]
+            }
+        }
+
+    def _connections(self, request, body):
+        ours = self.socket is not None and not self.socket.closed
+        return {"data": {"online_instance_cnt": self.other_connections + int(ours)}}
+
+    async def _user(self, request):
+        """A look-up that is denied is expected of most apps, so it is not among `refusals`."""
+        self.lookups += 1
+        open_id = request.match_info["id"]
+        if "contact:contact.base:readonly" not in self.scopes:
+            return web.json_response({"code": 99991672, "msg": "scope required"}, status=400)
+        if open_id not in self.names:
+            return web.json_response({"code": 41050, "msg": "no user authority"}, status=400)
+        user = {"name": self.names[open_id]} if self.scopes >= CONTACT_SCOPES else {}
+        return await self._api(lambda *_: {"data": {"user": user}})(request)
+
     def _post(self, request, body):
         original, uuid = request.match_info.get("id"), body.get("uuid", self._id("none"))
         chat = self._chat_of.get(original) if original else body["receive_id"]
         prefix = {"chat_id": "oc_", "open_id": "ou_", None: ""}[request.query.get("receive_id_type")]
-        if not chat or not chat.startswith(prefix) or len(uuid) > 50 or body["msg_type"] != "interactive":
+        if not chat or not chat.startswith(prefix) or len(uuid) > 50:
             return 230001
-        if not feishu_cards.acceptable(card := json.loads(body["content"])):
+        if self.scopes.isdisjoint({"im:message:send_as_bot", "im:message"}):
+            return 99991672
+        if prefix == "ou_" and not self.takes_open_ids:
+            return 230101
+        content = json.loads(body["content"])
+        mentioned = feishu_cards.mentioned(content)
+        if body["msg_type"] == "text" and content.keys() == {"text"}:
+            shown = content["text"], []
+        elif body["msg_type"] != "interactive":
+            return 230001
+        elif not self.takes_cards:
+            return 230054
+        elif not feishu_cards.acceptable(content) or not all(map(self._can_mention, mentioned)):
             return 230099
+        else:
+            shown = feishu_cards.read(content)
         if uuid not in self._by_uuid:
             if self._too_fast(chat):
                 return 230020
             id = self._by_uuid[uuid] = self._id("om_out")
             self._chat_of[id] = chat
-            self.posted.append(Posted(id, chat, *feishu_cards.read(card), answers=original, raw=card))
+            self.posted.append(Posted(id, chat, *shown, answers=original, raw=content, mentioned=mentioned))
         return {"data": {"message_id": self._by_uuid[uuid]}}
+
+    def _can_mention(self, id):
+        return (id == "all" or id.startswith("ou_")) and id not in self.outsiders
 
     def _own(self, request):
         return next((each for each in self.posted if each.id == request.match_info["id"]), None)

@@ -1,5 +1,7 @@
 """Checks a card as Feishu does for schema 2.0, and reads it as a person would."""
 
+import re
+
 PROPERTIES = {
     "card": {"schema", "config", "header", "body", "card_link"},
     "config": {"update_multi", "summary", "width_mode", "enable_forward"},
@@ -11,7 +13,10 @@ PROPERTIES = {
     "hr": {"tag", "margin"},
     "column_set": {"tag", "columns", "flex_mode", "horizontal_spacing", "margin"},
     "column": {"tag", "elements", "width", "weight", "vertical_align"},
-    "button": {"tag", "type", "size", "width", "text", "behaviors", "confirm"},
+    "button": {"tag", "type", "size", "width", "text", "behaviors", "confirm", "name", "form_action_type"},
+    "form": {"tag", "name", "elements"},
+    "input": {"tag", "name", "required", "width", "label", "placeholder", "default_value", "max_length"},
+    "select_static": {"tag", "name", "required", "width", "placeholder", "options", "initial_index"},
 }
 
 
@@ -32,7 +37,57 @@ def acceptable(card):
         card.get("schema") == "2.0"
         and len(tagged) <= 200
         and all(part.keys() <= PROPERTIES.get(name, set()) for name, part in parts + tagged)
+        and all(
+            form in card["body"]["elements"] and _valid_form(form) for tag, form in tagged if tag == "form"
+        )
     )
+
+
+def controls(node):
+    return [each for each in elements(node) if each["tag"] in ("input", "select_static", "button")]
+
+
+def _valid_form(form):
+    names = [form.get("name"), *(each.get("name") for each in controls(form))]
+    options = [[option["value"] for option in each.get("options", ())] for each in controls(form)]
+    return (
+        all(names)
+        and len(set(names)) == len(names)
+        and any(each.get("form_action_type") == "submit" for each in controls(form))
+        and all(each.get("max_length", 1) <= 1000 for each in controls(form))
+        and all(len(set(values)) == len(values) for values in options)
+    )
+
+
+def mentioned(card):
+    """The IDs that the card really mentions."""
+    markdown = " ".join(each["content"] for each in elements(card) if each["tag"] == "markdown")
+    return re.findall(r"<at id=([^>]*)>", markdown)
+
+
+def fill_in(card, values):
+    """The `action` of submitting the card's form, with `values` by each field's label."""
+    (form,) = (each for each in card["body"]["elements"] if each["tag"] == "form")
+    entered, label, unused = {}, None, dict(values)
+    for each in form["elements"]:
+        if each["tag"] == "div":
+            label = each["text"]["content"]
+        elif each["tag"] == "input":
+            entered[each["name"]] = unused.pop(each["label"]["content"], each.get("default_value", ""))
+        elif each["tag"] == "select_static":
+            choices = [None, *(option["value"] for option in each["options"])]
+            choice = unused.pop(label, choices[each.get("initial_index", 0)])
+            assert choice in choices, f"{choice!r} is not offered"
+            if choice:
+                entered[each["name"]] = choice
+    assert not unused, f"the form has no {list(unused)}"
+    submit = form["elements"][-1]
+    return {
+        "tag": "button",
+        "name": submit["name"],
+        "value": submit["behaviors"][0]["value"],
+        "form_value": entered,
+    }
 
 
 def read(card):

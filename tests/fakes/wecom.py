@@ -46,7 +46,8 @@ class FakeWeCom(FakeChat):
         super().__init__()
         self.updates = []  # the body of each update of a card
         self.active = set()  # chats in which someone has written to the robot; only these take a send
-        self.update_within = 5
+        self.update_within = 5  # seconds, also for a welcome
+        self.withhold_acks = 0  # this many of the next messages are posted, but not acknowledged
         self._open = {}  # callbacks by req_id: (body, time). They die with the connection
         self._cards = {}  # task_id by the ID of the message that the card follows
 
@@ -77,6 +78,11 @@ class FakeWeCom(FakeChat):
         click = {"card_type": "button_interaction", "event_key": posted.command(button), "task_id": task_id}
         event = {"eventtype": "template_card_event", "template_card_event": click}
         await self.event(event, create_time=int(time.time()), **self._place(posted.chat, user or self.admin))
+
+    async def open_chat(self, *, user=None):
+        """Opens the direct chat with the robot. WeCom has no event for joining a group."""
+        user = user or self.admin
+        await self.event({"eventtype": "enter_chat"}, **self._place(f"dm-{user}", user))
 
     async def event(self, event, **fields):
         body = {"msgid": self._id("event"), "msgtype": "event", "event": event}
@@ -130,6 +136,9 @@ class FakeWeCom(FakeChat):
                 code = 0
             else:
                 continue
+            if self.withhold_acks and frame["cmd"].endswith("_msg"):
+                self.withhold_acks -= 1
+                continue
             if code:
                 self.refusals.append(code)
             ack = {"headers": frame["headers"], "errcode": code, "errmsg": "refused" if code else "ok"}
@@ -152,6 +161,8 @@ class FakeWeCom(FakeChat):
             chat = {1: "dm-", 2: ""}[body["chat_type"]] + body["chatid"]
             return self._post(chat, body) if chat in self.active else 846607
         asked, at = self._open.get(frame["headers"]["req_id"], (None, 0))
+        if frame["cmd"] == "aibot_respond_welcome_msg":
+            return self._welcome(asked, at, body)
         if not asked or (frame["cmd"] == "aibot_respond_update_msg") != ("event" in asked):
             return 846605
         if frame["cmd"] == "aibot_respond_msg":
@@ -162,6 +173,17 @@ class FakeWeCom(FakeChat):
         if not acceptable(card) or card["task_id"] != asked["event"]["template_card_event"]["task_id"]:
             return 40058
         self.updates.append(body)
+        return 0
+
+    def _welcome(self, asked, at, body):
+        entered = asked and asked.get("event", {}).get("eventtype") == "enter_chat"
+        if not entered or time.monotonic() - at > self.update_within:
+            return 846605
+        if body["msgtype"] != "text":
+            return 40058
+        self.posted.append(
+            Posted(self._id("out"), f"dm-{asked['from']['userid']}", body["text"]["content"], raw=body)
+        )
         return 0
 
     def _post(self, chat, body, answers=None):

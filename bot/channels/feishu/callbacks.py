@@ -1,4 +1,7 @@
-"""Events over HTTP. The SDK's dispatcher decrypts before it checks, and tells a stranger what went wrong."""
+"""Takes Feishu's events over HTTP.
+
+The SDK's dispatcher is not used, because it decrypts before it checks and tells a stranger what went wrong.
+"""
 
 import base64
 import json
@@ -19,6 +22,7 @@ MAX_CHALLENGE = 4096
 
 
 async def serve(settings: Settings, receive: Receive, request: web.Request) -> web.Response:
+    """Verify a request, hand its event on, and answer with the acknowledgement."""
     try:
         event = _verified(settings, request, await request.read())
     except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
@@ -30,12 +34,14 @@ async def serve(settings: Settings, receive: Receive, request: web.Request) -> w
 
 
 def decrypt(key: str, encrypted: str) -> bytes:
+    """Decrypt the `encrypt` field of a request with the app's Encrypt Key."""
     raw = base64.b64decode(encrypted)
     cipher = AES.new(sha256(key.encode()).digest(), AES.MODE_CBC, raw[:16])
     return unpad(cipher.decrypt(raw[16:]), 16)
 
 
 def _verified(settings: Settings, request: web.Request, body: bytes) -> dict[str, Any]:
+    """Return the request's event if its signature, token, app and age are right, and raise if not."""
     stamp, nonce, signature = (
         request.headers.get(f"X-Lark-{name}", "")
         for name in ("Request-Timestamp", "Request-Nonce", "Signature")

@@ -2,41 +2,51 @@
 
 import contextlib
 from collections.abc import Callable
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
 import aiohttp
 import structlog
 
-from bot.channels.base import Channel, Door, Incoming, Undelivered
+from bot.channels.base import Channel, Handler, Incoming, Undelivered
 from bot.channels.link import Timing, first_to_end, keep_alive, stay_connected
-from bot.channels.sending import Answers, Pacer, say
+from bot.channels.sending import AnswerTasks, RateLimiter, translator
 from bot.channels.wecom import drawing, messages
-from bot.channels.wecom.connection import Connection, Rejected
-from bot.reply import Button, Reply
+from bot.channels.wecom.connection import Connection, NoAck, WeComError, proxy_for
+from bot.reply import Button, Reply, Section
 from bot.settings import Settings
 from scheduler.reasons import make_reason
 
 log = structlog.get_logger()
 Json = dict[str, Any]
-Question = tuple[Connection, str]  # a message's `req_id` is good only on the connection that brought it
 CARDS_KEPT = 500
 
 
+@dataclass(frozen=True)
+class Callback:
+    """The address for responding to a callback. Its `req_id` is good only on its own connection."""
+
+    connection: Connection
+    req_id: str
+
+
 class WeCom(Channel):
+    """A smart robot, on its long connection."""
+
     name = "wecom"
-    timing = Timing(ping_every=30, patience=5)
+    timing = Timing(ping_every=30, ack_timeout=5)
     rates = ((30, 61.0), (1000, 3601.0))  # for each chat, replies and sends together
 
-    def __init__(self, settings: Settings, door: Door | None = None) -> None:
+    def __init__(self, settings: Settings, handler: Handler | None = None) -> None:
         self._settings = settings
         self._connection: Connection | None = None
-        self._pacer = Pacer(*self.rates)
-        self._answers = Answers(self.name, self.timing)
+        self._rate_limit = RateLimiter(*self.rates)
+        self._answers = AnswerTasks(self.name, self.timing)
         self._cards: dict[str, Json] = {}  # an update after a click must repeat the whole card
 
-    async def listen(self, door: Door) -> None:
-        await stay_connected(self.name, door, partial(self._connect, door), self.timing)
+    async def listen(self, handler: Handler) -> None:
+        await stay_connected(self.name, handler, partial(self._connect, handler), self.timing)
 
     async def send(self, chat: str, reply: Reply, key: str) -> None:
         await self._post(chat, None, reply)
@@ -44,7 +54,7 @@ class WeCom(Channel):
     async def close(self) -> None:
         await self._answers.close()
 
-    async def _connect(self, door: Door, up: Callable[[], None]) -> None:
+    async def _connect(self, handler: Handler, up: Callable[[], None]) -> None:
         async def stay(connection: Connection) -> None:
             await connection.subscribe(self._settings.wecom_bot_id, self._settings.wecom_bot_secret)
             self._connection = connection
@@ -52,77 +62,116 @@ class WeCom(Channel):
             await keep_alive(connection.ping, self.timing)
 
         def receive(frame: Json) -> None:
-            self._answers.start(self._receive(door, connection, frame))
+            self._answers.start(self._receive(handler, connection, frame))
 
+        url = self._settings.wecom_ws_url
         async with (
-            aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(self.timing.connect), trust_env=True) as http,
-            http.ws_connect(
-                self._settings.wecom_ws_url, timeout=aiohttp.ClientWSTimeout(ws_close=1)
-            ) as socket,
+            aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(self.timing.connect_timeout)) as http,
+            http.ws_connect(url, proxy=proxy_for(url), timeout=aiohttp.ClientWSTimeout(ws_close=1)) as socket,
         ):
-            connection = Connection(socket, self.timing.patience)
+            connection = Connection(socket, self.timing.ack_timeout)
             try:
                 await first_to_end(stay(connection), connection.read(receive))
             finally:
                 self._connection = None
 
-    async def _receive(self, door: Door, connection: Connection, frame: Json) -> None:
-        body, question = frame["body"], (connection, frame["headers"]["req_id"])
+    async def _receive(self, handler: Handler, connection: Connection, frame: Json) -> None:
+        body, callback = frame["body"], Callback(connection, frame["headers"]["req_id"])
         if frame["cmd"] == "aibot_msg_callback":
-            if reply := await self._handle(door, messages.from_message(body, self._settings.wecom_bot_name)):
-                self._answers.deliver(partial(self._post, messages.chat_of(body), question), reply)
+            incoming = messages.from_message(body, self._settings.wecom_bot_name)
+            if reply := await self._handle(handler, incoming):
+                self._answer(messages.chat_of(body), callback, reply)
         elif "template_card_event" in body.get("event", {}):
-            reply = await self._handle(door, messages.from_click(body))
-            if reply and not (await self._update_card(question, body, reply) and reply.refused):
-                # A click's `req_id` cannot carry a message.
-                self._answers.deliver(partial(self._post, messages.chat_of(body), None), reply)
+            await self._on_click(handler, callback, body)
+        elif body.get("event", {}).get("eventtype") == "enter_chat":
+            await self._on_opening(callback, body)
 
-    async def _handle(self, door: Door, incoming: Incoming) -> Reply | None:
+    async def _on_click(self, handler: Handler, callback: Callback, body: Json) -> None:
+        """Run a button's command. The answer is posted, unless it is a refusal that the card has shown."""
+        reply = await self._handle(handler, messages.from_click(body))
+        if not reply:
+            return
+        shown_on_card = await self._update_card(callback, body, reply)
+        if not (reply.refused and shown_on_card):
+            self._answer(messages.chat_of(body), None, reply)  # a click's `req_id` cannot carry a message
+
+    async def _on_opening(self, callback: Callback, body: Json) -> None:
+        """Greet a person. Until they write, this response is the only message that WeCom lets through."""
+        if self.welcome and (reply := await self.welcome(messages.from_opening(body))):
+            text = {"msgtype": "text", "text": {"content": drawing.plain(reply.text, 2048)}}
+            await callback.connection.request("aibot_respond_welcome_msg", text, callback.req_id)
+
+    async def _handle(self, handler: Handler, incoming: Incoming) -> Reply | None:
         try:
-            return await door.handle(incoming)
+            return await handler.handle(incoming)
         except Exception:  # WeCom will not send it again, so the person has to
             log.exception("message not handled", channel=self.name)
-            return Reply(say(self._settings.lang, "channel.failed"), tone="bad", refused=True)
+            return Reply(translator(self._settings.lang)("channel.failed"), tone="bad", refused=True)
 
-    async def _update_card(self, question: Question, body: Json, reply: Reply) -> bool:
-        """Notes the outcome on the card, and a refusal only on the clicker's. False when it came too late."""
-        connection, req_id = question
+    async def _update_card(self, callback: Callback, body: Json, reply: Reply) -> bool:
+        """Show a click's result on its card, and return False if it is too late for that.
+
+        A refusal is shown only to the person who clicked.
+        """
         click = body["event"]["template_card_event"]
-        again = Button(click["event_key"], click["event_key"])
-        card = self._cards.get(click["task_id"]) or drawing.card("cronbeat", [again]) or {}
-        outcome = drawing.plain(reply.text if reply.refused else reply.title, 300)
-        update = {
+        card = self._cards.get(click["task_id"])
+        if not card:  # it is from before a restart, so only the pressed button is known
+            card = drawing.card("cronbeat", [Button(click["event_key"], click["event_key"])])
+        result = drawing.plain(reply.text if reply.refused else reply.title, 300)
+        update: Json = {
             "response_type": "update_template_card",
-            "template_card": card | {"task_id": click["task_id"], "sub_title_text": outcome},
-            **({"userids": [body["from"]["userid"]]} if reply.refused else {}),
+            "template_card": card | {"task_id": click["task_id"], "sub_title_text": result},
         }
+        if reply.refused:
+            update["userids"] = [body["from"]["userid"]]
         try:
-            await connection.request("aibot_respond_update_msg", update, req_id)
+            await callback.connection.request("aibot_respond_update_msg", update, callback.req_id)
         except Undelivered:
             return False
         return True
 
-    async def _post(self, chat: str, question: Question | None, reply: Reply) -> None:
-        await self._message(chat, question, "markdown", {"content": drawing.markdown(reply)})
-        if card := drawing.card(reply.title, [each for part in reply.sections for each in part.buttons]):
-            self._cards[card["task_id"]] = card
-            if len(self._cards) > CARDS_KEPT:
-                del self._cards[next(iter(self._cards))]
-            with contextlib.suppress(Undelivered):  # a retry would repeat the text, and buttons can be typed
-                await self._message(chat, question, "template_card", card)
+    def _answer(self, chat: str, callback: Callback | None, reply: Reply) -> None:
+        self._answers.deliver(partial(self._post, chat, callback, is_answer=True), reply)
 
-    async def _message(self, chat: str, question: Question | None, kind: str, content: Json) -> None:
+    async def _post(
+        self, chat: str, callback: Callback | None, reply: Reply, *, is_answer: bool = False
+    ) -> None:
+        """Post a reply's text, and then a card with its buttons.
+
+        WeCom's acknowledgements can be late, and it cannot drop repeats. So an answer counts as posted if
+        the connection is still alive. An alert does not: better twice than never.
+        """
+        buttons, legend = drawing.card_buttons(reply)
+        text = drawing.markdown(replace(reply, sections=[*reply.sections, Section(legend)]))
+        connection = self._connection
+        try:
+            await self._send_message(chat, callback, "markdown", {"content": text})
+        except NoAck:
+            if not (is_answer and connection and await connection.is_alive()):
+                raise
+        if not buttons:
+            return
+        card = drawing.card(reply.title, buttons)
+        self._cards[card["task_id"]] = card
+        if len(self._cards) > CARDS_KEPT:
+            del self._cards[next(iter(self._cards))]
+        with contextlib.suppress(Undelivered):  # a retry would repeat the text, and buttons can be typed
+            await self._send_message(chat, callback, "template_card", card)
+
+    async def _send_message(self, chat: str, callback: Callback | None, kind: str, content: Json) -> None:
+        """Send one message: as the response to a callback while that works, and otherwise unprompted."""
         connection = self._connection
         if not connection:
             raise Undelivered(make_reason("channel.wecom_offline"))
-        await self._pacer.turn(chat)
+        await self._rate_limit.acquire(chat)
         body = {"msgtype": kind, kind: content}
-        if question and question[0] is connection:
+        if callback and callback.connection is connection:
             try:
-                return await connection.request("aibot_respond_msg", body, question[1])
-            except Rejected as error:
+                await connection.request("aibot_respond_msg", body, callback.req_id)
+                return
+            except WeComError as error:
                 if error.remedy != "give_up":
                     raise
         chat_type = 1 if chat.startswith(messages.DIRECT) else 2
-        to = {"chatid": chat.removeprefix(messages.DIRECT), "chat_type": chat_type}
-        return await connection.request("aibot_send_msg", to | body)
+        address = {"chatid": chat.removeprefix(messages.DIRECT), "chat_type": chat_type}
+        await connection.request("aibot_send_msg", address | body)

@@ -1,31 +1,55 @@
-"""One connection to the smart robot's gateway. The maker's SDK stays offline after a clean close."""
+"""One connection to the smart robot's gateway.
+
+WeCom's own SDK is not used, because it stays offline after the server closes the connection cleanly.
+"""
 
 import asyncio
 import json
 from collections.abc import Callable
-from typing import Any, Literal
+from typing import Any
+from urllib.parse import urlsplit
+from urllib.request import getproxies, proxy_bypass
 from uuid import uuid4
 
 import aiohttp
 
-from bot.channels.base import Undelivered
+from bot.channels.base import Remedy, Undelivered
 from bot.channels.link import LinkLost, unreachable
 from bot.reply import cut
 from scheduler.reasons import make_reason
 
 Json = dict[str, Any]
 BAD_CREDENTIALS, NOT_SUBSCRIBED = 853000, 846609
-ERRORS: dict[int, tuple[str, Literal["retry", "shorten", "give_up"], float | None]] = {
+ERRORS: dict[int, tuple[str, Remedy, float | None]] = {
     -1: ("channel.busy", "retry", None),
     NOT_SUBSCRIBED: ("channel.busy", "retry", None),
     45009: ("channel.too_fast", "retry", 60),
+    45033: ("channel.too_fast", "retry", None),
     846607: ("channel.wecom_rate_or_new", "retry", 60),
     40058: ("channel.content", "shorten", None),
+    40201: ("channel.content", "shorten", None),  # taken for spam
+    93001: ("channel.wecom_removed", "give_up", None),
     93006: ("channel.wecom_no_chat", "give_up", None),
 }
 
 
-class Rejected(Undelivered):
+def proxy_for(url: str) -> str | None:
+    """Return the environment's proxy for a WebSocket URL. aiohttp alone would ignore HTTPS_PROXY."""
+    parts, proxies = urlsplit(url), getproxies()
+    if proxy_bypass(parts.hostname or ""):
+        return None
+    if parts.scheme == "wss":
+        return proxies.get("wss") or proxies.get("https")
+    return proxies.get("ws")
+
+
+class NoAck(Undelivered):
+    """A frame was sent, but not acknowledged in time. WeCom may still have taken it."""
+
+
+class WeComError(Undelivered):
+    """WeCom acknowledged a frame with an error code."""
+
     def __init__(self, code: int, detail: str) -> None:
         text, remedy, wait = ERRORS.get(code, ("channel.rejected", "give_up", None))
         super().__init__(make_reason(text, number=code, detail=cut(detail, 200)), remedy, wait)
@@ -33,12 +57,14 @@ class Rejected(Undelivered):
 
 
 class Connection:
-    def __init__(self, socket: aiohttp.ClientWebSocketResponse, patience: float) -> None:
-        self._socket, self._patience = socket, patience
+    """Sends frames on a socket, and matches each with its acknowledgement."""
+
+    def __init__(self, socket: aiohttp.ClientWebSocketResponse, ack_timeout: float) -> None:
+        self._socket, self._ack_timeout = socket, ack_timeout
         self._acks: dict[str, asyncio.Future[Json]] = {}
 
     async def read(self, receive: Callable[[Json], None]) -> None:
-        """Hands on each callback, until the connection ends."""
+        """Pass each callback to `receive` and each acknowledgement to its request, until the socket ends."""
         async for message in self._socket:
             try:
                 frame = json.loads(message.data)
@@ -56,24 +82,36 @@ class Connection:
                 return
 
     async def subscribe(self, bot_id: str, secret: str) -> None:
+        """Log in as the robot, or raise LinkLost."""
         try:
             await self.request("aibot_subscribe", {"bot_id": bot_id, "secret": secret})
         except Undelivered as error:
-            if isinstance(error, Rejected) and error.code == BAD_CREDENTIALS:
+            if isinstance(error, WeComError) and error.code == BAD_CREDENTIALS:
                 raise LinkLost(make_reason("channel.wecom_credentials"), refused=True) from None
             raise LinkLost(error.why) from None
 
     async def ping(self) -> None:
         await self._exchange("ping")
 
-    async def request(self, command: str, body: Json, req_id: str | None = None) -> None:
+    async def is_alive(self) -> bool:
+        """Return whether a ping is answered in time, which shows that earlier frames have arrived too."""
         try:
-            async with asyncio.timeout(self._patience):
+            await asyncio.wait_for(self.ping(), self._ack_timeout)
+        except (aiohttp.ClientError, OSError):
+            return False
+        return True
+
+    async def request(self, command: str, body: Json, req_id: str | None = None) -> None:
+        """Send a frame and wait for its acknowledgement. Raise Undelivered if that is late or an error."""
+        try:
+            async with asyncio.timeout(self._ack_timeout):
                 ack = await self._exchange(command, req_id, body=body)
+        except TimeoutError as error:
+            raise NoAck(unreachable(error)) from None
         except (aiohttp.ClientError, OSError) as error:
             raise Undelivered(unreachable(error)) from None
         if ack.get("errcode"):
-            raise Rejected(ack["errcode"], str(ack.get("errmsg", "")))
+            raise WeComError(ack["errcode"], str(ack.get("errmsg", "")))
 
     async def _exchange(self, command: str, req_id: str | None = None, **body: Json) -> Json:
         req_id = req_id or f"{command}_{uuid4().hex}"

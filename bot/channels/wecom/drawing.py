@@ -1,6 +1,8 @@
 """Draws a Reply for WeCom: its text as markdown, and its buttons as a card that follows."""
 
 import re
+from collections import Counter
+from dataclasses import replace
 from typing import Any
 from uuid import uuid4
 
@@ -9,10 +11,11 @@ from bot.reply import Button, Reply, cut
 
 MAX_BYTES = 20_000  # of 20,480; a group webhook takes 4096
 MAX_BUTTONS = 6
+MAX_LABEL = 10  # characters that a phone shows on a button
 MAX_KEY = 1024
 MARKS = {"info": "", "good": "✅ ", "warn": "⚠️ ", "bad": "🔴 "}
 
-# WeCom may act on these even inside code, so their first character is swapped for its full-width twin.
+# WeCom may act on these even inside code, so their first character is swapped for its full-width form.
 _ACTIVE = re.compile(r"`|<(?=[@/!A-Za-z])|\](?=[(:])|(?<!\w)@(?=all\b|所有人)", re.ASCII)
 _WORD = re.compile(r"[!-~]+")
 _MARKUP = re.compile(r"[*~\\<]|&[#\w]+;|://|www\.|\w@\w|(?<![A-Za-z0-9])_|_(?![A-Za-z0-9])")
@@ -20,44 +23,64 @@ _BLOCK = re.compile(r"\s*(?:[#>|]|(?:[-=+:|]+|\d+[.)])(?:\s|$))")  # a heading, 
 
 
 def escape(text: str) -> str:
-    """WeCom has no escape, so words that could be markup go in inline code, from which they copy intact."""
+    """Make text safe for markdown.
+
+    WeCom has no escape, so words that could be markup go in inline code, from which they copy intact.
+    """
     return "\n".join(_escape_line(line) for line in _defuse(text).splitlines())
 
 
 def markdown(reply: Reply, limit: int = MAX_BYTES) -> str:
-    """Only markup that both the smart robot and a group webhook draw."""
-    return _markdown(fit(reply, lambda shorter: len(_markdown(shorter).encode()), limit))
+    """Return a reply's text within `limit` bytes, in markup that the robot and a group webhook both draw."""
+    return _markdown(fit(reply.flattened(), lambda shorter: len(_markdown(shorter).encode()), limit))
 
 
-def card(title: str, buttons: list[Button]) -> dict[str, Any] | None:
-    usable = list({each.command: each for each in buttons if len(each.command.encode()) <= MAX_KEY}.values())
+def card_buttons(reply: Reply) -> tuple[list[Button], str]:
+    """Choose the buttons for a reply's card, and label them so that they can be told apart.
+
+    Away from its job's line, one "Pause" of several says nothing, so it shows its command instead. Where
+    that is too long for a button, the button gets a number. The text that is returned explains those.
+    """
+    every = [button for section in reply.sections for button in section.buttons]
+    usable = list({each.command: each for each in every if len(each.command.encode()) <= MAX_KEY}.values())
+    shown_labels = Counter(button.label[:MAX_LABEL] for button in usable)
     if len(usable) > MAX_BUTTONS:
-        usable[MAX_BUTTONS - 1 : -1] = []  # the last one turns the page
-    if not usable:
-        return None
-    # Away from its job's line, one "Pause" of several says nothing, so it shows its command.
-    labels = [each.label for each in buttons]
+        usable = [*usable[: MAX_BUTTONS - 1], usable[-1]]  # the last one turns the page
+    buttons: list[Button] = []
+    legend: list[str] = []
+    for button in usable:
+        if shown_labels[button.label[:MAX_LABEL]] == 1:
+            label = button.label
+        elif len(button.command) <= MAX_LABEL:
+            label = button.command
+        else:
+            number = "①②③④⑤⑥"[len(legend)]
+            label = f"{number} {button.label}"
+            legend.append(f"{number} {button.command}")
+        buttons.append(replace(button, label=label))
+    return buttons, "\n".join(legend)
+
+
+def card(title: str, buttons: list[Button]) -> dict[str, Any]:
+    """Return a card with one to six buttons, as `card_buttons` chooses them."""
     return {
         "card_type": "button_interaction",
         "task_id": uuid4().hex,
         "main_title": {"title": plain(title, 78)},
         "button_list": [
-            {
-                "text": plain(each.label if labels.count(each.label) == 1 else each.command, 30),
-                "key": each.command,
-                "style": 3 if each.danger else 2,
-            }
-            for each in usable
+            {"text": plain(each.label, 30), "key": each.command, "style": 3 if each.danger else 2}
+            for each in buttons
         ],
     }
 
 
 def plain(text: str, limit: int) -> str:
-    """For the fields of a card, which are not markdown."""
+    """Return text for a place that is not markdown, such as a card's field, within `limit` bytes."""
     return cut(_defuse(text), limit)
 
 
 def _defuse(text: str) -> str:
+    """Replace the signs that WeCom would act on with their full-width forms."""
     return _ACTIVE.sub(lambda sign: chr(ord(sign[0]) + 0xFEE0), text.encode(errors="replace").decode())
 
 

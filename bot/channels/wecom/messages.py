@@ -1,9 +1,10 @@
-"""Turns WeCom's callbacks into commands. Pure."""
+"""Turns WeCom's callbacks into `Incoming` and `ChatOpened`. Pure."""
 
 import re
+from dataclasses import replace
 from typing import Any
 
-from bot.channels.base import Incoming
+from bot.channels.base import ChatOpened, Incoming, Quote
 
 Json = dict[str, Any]
 DIRECT = "dm-"  # a direct chat has no ID of its own: it is this and the person's
@@ -13,32 +14,56 @@ _ANY_MENTION = re.compile(
 
 
 def chat_of(body: Json) -> str:
+    """Return the ID of a callback's chat, without `wecom:`."""
     return str(body["chatid"] if _in_group(body) else DIRECT + body["from"]["userid"])
 
 
 def from_message(body: Json, bot_name: str) -> Incoming:
-    items = body["mixed"]["msg_item"] if body.get("msgtype") == "mixed" else [body]
-    text = " ".join(item["text"]["content"] for item in items if item.get("msgtype") == "text")
+    """Read a message. WeCom gives no names, and does not say whom a mention means."""
     group = _in_group(body)
-    return _incoming(body, without_mention(text.strip(), bot_name, group=group), direct=not group)
+    incoming = _incoming(body, without_mention(_text(body), bot_name, group=group), direct=not group)
+    quote = Quote(text=_text(body["quote"])) if body.get("quote") else None
+    return replace(incoming, quote=quote, spoken=body.get("msgtype") == "voice")
 
 
 def from_click(body: Json) -> Incoming:
-    return _incoming(body, body["event"]["template_card_event"]["event_key"], direct=False)
+    """Read a click on a button, whose key is its command."""
+    return replace(
+        _incoming(body, body["event"]["template_card_event"]["event_key"], direct=False), exact=True
+    )
+
+
+def from_opening(body: Json) -> ChatOpened:
+    """Read `enter_chat`, which comes when a person first opens the direct chat each day."""
+    return ChatOpened(f"wecom:{chat_of(body)}", f"wecom:{body['from']['userid']}", direct=not _in_group(body))
 
 
 def without_mention(text: str, bot_name: str, *, group: bool) -> str:
-    """WeCom does not say which `@word` is the bot. Failing its name, it is the opening one or the last."""
+    """Remove the bot's own mention from a message.
+
+    WeCom does not say which `@word` is the bot. It is the one with the bot's name, or else the one that
+    opens the message, or else, in a group, the last one.
+    """
     name = re.escape(bot_name.removeprefix("@") or "cronbeat")
     named = rf"@{name}(?![A-Za-z0-9_.-])"
     mention = re.search(rf"(?<![A-Za-z0-9=:/]){named}", text, re.IGNORECASE)
     if not mention and (found := list(_ANY_MENTION.finditer(text))):
-        mention = found[0] if found[0].start() == 0 else found[-1] if group else None
+        if found[0].start() == 0:
+            mention = found[0]
+        elif group:
+            mention = found[-1]
     if not mention and group:
         mention = re.search(named, text, re.IGNORECASE)  # typed with no space before it
     if not mention:
         return text
     return f"{text[: mention.start()].rstrip()} {text[mention.end() :].lstrip()}".strip()
+
+
+def _text(message: Json) -> str:
+    """Return the words of a text, voice or mixed message. A picture or a file has none."""
+    items = message["mixed"]["msg_item"] if message.get("msgtype") == "mixed" else [message]
+    spoken_or_typed = [item for item in items if item.get("msgtype") in ("text", "voice")]
+    return " ".join(item[item["msgtype"]].get("content", "") for item in spoken_or_typed).strip()
 
 
 def _in_group(body: Json) -> bool:

@@ -44,7 +44,7 @@ async def serve(service):
 
 
 async def ask(service, text):
-    """At the HTTP door, which does not go through a channel."""
+    """Send a command over HTTP, which does not go through a channel."""
     return (await asyncio.to_thread(service.get, "/chat", {"text": text}))["text"]
 
 

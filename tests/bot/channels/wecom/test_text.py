@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from bot.channels.wecom.drawing import card, escape, markdown
+from bot.channels.wecom.drawing import card, card_buttons, escape, markdown
 from bot.channels.wecom.messages import without_mention
 from bot.reply import Button, Reply, Section
 from tests.fakes.wecom import acceptable, read, tokens
@@ -74,7 +74,8 @@ def test_a_reply_is_cut_by_bytes_to_fit_a_webhook():
 
 def test_a_card_holds_six_buttons_that_can_be_told_apart_and_keeps_the_next_page():
     pauses = [Button("Pause", f"pause j{n}") for n in range(9)]
-    drawn = card("jobs", [Button("Long", "x" * 2000), pauses[0], *pauses, Button("Next", "list 2")])
+    buttons = [Button("Long", "x" * 2000), pauses[0], *pauses, Button("Next", "list 2")]
+    drawn = card("jobs", card_buttons(Reply("jobs", [Section("", buttons)]))[0])
     assert acceptable(drawn)
     assert [each["text"] for each in drawn["button_list"]] == [*(f"pause j{n}" for n in range(5)), "Next"]
-    assert card("jobs", []) is None
+    assert card_buttons(Reply("jobs")) == ([], "")

@@ -1,4 +1,4 @@
-"""A channel between its fake service and a door that only echoes."""
+"""A channel between its fake service and a handler that only echoes."""
 
 import asyncio
 from contextlib import asynccontextmanager
@@ -14,7 +14,7 @@ from bot.settings import Settings
 from tests.fakes.chat import until
 
 
-class EchoDoor:
+class EchoHandler:
     def __init__(self):
         self.heard, self.links, self.calls = [], [], 0
         self.reply = None  # or an exception to raise
@@ -43,23 +43,31 @@ class EchoDoor:
         return [why for each, why in self.links if each == state][-1]
 
 
-def hurry(monkeypatch, kind, **timing):
+def receiver_of(parent):
+    """The child process that holds Feishu's long connection, or None."""
+    return next(
+        (each for each in parent.children() if "bot.channels.feishu.receiver" in each.cmdline()), None
+    )
+
+
+def set_timing(monkeypatch, kind, **timing):
+    """Makes a kind of channel reconnect at once, and sets any other field of its Timing."""
     monkeypatch.setattr(kind, "timing", replace(kind.timing, **{"first_wait": 0.01} | timing))
 
 
 @asynccontextmanager
-async def attached(fake, *, listen=True, **settings):
-    """Yields the channel and its door."""
-    door = EchoDoor()
+async def running_channel(fake, *, listen=True, **settings):
+    """Yields the channel and its handler."""
+    handler = EchoHandler()
     settings = {name.lower(): value for name, value in fake.env.items()} | settings
-    channel = configured(Settings(Path("unused"), **settings), door)[fake.name]
+    channel = configured(Settings(Path("unused"), **settings), handler)[fake.name]
     app = web.Application()
     app.add_routes(channel.routes())
     async with TestServer(app) as server:
         fake.events_url = str(server.make_url("/feishu/events"))
-        listening = [asyncio.create_task(channel.listen(door))] if listen else []
+        listening = [asyncio.create_task(channel.listen(handler))] if listen else []
         try:
-            yield channel, door
+            yield channel, handler
         finally:
             for task in listening:
                 task.cancel()
