@@ -1,5 +1,6 @@
 """Reads `.env`, and adds to it. `${KEY}` in a value is never expanded: secrets are full of `$`."""
 
+import codecs
 import fcntl
 import io
 import os
@@ -10,27 +11,31 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
-from scheduler.config.files import encoding_of, read_bytes, read_text
+from scheduler.config.files import decode_file, read_bytes, read_text
 from scheduler.reasons import Refusal
 
+MAX_GAP = 200  # blanks in a row inside a line
 _PASTED = str.maketrans("\xa0", " ", "\u200b\ufeff")  # what comes along from a web page
 _ASSIGNMENT = re.compile(r"^[^\S\n]*((?:export[^\S\n]+)?\w+)[^\S\n]*[=＝]([^\S\n]*)(.*)", re.MULTILINE)
 _CURLY = re.compile(r"""(?:[“”＂](.*?)[“”＂"]|"([^"]*?)[“”]|[‘’＇](.*?)[‘’＇'])\s*(?:[#＃].*)?""")
 
 
-class Entry(NamedTuple):
+class Assignment(NamedTuple):
+    """A key's value, and the line that sets it."""
+
     value: str
     line: int
 
 
 def quoted(value: str) -> str:
+    """Return a value as it must be written to read back unchanged."""
     if re.fullmatch(r"[\w@%+=:,./-]*", value):
         return value
     return "'" + re.sub(r"([\\'])", r"\\\1", value) + "'"
 
 
-def _mend(line: re.Match[str]) -> str:
-    """What a Chinese input method or a word processor does to an assignment, undone."""
+def _normalize(line: re.Match[str]) -> str:
+    """Return an assignment with the plain signs that an input method or a word processor replaced."""
     value = line[3]
     if curly := _CURLY.fullmatch(value):
         value = quoted("".join(filter(None, curly.groups())))
@@ -39,33 +44,55 @@ def _mend(line: re.Match[str]) -> str:
     return f"{unicodedata.normalize('NFKC', line[1])}={line[2]}{value}"
 
 
-def read(path: Path) -> dict[str, Entry]:
-    """A key's last line wins, as in a shell."""
+def _without_long_gaps(text: str, path: Path) -> str:
+    """Drop a very long run of blanks from the end of a line, and refuse one inside a line.
+
+    `dotenv` needs time in the square of such a run's length, unless a comment follows it.
+    """
+    lines = text.split("\n")
+    for index, line in enumerate(lines):
+        content = line.strip()
+        if len(line) <= MAX_GAP or content.startswith("#"):
+            continue
+        for gap in re.finditer(r"\s+", content):
+            if len(gap[0]) > MAX_GAP and content[gap.end()] != "#":
+                raise Refusal("skill.long_gap", file=str(path), line=index + 1, limit=MAX_GAP)
+        if len(line) - len(line.rstrip()) > MAX_GAP:
+            lines[index] = line.rstrip()
+    return "\n".join(lines)
+
+
+def read(path: Path) -> dict[str, Assignment]:
+    """Return the file's assignments by key. A key's last line wins, as in a shell."""
     if not (text := read_text(path)):
         return {}
     from dotenv.parser import parse_stream
 
     text = re.sub(r"(?m)^[^\S\n]*(＃|```)", "#", text.translate(_PASTED))
+    text = _without_long_gaps(text, path)
     entries = {}
-    for binding in parse_stream(io.StringIO(_ASSIGNMENT.sub(_mend, text))):
+    for binding in parse_stream(io.StringIO(_ASSIGNMENT.sub(_normalize, text))):
         written, line = binding.original
         line += written[: len(written) - len(written.lstrip())].count("\n")  # it counts from the blank lines
-        if binding.error or (
-            binding.key and (binding.value is None or not re.fullmatch(r"[\w.-]+", binding.key))
-        ):
+        well_formed = binding.value is not None and re.fullmatch(r"[\w.-]+", binding.key or "")
+        if binding.error or (binding.key and not well_formed):
             raise Refusal("setting.syntax", file=str(path), line=line)  # never its text: it may be a secret
         if binding.key:
-            entries[binding.key] = Entry(binding.value or "", line)
+            entries[binding.key] = Assignment(binding.value or "", line)
     return entries
 
 
 def append(path: Path, values: Mapping[str, str]) -> None:
+    """Add assignments to the end of the file, which only its owner may then read."""
     with _locked(path) as file:
         _append(file, path, values)
 
 
 def set_default(path: Path, key: str, value: str) -> str:
-    """The key's value in the file, which is `value` if it had none. Two processes at once agree on it."""
+    """Return the key's value in the file, writing `value` first if it has none.
+
+    The file is locked, so two processes at once agree on the result.
+    """
     with _locked(path) as file:
         if (entry := read(path).get(key)) and entry.value:
             return entry.value
@@ -75,6 +102,7 @@ def set_default(path: Path, key: str, value: str) -> str:
 
 @contextmanager
 def _locked(path: Path) -> Iterator[BinaryIO]:
+    """Open the file for appending, made private and locked against other processes."""
     try:
         with open(path, "ab", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
             fcntl.flock(file, fcntl.LOCK_EX)
@@ -86,11 +114,16 @@ def _locked(path: Path) -> Iterator[BinaryIO]:
 
 
 def _append(file: BinaryIO, path: Path, values: Mapping[str, str]) -> None:
-    """In the file's own encoding and line ends."""
+    """Write assignments to the open file, in its own encoding and line ends."""
     raw = read_bytes(path)
-    text = raw.decode(encoding := encoding_of(raw), errors="replace")
+    codec = decode_file(raw, str(path)).codec
+    if codec == "utf_16":  # which would write a second byte-order mark
+        codec = "utf_16_be" if raw.startswith(codecs.BOM_UTF16_BE) else "utf_16_le"
+    text = raw.decode(codec)
     end = "\r\n" if "\r\n" in text else "\n"
     lines = "".join(f"{key}={quoted(value)}{end}" for key, value in values.items())
-    file.write(((end if text and not text.endswith("\n") else "") + lines).encode(encoding))
+    if text and not text.endswith("\n"):
+        lines = end + lines
+    file.write(lines.encode(codec))
     file.flush()
     os.fsync(file.fileno())

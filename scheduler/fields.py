@@ -36,10 +36,13 @@ _YES, _NO = {"true", "yes", "on", "1", "是"}, {"false", "no", "off", "0", "否"
 
 @cache
 def readers(cls: type) -> dict[str, Reader[Any]]:
-    return {f.name: found[0] for f in fields(cls) if (found := getattr(f.type, "__metadata__", None))}
+    """Return the reader of each field of a dataclass that names one."""
+    annotations = {f.name: getattr(f.type, "__metadata__", ()) for f in fields(cls)}
+    return {name: metadata[0] for name, metadata in annotations.items() if metadata}
 
 
 def check_key(key: str, known: Collection[str]) -> None:
+    """Refuse an unknown key, and suggest the nearest known one."""
     if key not in known:
         raise Refusal("field.unknown_key", key=key, hint=did_you_mean(key, known))
 
@@ -54,6 +57,7 @@ def read_keys(cls: type, table: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def read(cls: type[T], table: Any, **more: Any) -> T:
+    """Read a table into a dataclass. `more` are values for fields that the table does not hold."""
     values = read_keys(cls, mapping(table)) | more
     for f in fields(cls):  # type: ignore[arg-type]
         if f.name not in values and f.default is MISSING and f.default_factory is MISSING:
@@ -74,30 +78,37 @@ def at_key(key: str, reader: Reader[T], value: Any) -> T:
 
 
 def _typed(value: Any) -> str:
+    """Return a value as lower-case text, with full-width characters made plain."""
     return unicodedata.normalize("NFKC", str(value)).strip().casefold()
 
 
 def text(value: Any) -> str:
+    """Read a string that a program can be given."""
     if not isinstance(value, str) or "\0" in value:
         raise Refusal("field.text", value=repr(value))
     return value
 
 
 def mapping(value: Any) -> dict[str, Any]:
+    """Read a table."""
     if not isinstance(value, dict):
         raise Refusal("field.table", value=repr(value))
     return value
 
 
 def flag(value: Any) -> bool:
+    """Read yes or no, in any of the usual words."""
     if _typed(value) not in _YES | _NO:
         raise Refusal("field.flag", value=str(value))
     return _typed(value) in _YES
 
 
 def whole(low: int, high: int = 1_000_000_000) -> Reader[int]:
+    """Return a reader of whole numbers in a range."""
+
     def reader(value: Any) -> int:
-        if not re.fullmatch(r"[0-9]{1,18}", typed := _typed(value)) or not low <= int(typed) <= high:
+        typed = _typed(value)
+        if not re.fullmatch(r"[0-9]{1,18}", typed) or not low <= int(typed) <= high:
             raise Refusal("field.whole", value=str(value), low=low, high=high)
         return int(typed)
 
@@ -105,7 +116,7 @@ def whole(low: int, high: int = 1_000_000_000) -> Reader[int]:
 
 
 def duration(value: Any) -> float:
-    """Seconds, from `90s`, `1h30m` or `30分钟`. A bare number could mean anything, so only 0 is taken."""
+    """Read `90s`, `1h30m` or `30分钟` as seconds. A bare number could mean anything, so only 0 is taken."""
     typed = _typed(value).replace(" ", "")[:100]
     typed = typed if typed.isascii() else _in_digits(typed)
     parts = re.findall(r"([0-9]+(?:\.[0-9]+)?)([^0-9.]+)", typed)
@@ -120,7 +131,7 @@ def duration(value: Any) -> float:
 
 
 def _in_digits(text: str) -> str:
-    """两小时, 半小时, 一个半小时."""
+    """Write the Chinese numbers of a duration in digits: 一个半小时 gives 1.5小时."""
     from scheduler.schedules.tokens import chinese_number
 
     with suppress(Refusal):
@@ -129,20 +140,23 @@ def _in_digits(text: str) -> str:
 
 
 def some_time(value: Any) -> float:
-    """A duration that is not zero."""
+    """Read a duration that is not zero."""
     if not (seconds := duration(value)):
         raise Refusal("field.duration", value=str(value))
     return seconds
 
 
 def size(value: Any) -> int:
+    """Read `500k` or `25MB` as bytes."""
     found = re.fullmatch(r"([0-9]{1,12}) ?([kmg]?)i?b?", _typed(value))
     if not found:
         raise Refusal("field.size", value=str(value))
-    return int(found[1]) << 10 * " kmg".index(found[2] or " ")
+    return int(found[1]) * {"": 1, "k": 1 << 10, "m": 1 << 20, "g": 1 << 30}[found[2]]
 
 
 def choice(*choices: str) -> Reader[str]:
+    """Return a reader that takes one of these words, in any letter case."""
+
     def reader(value: Any) -> str:
         if _typed(value) not in choices:
             raise Refusal("field.choice", value=str(value), choices=choices)
@@ -152,6 +166,7 @@ def choice(*choices: str) -> Reader[str]:
 
 
 def zone(value: Any) -> str:
+    """Read a time zone's IANA name, in any letter case."""
     name = unicodedata.normalize("NFKC", str(value)).strip()
     try:
         return ZoneInfo(name).key
@@ -165,7 +180,7 @@ def zone(value: Any) -> str:
 
 
 def several(reader: Reader[T]) -> Reader[tuple[T, ...]]:
-    """A TOML array, or values separated by commas or spaces, or `none`."""
+    """Return a reader of lists: a TOML array, values separated by commas or spaces, or `none`."""
 
     def read_all(value: Any) -> tuple[T, ...]:
         if not isinstance(value, list | tuple):
@@ -176,11 +191,12 @@ def several(reader: Reader[T]) -> Reader[tuple[T, ...]]:
 
 
 def url(*schemes: str) -> Reader[str]:
-    """A URL may hold a secret, so a refusal never repeats it."""
+    """Return a reader of URLs with these schemes. A refusal never repeats one, as it may hold a secret."""
 
     def reader(value: Any) -> str:
+        value = str(value).strip()
         try:
-            parts = urlsplit(value := str(value).strip())
+            parts = urlsplit(value)
             good = parts.scheme in schemes and parts.hostname and parts.port != 0
         except ValueError:
             good = False
@@ -192,7 +208,10 @@ def url(*schemes: str) -> Reader[str]:
 
 
 def urls(value: Any) -> tuple[str, ...]:
-    """Alert targets. A comma separates only where another target follows: one URL may hold commas."""
+    """Read a list of alert targets.
+
+    A comma separates only where another target follows, because one URL may hold commas.
+    """
     start = r"(?:[A-Za-z][A-Za-z0-9+.-]*://|\$\{\w+\})"
     joined = " ".join(map(str, value)) if isinstance(value, list | tuple) else str(value)
     pieces = re.split(rf"\s+|[,，、;；](?={start})", "" if _typed(joined) == "none" else joined)
@@ -204,6 +223,7 @@ def urls(value: Any) -> tuple[str, ...]:
 
 
 def pattern(value: Any) -> str:
+    """Read a regular expression in Python's syntax."""
     try:
         return re.compile(text(value)).pattern
     except (re.error, OverflowError, RecursionError) as error:
@@ -211,9 +231,10 @@ def pattern(value: Any) -> str:
 
 
 def table_of(reader: Reader[T]) -> Reader[dict[str, T]]:
+    """Return a reader of tables whose values `reader` reads."""
     return lambda value: {key: at_key(key, reader, each) for key, each in mapping(value).items()}
 
 
 def optional(reader: Reader[T]) -> Reader[T | None]:
-    """`none` switches off what a less specific place has set."""
+    """Return a reader that also takes `none`, which switches off what a less specific place has set."""
     return lambda value: None if value is None or _typed(value) in ("none", "") else reader(value)

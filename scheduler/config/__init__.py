@@ -2,11 +2,11 @@
 
 from scheduler.config.builtin import MONITOR
 from scheduler.config.catalog import Catalog
-from scheduler.config.files import read_text
+from scheduler.config.files import FILE, encoding_warnings, read_text
 from scheduler.config.model import Declared, Skill, Source, Stage, Step, TaskSnapshot
 from scheduler.config.names import check_name
 from scheduler.config.options import Options
-from scheduler.config.reader import FILE, read_catalog
+from scheduler.config.reader import read_catalog
 from scheduler.config.stored import dump_snapshot, load_snapshot
 
 __all__ = [
@@ -22,6 +22,7 @@ __all__ = [
     "TaskSnapshot",
     "check_name",
     "dump_snapshot",
+    "encoding_warnings",
     "load_snapshot",
     "read_catalog",
     "read_text",

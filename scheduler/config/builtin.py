@@ -17,16 +17,16 @@ MONITOR = "monitor"  # stands where a skill's name would, in a job that runs not
 RESERVED = frozenset({"shell", MONITOR})  # `import` and `watch` make jobs of them; others may be replaced
 OPTIONS: Mapping[str, Mapping[str, Any]] = {
     "digest": {"notify": "never"},
-    "monitor": {"catchup": "none", "overlap": "skip"},
+    MONITOR: {"catchup": "none", "overlap": "skip"},
 }
 
 
 def builtins(home: Path) -> dict[str, Skill]:
+    """Return the built-in skills by name."""
     skill = partial(Skill, cwd=str(home), builtin=True)
     skills = (
         skill("remind", params={"text": None}, steps=(Step("say", "{text}"),)),
-        skill("digest", steps=(Step("say", ""),)),  # the pipeline knows it by name
-        skill("monitor", params={"grace": "10m"}),
+        skill("digest", steps=(Step("say", ""),)),  # its text is made when it is posted
         skill(
             "openclaw",
             params={"skill": "", "message": "", "agent": ""},
@@ -43,8 +43,13 @@ def builtins(home: Path) -> dict[str, Skill]:
     return {each.name: each for each in skills}
 
 
-def variables(text: str) -> dict[str, str]:
-    """From `A=1 B='two words'`."""
+def monitor(home: Path) -> Skill:
+    """Return the parameters of a monitor, in the form of a skill with no steps."""
+    return Skill(MONITOR, cwd=str(home), builtin=True, params={"grace": "10m"})
+
+
+def parse_variables(text: str) -> dict[str, str]:
+    """Parse `A=1 B='two words'` into a dictionary."""
     try:
         words = shlex.split(text)
     except ValueError:
@@ -55,20 +60,26 @@ def variables(text: str) -> dict[str, str]:
 
 
 def check_builtin(skill: str, param: str, value: Any) -> None:
-    if (skill, param) == ("monitor", "grace"):
+    """Refuse a bad value for a built-in skill's parameter that has a syntax of its own."""
+    if (skill, param) == (MONITOR, "grace"):
         f.duration(value)
     elif (skill, param) == ("shell", "env"):
-        variables(value)
+        parse_variables(value)
 
 
-def fitted(skill: Skill, params: Mapping[str, Any]) -> Skill:
-    """`shell` takes from its parameters what other skills declare: that is how it stands in for cron."""
+def with_params_applied(skill: Skill, params: Mapping[str, Any]) -> Skill:
+    """Return the skill as it runs with these parameters.
+
+    Only `shell` changes: to stand in for cron, it takes from parameters what other skills declare.
+    """
     if skill.builtin and skill.name == "openclaw" and not (params["skill"] or params["message"]):
         raise Refusal("skill.missing_param", skill=skill.name, key="skill")
     if skill.name != "shell" or not (params["cwd"] or params["stdin"] or params["env"]):
         return skill
-    env = variables(params["env"])
-    extra = {"shell": env.get("SHELL", "/bin/sh")} | ({"stdin": params["stdin"]} if params["stdin"] else {})
+    env = parse_variables(params["env"])
+    extra = {"shell": env.get("SHELL", "/bin/sh")}
+    if params["stdin"]:
+        extra["stdin"] = params["stdin"]
     cwd = Path(skill.cwd, os.path.expanduser(params["cwd"]))
     step = Step("run", params["command"], extra=extra)
     return replace(skill, cwd=str(cwd), env=env, inherit_env=not env, steps=(step,))

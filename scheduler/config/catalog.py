@@ -8,7 +8,7 @@ from typing import Any
 
 from scheduler import fields as f
 from scheduler.config import patterns
-from scheduler.config.builtin import fitted
+from scheduler.config.builtin import MONITOR, monitor, with_params_applied
 from scheduler.config.model import Declared, Skill, TaskSnapshot
 from scheduler.config.options import ONLY_IN_THE_FILE, Options, resolve
 from scheduler.config.params import convert, text_to_match
@@ -16,14 +16,16 @@ from scheduler.reasons import Refusal, did_you_mean
 from scheduler.schedules import Calendar
 
 _IN_CHINESE = {"提醒": "remind"}
-_REMEMBERED = 20_000
+_MAX_CACHED = 20_000
 
 
 @dataclass(frozen=True)
 class Catalog:
+    """The skills, jobs, calendar and default options of one valid version of the file."""
+
     home: Path
     tz: str
-    skills: Mapping[str, Skill]  # the built-in ones too
+    skills: Mapping[str, Skill]  # the built-in ones too. `monitor` is none, though `find` knows it
     jobs: Mapping[str, Declared]
     calendar: Calendar
     defaults: Mapping[str, Any]  # options as written
@@ -31,25 +33,32 @@ class Catalog:
     _resolved: dict[str, Options] = field(default_factory=dict, init=False, repr=False, compare=False)
 
     def skill(self, name: str) -> Skill:
+        """Return what `find` does, or refuse an unknown name with the nearest known one."""
         if found := self.find(name):
             return found
-        raise Refusal("skill.unknown", name=name, hint=did_you_mean(name, self.skills.keys() - {"monitor"}))
+        raise Refusal("skill.unknown", name=name, hint=did_you_mean(name, self.skills))
 
     def options(self, skill: str, *written: Mapping[str, Any]) -> Options:
-        """`[defaults]`, then the skill's, then each of `written`. The skill need not exist."""
+        """Return the options that result from `[defaults]`, the skill's, and then each of `written`.
+
+        The skill need not exist.
+        """
         given = {key: value for layer in written for key, value in layer.items()}
-        if (options := self._resolved.get(key := repr((skill, given)))) is None:
+        key = repr((skill, given))
+        options = self._resolved.get(key)
+        if options is None:
             found = self.find(skill)
             layers = {**self.defaults, **(self.skill_options.get(found.name, {}) if found else {}), **given}
             options = resolve(
                 layers, tz=self.tz, reads_folder=bool(found and found.source and found.source.dir)
             )
-            if len(self._resolved) >= _REMEMBERED:
+            if len(self._resolved) >= _MAX_CACHED:
                 self._resolved.clear()
             self._resolved[key] = options
         return options
 
     def snapshot(self, skill: str, params: Mapping[str, Any], *written: Mapping[str, Any]) -> TaskSnapshot:
+        """Bind a skill to parameters and options, as a task will run it. Refuses a bad or missing value."""
         found = self.skill(skill)
         values = dict(found.params)
         for key, value in params.items():
@@ -61,7 +70,7 @@ class Catalog:
         for key, value in values.items():
             if value is None:
                 raise Refusal("skill.missing_param", skill=found.name, key=key)
-        return TaskSnapshot(fitted(found, values), values, self.options(found.name, *written))
+        return TaskSnapshot(with_params_applied(found, values), values, self.options(found.name, *written))
 
     def patterns_checked(self, skill: str, params: Mapping[str, Any]) -> bool:
         """Tell whether `snapshot(skill, params)` would run no pattern whose result is not yet remembered.
@@ -85,7 +94,10 @@ class Catalog:
         return True
 
     def split(self, skill: str, pairs: Mapping[str, str]) -> tuple[dict[str, Any], dict[str, Any]]:
-        """Typed `key=value` pairs as (parameters, options). A job whose skill is gone has only options."""
+        """Check typed `key=value` pairs, and return them as (parameters, options).
+
+        A job whose skill is gone can still be given options.
+        """
         found, readers = self.find(skill), f.readers(Options)
         declared = {name.casefold(): name for name in found.params} if found else {}
         params, options = {}, {}
@@ -105,9 +117,20 @@ class Catalog:
         return params, options
 
     def find(self, name: str) -> Skill | None:
-        others = (skill for key, skill in self.skills.items() if _plain(key) == _plain(name))
-        return self.skills.get(name) or next(others, None) or self.skills.get(_IN_CHINESE.get(name, ""))
+        """Return the skill of this name, in any letter case or width, or None.
+
+        `monitor` gives a skill with no steps, so that a monitor's `grace` is checked like any parameter.
+        """
+        if name in self.skills:
+            return self.skills[name]
+        wanted = _fold(name)
+        if wanted == MONITOR:
+            return monitor(self.home)
+        for key, skill in self.skills.items():
+            if _fold(key) == wanted:
+                return skill
+        return self.skills.get(_IN_CHINESE.get(name, ""))
 
 
-def _plain(name: str) -> str:
+def _fold(name: str) -> str:
     return unicodedata.normalize("NFKC", name).casefold()

@@ -1,54 +1,71 @@
-"""Reads people's files as their editors and input methods saved them."""
+"""Reads people's text files, in the encodings that their editors save."""
 
-import codecs
+import math
 import re
-import tomllib
-import unicodedata
+from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
-from scheduler.reasons import Refusal
+from scheduler.reasons import Reason, Refusal, make_reason
 
+FILE = "cronbeat.toml"
 MAX_BYTES = 4 << 20
-_MARKS = {codecs.BOM_UTF8: "utf-8", codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}
-_TOKEN = re.compile(
-    r"""(?P<kept>\"\"\"(?:\\[\s\S]|[^\\])*?"{3,5}|'''[\s\S]*?'{3,5}|"(?:\\.|[^"\\\n])*"|'[^'\n]*'|\#.*)
-    |(?P<comment>＃.*|```\w*)
-    |[“”＂](?P<double>[^“”＂\n]*)[“”＂]|[‘’＇](?P<single>[^‘’＇\n]*)[‘’＇]
-    |["“”](?P<mixed>[^"“”\n]*)["“”]
-    |(?P<word>[\w-]+)|[^\x00-\x7f]""",
-    re.VERBOSE,
-)
-_SIGNS = {"【": "[", "】": "]", "、": ",", "。": ".", "\u200b": "", "\ufeff": ""}
+UTF8 = "UTF-8"
+_ENCODINGS = {  # a codec, to its name for people. Of equally good readings, the first is taken
+    "utf_8": UTF8,
+    "utf_16": "UTF-16",
+    "gb18030": "GBK",  # which it includes
+    "utf_16_le": "UTF-16",
+    "utf_16_be": "UTF-16",
+}
 
 
-def encoding_of(raw: bytes) -> str:
-    """A codec that also suits text appended to these bytes."""
-    for mark, encoding in _MARKS.items():
-        if raw.startswith(mark):
-            return encoding
-    if b"\0" in raw:  # UTF-16 without its mark: the zeros are the high bytes of ASCII
-        return "utf-16-le" if raw[1::2].count(0) > raw[::2].count(0) else "utf-16-be"
-    try:
-        raw.decode()
-    except UnicodeDecodeError:
-        return "gb18030"  # includes GBK
-    return "utf-8"
+class TextFile(NamedTuple):
+    """A file's text, with plain line ends, and how it was read."""
+
+    text: str
+    codec: str = "utf_8"
+
+    @property
+    def encoding(self) -> str:
+        """The encoding as people call it: UTF-8, UTF-16 or GBK."""
+        return _ENCODINGS[self.codec]
+
+
+def decode_file(raw: bytes, file: str) -> TextFile:
+    """Return the text of a file's bytes, or refuse them. `file` names it in a refusal."""
+    if len(raw) > MAX_BYTES:
+        raise Refusal("skill.too_big", file=file, limit=MAX_BYTES >> 20)
+    if not raw:
+        return TextFile("")
+    from charset_normalizer import from_bytes
+
+    # The library's scores are made for prose: on a short file, `.best()` takes even UTF-8 for UTF-16.
+    # Our formats are spelled in ASCII, so of its readings we want the one that has the most of that.
+    found = from_bytes(raw, cp_isolation=list(_ENCODINGS), threshold=math.inf, preemptive_behaviour=False)
+    readings = [TextFile(str(match), match.encoding) for match in found if "\0" not in str(match)]
+    best = max(readings, key=_rank, default=None)
+    if best is None or (best.codec in ("utf_16_le", "utf_16_be") and not _ascii_count(best.text)):
+        good_start = re.split("[\0\ufffd]", raw.decode(errors="replace"), maxsplit=1)[0]
+        raise Refusal("skill.not_text", file=file, line=good_start.count("\n") + 1)
+    return TextFile(re.sub(r"\r+\n?", "\n", best.text.lstrip("\ufeff")), best.codec)
+
+
+def _ascii_count(text: str) -> int:
+    return len(text.encode("ascii", "ignore"))
+
+
+def _rank(reading: TextFile) -> tuple[int, int]:
+    return _ascii_count(reading.text), -list(_ENCODINGS).index(reading.codec)
 
 
 def decode(raw: bytes, file: str) -> str:
-    if len(raw) > MAX_BYTES:
-        raise Refusal("skill.too_big", file=file, limit=MAX_BYTES >> 20)
-    try:
-        text = raw.decode(encoding_of(raw))
-    except UnicodeDecodeError as error:
-        raise Refusal("skill.not_text", file=file, line=raw.count(b"\n", 0, error.start) + 1) from None
-    if "\0" in text:
-        raise Refusal("skill.not_text", file=file, line=text.count("\n", 0, text.index("\0")) + 1)
-    return re.sub(r"\r+\n?", "\n", text.lstrip("\ufeff"))
+    """Return only the text that `decode_file` finds."""
+    return decode_file(raw, file).text
 
 
 def read_bytes(path: Path) -> bytes:
+    """Return a file's bytes, up to one more than `MAX_BYTES`. A missing file is empty."""
     try:
         with path.open("rb") as file:
             return file.read(MAX_BYTES + 1)
@@ -58,42 +75,27 @@ def read_bytes(path: Path) -> bytes:
         raise Refusal("skill.unreadable", file=str(path), why=error.strerror) from None
 
 
+def read_file(path: Path) -> TextFile:
+    """Return a file's text and encoding. A missing file is empty."""
+    return decode_file(read_bytes(path), str(path))
+
+
 def read_text(path: Path) -> str:
-    """The file's text with plain newlines. A missing file is empty."""
-    return decode(read_bytes(path), str(path))
+    """Return a file's text. A missing file is empty."""
+    return read_file(path).text
 
 
-def read_toml(text: str, file: str) -> dict[str, Any]:
-    """Valid TOML is taken as it is. Only text that does not parse is mended, outside its strings."""
-    try:
-        try:
-            return tomllib.loads(text)
-        except tomllib.TOMLDecodeError:
-            return tomllib.loads(_TOKEN.sub(_mend, text))
-    except (ValueError, RecursionError) as error:
-        raise _syntax_refusal(str(error), text, file) from None
+def encoding_warning(file: str, content: TextFile) -> Reason | None:
+    """Return what to tell the owner of a file that was not read as UTF-8, since that reading may be wrong."""
+    if content.encoding == UTF8:
+        return None
+    return make_reason("skill.not_utf8", file=file, encoding=content.encoding)
 
 
-def _mend(token: re.Match[str]) -> str:
-    match token.lastgroup:
-        case "kept":
-            return token[0]
-        case "comment":
-            return ""
-        case "single":
-            return f"'{token['single']}'"
-        case "double" | "mixed" as kind:
-            return '"' + re.sub(r'(\\.)|"', lambda m: m[1] or '\\"', token[kind]) + '"'
-    plain = _SIGNS.get(token[0], unicodedata.normalize("NFKC", token[0]))
-    return f'"{plain}"' if token["word"] and not plain.isascii() else plain  # as in [jobs.备份]
-
-
-def _syntax_refusal(message: str, text: str, file: str) -> Refusal:
-    """The line itself is not repeated: it may hold a secret."""
-    found = re.search(r" \(at line (\d+), column \d+\)", message)
-    line = int(found[1]) if found else text.rstrip().count("\n") + 1
-    if re.search("Unescaped|hex value|Unicode scalar", message):
-        return Refusal("skill.backslash", file=file, line=line)
-    if re.search("twice|overwrite|Duplicate|redefine", message):
-        return Refusal("skill.written_twice", file=file, line=line)
-    return Refusal("skill.syntax", file=file, line=line, why=message.partition(" (at ")[0])
+def encoding_warnings(home: Path) -> list[Reason]:
+    """Return a warning for each of the home's `cronbeat.toml` and `.env` that is not UTF-8."""
+    warnings = []
+    for path in (home / FILE, home / ".env"):
+        with suppress(Refusal):  # whoever loads the file reports that
+            warnings.append(encoding_warning(str(path), read_file(path)))
+    return [warning for warning in warnings if warning]

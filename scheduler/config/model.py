@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from scheduler.config.interpreters import names_in_code
 from scheduler.config.options import Options
 
 Stage = Literal["before", "source", "steps", "after"]
@@ -11,6 +12,8 @@ Stage = Literal["before", "source", "steps", "after"]
 
 @dataclass(frozen=True)
 class Step:
+    """One step of a skill, as written."""
+
     kind: str  # run, python, http, openclaw or say
     value: str | tuple[str, ...]  # what the kind's own key holds; a tuple is an argv
     optional: bool = False
@@ -19,6 +22,8 @@ class Step:
 
 @dataclass(frozen=True)
 class Source:
+    """Where a skill's items come from: the files in a folder, or the lines that a command prints."""
+
     dir: str | None = None  # absolute
     glob: str = "*"
     settle: float = 10
@@ -27,6 +32,8 @@ class Source:
 
 @dataclass(frozen=True)
 class Skill:
+    """A named list of steps, with its source, parameters and environment."""
+
     name: str
     cwd: str  # absolute
     description: str = ""
@@ -50,9 +57,27 @@ class Skill:
         return (*self.before, *self.steps, *self.after)
 
     def restricts(self, param: str) -> bool:
-        """False where the parameter takes any text at all."""
+        """Tell whether a type, choices or a pattern keep this parameter from taking any text at all."""
         typed = isinstance(self.params[param], int | float)
         return typed or param in self.choices or param in self.patterns
+
+    @property
+    def params_in_code(self) -> tuple[str, ...]:
+        """The parameters that take any text and end up where a program runs them as code.
+
+        Whoever sets one can run anything, so only admins may, and never a webhook.
+        """
+        if self.builtin:
+            return ()
+        commands = [step.value for step in self.every_step if step.kind == "run"]
+        printed = {"stdout"}  # placeholders filled by a program, which may pass any parameter on
+        if self.source and self.source.command:
+            commands.append(self.source.command)
+            printed |= {"item", "name", "stem"}
+        in_code = {name for command in commands for name in names_in_code(command)}
+        all_reach_code = not in_code.isdisjoint(printed - self.params.keys())
+        free = [name for name in self.params if not self.restricts(name)]
+        return tuple(name for name in free if all_reach_code or name.lower() in in_code)
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ MAX_NAME = 64
 
 
 def check_word(name: str) -> str:
-    """The name, with full-width letters made plain."""
+    """Return a skill's or job's name with full-width letters made plain, or refuse it."""
     name = unicodedata.normalize("NFKC", name).strip()
     # Marks count as letters: Hindi and Thai cannot be written without them.
     spelled = all(c in "_-." or unicodedata.category(c)[0] in "LMN" for c in name)
@@ -19,7 +19,7 @@ def check_word(name: str) -> str:
 
 
 def check_name(name: str) -> str:
-    """A job's name must not read as anything else that a command takes in its place."""
+    """Return a job's checked name. It must not read as anything else that a command takes in its place."""
     name = check_word(name)
     if re.fullmatch(r"all|here|test|[ta]?\d+", name, re.IGNORECASE):
         raise Refusal("skill.reserved_name", name=name)

@@ -16,6 +16,7 @@ def _window(value: Any) -> float:
 
 
 def _condition(value: Any) -> str:
+    """Read one condition of `hook_filter`: `path=value` or `path!=value`."""
     if not re.fullmatch(r"[^=!\s]+!?=.*", f.text(value)):
         raise Refusal("skill.condition", value=value)
     return f.text(value)
@@ -27,7 +28,10 @@ def _backoff(value: Any) -> tuple[float, ...]:
 
 @dataclass(frozen=True)
 class Options:
-    """Durations are seconds. None in `heartbeat` and `kill_grace` leaves it to the kind of step."""
+    """The value of every option. Durations are seconds.
+
+    None in `heartbeat` and `kill_grace` leaves the choice to the kind of step.
+    """
 
     batch_size: Annotated[int, f.whole(1)] = 50
     concurrency: Annotated[int | None, f.optional(f.whole(1))] = None
@@ -69,7 +73,7 @@ ONLY_IN_THE_FILE = frozenset({"alert_urls"})  # they are secrets
 
 
 def check_written(table: Mapping[str, Any], beside: Iterable[str] = ()) -> dict[str, Any]:
-    """The options in a table of the file, checked but kept as written. `beside` are its other keys."""
+    """Check the options in a table of the file, and return them as written. `beside` are its other keys."""
     written = {key: value for key, value in table.items() if key not in beside}
     for key in written:
         if key in ONLY_FOR_A_RUN:
@@ -80,7 +84,7 @@ def check_written(table: Mapping[str, Any], beside: Iterable[str] = ()) -> dict[
 
 
 def resolve(written: Mapping[str, Any], *, tz: str, reads_folder: bool) -> Options:
-    """Options as written, with the defaults that depend on other values."""
+    """Read options as written, and add the defaults that depend on other values."""
     implied: dict[str, Any] = {"tz": tz, "dedupe": reads_folder}
     given = f.read_keys(Options, written)
     if "timeout" in given:

@@ -17,28 +17,33 @@ MAX_VALUE = 16_000  # characters; far below what one argument of a program may h
 
 
 def scalar(value: Any) -> Any:
+    """Read text, a finite number, or true or false."""
     if not isinstance(value, str | int | float) or (isinstance(value, float) and not math.isfinite(value)):
         raise Refusal("skill.not_scalar", value=str(value))
     return value
 
 
 def as_text(value: Any) -> str:
+    """Return a scalar as a step sees it."""
     return str(value).lower() if isinstance(value, bool) else f.text(str(scalar(value)))
 
 
 @dataclass(frozen=True)
 class Param:
+    """The declaration of one parameter."""
+
     default: Annotated[Any, scalar] = None
     choices: Annotated[tuple[Any, ...], f.several(scalar)] = ()
     pattern: Annotated[str, f.pattern] = ""
 
 
 def read_param(value: Any) -> Param:
+    """Read a declaration, which is a table or just a default."""
     return f.read(Param, value) if isinstance(value, dict) else Param(scalar(value))
 
 
 def convert(skill: Skill, name: str, value: Any) -> Any:
-    """The value in the type of the parameter's default, if the skill allows it."""
+    """Return the value in the type of the parameter's default, if the skill allows it."""
     return f.at_key(name, partial(_convert, skill, name), value)
 
 

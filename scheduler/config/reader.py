@@ -13,20 +13,20 @@ from typing import Annotated, Any, cast
 from scheduler import fields as f
 from scheduler.config import builtin, steps
 from scheduler.config.catalog import Catalog
-from scheduler.config.files import read_toml
+from scheduler.config.files import FILE
 from scheduler.config.model import Declared, Skill, Source, Step
 from scheduler.config.names import check_name, check_word
 from scheduler.config.options import Options, check_written
 from scheduler.config.params import Param, as_text, convert, read_param
+from scheduler.config.toml import read_toml
 from scheduler.placeholders import EVERYWHERE, IN_AFTER
-from scheduler.reasons import Refusal
+from scheduler.reasons import Refusal, make_reason
 from scheduler.schedules import Calendar, parse
-
-FILE = "cronbeat.toml"
 
 
 def _path(value: Any) -> str:
-    if re.search(r"^[A-Za-z]:[\\/]|[\\\x00-\x1f]", steps.filled(value)):
+    """Read a folder's path, in which only `~` is expanded."""
+    if re.search(r"^[A-Za-z]:[\\/]|[\\\x00-\x1f]", steps.not_blank(value)):
         raise Refusal("skill.windows_path")
     if re.search(r"\{\w+\}|\$\w", value):
         raise Refusal("skill.fixed_path")
@@ -34,7 +34,7 @@ def _path(value: Any) -> str:
 
 
 def _glob(value: Any) -> str:
-    if steps.filled(value).startswith("/") or ".." in value.split("/") or "\\" in value:
+    if steps.not_blank(value).startswith("/") or ".." in value.split("/") or "\\" in value:
         raise Refusal("skill.glob", value=value)
     return f.text(value)
 
@@ -46,13 +46,15 @@ def _day(value: Any) -> date:
         raise Refusal("skill.date", value=str(value)) from None
 
 
-def _later(value: Any) -> Any:
-    """For keys whose reading needs the rest of their table."""
+def _unchecked(value: Any) -> Any:
+    """Pass a value through, for a key that can only be read once the rest of its table is known."""
     return value
 
 
 @dataclass(frozen=True)
 class SourceTable:
+    """The keys of a skill's `source`."""
+
     dir: Annotated[str | None, _path] = None
     glob: Annotated[str, _glob] = Source.glob
     settle: Annotated[float, f.duration] = Source.settle
@@ -61,39 +63,48 @@ class SourceTable:
 
 @dataclass(frozen=True)
 class SkillTable:
+    """The keys of `[skills.NAME]`, beside options."""
+
     description: Annotated[str, f.text] = ""
     params: Annotated[Mapping[str, Param], f.table_of(read_param)] = field(default_factory=dict)
-    source: Annotated[Any, _later] = None
+    source: Annotated[Any, _unchecked] = None
     accept: Annotated[str | None, f.pattern] = None
     output: Annotated[str | None, _path] = None
     cwd: Annotated[str, _path] = ""
     env: Annotated[Mapping[str, str], f.table_of(as_text)] = field(default_factory=dict)
-    interpreter: Annotated[str | None, steps.filled] = None
+    interpreter: Annotated[str | None, steps.not_blank] = None
     admin_only: Annotated[bool, f.flag] = False
-    before: Annotated[Any, _later] = field(default_factory=list)
-    steps: Annotated[Any, _later] = field(default_factory=list)
-    after: Annotated[Any, _later] = field(default_factory=list)
+    before: Annotated[Any, _unchecked] = field(default_factory=list)
+    steps: Annotated[Any, _unchecked] = field(default_factory=list)
+    after: Annotated[Any, _unchecked] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
 class JobTable:
-    schedule: Annotated[str, steps.filled]
-    skill: Annotated[str, steps.filled]
+    """The keys of `[jobs.NAME]`, beside options."""
+
+    schedule: Annotated[str, steps.not_blank]
+    skill: Annotated[str, steps.not_blank]
     params: Annotated[Mapping[str, Any], f.mapping] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
 class CalendarTable:
+    """The keys of `[calendar]`."""
+
     workdays: Annotated[tuple[date, ...], f.several(_day)] = ()
     holidays: Annotated[tuple[date, ...], f.several(_day)] = ()
 
 
 def read_catalog(text: str, *, home: Path, tz: str) -> Catalog:
+    """Parse and check the file's text. Relative paths start from `home`, and `tz` is the default zone."""
     document = read_toml(text, FILE)
     try:
         return _catalog(document, home, tz)
     except Refusal as refusal:
         raise Refusal("skill.in_file", file=FILE, why=refusal.reason) from None
+    except RecursionError:
+        raise Refusal("skill.in_file", file=FILE, why=make_reason("skill.too_deep")) from None
 
 
 def _catalog(document: Mapping[str, Any], home: Path, tz: str) -> Catalog:
@@ -102,18 +113,21 @@ def _catalog(document: Mapping[str, Any], home: Path, tz: str) -> Catalog:
     defaults = f.at_key("defaults", lambda t: check_written(f.mapping(t)), document.get("defaults", {}))
     calendar = f.at_key("calendar", _calendar, document.get("calendar", {}))
     skills, options = builtin.builtins(home), dict(builtin.OPTIONS)
-    for name, table in _named(document, "skills", check_word):
+    for name, table in _named_tables(document, "skills", check_word):
         skills.pop(name.casefold(), None)
         skills[name], options[name] = f.at_key(f"skills.{name}", partial(_skill, name, home), table)
     catalog = Catalog(home, tz, skills, {}, calendar, defaults, options)
     jobs = {
         name: f.at_key(f"jobs.{name}", partial(_job, name, catalog), table)
-        for name, table in _named(document, "jobs", check_name)
+        for name, table in _named_tables(document, "jobs", check_name)
     }
     return replace(catalog, jobs=jobs)
 
 
-def _named(document: Mapping[str, Any], section: str, check: f.Reader[str]) -> Iterator[tuple[str, Any]]:
+def _named_tables(
+    document: Mapping[str, Any], section: str, check: f.Reader[str]
+) -> Iterator[tuple[str, Any]]:
+    """Yield (checked name, table) for each entry of a section. Names must differ in more than case."""
     seen = set()
     for written, table in f.at_key(section, f.mapping, document.get(section, {})).items():
         name = f.at_key(section, check, written)
@@ -125,7 +139,8 @@ def _named(document: Mapping[str, Any], section: str, check: f.Reader[str]) -> I
         yield name, table
 
 
-def _own_and_options(cls: type[f.T], table: Mapping[str, Any]) -> tuple[f.T, dict[str, Any]]:
+def _split_options(cls: type[f.T], table: Mapping[str, Any]) -> tuple[f.T, dict[str, Any]]:
+    """Read a table into `cls`, and return that with the options that stand among its keys."""
     options = check_written(table, beside=f.readers(cast(type, cls)))
     return f.read(cls, {key: value for key, value in table.items() if key not in options}), options
 
@@ -138,11 +153,12 @@ def _calendar(table: Any) -> Calendar:
 
 
 def _job(name: str, catalog: Catalog, table: Any) -> Declared:
-    named = catalog.skills.get(str(table.get("skill")))
+    """Read one `[jobs.NAME]` table, and check that its skill takes its parameters."""
+    named = catalog.find(str(table.get("skill")))
     for key in table.keys() - f.readers(Options) - f.readers(JobTable).keys():
         if named and key in named.params:
             raise Refusal("skill.in_params", key=key)
-    job, options = _own_and_options(JobTable, table)
+    job, options = _split_options(JobTable, table)
     f.at_key("schedule", partial(_check_schedule, catalog, options), job.schedule)
     skill = f.at_key("skill", catalog.skill, job.skill)
     snapshot = f.at_key("params", partial(catalog.snapshot, skill.name), job.params)
@@ -152,7 +168,10 @@ def _job(name: str, catalog: Catalog, table: Any) -> Declared:
 
 
 def _check_schedule(catalog: Catalog, options: Mapping[str, Any], text: str) -> None:
-    """Only that it can be read: a file must not turn bad because a one-off time in it has passed."""
+    """Refuse a schedule that cannot be read.
+
+    One that will never fire is let through: a file must not turn bad because a time in it has passed.
+    """
     try:
         parse(text, tz=catalog.options("", options).tz, anchor=time.time(), calendar=catalog.calendar)
     except Refusal as refusal:
@@ -161,14 +180,15 @@ def _check_schedule(catalog: Catalog, options: Mapping[str, Any], text: str) -> 
 
 
 def _skill(name: str, home: Path, table: Any) -> tuple[Skill, dict[str, Any]]:
+    """Read one `[skills.NAME]` table into the skill and its options as written."""
     if name.casefold() in builtin.RESERVED:
         raise Refusal("skill.reserved_skill", name=name)
-    own, options = _own_and_options(SkillTable, table)
+    own, options = _split_options(SkillTable, table)
     _check_names(own)
-    cwd, known = home / own.cwd, (*EVERYWHERE, *own.params)
+    cwd, known = home / own.cwd, EVERYWHERE.union(own.params)
 
     def stage(key: str, *more: str) -> tuple[Step, ...]:
-        found = steps.read_steps(key, getattr(own, key), (*known, *more))
+        found = steps.read_steps(key, getattr(own, key), known.union(more))
         shared = {"interpreter": own.interpreter} if own.interpreter else {}
         return tuple(replace(s, extra={**shared, **s.extra}) if s.kind == "python" else s for s in found)
 
@@ -181,7 +201,7 @@ def _skill(name: str, home: Path, table: Any) -> tuple[Skill, dict[str, Any]]:
         patterns={key: param.pattern for key, param in own.params.items() if param.pattern},
         source=None if own.source is None else f.at_key("source", partial(_source, cwd, known), own.source),
         accept=own.accept,
-        output=own.output and str(cwd / own.output),
+        output=str(cwd / own.output) if own.output else None,
         before=stage("before"),
         steps=stage("steps"),
         after=stage("after", *IN_AFTER),
@@ -189,25 +209,28 @@ def _skill(name: str, home: Path, table: Any) -> tuple[Skill, dict[str, Any]]:
         concurrency=f.optional(f.whole(1))(options.get("concurrency")),
         admin_only=own.admin_only,
     )
+    _check_skill(skill)
+    return skill, options
+
+
+def _check_skill(skill: Skill) -> None:
+    """Refuse a skill whose keys are each valid, but do not fit together."""
     if not skill.steps:
         raise Refusal("skill.no_steps")
     argvs = [step.value for step in skill.every_step if isinstance(step.value, tuple)]
     if not skill.output and any(re.search(r"(?<![{$])\{out\}/", word) for argv in argvs for word in argv):
         raise Refusal("skill.no_output")
-    folder = skill.source and skill.source.dir
-    if (
-        folder
-        and skill.output
-        and Path(os.path.normpath(folder)).is_relative_to(os.path.normpath(skill.output))
-    ):
-        raise Refusal("skill.source_in_output")
+    if skill.source and skill.source.dir and skill.output:
+        folder = Path(os.path.normpath(skill.source.dir))
+        if folder.is_relative_to(os.path.normpath(skill.output)):
+            raise Refusal("skill.source_in_output")
     for key, default in skill.params.items():
         if default is not None:
             f.at_key("params", partial(convert, skill, key), default)
-    return skill, options
 
 
 def _check_names(own: SkillTable) -> None:
+    """Refuse names of parameters and variables that a step could not be given."""
     for name in own.params:
         if not name.isidentifier() or name in ("item", "out"):
             raise Refusal("skill.param_name", name=name)
@@ -216,7 +239,8 @@ def _check_names(own: SkillTable) -> None:
             raise Refusal("skill.variable_name", name=name)
 
 
-def _source(cwd: Path, known: tuple[str, ...], table: Any) -> Source:
+def _source(cwd: Path, known: frozenset[str], table: Any) -> Source:
+    """Read a source, which is either a folder or a command. `known` are the allowed placeholders."""
     source = f.read(SourceTable, table)
     if source.command and len(table) == 1:
         f.at_key("command", partial(steps.check_command, known), source.command)

@@ -9,22 +9,24 @@ from scheduler import fields as f
 from scheduler import placeholders
 from scheduler.config.model import Skill, Step
 from scheduler.config.params import as_text, scalar
-from scheduler.placeholders import EVERYWHERE, IN_AFTER
+from scheduler.placeholders import EVERYWHERE, IN_AFTER, PREVIOUS_OUTPUT
 from scheduler.reasons import Reason, Refusal, did_you_mean, make_reason
 
 _SHELL = re.compile(r"(.*/)?(ba|da|z|k|a|fi|c|tc)?sh")
 
 
-def filled(value: Any) -> str:
+def not_blank(value: Any) -> str:
+    """Read text that has more than white space."""
     if not f.text(value).strip():
         raise Refusal("skill.empty")
     return f.text(value)
 
 
 def command(value: Any) -> str | tuple[str, ...]:
+    """Read a command: a line for the shell, or a list of arguments."""
     if not isinstance(value, list):
-        return filled(value)
-    filled(value[0] if value else "")
+        return not_blank(value)
+    not_blank(value[0] if value else "")
     return tuple(map(as_text, value))
 
 
@@ -35,6 +37,7 @@ def _function(value: Any) -> str:
 
 
 def _address(value: Any) -> str:
+    """Read an `http` step's URL, whose host no placeholder may fill."""
     host = re.match(r"[^/]*(//[^/?#]*)?", f.text(value))
     if host and placeholders.names(host[0]):
         raise Refusal("skill.placeholder_in_host")
@@ -54,28 +57,34 @@ def _json(value: Any) -> Any:
 
 
 # For each kind of step: the reader of its own key, and of each key that may stand beside it.
-KINDS: Mapping[str, Mapping[str, f.Reader[Any]]] = {
-    "run": {"run": command, "shell": filled, "stdin": f.text},
-    "python": {"python": _function, "interpreter": filled},
+STEP_KEYS: Mapping[str, Mapping[str, f.Reader[Any]]] = {
+    "run": {"run": command, "shell": not_blank, "stdin": f.text},
+    "python": {"python": _function, "interpreter": not_blank},
     "http": {"http": _address, "method": _method, "headers": f.table_of(as_text), "json": _json},
-    "openclaw": {"openclaw": filled, "message": f.text, "expect": f.pattern, "agent": filled},
-    "say": {"say": filled},
+    "openclaw": {"openclaw": not_blank, "message": f.text, "expect": f.pattern, "agent": not_blank},
+    "say": {"say": not_blank},
 }
 _TEMPLATES = ("http", "headers", "json", "openclaw", "message", "agent", "say")  # and an argv
 
 
 def read_steps(key: str, value: Any, known: Collection[str]) -> tuple[Step, ...]:
-    """Refusals count the steps from 1, as in `steps[2].run`."""
+    """Read the steps under one key. `known` are the placeholders that they may use.
+
+    Refusals count the steps from 1, as in `steps[2].run`.
+    """
     tables = value if isinstance(value, list) else [value]
     return tuple(f.at_key(f"{key}[{n}]", partial(_step, known), each) for n, each in enumerate(tables, 1))
 
 
 def _step(known: Collection[str], table: Any) -> Step:
-    kinds = [key for key in table if key in KINDS] if isinstance(table, dict) else []
+    """Read one step, whose kind is the one key of `STEP_KEYS` that it has."""
+    kinds = [key for key in table if key in STEP_KEYS] if isinstance(table, dict) else []
     if len(kinds) != 1:
-        hints = (did_you_mean(key, KINDS) for key in table) if isinstance(table, dict) and not kinds else ()
-        raise Refusal("skill.step_kind", kinds=list(KINDS), hint=next(filter(None, hints), None))
-    readers, values = {**KINDS[kinds[0]], "optional": f.flag}, {}
+        hints = (
+            (did_you_mean(key, STEP_KEYS) for key in table) if isinstance(table, dict) and not kinds else ()
+        )
+        raise Refusal("skill.step_kind", kinds=list(STEP_KEYS), hint=next(filter(None, hints), None))
+    readers, values = {**STEP_KEYS[kinds[0]], "optional": f.flag}, {}
     for key, value in table.items():
         f.check_key(key, readers)
         values[key] = f.at_key(key, readers[key], value)
@@ -84,12 +93,13 @@ def _step(known: Collection[str], table: Any) -> Step:
         elif key in _TEMPLATES:
             f.at_key(key, partial(_check_placeholders, known), value)
     step = Step(kinds[0], values.pop(kinds[0]), values.pop("optional", False), values)
-    if isinstance(step.value, tuple) and step.extra:
-        raise Refusal("skill.needs_string", keys=list(step.extra))
+    if isinstance(step.value, tuple) and "shell" in step.extra:
+        raise Refusal("skill.needs_string", keys=["shell"])
     return step
 
 
 def check_command(known: Collection[str], value: str | tuple[str, ...]) -> None:
+    """Refuse an argv with an unknown placeholder, or with one inside a shell's code."""
     if isinstance(value, str):
         return  # nothing is filled in a string
     _check_placeholders(known, value)
@@ -99,36 +109,48 @@ def check_command(known: Collection[str], value: str | tuple[str, ...]) -> None:
 
 
 def unfilled(skill: Skill) -> Iterator[Reason]:
-    """Only a warning, since a shell string may mean its braces."""
-    for step in skill.every_step if not skill.builtin else ():
+    """Yield a warning for each placeholder that stands where nothing is filled in.
+
+    It is no error, since a shell string or an input may mean its braces.
+    """
+    if skill.builtin:
+        return
+    for step in skill.every_step:
+        stdin = step.extra.get("stdin", "")
+        if stdin.strip() != PREVIOUS_OUTPUT:
+            for name in sorted(placeholders.names(stdin) & {*EVERYWHERE, *skill.params}):
+                yield make_reason("skill.stdin_not_filled", skill=skill.name, name=name)
         if step.kind == "run" and isinstance(step.value, str):
             for name in sorted(placeholders.names(step.value) & {"item", "out", *skill.params}):
                 yield make_reason("skill.not_filled", skill=skill.name, name=name, variable=_variable(name))
 
 
 def _variable(name: str) -> str:
+    """Return the environment variable to use in place of a placeholder."""
     if name in EVERYWHERE | IN_AFTER:
         return f"CRONBEAT_{name.upper()}" if name in ("out", "job", "task", "batch") else "CRONBEAT_ITEM"
     return f"CRONBEAT_PARAM_{name.upper()}"
 
 
 def _scripts(argv: tuple[str, ...]) -> Iterator[str]:
-    """The arguments that a shell would read as code, also behind `env`, `sudo` or `timeout`."""
+    """Yield the arguments that a shell would read as code, also behind `env`, `sudo` or `timeout`."""
     for at, word in enumerate(argv):
         if not _SHELL.fullmatch(word):
             continue
-        rest, takes_code = iter(argv[at + 1 :]), False
+        rest, takes_code = (argv[index] for index in range(at + 1, len(argv))), False
         for argument in rest:
             if not re.fullmatch(r"[-+][\w-]*", argument):
                 if takes_code:
                     yield argument
                 break
-            takes_code |= bool(re.fullmatch(r"-[a-zA-Z]*c[a-zA-Z]*|--command", argument))
+            if re.fullmatch(r"-[abd-zA-Z]*c[a-zA-Z]*|--command", argument):
+                takes_code = True
             if re.fullmatch(r"[-+][a-zA-Z]*[oO]", argument):
                 next(rest, None)  # the value of `-o pipefail`
 
 
 def _check_placeholders(known: Collection[str], value: Any) -> None:
+    """Refuse a placeholder that is not `known`, in any string of the value."""
     if isinstance(value, dict | list | tuple):
         for each in value.values() if isinstance(value, dict) else value:
             _check_placeholders(known, each)

@@ -1,4 +1,4 @@
-"""A recipe as the JSON that its task stores."""
+"""Converts a task's snapshot to and from the JSON that the task stores."""
 
 import json
 from collections.abc import Mapping
@@ -11,23 +11,26 @@ from scheduler.config.options import ONLY_IN_THE_FILE, Options
 T = TypeVar("T")
 
 
-def _plain(part: Any) -> dict[str, Any]:
+def _stored_fields(part: Any) -> dict[str, Any]:
+    """Return a dataclass's fields, less those that are secret."""
     return {key: value for key, value in vars(part).items() if key not in ONLY_IN_THE_FILE}
 
 
-_encode = json.JSONEncoder(default=_plain, separators=(",", ":"), check_circular=False).encode
+_encode = json.JSONEncoder(default=_stored_fields, separators=(",", ":"), check_circular=False).encode
 
 
 def dump_snapshot(snapshot: TaskSnapshot) -> str:
-    """Defaults are written out too, so that an upgrade changes no task in flight."""
+    """Return a snapshot as JSON. Defaults are written out too, so an upgrade changes no task in flight."""
     return _encode(snapshot)
 
 
 @lru_cache(maxsize=1024)
 def load_snapshot(text: str) -> TaskSnapshot:
+    """Return the snapshot that `dump_snapshot` wrote, in this release or another."""
     data = json.loads(text)
     skill = data["skill"]
-    skill["source"] = skill.get("source") and _build(Source, skill["source"])
+    if skill.get("source"):
+        skill["source"] = _build(Source, skill["source"])
     skill["choices"] = {key: tuple(each) for key, each in skill.get("choices", {}).items()}
     for stage in ("before", "steps", "after"):
         skill[stage] = [_build(Step, step) for step in skill.get(stage, ())]
@@ -35,6 +38,6 @@ def load_snapshot(text: str) -> TaskSnapshot:
 
 
 def _build(cls: type[T], data: Mapping[str, Any]) -> T:
-    """Another release may have written it: unknown fields are dropped, and missing ones get their default."""
+    """Make a dataclass from stored fields. Unknown ones are dropped, and missing ones get their default."""
     known = cls.__annotations__
     return cls(**{key: tuple(v) if isinstance(v, list) else v for key, v in data.items() if key in known})

@@ -6,7 +6,17 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from scheduler.config import Declared, Source, Step, check_name, dump_snapshot, load_snapshot, read_catalog
+from scheduler.config import (
+    MONITOR,
+    Declared,
+    Source,
+    Step,
+    check_name,
+    dump_snapshot,
+    load_snapshot,
+    read_catalog,
+)
+from scheduler.config.steps import unfilled
 from scheduler.reasons import Refusal
 from tests.refusals import refusal
 
@@ -178,7 +188,7 @@ GOOD = one("{ run = 'true' }")
         (one("{ rum = 'true' }"), "Did you mean run?"),
         (one("{ run = 'true', say = 'x' }"), "exactly one of"),
         (one("{ run = [] }"), "steps[2].run: This is empty"),
-        (one("{ run = ['cat'], stdin = 'x' }"), "one string"),
+        (one("{ run = ['cat'], shell = 'bash' }"), "one string"),
         (one("{ run = 'true', optinal = true }"), "Did you mean optional?"),
         (one("{ run = ['cp', '{itme}'] }"), "{itme} is not a placeholder or a parameter. Did you mean item?"),
         (one("{ say = '{done}' }"), "Use it in “after”"),
@@ -267,3 +277,18 @@ def test_a_skill_s_name_may_be_typed_in_full_width_letters(tmp_path):
 def test_out_as_a_folder_needs_an_output(tmp_path):
     text = '[skills.s]\nsteps = [{ run = ["cp", "{item}", "{out}/{name}"] }]'
     assert "no output" in refusal(read_catalog, text, home=tmp_path, tz="UTC")
+
+
+def test_a_monitor_is_no_skill_but_its_grace_and_options_are_read_like_one_s():
+    catalog = read('[jobs.db]\nschedule = "0 2 * * *"\nskill = "monitor"\nparams = { grace = "1h" }')
+    assert MONITOR not in catalog.skills
+    assert catalog.jobs["db"].skill == MONITOR
+    assert catalog.snapshot("Monitor", {}).params == {"grace": "10m"}
+    assert catalog.split(MONITOR, {"grace": "5m", "urgent": "no"}) == ({"grace": "5m"}, {"urgent": "no"})
+    assert catalog.options(MONITOR).catchup == "none"
+
+
+def test_a_placeholder_in_stdin_is_pointed_out_unless_it_is_the_previous_output():
+    steps = '[{ run = ["wc"], stdin = "{stdout}" }, { run = "cat", stdin = "to {item}, {nobody}" }]'
+    warnings = list(unfilled(read(f"[skills.s]\nsteps = {steps}").skill("s")))
+    assert warnings == [{"code": "skill.stdin_not_filled", "skill": "s", "name": "item"}]
