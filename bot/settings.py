@@ -11,21 +11,14 @@ from pathlib import Path
 from typing import Annotated, Any
 from urllib.parse import unquote
 
-from bot import envfile
+from bot import channel_registry, envfile
 from bot.locales import Lang
 from scheduler import fields as f
 from scheduler.reasons import Refusal
 
-PLAIN_NAMES = ("tz", "feishu_", "wecom_")  # every other field is CRONBEAT_<NAME>
-OURS = ("CRONBEAT_", "FEISHU_", "WECOM_", "OPENCLAW_CRON_")  # no step inherits these
-_NEEDS = {
-    "feishu_app_id": "feishu_app_secret",
-    "feishu_app_secret": "feishu_app_id",
-    "feishu_verification_token": "feishu_app_id",
-    "feishu_encrypt_key": "feishu_app_id",
-    "wecom_bot_id": "wecom_bot_secret",
-    "wecom_bot_secret": "wecom_bot_id",
-}
+_CHANNEL_PREFIXES = tuple(f"{name}_" for name in channel_registry.CHANNELS)
+PLAIN_NAMES = ("tz", *_CHANNEL_PREFIXES)  # every other field is CRONBEAT_<NAME>
+OURS = ("CRONBEAT_", "OPENCLAW_CRON_", *map(str.upper, _CHANNEL_PREFIXES))  # no step inherits these
 _web = f.url("https", "http")
 
 
@@ -69,7 +62,7 @@ def _database(value: str) -> str:
 
 def _admin(value: str) -> str:
     channel, _, user = _plain(value).partition(":")
-    if channel.lower() not in ("feishu", "wecom") or not user:
+    if channel.lower() not in channel_registry.CHANNELS or not user:
         raise Refusal("setting.admin", value=value)
     return f"{channel.lower()}:{user}"
 
@@ -151,8 +144,8 @@ class Settings:
     def secrets(self) -> tuple[str, ...]:
         """Every value that a log must mask, longest first, since one may hold another."""
         passwords = re.findall(r"(?:://[^/:@]*:(?=[^/]*@)|password=)([^@&]+)", self.database_url)
-        found = {self.api_token, self.read_token, self.ping_url, *self.alert_urls, self.wecom_bot_secret}
-        found |= {self.feishu_app_secret, self.feishu_verification_token, self.feishu_encrypt_key}
+        found = {self.api_token, self.read_token, self.ping_url, *self.alert_urls}
+        found |= {getattr(self, name) for name in channel_registry.secret_settings()}
         return tuple(
             sorted(filter(None, {*found, *passwords, *map(unquote, passwords)}), key=len, reverse=True)
         )
@@ -213,7 +206,7 @@ def load(environ: Mapping[str, str] = os.environ) -> Settings:
             raise Refusal(
                 "setting.at_line", file=str(home / ".env"), line=entries[key].line, why=why.reason
             ) from None
-    for name, needed in _NEEDS.items():
+    for name, needed in channel_registry.required_settings().items():
         if name in values and needed not in values:
             raise Refusal(
                 "setting.needs", key=variable(name), needed=variable(needed), file=str(home / ".env")

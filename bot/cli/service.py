@@ -47,12 +47,12 @@ def serve(quiet: Quiet = None) -> None:
         async with _service(
             settings, terminal, "warning" if quiet or (quiet is None and chatting) else "info"
         ) as runtime:
-            await _greet(runtime, chatting=chatting)
+            await _greet(runtime, terminal, chatting=chatting)
             chat = asyncio.create_task(terminal.listen(runtime))
             await stop.wait()
             chat.cancel()
             if chatting:
-                print("\n" + runtime.tr()("service.stopping", drain=settings.drain))
+                await terminal.write("\n" + runtime.tr()("service.stopping", drain=settings.drain) + "\n")
 
     asyncio.run(run())
 
@@ -133,7 +133,7 @@ async def _service(settings: Settings, terminal: Terminal, console: str) -> Asyn
                 yield runtime
 
 
-async def _greet(runtime: "Runtime", *, chatting: bool) -> None:
+async def _greet(runtime: "Runtime", terminal: Terminal, *, chatting: bool) -> None:
     from bot.web.links import base_url
 
     settings, tr = runtime.settings, runtime.tr()
@@ -143,7 +143,7 @@ async def _greet(runtime: "Runtime", *, chatting: bool) -> None:
         lines.append(tr("people.code", pairing=code, life=people.CODE_LIFE))
     if chatting:
         lines.append(tr("service.tour" if "demo" in runtime.catalog.jobs else "service.chat"))
-    print("\n\n".join(lines), flush=True)
+    await terminal.write("\n\n".join(lines) + "\n")
 
 
 def _stop_signal() -> asyncio.Event:
