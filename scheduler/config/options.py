@@ -8,6 +8,7 @@ from typing import Annotated, Any
 from scheduler import fields as f
 from scheduler.reasons import Refusal
 
+OUTPUT_ENCODINGS = ("utf-8", "gbk", "gb18030", "big5", "shift_jis", "euc-kr", "cp1252", "utf-16-le")
 AUTO = -1.0  # `window = "auto"`
 
 
@@ -41,6 +42,7 @@ class Options:
     timeout: Annotated[float, f.duration] = 3600
     overtime: Annotated[float, f.duration] = 7200
     kill_grace: Annotated[float | None, f.duration] = None
+    output_encoding: Annotated[str, f.choice(*OUTPUT_ENCODINGS)] = "utf-8"
     policy: Annotated[str, f.choice("must_succeed", "skippable")] = "must_succeed"
     retries: Annotated[int, f.whole(0, 1000)] = 3
     backoff: Annotated[tuple[float, ...], _backoff] = (60, 300, 900)

@@ -1,7 +1,9 @@
 """Captures what steps print. It is masked first and capped second, so that no cut shows half a secret."""
 
+import codecs
 import re
 from collections.abc import Callable
+from functools import lru_cache
 from typing import Any
 
 STDOUT, STDERR = 0, 1
@@ -23,12 +25,18 @@ def decode(data: bytes | bytearray) -> str:
     return data.decode("utf-8", "replace").replace("\0", "\ufffd")  # PostgreSQL stores no NUL
 
 
+@lru_cache(maxsize=64)
+def _any_of(secrets: tuple[bytes, ...]) -> re.Pattern[bytes]:
+    """Return a pattern that matches any of the secrets, and the longest where one holds another."""
+    return re.compile(b"|".join(map(re.escape, sorted(secrets, key=len, reverse=True))))
+
+
 class Masker:
     """Replaces the secrets in one stream by `***`."""
 
     def __init__(self, secrets: list[bytes]) -> None:
-        self._secrets = sorted(secrets, key=len, reverse=True)
-        self._pattern = re.compile(b"|".join(map(re.escape, self._secrets)))
+        self._secrets = secrets
+        self._pattern = _any_of(tuple(secrets))
         self._held = b""
 
     def feed(self, chunk: bytes, *, last: bool = False) -> bytes:
@@ -98,20 +106,25 @@ class OutputCapture:
         self.changed = False
         self.sink: Callable[[bytes], None] | None = None  # takes standard output that is data, not a log
         self._cap, self._secrets = cap, secrets
-        self._maskers = [Masker(secrets), Masker(secrets)] if secrets else []
+        self.last_stdout: bytes | None = b""  # the last finished step's, exactly. None if it was cut
         # Of the running step:
+        self._maskers: list[Masker] = []  # by stream; made at the first output, as many steps have none
+        self._decoders: list[codecs.IncrementalDecoder] = []  # by stream, unless it prints UTF-8
         self._masked = CappedBuffer(cap)
         self._raw = b""
         self._errors = b""
 
     def feed(self, stream: int, chunk: bytes, *, last: bool = False) -> None:
         """Take the next chunk of the running step's standard or error output."""
+        if self._decoders:
+            chunk = encode(self._decoders[stream].decode(chunk, last))
         if stream == STDOUT and self.sink:
             self.sink(chunk)
             return
         if stream == STDOUT and len(self._raw) <= self._cap:
             self._raw += chunk[: self._cap + 1]
-        if self._maskers:
+        if self._secrets:
+            self._maskers = self._maskers or [Masker(self._secrets), Masker(self._secrets)]
             chunk = self._maskers[stream].feed(chunk, last=last)
         if chunk:
             self.changed = True
@@ -120,6 +133,12 @@ class OutputCapture:
                 self._masked.add(chunk)
             else:
                 self._errors = (self._errors + chunk)[-8 * TAIL_CHARS :]
+
+    def transcode_from(self, encoding: str) -> None:
+        """Convert the running step's output from this encoding to UTF-8, until the step ends."""
+        if encoding != "utf-8":
+            decoder = codecs.getincrementaldecoder(encoding)
+            self._decoders = [decoder("replace"), decoder("replace")]
 
     def result(self, text: str) -> None:
         """Make a step's return value its standard output. What it printed stays in the log."""
@@ -150,7 +169,8 @@ class OutputCapture:
         That is data, so it is returned unmasked, unless it was cut and could show half a secret.
         """
         self._flush()
-        self._errors = b""
+        self._errors, self._decoders = b"", []
+        self.last_stdout = self._raw if len(self._raw) <= self._cap else None
         if not self._raw:
             return ""
         masked, raw = self._masked.kept(), self._raw
@@ -159,6 +179,6 @@ class OutputCapture:
         return (raw if len(raw) <= self._cap else masked).decode("utf-8", "surrogateescape").rstrip("\r\n")
 
     def _flush(self) -> None:
-        if self._maskers:
+        if self._maskers or self._decoders:
             self.feed(STDOUT, b"", last=True)
             self.feed(STDERR, b"", last=True)

@@ -8,6 +8,8 @@ from scheduler.executor.output import decode, encode, mask
 from scheduler.executor.protocol import AttemptRequest
 from scheduler.placeholders import fill
 
+MAX_CACHED_SPECS = 64  # in one supervisor
+
 
 class StepSpec(TypedDict):
     """One step, with the options that apply to it resolved."""
@@ -19,6 +21,8 @@ class StepSpec(TypedDict):
     optional: bool
     heartbeat: str
     kill_grace: float
+    encoding: str  # of what it prints
+    pipes_previous: bool  # its standard input is the previous step's standard output
 
 
 class ExecutionSpec(TypedDict):
@@ -44,7 +48,8 @@ class ExecutionSpec(TypedDict):
     env_key: str
     task_env: dict[bytes, bytes]
     payload: bytes | None
-    secrets: list[bytes]
+    secrets: list[bytes]  # to mask
+    item_secrets: dict[str, str] | None  # for a `command` source: see `item_secrets.py`
     output_cap: int
     heartbeat_timeout: float
     timeout: float

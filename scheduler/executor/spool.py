@@ -2,6 +2,7 @@
 
 import codecs
 import os
+from collections.abc import Callable
 from json.encoder import encode_basestring_ascii
 from typing import Self
 
@@ -14,7 +15,8 @@ MAX_ITEM_BYTES = 8192  # bytes
 class Spool:
     """Writes items to a spool file in chunks, and enforces the limits on their number and length."""
 
-    def __init__(self, path: str) -> None:
+    def __init__(self, path: str, hide_secrets: Callable[[str], str] = str) -> None:
+        self._hide_secrets = hide_secrets
         self._path = path
         self._count = 0
         self._lines: list[str] = []
@@ -46,7 +48,7 @@ class Spool:
         for line in lines:
             line = line.removeprefix(codecs.BOM_UTF8).rstrip(b"\r")
             if line.strip():
-                self.add(os.fsdecode(line))
+                self.add(self._hide_secrets(os.fsdecode(line)))
         if len(self._unfinished) > 2 * MAX_ITEM_BYTES:
             raise Failed("step.item_too_long", final=True, number=self._count + 1, most=MAX_ITEM_BYTES)
 

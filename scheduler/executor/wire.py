@@ -6,6 +6,7 @@ from typing import Any
 
 VERSION = 4  # which every Python that the runner supports can read
 CHUNK = 65536
+RESEND_SPEC = "resend"  # from a supervisor that no longer has the spec of the attempt that it is to start
 
 
 def frame(message: Any) -> bytes:
@@ -53,7 +54,8 @@ class Wire:
             end = 4 + int.from_bytes(data[:4], "big")
             if len(data) < end:
                 break
-            messages.append(marshal.loads(data[4:end]))
+            with memoryview(data) as view:  # a slice would copy a large payload once more
+                messages.append(marshal.loads(view[4:end]))
             del data[:end]
         self.more_to_read = bool(data) or len(chunk) >= 4096  # no pipe holds less
         return messages
@@ -63,4 +65,5 @@ class Wire:
             os.close(self.reads)
             os.close(self.writes)
         self.reads = self.writes = -1
+        self.unsent.clear()
         self.ended = True

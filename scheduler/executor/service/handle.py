@@ -13,11 +13,12 @@ from contextlib import suppress
 
 from scheduler.executor.boot import MARKER, command
 from scheduler.executor.protocol import AttemptRequest, Report
-from scheduler.executor.spec import ExecutionSpec
-from scheduler.executor.wire import Wire
+from scheduler.executor.spec import MAX_CACHED_SPECS, ExecutionSpec
+from scheduler.executor.wire import RESEND_SPEC, Wire
 
-MAX_CACHED_SPECS = 64  # that a supervisor remembers
 _INHERITED = ("HOME", "LANG", "LC_ALL", "LC_CTYPE", "LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH")
+# Left alone, glibc raises this threshold once a large payload is freed, and then keeps the next one's memory.
+_RETURN_FREED_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(1 << 20), "MALLOC_TRIM_THRESHOLD_": str(2 << 20)}
 
 
 class SupervisorHandle:
@@ -29,9 +30,11 @@ class SupervisorHandle:
         self._lease = lease
         self._id = _prefix(worker) + os.urandom(8).hex()
         self._request: AttemptRequest | None = None
-        self._plans: dict[int, None] = {}
+        self._spec: ExecutionSpec | None = None  # only while its attempt runs: it may hold a large payload
+        self._sent_specs: dict[int, None] = {}  # their IDs, the oldest first
         self._killed = False
         env = {key: os.environ[key] for key in _INHERITED if key in os.environ} | {MARKER: self._id}
+        env |= _RETURN_FREED_MEMORY
         requests, reports = os.pipe(), os.pipe()
         self._wire = Wire(reports[0], requests[1])
         try:
@@ -57,25 +60,27 @@ class SupervisorHandle:
 
     def start(self, spec: ExecutionSpec, request: AttemptRequest) -> None:
         """Ask for an attempt. The spec is sent only if the supervisor has not had it lately."""
-        self._request, number = request, spec["id"]
-        if number not in self._plans:
-            if len(self._plans) >= MAX_CACHED_SPECS:
-                oldest = next(iter(self._plans))
-                del self._plans[oldest]
-                self._wire.send(("forget", oldest))
-            self._plans[number] = None
-            self._wire.send(("plan", spec))
-        self._wire.send(("start", number, request, _lease_deadline(self._lease)))
+        self._spec, self._request = spec, request
+        if spec["id"] not in self._sent_specs:
+            if len(self._sent_specs) >= MAX_CACHED_SPECS:
+                del self._sent_specs[next(iter(self._sent_specs))]
+            self._sent_specs[spec["id"]] = None
+            self._wire.send(("spec", spec))
+        self._wire.send(("start", spec["id"], request, _lease_deadline(self._lease)))
 
     def read(self) -> list[Report]:
         """Return the reports that have arrived. If the supervisor died, its attempt ends as lost."""
         reports: list[Report] = []
         if self.alive:
-            reports = [report for report in self._wire.receive() if report]
+            for message in self._wire.receive():
+                if message == RESEND_SPEC:
+                    self._wire.send(("spec", self._spec))
+                elif message:
+                    reports.append(message)
             if self._wire.unsent:  # after receiving, or the supervisor's call for more could go unanswered
                 self._wire.flush()
             if reports and reports[-1]["kind"] == "end":
-                self._request = None
+                self._spec = self._request = None
             if self._wire.ended or self._killed:
                 self.kill()
                 self.alive = False
@@ -84,7 +89,7 @@ class SupervisorHandle:
                 _in_background(
                     lambda: shutil.rmtree(out, ignore_errors=True), daemon=True
                 )  # its mount may be dead
-            self._request = None
+            self._spec = self._request = None
             reports.append({"kind": "end", "outcome": "lost"})
         return reports
 
@@ -110,7 +115,7 @@ class SupervisorHandle:
     def close(self) -> None:
         """Tell the supervisor to kill its tree and exit. Our interpreter waits for that before it exits."""
         if self._wire.reads >= 0:
-            self.alive = False
+            self.alive, self._spec = False, None
             self._wire.close()
             _in_background(self._reap, daemon=False)
 

@@ -7,16 +7,15 @@ import os
 import re
 from collections.abc import Mapping
 from typing import Any
-from urllib.parse import quote, quote_plus
 
 from scheduler.config.model import Source, Stage, Step, TaskSnapshot
 from scheduler.executor.output import encode
 from scheduler.executor.protocol import AttemptRequest, TaskContext
+from scheduler.executor.service.secrets import printed_forms, service_secrets
 from scheduler.executor.spec import ExecutionSpec, StepSpec, say_text, values_for
-from scheduler.placeholders import VARIABLE
+from scheduler.placeholders import PREVIOUS_OUTPUT, VARIABLE
 from scheduler.reasons import make_reason
 
-SHORTEST_SECRET = 4  # masking "1" or "on" would hide nothing, and ruin the log
 _SILENT_KINDS = ("http", "openclaw")
 _ids = itertools.count(1)
 
@@ -53,6 +52,7 @@ def build_spec(
     task_env = task | {"scheduled_at": context["scheduled_at"]}
     task_env |= {"param_" + re.sub(r"\W", "_", name): text for name, text in texts.items()}
     counts = {name: str(count) for name, count in context["counts"].items()}
+    masked = printed_forms((*secrets.items(), *service_secrets(environ, step_environ)))
     # Overtime is judged by the second half of the timeout, so that needs more than one check.
     for_overtime = options.timeout / 4 if options.timeout and options.overtime else 1
     return ExecutionSpec(
@@ -76,7 +76,8 @@ def build_spec(
         env_key=hashlib.sha256(repr(env).encode()).hexdigest(),
         task_env=_encoded({f"CRONBEAT_{name.upper()}": text for name, text in task_env.items()}),
         payload=None if context["payload"] is None else bytes(context["payload"]),
-        secrets=sorted({encode(form) for secret in secrets.values() for form in _printed_forms(secret)}),
+        secrets=[encode(form) for form in dict.fromkeys(masked.values())],
+        item_secrets=dict(masked) if source.command else None,
         output_cap=output_cap,
         heartbeat_timeout=options.heartbeat_timeout,
         timeout=options.timeout,
@@ -133,6 +134,9 @@ def _step_spec(
         optional=step.optional,
         heartbeat=options.heartbeat or ("process" if step.kind in _SILENT_KINDS else "activity"),
         kill_grace=usual_grace if options.kill_grace is None else options.kill_grace,
+        encoding=options.output_encoding if step.kind == "run" else "utf-8",
+        # The input of a `shell` job comes from a crontab, where braces mean nothing.
+        pipes_previous=extra.get("stdin", "").strip() == PREVIOUS_OUTPUT and not snapshot.skill.builtin,
     )
 
 
@@ -143,13 +147,6 @@ def _label(step: Step) -> str:
     if isinstance(step.value, str):
         return os.path.basename(step.extra.get("shell") or "sh")
     return os.path.basename(step.value[0]) if step.value else "run"
-
-
-def _printed_forms(secret: str) -> set[str]:
-    """Return the forms in which a step is likely to print a secret."""
-    forms = {secret, json.dumps(secret)[1:-1], quote(encode(secret), safe=""), quote_plus(encode(secret))}
-    parts = {line.strip() for line in secret.splitlines() if len(line.strip()) >= SHORTEST_SECRET}
-    return forms | parts if len(secret) >= SHORTEST_SECRET else set()
 
 
 def _text(value: Any) -> str:

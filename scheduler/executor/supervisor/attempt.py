@@ -38,7 +38,8 @@ class AttemptContext:
         self.watchdog = Watchdog(worker, children, scratch, spec, self.output)
         self.out = out_for(spec, request)
         self.staged = False  # `out` is a staging folder, and may exist
-        self.payload = ""
+        self.payload = ""  # the path of the file that holds it
+        self.stamp = self.sha256 = ""  # the item's fingerprint, if one was taken
         self.stdout = ""  # the previous step's
 
     def values(self) -> dict[str, str]:
@@ -85,6 +86,7 @@ class AttemptContext:
         redirect = [] if stdin is None else [(os.POSIX_SPAWN_OPEN, 0, stdin, os.O_RDONLY, 0)]
         child = self.children.spawn(argv, self.env(), self.spec["cwd"], redirect)
         self.output.sink = sink
+        self.output.transcode_from(step["encoding"])
         self.watchdog.follow(child)
         self.output.sink = None
         self.watchdog.stop_leftovers(step["kill_grace"])

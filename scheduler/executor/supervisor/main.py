@@ -12,6 +12,8 @@ from scheduler.executor.supervisor.scratch import Scratch
 from scheduler.executor.supervisor.tree import ProcessTree, native_tree
 from scheduler.executor.supervisor.worker_pipe import WorkerPipe
 
+KEEP_LARGE_PAYLOAD = 1  # seconds of idleness, which is longer than the gap between the items of a batch
+
 
 def main(folder: str, form: str) -> None:
     """Run the attempts that the worker sends, until it goes away. `folder` is for scratch files."""
@@ -22,9 +24,8 @@ def main(folder: str, form: str) -> None:
         signal.signal(number, lambda *_: worker.begin_exit())
     try:
         while not worker.exiting:
-            if worker.next:
-                (spec, request), worker.next = worker.next, None
-                worker.send(run_attempt(AttemptContext(worker, children, scratch, spec, request)))
+            if taken := worker.take_request():
+                worker.send(run_attempt(AttemptContext(worker, children, scratch, *taken)))
             else:
                 _idle(worker, children)
     finally:
@@ -35,9 +36,11 @@ def main(folder: str, form: str) -> None:
 
 def _idle(worker: WorkerPipe, children: Children) -> None:
     """Wait for the next message or signal between attempts, and handle it."""
-    readable, writable, _ = select(
-        [worker.reads, children.wakeup], [worker.writes] if worker.unsent else (), ()
-    )
+    writes = [worker.writes] if worker.unsent else []
+    timeout = None if worker.large_spec_id is None else KEEP_LARGE_PAYLOAD
+    readable, writable, _ = select([worker.reads, children.wakeup], writes, (), timeout)
+    if not readable and not writable and not worker.more_to_read:
+        worker.drop_large_spec()
     if writable:
         worker.flush()
     if children.wakeup in readable:

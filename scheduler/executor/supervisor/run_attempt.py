@@ -7,6 +7,7 @@ from contextlib import suppress
 from functools import partial
 
 from scheduler.executor.failure import Failed
+from scheduler.executor.item_secrets import SecretHider, refuse_markers, reveal
 from scheduler.executor.output import decode, mask
 from scheduler.executor.protocol import Report
 from scheduler.executor.spec import StepSpec
@@ -36,6 +37,8 @@ def run_attempt(attempt: AttemptContext) -> Report:
     except Failed as failure:
         attempt.watchdog.kill_tree(0)
         reason = failure.reason | {"tail": attempt.output.tail()}
+        if "\ufffd" in reason["tail"]:
+            attempt.output.note("some output is not valid text: set the option output_encoding, such as gbk")
         if reason["code"] == "step.unmounted":
             reason["job"] = attempt.spec["job"]
         end = {"kind": "end", "outcome": "failed", "reason": mask(reason, attempt.spec["secrets"])}
@@ -65,6 +68,7 @@ def _run(attempt: AttemptContext, end: Report) -> None:
     if spec["problem"]:
         data = dict(spec["problem"])
         raise Failed(data.pop("code"), final=True, **data)
+    request["item"] = reveal(request["item"], spec["item_secrets"])
     if attempt.children.tree.warning:
         attempt.output.note(attempt.children.tree.warning)
     attempt.scratch.reset_beats()
@@ -85,9 +89,12 @@ def _run(attempt: AttemptContext, end: Report) -> None:
             _perform(attempt, step, STEP_FUNCTIONS[step["kind"]])
         elif request.get("degraded") or time.time() >= request.get("degrade_at", float("inf")):
             attempt.output.note(f"skipped the optional step {step['label']}: the task is past its window")
-            attempt.stdout, end["degraded"] = "", True
+            attempt.stdout, attempt.output.last_stdout = "", b""
+            end["degraded"] = True
         else:
             _perform_optional(attempt, step)
+    if _item_was_rewritten(attempt):
+        attempt.output.note("the item's file changed while its steps ran, so it will count as new content")
     if attempt.staged:
         end["files"] = attempt.file_operation("sync", attempt.out, heartbeat_timeout=_SYNC_TIMEOUT)
         if not end["files"]:
@@ -109,6 +116,7 @@ def _prepare(attempt: AttemptContext, end: Report) -> bool:
         if found is None:
             return False
         if known is not None:
+            attempt.stamp, attempt.sha256 = found
             attempt.worker.send({"kind": "fingerprint", "stamp": found[0], "sha256": found[1]})
             while not attempt.worker.proceed:
                 attempt.watchdog.wait()
@@ -127,15 +135,27 @@ def _prepare(attempt: AttemptContext, end: Report) -> bool:
     return True
 
 
+def _item_was_rewritten(attempt: AttemptContext) -> bool:
+    """Tell whether the item's file no longer has the content that was fingerprinted before the steps."""
+    spec = attempt.spec
+    if not attempt.stamp or not spec["steps"]:
+        return False
+    item = attempt.request["item"]
+    return bool(attempt.file_operation("compare", item, spec["cwd"], attempt.stamp, attempt.sha256))
+
+
 def _list_items(attempt: AttemptContext) -> None:
     """Write the task's items to the spool file, from the command, the folder or the trigger."""
     spec, path = attempt.spec, attempt.request["spool"]
     if spec["steps"]:
-        with Spool(path) as spool:
+        with Spool(path, SecretHider(spec["item_secrets"] or {}).hide) as spool:
             _perform(attempt, spec["steps"][0], partial(run.perform, sink=spool.add_lines))
     elif spec["folder"] and spec["given"] is None:
         attempt.file_operation("scan", path, spec["folder"], spec["glob"], spec["settle"], spec["output"])
     else:
+        if spec["item_secrets"] is not None:
+            for item in spec["given"] or ():
+                refuse_markers(item)
         attempt.file_operation(
             "list", path, [""] if spec["given"] is None else spec["given"], bool(spec["folder"])
         )
@@ -168,7 +188,7 @@ def _perform_optional(attempt: AttemptContext, step: StepSpec) -> None:
         if failure.reason["code"] == "step.timeout":  # which is the whole attempt's
             raise
         attempt.output.end_step()
-        attempt.stdout = ""
+        attempt.stdout, attempt.output.last_stdout = "", b""
         cause = failure.reason["code"].removeprefix("step.").replace("_", " ")
         detail = failure.reason.get("status") or failure.reason.get("error") or ""
         attempt.output.note(f"the optional step {step['label']} failed: {cause} {detail}".strip())

@@ -243,3 +243,22 @@ def test_hashing_reports_progress_for_each_chunk(tmp_path):
     _, sha256 = fingerprint("big", str(tmp_path), lambda: calls.append(1))
     assert sha256 == hashlib.sha256(content).hexdigest()
     assert len(calls) == 3
+
+
+@pytest.mark.parametrize(
+    ("line", "warns"),
+    [
+        ('echo more >> "$CRONBEAT_ITEM"', True),
+        ('touch "$CRONBEAT_ITEM"', False),
+        ('rm "$CRONBEAT_ITEM"', False),
+    ],
+)
+def test_a_step_that_rewrites_its_own_item_is_pointed_out(steps, line, warns):
+    make_files(steps.home, "in/a")
+    spec = steps.spec(sh(line), source=Source(str(steps.home / "in")))
+    steps.start(spec, item=str(steps.home / "in/a"), fingerprint=[])
+    steps.until("fingerprint")
+    steps.supervisor.proceed()
+    end = steps.until("end")
+    assert end["outcome"] == "done"
+    assert ("changed while its steps ran" in end.get("output", "")) == warns

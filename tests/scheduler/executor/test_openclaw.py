@@ -80,3 +80,19 @@ def test_a_stopped_turn_is_aborted_and_one_past_our_timeout_is_not_repeated(step
     assert calls(steps)[-1] == {"command": "aborted"}
     end = steps.finish(built_in(steps, {"timeout": 0.2, "overtime": 0}, message="fake:hang"))
     assert (end["reason"]["code"], end["final"]) == ("step.timeout", True)
+
+
+@pytest.mark.parametrize("word", ["no-reply", "heartbeat"])
+def test_an_agent_with_nothing_to_say_succeeds_with_no_output(steps, word):
+    end = steps.finish(built_in(steps, message=f"fake:{word}"))
+    assert end["outcome"] == "done"
+    assert "stdout" not in end
+
+
+def test_any_other_incomplete_turn_fails(steps):
+    assert "could not generate" in reason_text(steps.finish(built_in(steps, message="fake:incomplete")))
+
+
+def test_an_expect_pattern_that_backtracks_is_stopped(steps):
+    step = Step("openclaw", "", extra={"message": "fake:flat", "expect": r"(.*.*.*.*)*!"})
+    assert "was stopped after 2" in reason_text(steps.run(step, path=PATH))

@@ -5,7 +5,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from scheduler.config.model import Skill, Step, TaskSnapshot
+from scheduler.config.model import Skill, Source, Step, TaskSnapshot
 from scheduler.config.options import Options
 from scheduler.executor.service.specs import only_says, says
 from tests.scheduler.executor.driver import argv, reason_text, sh
@@ -153,3 +153,27 @@ def test_an_exact_start_is_held_and_the_timeout_counts_from_it(steps):
     spec = steps.spec(sh("sleep 60"), options={"timeout": 0.1, "overtime": 0})
     assert steps.finish(spec, start_at=start_at)["reason"]["code"] == "step.timeout"
     assert time.time() >= start_at + 0.1
+
+
+def test_output_is_read_in_the_encoding_that_the_option_names(steps):
+    (steps.home / "gbk").write_bytes("磁盘已满".encode("gbk"))
+    split_in_a_character = sh("(head -c 3 gbk; sleep 0.05; tail -c +4 gbk) >&2; exit 1")
+    assert reason_text(steps.run(split_in_a_character, options={"output_encoding": "gbk"})).endswith(
+        "磁盘已满"
+    )
+    assert "set the option output_encoding" in steps.run(split_in_a_character)["output"]
+
+    steps.run(sh("cat gbk"), Step("say", "{stdout}"), options={"output_encoding": "gbk"})
+    assert [report["text"] for report in steps.seen("say")] == ["磁盘已满"]
+    _, items = steps.listing(Source(command="cat gbk; echo"), options={"output_encoding": "gbk"})
+    assert list(items) == ["磁盘已满"]
+
+
+def test_stdin_can_be_the_previous_step_s_output_but_never_a_part_of_it(steps):
+    copy = argv("tee", "copy", extra={"stdin": "{stdout}"})
+    steps.run(sh(r"printf 'a\377\n\n'"), Step("say", "between"), copy)
+    assert (steps.home / "copy").read_bytes() == b"a\xff\n\n"
+    steps.run(sh("echo half; exit 1", optional=True), copy)
+    assert (steps.home / "copy").read_bytes() == b""
+    assert "more than 200 bytes" in reason_text(steps.run(sh("seq 1000"), copy, output_cap=200))
+    assert steps.run(copy, builtin=True)["stdout"] == "{stdout}"

@@ -188,3 +188,28 @@ def test_falling_back_to_ps_on_linux_is_written_in_the_log(tmp_path, monkeypatch
     assert end["outcome"] == "done"
     assert "watching processes with ps" in end["output"]
     assert "prctl is not allowed" in end["output"]
+
+
+def test_large_payloads_do_not_stay_in_an_idle_supervisor_or_its_handle(steps):
+    size, count_bytes = 25 << 20, sh('wc -c < "$CRONBEAT_PAYLOAD"')
+    steps.run(sh("true"))
+    process = psutil.Process(steps.supervisor.pid)
+    at_rest = process.memory_info().rss
+    for _ in range(10):
+        spec = steps.spec(count_bytes, context={"payload": b"x" * size})
+        references = sys.getrefcount(spec)
+        assert int(steps.finish(spec)["stdout"]) == size
+        assert sys.getrefcount(spec) == references
+
+    eventually(lambda: process.memory_info().rss - at_rest < size / 4)
+    assert int(steps.finish(spec)["stdout"]) == size
+
+
+def test_a_stop_reaches_an_attempt_whose_spec_is_being_sent_again(steps):
+    dropped = steps.spec(sh("echo >> ran"), context={"payload": b"x" * 1_000_000})
+    steps.finish(dropped)
+    steps.run(sh("true"))
+    steps.start(dropped)
+    steps.supervisor.stop()
+    assert steps.until("end")["outcome"] == "stopped"
+    assert (steps.home / "ran").read_text() == "\n"

@@ -14,6 +14,7 @@ from scheduler.executor.supervisor.attempt import AttemptContext
 from scheduler.placeholders import fill
 
 MAX_ANSWER_BYTES = 16 * 1024 * 1024
+SILENT_REPLIES = ("NO_REPLY", "HEARTBEAT_OK")
 _checked: set[tuple[int, str]] = set()  # the spec and skill that were last found good
 
 
@@ -111,6 +112,8 @@ def _reply(attempt: AttemptContext, status: int, answer: dict[str, Any]) -> str:
     payloads = result.get("payloads") or answer.get("payloads")
     payloads = [_as_dict(each) for each in payloads] if isinstance(payloads, list) else []
     reply = "\n".join(str(each["text"]) for each in payloads if each.get("text")).strip()
+    if _chose_silence(result, reply, status):
+        return ""
     error = _as_dict(answer.get("error")).get("message") or answer.get("error")
     state = answer.get("status", "ok")
     cut_off = state == "timeout" or _as_dict(result.get("meta")).get("aborted")
@@ -126,6 +129,21 @@ def _reply(attempt: AttemptContext, status: int, answer: dict[str, Any]) -> str:
     if not reply:
         raise Failed("step.openclaw_empty")
     return reply
+
+
+def _chose_silence(result: dict[str, Any], reply: str, status: int) -> bool:
+    """Tell whether the agent answered that it has nothing to say.
+
+    OpenClaw's own cron counts that as a success, but its command line reports an incomplete turn.
+    """
+    meta = _as_dict(result.get("meta"))
+    if meta.get("aborted"):
+        return False
+    if not status and reply in SILENT_REPLIES:
+        return True
+    kind = _as_dict(meta.get("error")).get("kind")
+    said_nothing = str(meta.get("finalAssistantRawText")).strip() in SILENT_REPLIES
+    return said_nothing and (kind == "incomplete_turn" or not (status or kind or reply))
 
 
 def _as_dict(value: Any) -> dict[str, Any]:

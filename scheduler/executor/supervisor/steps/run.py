@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from scheduler.executor.failure import exit_failure
+from scheduler.executor.failure import Failed, exit_failure
 from scheduler.executor.output import encode
 from scheduler.executor.spec import StepSpec
 from scheduler.executor.supervisor.attempt import AttemptContext
@@ -18,6 +18,16 @@ def perform(attempt: AttemptContext, step: StepSpec, sink: Callable[[bytes], Non
     elif any("{" in argument or "}" in argument for argument in argv):
         values = attempt.values()
         argv = [fill(argument, values) for argument in argv]
-    stdin = attempt.scratch.write("stdin", encode(extra["stdin"])) if extra.get("stdin") else None
-    if status := attempt.execute(step, argv, stdin=stdin, sink=sink):
+    if status := attempt.execute(step, argv, stdin=_input_file(attempt, step), sink=sink):
         raise exit_failure(status, step["label"])
+
+
+def _input_file(attempt: AttemptContext, step: StepSpec) -> str | None:
+    """Write the step's standard input to a file and return its path, or return None if it has none."""
+    if step["pipes_previous"]:
+        content = attempt.output.last_stdout
+        if content is None:
+            raise Failed("step.stdin_cut", final=True, step=step["label"], most=attempt.spec["output_cap"])
+    else:
+        content = encode(step["extra"].get("stdin", ""))
+    return attempt.scratch.write("stdin", content) if content else None
