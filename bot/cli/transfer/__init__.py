@@ -17,22 +17,23 @@ from bot import envfile
 from bot.cli import print_json
 from bot.cli.home import declarations_of, open_home
 from bot.cli.transfer import crontab, listing, report
-from bot.cli.transfer.entry import Entry, Vault
+from bot.cli.transfer.imported import ImportedJob, SecretVariables
 from bot.cli.transfer.merge import merge
 from bot.locales import Translator
 from bot.settings import Settings, machine_zone
 from scheduler import fields as f
 from scheduler.config import Catalog
-from scheduler.config.files import MAX_BYTES, decode, read_bytes
-from scheduler.reasons import Refusal
+from scheduler.config.files import MAX_BYTES, decode_file, encoding_warning, read_bytes
+from scheduler.reasons import Reason, Refusal
 from storage import jobs
 from storage.db import database
 
 REST = "crontab.rest"  # in the home
 
 
-def _opened() -> tuple[Settings, Catalog]:
-    declarations = declarations_of(settings := open_home())
+def _settings_and_catalog() -> tuple[Settings, Catalog]:
+    settings = open_home()
+    declarations = declarations_of(settings)
     if declarations.problem:
         raise Refusal("common.text", text=declarations.problem)
     return settings, declarations.catalog
@@ -55,62 +56,69 @@ def import_(
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
 ) -> None:
     """Make paused jobs of a crontab, of OpenClaw's jobs, or of an export."""
-    name, text = _input(file)
-    settings, catalog = _opened()
+    name, raw = _input(file)
+    content = decode_file(raw, name)
+    text = content.text
+    settings, catalog = _settings_and_catalog()
     zone, now = f.zone(tz) if tz else machine_zone(), time.time()
-    kept = {key: entry.value for key, entry in envfile.read(settings.home / ".env").items()}
-    vault = Vault(dict(kept))
-    is_list = text.lstrip().startswith(("{", "["))
-    if is_list:
-        found = listing.read(text, name, catalog, tz=zone, now=now, vault=vault)
+    stored = {key: line.value for key, line in envfile.read(settings.home / ".env").items()}
+    secrets = SecretVariables(stored)
+    is_json = listing.looks_like_json(text)
+    warnings: list[Reason] = []
+    if is_json:
+        found, warnings = listing.read(text, name, catalog, tz=zone, now=now, secrets=secrets)
     else:
-        if system is None and re.search(r"/etc/crontab$|/cron\.d/", os.path.abspath(name)):
-            system = True
-        found = crontab.read(text, catalog, tz=zone, system=system, vault=vault)
-    if not is_list and found and not any(entry.skill for entry in found):
-        raise Refusal("transfer.not_a_crontab", file=name, line=found[0].at)
+        found = crontab.read(text, name, catalog, tz=zone, system=system, secrets=secrets)
+        if found and not any(job.skill for job in found):
+            raise Refusal("transfer.not_a_crontab", file=name, line=found[0].at)
+    if warning := encoding_warning(name, content):
+        warnings.append(warning)
 
-    def attempt(*, apply: bool) -> report.Outcome:
-        entries = [replace(entry) for entry in found]
-        outcome = report.Outcome(entries, applied=apply, resume=resume, is_list=is_list)
+    def attempt(*, apply: bool) -> report.ImportResult:
+        """Import copies of the jobs that were found, and roll that back unless `apply` is set."""
+        copies = [replace(job) for job in found]
+        result = report.ImportResult(copies, applied=apply, resume=resume, is_json=is_json, warnings=warnings)
         with suppress(_Preview), database.transaction():
-            merge(entries, catalog, now, resume=resume)
-            outcome.secrets = sorted(set(_keys_in(outcome.added)) & vault.values.keys() - kept.keys())
-            outcome.crontab = None if is_list else crontab.without(text, entries)
+            merge(copies, catalog, now, resume=resume)
+            new_keys = secrets.values.keys() - stored.keys()
+            result.secrets = sorted(new_keys.intersection(_env_keys(result.added)))
+            result.crontab = None if is_json else crontab.comment_out(text, copies)
             if not apply:
                 raise _Preview
-            _keep(outcome, vault, settings.home)  # before the commit: no job without its secrets
-        return outcome
+            _write_files(result, secrets, settings.home)  # before the commit: no job without its secrets
+        return result
 
     tr = Translator(settings.lang, settings.tz, now)
-    outcome = attempt(apply=yes)
+    result = attempt(apply=yes)
     if as_json:
-        print_json(report.data(outcome, tr))
+        print_json(report.data(result, tr))
         return
-    print(report.entries(outcome, tr, catalog))
-    if outcome.added and not yes and sys.stdin.isatty() and typer.confirm(tr("transfer.ask")):
-        outcome = attempt(apply=True)
-    print(report.closing(outcome, tr, settings.home / ".env", settings.home / REST))
+    print(report.overview(result, tr, catalog))
+    if result.added and not yes and sys.stdin.isatty() and typer.confirm(tr("transfer.ask")):
+        result = attempt(apply=True)
+    print(report.closing(result, tr, settings.home / ".env", settings.home / REST))
 
 
-def _keys_in(entries: list[Entry]) -> Iterator[str]:
-    for entry in entries:
-        yield from re.findall(r"\$\{(\w+)\}", str(entry.params.get("env", "")))
+def _env_keys(imported: list[ImportedJob]) -> Iterator[str]:
+    """Yield the keys of `.env` that these jobs refer to."""
+    for job in imported:
+        yield from re.findall(r"\$\{(\w+)\}", str(job.params.get("env", "")))
 
 
-def _keep(outcome: report.Outcome, vault: Vault, home: Path) -> None:
-    if outcome.secrets:
-        envfile.append(home / ".env", {key: vault.values[key] for key in outcome.secrets})
-    if outcome.crontab and outcome.taken:
+def _write_files(result: report.ImportResult, secrets: SecretVariables, home: Path) -> None:
+    """Add the new secrets to `.env`, and save the crontab that is left."""
+    if result.secrets:
+        envfile.append(home / ".env", {key: secrets.values[key] for key in result.secrets})
+    if result.crontab and result.taken:
         try:
             (home / REST).touch(mode=0o600)
-            (home / REST).write_text(outcome.crontab, encoding="utf-8")
+            (home / REST).write_text(result.crontab, encoding="utf-8")
         except OSError as error:
             raise Refusal("transfer.unwritable", file=str(home / REST), why=error.strerror) from None
 
 
-def _input(file: str | None) -> tuple[str, str]:
-    """What to call the input, and its text."""
+def _input(file: str | None) -> tuple[str, bytes]:
+    """Return what to call the input, and its bytes."""
     if file is None:
         file, raw = "crontab -l", _own_crontab()
     elif file == "-":
@@ -121,7 +129,7 @@ def _input(file: str | None) -> tuple[str, str]:
         raise Refusal("transfer.no_file", file=file)
     if raw.startswith(b"SQLite format 3"):
         raise Refusal("transfer.sqlite", file=file)
-    return file, decode(raw, file)
+    return file, raw
 
 
 def _own_crontab() -> bytes:
@@ -138,7 +146,7 @@ def export(
     as_json: Annotated[bool, typer.Option("--json", help="It is always JSON.")] = False,
 ) -> None:
     """Print every job as JSON that `import` reads back."""
-    _, catalog = _opened()
+    _, catalog = _settings_and_catalog()
     now = time.time()
-    written = [listing.written(job, catalog, now) for job in database.read(jobs.live)]
+    written = [listing.exported(job, catalog, now) for job in database.read(jobs.live)]
     print_json({"cronbeat": listing.VERSION, "jobs": written})

@@ -1,22 +1,24 @@
 """Jobs as JSON: what `export` writes and `import` reads back, and the way in for OpenClaw's lists."""
 
 import json
+import re
 from collections.abc import Mapping
 from typing import Any
 
 from bot.cli.transfer import openclaw
-from bot.cli.transfer.entry import Entry, Vault
+from bot.cli.transfer.imported import ImportedJob, SecretVariables, job_name
 from scheduler import fields as f
 from scheduler.config import Catalog
 from scheduler.config.options import ONLY_IN_THE_FILE, check_written
 from scheduler.definitions import options_of, schedule_of
-from scheduler.reasons import Refusal, make_reason
+from scheduler.reasons import Reason, Refusal, make_reason
 from storage.models import Job
 
 VERSION = 1
 
 
-def written(job: Job, catalog: Catalog, now: float) -> dict[str, Any]:
+def exported(job: Job, catalog: Catalog, now: float) -> dict[str, Any]:
+    """Return a job as `export` writes it, without its secrets."""
     try:
         schedule = schedule_of(job, catalog).portable()  # "tomorrow" must not move with the day of the import
     except Refusal:
@@ -33,43 +35,58 @@ def written(job: Job, catalog: Catalog, now: float) -> dict[str, Any]:
     }
 
 
-def read(text: str, file: str, catalog: Catalog, *, tz: str, now: float, vault: Vault) -> list[Entry]:
+def looks_like_json(text: str) -> bool:
+    """Return whether a text opens as JSON does, after any code fence or `//` comments."""
+    lines = (line.strip() for line in text.split("\n"))
+    first = next((line for line in lines if line and not line.startswith(("```", "//"))), "")
+    return first.startswith(("{", "["))
+
+
+def read(
+    text: str, file: str, catalog: Catalog, *, tz: str, now: float, secrets: SecretVariables
+) -> tuple[list[ImportedJob], list[Reason]]:
+    """Return the jobs of a JSON list, ours or OpenClaw's, and the warnings about the list as a whole."""
     try:
-        document = json.loads(text)
+        document = json.loads(re.sub(r"(?m)^```.*", "", text))  # as pasted from a chat
     except (ValueError, RecursionError) as error:
         raise Refusal("transfer.bad_json", file=file, line=getattr(error, "lineno", 1)) from None
-    document = {"jobs": document} if isinstance(document, list) else document
-    if not isinstance(jobs := document.get("jobs"), list):
+    if isinstance(document, list):
+        document = {"jobs": document}
+    if not isinstance(document.get("jobs"), list):
         raise Refusal("transfer.no_jobs", file=file)
     if document.get("cronbeat", VERSION) != VERSION:
         raise Refusal("transfer.newer", file=file)
-    entries = [Entry(at, "") for at in range(1, len(jobs) + 1)]
-    for entry, job in zip(entries, jobs, strict=True):
+    jobs = []
+    for at, source in enumerate(document["jobs"], 1):
+        job = ImportedJob(at, "")
+        jobs.append(job)
         try:
-            if "skill" in job:
-                _read_ours(entry, job, catalog)
+            if "prompt" in source and "payload" not in source:
+                job.name, job.why = job_name(str(source.get("name", ""))), make_reason("transfer.hermes")
+            elif "skill" in source:
+                _read_ours(job, source, catalog)
             else:
-                openclaw.read(entry, job, tz=tz, now=now, vault=vault)
+                openclaw.read(job, source, tz=tz, now=now, secrets=secrets)
         except Refusal as refusal:
-            entry.why = refusal.reason
+            job.why = refusal.reason
         except KeyError as error:
-            entry.why = make_reason("field.missing_key", key=error.args[0])
+            job.why = make_reason("field.missing_key", key=error.args[0])
         except (TypeError, ValueError, AttributeError, ArithmeticError, OSError):
-            entry.why = make_reason("transfer.odd_job")
-    return entries
+            job.why = make_reason("transfer.odd_job")
+    warnings = [make_reason("transfer.more_pages", n=len(jobs))] if document.get("hasMore") else []
+    return jobs, warnings
 
 
-def _read_ours(entry: Entry, job: Mapping[str, Any], catalog: Catalog) -> None:
-    entry.name, entry.named = f.text(job["name"]), True
-    entry.schedule, entry.skill = f.text(job["schedule"]), f.text(job["skill"])
-    entry.params, entry.options = f.mapping(job.get("params", {})), check_written(job.get("options", {}))
-    entry.chats, entry.enabled = (
-        list(f.several(f.text)(job.get("chats", []))),
-        not f.flag(job.get("paused", 0)),
-    )
-    if secret := ONLY_IN_THE_FILE & entry.options.keys():
+def _read_ours(job: ImportedJob, source: Mapping[str, Any], catalog: Catalog) -> None:
+    job.name, job.keeps_name = f.text(source["name"]), True
+    job.schedule, job.skill = f.text(source["schedule"]), f.text(source["skill"])
+    job.params = f.mapping(source.get("params", {}))
+    job.options = check_written(source.get("options", {}))
+    job.chats = list(f.several(f.text)(source.get("chats", [])))
+    job.enabled = not f.flag(source.get("paused", 0))
+    if secret := ONLY_IN_THE_FILE & job.options.keys():
         raise Refusal("skill.only_in_the_file", key=min(secret))
-    if entry.skill == "monitor":
-        raise Refusal("transfer.monitor", name=entry.name)
-    if job.get("tz") and job["tz"] != catalog.options(entry.skill, entry.options).tz:
-        entry.options["tz"] = f.zone(job["tz"])
+    if job.skill == "monitor":
+        raise Refusal("transfer.monitor", name=job.name)
+    if source.get("tz") and source["tz"] != catalog.options(job.skill, job.options).tz:
+        job.options["tz"] = f.zone(source["tz"])

@@ -1,11 +1,11 @@
-"""Makes jobs of the entries that no earlier import has taken. Call it in a transaction."""
+"""Stores the imported jobs that no earlier import has taken. Call it in a transaction."""
 
 import json
 import re
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Sequence
 
-from bot.cli.transfer.entry import Entry, numbered
+from bot.cli.transfer.imported import ImportedJob
 from scheduler import jobs
 from scheduler.config import Catalog
 from scheduler.reasons import Refusal
@@ -13,56 +13,71 @@ from storage import jobs as stored
 from storage.models import Job
 
 
-def merge(entries: Sequence[Entry], catalog: Catalog, now: float, *, resume: bool) -> None:
-    """Each entry ends up added, `known`, or with a `why`."""
-    _recognise([entry for entry in entries if not entry.why])
-    waiting = [entry for entry in entries if not (entry.why or entry.known)]
-    while waiting:  # `after JOB` may come ahead of that job
-        for entry in waiting:
-            _add(entry, catalog, now, paused=not (resume and entry.enabled))
-        blocked = [entry for entry in waiting if entry.why and entry.why["code"] == "job.unknown"]
-        waiting = blocked if len(blocked) < len(waiting) else []
+def merge(imported: Sequence[ImportedJob], catalog: Catalog, now: float, *, resume: bool) -> None:
+    """Add each job, or else mark it with `exists` or with `why` it cannot be added."""
+    _mark_existing([job for job in imported if not job.why])
+    queue = deque(job for job in imported if not (job.why or job.exists))
+    followers = defaultdict(list)  # by the job that they wait for: `after JOB` may come ahead of that job
+    last_numbers: dict[str, int] = {}
+    while queue:
+        job = queue.popleft()
+        name = job.name if job.keeps_name else _free_name(job.name, last_numbers)
+        try:
+            added = jobs.add(
+                catalog, now, name, job.schedule, job.skill, job.params, job.options, chats=job.chats
+            )
+        except Refusal as refusal:
+            job.why = refusal.reason
+            if refusal.code == "job.unknown":
+                followers[refusal.reason["name"].casefold()].append(job)
+            continue
+        job.name, job.why = added.name, None
+        if not (resume and job.enabled):
+            jobs.pause(added, catalog, now)
+        queue.extend(followers.pop(added.name.casefold(), []))
 
 
-def _work(job: Job | Entry) -> str:
+def _free_name(name: str, last_numbers: dict[str, int]) -> str:
+    """Return the first of NAME, NAME-2, … that no job has. The search goes on from where it last ended."""
+    while True:
+        number = last_numbers.setdefault(name, 1)
+        candidate = name if number == 1 else f"{name}-{number}"
+        if not stored.by_name(candidate):
+            return candidate
+        last_numbers[name] += 1
+
+
+def _work(job: Job | ImportedJob) -> str:
     return json.dumps([job.skill, job.params], sort_keys=True, default=str)
 
 
-def _recognise(entries: Sequence[Entry]) -> None:
-    """A job stands for one entry with the same work: by its schedule or, if that was edited, by its name."""
-    free = defaultdict(list)
-    for job in stored.live():
-        free[_work(job)].append(job)
+def _mark_existing(imported: Sequence[ImportedJob]) -> None:
+    """Pair imported jobs with stored ones that do the same work, each stored job at most once.
 
-    def same_times(job: Job, entry: Entry) -> bool:
-        return not entry.named and (job.schedule, job.options.get("tz")) == (
-            entry.schedule,
-            entry.options["tz"],
-        )
+    They pair by schedule first and then, in case the schedule was edited, by name. A name that we made up
+    may have been given a number.
+    """
+    by_times: dict[tuple[str, str, object], deque[Job]] = defaultdict(deque)
+    by_name: dict[tuple[str, str], deque[Job]] = defaultdict(deque)
+    by_stem: dict[tuple[str, str], deque[Job]] = defaultdict(deque)
+    for each in stored.live():
+        work, name = _work(each), each.name.casefold()
+        by_times[work, each.schedule, each.options.get("tz")].append(each)
+        by_name[work, name].append(each)
+        for stem in {name, re.sub(r"-\d+$", "", name)}:
+            by_stem[work, stem].append(each)
+    paired: set[int] = set()
 
-    def same_name(job: Job, entry: Entry) -> bool:
-        suffix = "" if entry.named else r"(-\d+)?"
-        return bool(re.fullmatch(re.escape(entry.name) + suffix, job.name, re.IGNORECASE))
+    def pair(job: ImportedJob, candidates: deque[Job]) -> None:
+        while candidates and not job.exists:
+            candidate = candidates.popleft()
+            if candidate.id not in paired:
+                paired.add(candidate.id)
+                job.name, job.exists = candidate.name, True
 
-    for same in (same_times, same_name):
-        for entry in entries:
-            candidates = [] if entry.known else free[_work(entry)]
-            if found := next((job for job in candidates if same(job, entry)), None):
-                candidates.remove(found)
-                entry.name, entry.known = found.name, True
-
-
-def _add(entry: Entry, catalog: Catalog, now: float, *, paused: bool) -> None:
-    name = entry.name
-    if not entry.named:
-        name = next(each for each in numbered(name, "-") if not stored.by_name(each))
-    try:
-        job = jobs.add(
-            catalog, now, name, entry.schedule, entry.skill, entry.params, entry.options, chats=entry.chats
-        )
-    except Refusal as refusal:
-        entry.why = refusal.reason
-        return
-    entry.name, entry.why = job.name, None
-    if paused:
-        jobs.pause(job, catalog, now)
+    for job in imported:
+        if not job.keeps_name:
+            pair(job, by_times[_work(job), job.schedule, job.options["tz"]])
+    for job in imported:
+        index = by_name if job.keeps_name else by_stem
+        pair(job, index[_work(job), job.name.casefold()])

@@ -7,53 +7,93 @@ from collections.abc import Mapping
 from datetime import UTC, datetime
 from typing import Any
 
-from bot.cli.transfer.entry import Entry, Vault, job_name
+from bot.cli.transfer.imported import ImportedJob, SecretVariables, job_name
 from scheduler import fields as f
 from scheduler.reasons import Refusal, make_reason
 from scheduler.schedules import interval_text, parse
 
-_WITHOUT_EQUIVALENT = ("pacing", "failureAlert", "toolsAllow", "model", "thinking")
+_WITHOUT_EQUIVALENT = (
+    "pacing",
+    "failureAlert",
+    "toolsAllow",
+    "model",
+    "fallbacks",
+    "thinking",
+    "lightContext",
+)
+_COMMAND_TIMEOUT = 600  # OpenClaw's default, in seconds
 
 
-def read(entry: Entry, job: Mapping[str, Any], *, tz: str, now: float, vault: Vault) -> None:
-    """Fills the entry in. A job of another shape than OpenClaw writes raises whatever it trips over."""
-    entry.name = job_name(str(job.get("name") or job.get("id") or job.get("jobId") or ""))
-    entry.enabled = f.flag(job.get("enabled", True))
-    if job.get("trigger"):
+def read(
+    job: ImportedJob, source: Mapping[str, Any], *, tz: str, now: float, secrets: SecretVariables
+) -> None:
+    """Fill a job in from one of OpenClaw's. One of an unknown shape raises whatever error it causes."""
+    job.name = job_name(str(source.get("name") or source.get("id") or source.get("jobId") or ""))
+    job.enabled = f.flag(source.get("enabled", True))
+    if source.get("declarationKey"):
+        raise Refusal("transfer.housekeeping")
+    if source.get("trigger"):
         raise Refusal("transfer.condition")
-    schedule, payload, delivery = job["schedule"], job["payload"], job.get("delivery") or {}
-    entry.options = {"tz": f.zone(schedule.get("tz") or tz), "retries": 0}  # a turn may not be safe to repeat
-    entry.schedule = _schedule(schedule, job.get("createdAtMs"), entry.options["tz"], now)
-    limit = payload.get("timeoutSeconds")
+    schedule, payload = source["schedule"], source["payload"]
+    job.options = {"tz": f.zone(schedule.get("tz") or tz), "retries": 0}  # a turn may not be safe to repeat
+    job.schedule = _schedule(schedule, source.get("createdAtMs"), job.options["tz"], now)
     match payload["kind"]:
         case "agentTurn":
-            entry.skill, entry.params = "openclaw", {"message": payload["message"]}
-            entry.params |= {"agent": job["agentId"]} if job.get("agentId") else {}
-            if job.get("sessionTarget", "isolated") != "isolated":
-                entry.notes.append(make_reason("transfer.session"))
-        case "systemEvent":
-            entry.skill, entry.params = "remind", {"text": payload["text"]}
-            entry.notes.append(make_reason("transfer.event"))
+            _set_agent_turn(job, source, payload["message"])
+        case "systemEvent":  # an instruction that the agent reads in its main session
+            _set_agent_turn(job, {**source, "sessionTarget": "main"}, payload["text"])
         case "command":
-            own = f.table_of(f.text)(payload.get("env") or {})
-            env = own and {key: os.environ[key] for key in ("PATH", "HOME") if key in os.environ} | own
-            command = shlex.join(payload["argv"]) if isinstance(payload["argv"], list) else payload["argv"]
-            entry.runs(command, payload.get("cwd") or "", payload.get("input") or "", env, vault)
-            entry.options["heartbeat"] = "process"
-            limit = 600 if limit is None else limit
+            _set_command(job, payload, secrets)
         case kind:
             raise Refusal("transfer.kind", kind=str(kind))
-    if limit is not None:
-        entry.options["timeout"] = f"{limit}s"
-    if delivery.get("mode") == "announce":
-        entry.options["notify"] = "output"
-    if delivery.get("mode", "none") != "none":
-        entry.notes.append(make_reason("transfer.delivery"))
-    if dropped := [key for key in _WITHOUT_EQUIVALENT if job.get(key) or payload.get(key) is not None]:
-        entry.notes.append(make_reason("transfer.dropped", keys=dropped))
+    if payload.get("timeoutSeconds") is not None:
+        job.options["timeout"] = f"{payload['timeoutSeconds']}s"
+    delivery = _delivery_mode(source)
+    if delivery == "announce":
+        job.options["notify"] = "output"
+    if delivery != "none":
+        job.warnings.append(make_reason("transfer.delivery"))
+    settings = {**source, **payload}
+    # `toolsAllow = ["*"]` restricts nothing, and OpenClaw writes it for every job.
+    if dropped := [key for key in _WITHOUT_EQUIVALENT if settings.get(key) not in (None, False, ["*"])]:
+        job.warnings.append(make_reason("transfer.dropped", keys=dropped))
+
+
+def _set_agent_turn(job: ImportedJob, source: Mapping[str, Any], message: str) -> None:
+    job.skill, job.params = "openclaw", {"message": message}
+    if source.get("agentId"):
+        job.params["agent"] = source["agentId"]
+    if source.get("sessionTarget", "isolated") != "isolated":
+        job.warnings.append(make_reason("transfer.session"))
+
+
+def _set_command(job: ImportedJob, payload: Mapping[str, Any], secrets: SecretVariables) -> None:
+    env = f.table_of(f.text)(payload.get("env") or {})
+    if env:  # a `shell` job with variables of its own inherits none
+        env = {key: os.environ[key] for key in ("PATH", "HOME") if key in os.environ} | env
+    command = shlex.join(payload["argv"]) if isinstance(payload["argv"], list) else payload["argv"]
+    words = " ".join(secrets.assignment(name, value) for name, value in env.items())
+    job.set_command(command, payload.get("cwd") or "", payload.get("input") or "", words)
+    job.options |= {"heartbeat": "process", "timeout": f"{_COMMAND_TIMEOUT}s"}
+
+
+def _delivery_mode(source: Mapping[str, Any]) -> str:
+    """Return where a job's answer goes: `announce` (to a chat), `webhook` or `none`.
+
+    Older versions say so in the payload, with `deliver` or just a recipient, or call the mode `deliver`.
+    """
+    payload, delivery = source["payload"], source.get("delivery") or {}
+    if mode := delivery.get("mode"):
+        return "announce" if mode == "deliver" else f.choice("announce", "webhook", "none")(mode)
+    if payload["kind"] == "systemEvent":  # the main session answers in its owner's chat
+        return "announce"
+    if payload.get("deliver") is False:
+        return "none"
+    return "announce" if payload.get("deliver") or payload.get("to") or delivery.get("to") else "none"
 
 
 def _schedule(schedule: Mapping[str, Any], created_ms: float | None, tz: str, now: float) -> str:
+    """Return our text for one of OpenClaw's schedules."""
     match schedule.get("kind") or ("cron" if "cron" in schedule or "expr" in schedule else None):
         case "cron":
             line = schedule.get("expr") or schedule["cron"]
@@ -64,7 +104,7 @@ def _schedule(schedule: Mapping[str, Any], created_ms: float | None, tz: str, no
             return parse(line, tz=tz, anchor=now, dialect="unix").portable()
         case "every":
             start = schedule.get("anchorMs", created_ms)
-            return interval_text(schedule["everyMs"] / 1000, start and start / 1000)
+            return interval_text(schedule["everyMs"] / 1000, start / 1000 if start else None)
         case "at":
             at = schedule.get("at") or schedule["atMs"]
             if re.fullmatch(r"\d{10,}", str(at)):

@@ -1,12 +1,16 @@
 import json
 import os
 import pwd
+import random
 from types import SimpleNamespace
 
 import pytest
 
 from bot.cli import transfer
-from bot.cli.transfer.crontab import name_for, split_input
+from bot.cli.transfer import crontab as crontab_reader
+from bot.cli.transfer.crontab import split_input
+from bot.cli.transfer.imported import SecretVariables
+from bot.cli.transfer.naming import name_for
 from storage.db import database
 from tests.refusals import refusal
 
@@ -31,7 +35,7 @@ def cli(tmp_path, capsys, monkeypatch):
 
     def take(content, name="input", **flags):
         raw = content if isinstance(content, bytes) else content.encode()
-        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_bytes(raw)
         transfer.import_(str(tmp_path / name), **{"yes": True, "tz": "Europe/Paris", "as_json": True} | flags)
         return json.loads(capsys.readouterr().out)
@@ -40,14 +44,16 @@ def cli(tmp_path, capsys, monkeypatch):
         transfer.export()
         return json.loads(capsys.readouterr().out)
 
-    def move_house():
+    def switch_home():
         database.disconnect()
         monkeypatch.setenv("CRONBEAT_HOME", str(tmp_path / "other"))
 
     def jobs():
         return {job["name"]: job for job in export()["jobs"]}
 
-    yield SimpleNamespace(take=take, export=export, jobs=jobs, move_house=move_house, home=tmp_path / "home")
+    yield SimpleNamespace(
+        take=take, export=export, jobs=jobs, switch_home=switch_home, home=tmp_path / "home"
+    )
     if database.db.obj:
         database.disconnect()
 
@@ -58,7 +64,8 @@ def test_a_crontab_is_previewed_then_imported_paused_and_only_once(cli):
     assert not (cli.home / ".env").exists()
 
     done = cli.take(CRONTAB.replace("\n", "\r\n").encode("gbk"))
-    assert done == preview | {"applied": True}
+    assert done == preview | {"applied": True, "warnings": done["warnings"]}
+    assert (preview["warnings"], ["GB" in each for each in done["warnings"]]) == ([], [True])
     jobs = cli.jobs()
     assert {name: (job["schedule"], job["tz"], job["paused"]) for name, job in jobs.items()} == {
         "backup": ("0 2 * * *", "Europe/Paris", True),
@@ -149,6 +156,12 @@ def test_percent(written, parts):
         (". ~/.profile; LANG=C '/opt/sync.sh'", "sync"),
         ("/srv/all.sh", "all-job"),
         ("cd /", "cron-job"),
+        ("task daily_sign.js now", "daily_sign"),
+        ("cd /srv && python3 manage.py clearsessions >> log 2>&1", "clearsessions"),
+        ("python3 manage.py > /tmp/out", "manage"),
+        ("su - www -s /bin/sh -c 'cd /srv && ./rotate.sh'", "rotate"),
+        ("sudo -H -u postgres vacuumdb -a", "vacuumdb"),
+        ("npm run sitemap", "sitemap"),
     ],
 )
 def test_names(command, name):
@@ -191,7 +204,8 @@ def test_openclaw_s_jobs(cli):
     assert (tidy["schedule"], tidy["options"]["timeout"]) == ("rate(1 hour) from 2027-01-15T08:00:00Z", "30s")
     assert (report["paused"], tidy["paused"]) == (False, True)
     assert done["added"][2]["schedule"] == "2099-03-01T01:00:00+00:00"
-    assert renew["params"] == {"text": "Renew"}
+    assert (renew["skill"], renew["params"]) == ("openclaw", {"message": "Renew"})
+    assert renew["options"]["notify"] == "output"
     assert cli.take(json.dumps(listed))["already"] == ["晨-报", "tidy", "renew"]
 
 
@@ -213,7 +227,7 @@ def test_an_export_moves_jobs_to_a_home_in_another_zone(cli, monkeypatch):
     assert cli.take(json.dumps(exported))["already"] == ["站会", "then"]
     assert "站会" in cli.take(json.dumps([listed[1] | {"params": {"text": "x"}}]))["left"][0]["why"]
 
-    cli.move_house()
+    cli.switch_home()
     monkeypatch.setenv("TZ", "UTC")
     cli.take(json.dumps(exported), resume=True)
     assert cli.jobs() == {name: job | {"options": {"tz": "Asia/Shanghai"}} for name, job in before.items()}
@@ -223,6 +237,7 @@ def test_an_export_moves_jobs_to_a_home_in_another_zone(cli, monkeypatch):
     ("content", "says"),
     [
         ('{"jobs": [\n{', "line 2: this is not valid JSON"),
+        ('// mine\n{"jobs": []}', "line 1: this is not valid JSON"),
         ('{"ok": false}', "no list of “jobs”"),
         ('{"cronbeat": 2, "jobs": []}', "newer cronbeat"),
         ("Dear diary,\ntoday", "neither a crontab nor JSON"),
@@ -244,3 +259,141 @@ def test_with_no_file_it_asks_crontab(tmp_path, monkeypatch, capsys):
     assert "+ tar: @hourly" in printed
     assert r"write \%" in printed
     assert "Add --yes" in printed
+
+
+def test_a_first_word_that_may_be_an_unknown_user_is_pointed_out(cli):
+    lines = "0 1 * * * release /srv/ship.sh\n0 2 * * * release sh x\n0 3 * * * qq sign.js\n0 4 * * * sh /x\n"
+    warnings = [" ".join(job["warnings"]) for job in cli.take(lines, yes=False)["added"]]
+    assert ["“release”" in each and "--system" in each for each in warnings] == [True, True, False, False]
+    assert not any(job["warnings"] for job in cli.take(lines, yes=False, system=False)["added"])
+    assert "runs as release" in cli.take(lines, yes=False, system=True)["left"][0]["why"]
+
+
+def test_a_project_s_file_at_a_system_path_is_read_by_its_lines(cli):
+    lines = "@hourly ./sweep.py carts\n0 3 * * * sh /srv/dump.sh\n"
+    done = cli.take(lines, "shop/etc/crontab", yes=False)
+    assert [job["params"]["command"] for job in done["added"]] == ["./sweep.py carts", "sh /srv/dump.sh"]
+    assert "“sh” is read as a program" in done["added"][1]["warnings"][0]
+    left = cli.take(lines, system=True)["left"]
+    assert ["looks like a command" in each["why"] and "--user" in each["why"] for each in left] == [
+        True,
+        True,
+    ]
+
+
+@pytest.mark.parametrize(
+    "schedule",
+    ["0 30 9 * * MON-FRI", "0 0 8 * * sat,sun", "*/15 * * * * * *", "0 0 9 ? * 6#3 2030", "0 0 9 * * ?"],
+)
+@pytest.mark.parametrize("name", ["input", "cron.d/x"])
+def test_a_seconds_field_is_named_and_never_taken_for_the_command(cli, schedule, name):
+    done = cli.take(f"{schedule} /srv/a.sh\n0 1 * * * 7z a x\n", name)
+    assert [job["params"]["command"] for job in done["added"]] == ["7z a x"]
+    assert f"“{schedule}” has more than cron's five time fields: a seconds field" in done["left"][0]["why"]
+
+
+def test_tz_does_not_move_the_schedule_and_a_warning_says_so(cli):
+    first, second = cli.take("TZ=Asia/Tokyo\n0 9 * * * a\nCRON_TZ=Asia/Tokyo\n0 9 * * * b\n")["added"]
+    assert first["options"]["tz"] == "Europe/Paris"
+    assert "CRON_TZ=Asia/Tokyo" in first["warnings"][0]
+    assert (second["options"]["tz"], second["warnings"]) == ("Asia/Tokyo", [])
+
+
+DAILY = {"kind": "cron", "expr": "0 7 * * *"}
+
+
+@pytest.mark.parametrize(
+    ("payload", "more", "notify", "warned_of"),
+    [
+        ({"deliver": True, "channel": "feishu"}, {}, "output", "delivery target"),
+        ({"to": "chat:oc_1"}, {}, "output", "delivery target"),
+        ({}, {"delivery": {"mode": "deliver"}}, "output", "delivery target"),
+        ({"deliver": False, "to": "chat:oc_1"}, {}, None, None),
+        ({"deliver": True}, {"delivery": {"mode": "none"}}, None, None),
+        ({"lightContext": True}, {}, None, "lightContext"),
+        ({"toolsAllow": ["*"], "lightContext": False}, {}, None, None),
+        ({"toolsAllow": []}, {}, None, "toolsAllow"),
+    ],
+)
+def test_openclaw_s_older_and_optional_fields(cli, payload, more, notify, warned_of):
+    listed = [claw("a", DAILY, {"kind": "agentTurn", "message": "hi"} | payload, **more)]
+    (job,) = cli.take(json.dumps(listed))["added"]
+    assert job["options"].get("notify") == notify
+    assert [warned_of in each for each in job["warnings"]] == ([True] if warned_of else [])
+
+
+def test_housekeeping_a_hermes_job_and_a_paged_list_are_each_explained(cli):
+    hermes = {"name": "notes", "prompt": "Sum up", "schedule": DAILY, "skill": None}
+    done = cli.take(json.dumps({"jobs": [claw("own", DAILY, declarationKey="k"), hermes], "hasMore": True}))
+    assert [each["name"] for each in done["left"]] == ["own", "notes"]
+    assert "its own upkeep" in done["left"][0]["why"]
+    assert "Hermes files are not read" in done["left"][1]["why"]
+    assert "more jobs than the 2" in done["warnings"][0]
+
+
+def test_a_list_in_a_code_fence_is_read_and_an_unknown_delivery_is_not_guessed(cli):
+    listed = [claw("a", DAILY), claw("b", DAILY, delivery={"mode": "anounce"})]
+    done = cli.take(f"```json\n{json.dumps(listed)}\n```\n")
+    assert [job["name"] for job in done["added"]] == ["a"]
+    assert "announce" in done["left"][0]["why"]
+
+
+def read_crontab(text):
+    catalog = SimpleNamespace(defaults={})
+    return crontab_reader.read(text, "input", catalog, tz="UTC", system=None, secrets=SecretVariables({}))
+
+
+def test_the_limits_of_a_crontab_are_named():
+    assert "more than 10000" in refusal(read_crontab, "A=1\n" * 10_001)
+    too_many, few = read_crontab(f"A={'x' * 16_000}\n@daily a\nA=x\n@daily a\n")
+    assert (too_many.why["code"], few.why) == ("transfer.many_variables", None)
+
+
+@pytest.mark.timeout(60)  # it takes seconds, and any one of these lines would take minutes in quadratic time
+def test_long_runs_of_any_piece_neither_crash_nor_stall_the_reader():
+    starts = ["", "A=", "A=b", "KEY='", "0 2 * * * ", "0 2 * * * a", "0 2", "@daily su ", "0 2 * * * sudo "]
+    runs = [" ", "\t", "a", "1", "\\", "'", "&", "* ", "sun", "su ", "-u ", "a/", "=", "${", "%"]
+    pieces = [*starts, *runs, "\n", "\r", "\0", "名", "x"]
+    chosen = random.Random(12)
+    for start in starts:
+        for run in runs:
+            line = start + run * (200_000 // len(run)) + chosen.choice(["x", "!", "'"])
+            assert read_crontab(f"{line}\n@daily last\n")[-1].name == "last"
+    for _ in range(1000):
+        text = "".join(chosen.choices(pieces, k=chosen.randrange(12)))
+        assert all(job.why or job.params["command"] for job in read_crontab(text))
+
+
+def test_a_secret_that_changes_on_every_line_gets_a_key_for_each_value():
+    jobs = read_crontab("".join(f"TOKEN={n % 4000}\n@daily a\n" for n in range(5000)))
+    assert "${IMPORTED_TOKEN_4000}" in jobs[3999].params["env"]
+    assert jobs[4000].params["env"] == jobs[0].params["env"]
+
+
+def test_a_job_of_any_shape_is_taken_or_explained(cli):
+    values = [None, True, -1, 1e300, "", " ", "x", "\0", [], [1], {}, {"kind": []}]
+    chosen = random.Random(12)
+    samples = [
+        claw("a", DAILY, delivery={"mode": "announce"}),
+        claw("a", {"kind": "every", "everyMs": 60_000, "anchorMs": 1}, {"kind": "systemEvent", "text": "x"}),
+        claw(
+            "a", {"kind": "at", "at": "2099-01-01"}, {"kind": "command", "argv": ["a"], "env": {}, "cwd": "/"}
+        ),
+        {
+            "name": "a",
+            "schedule": "@daily",
+            "skill": "remind",
+            "params": {"text": "x"},
+            "options": {},
+            "tz": "UTC",
+        },
+    ]
+    listed = []
+    for _ in range(400):
+        job = json.loads(json.dumps(chosen.choice(samples)))
+        table = chosen.choice([job, *(each for each in job.values() if each and isinstance(each, dict))])
+        table[chosen.choice(list(table))] = chosen.choice(values)
+        listed.append(job)
+    done = cli.take(json.dumps(listed), yes=False)
+    assert len(done["added"]) + len(done["left"]) == 400
+    assert all(each["why"] for each in done["left"])
