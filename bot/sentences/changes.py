@@ -1,0 +1,223 @@
+"""Tells which change a sentence asks for, and whether every word is accounted for."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+from bot.sentences import mood, scheduling, slots
+from bot.sentences.model import Cause, Command, Reading, Slot
+from bot.sentences.sentence import COURTESY, Sentence, any_is, unknown_size
+from bot.sentences.tokens import Token
+from bot.sentences.words import CHANGE_KINDS, VERBS
+from scheduler.reasons import Refusal
+
+_ALWAYS = f"{COURTESY} job jobs it le can question now"
+_SEVERAL = "all each and pattern prefix"
+
+
+@dataclass(frozen=True)
+class Intent:
+    """One way to ask for a change. `needs` and `takes` are kinds of `words.py` and `marks`."""
+
+    verb: str
+    needs: str  # the kind of its verb, then the other kinds that it needs. `a/b` is either
+    takes: str  # the further kinds that it accounts for
+    build: Callable[[Sentence, str], Command]
+    doubt: Cause | None = None  # why it always asks first
+
+
+_PERIOD = f"time until to awhile next again {_SEVERAL}"
+_SKIP = f"time next this_time count run history usual on {_SEVERAL}"
+_MUTE = f"{_PERIOD} alerts notices remind me from run usual on turn"
+_EDIT = f"remind time to from run timing details forever count on after {_SEVERAL}"
+_TASK = "task_id failed items earlier_on this_time recent"
+
+# The first that fits is taken.
+INTENTS = (
+    Intent("rename", "rename", "to called unknown", slots.rename),
+    Intent("allow", "allow/edit/add mention admin", "to with", slots.allow, Cause.DESTRUCTIVE),
+    Intent("allow", "allow mention", "to with", slots.allow, Cause.DESTRUCTIVE),
+    Intent("edit", "edit/add/owner owner mention", "to", slots.owner),
+    Intent("add", "add/run skill no_job repeats", "time run with called on to weak", scheduling.add_job),
+    Intent("edit", "edit skill", "skills to with", slots.skill),
+    Intent("undo", "undo", "earlier_on recent edit remove me", slots.undo),
+    Intent("mute", "unmute", f"alerts notices {_SEVERAL}", slots.unmute),
+    Intent("mute", "cancel mute", "alerts notices", slots.unmute, Cause.TWO_READINGS),
+    Intent("resume", "cancel pause", "", slots.on_jobs, Cause.TWO_READINGS),
+    Intent("mute", "resume alerts/notices", "turn on", slots.unmute),
+    Intent("mute", "mute", _MUTE, scheduling.mute),
+    Intent("mute", "not_notify", _MUTE, scheduling.mute),
+    Intent("mute", "pause/snooze/ignore alerts/notices job", _MUTE, scheduling.mute),
+    Intent("mute", "pause alerts/notices", _MUTE, scheduling.mute),
+    Intent("snooze", "snooze", "time alerts alert_id remind me again", scheduling.snooze),
+    Intent("edit", "edit/run/add repeats", _EDIT, scheduling.edit),
+    Intent("edit", "edit time/timing/details/after", _EDIT, scheduling.edit),
+    Intent("edit", "run forever time", _EDIT, scheduling.edit),
+    Intent("ignore", "ignore/skip failed", _TASK, slots.on_task, Cause.DESTRUCTIVE),
+    Intent("pause", "skip/not_run length/until", f"{_PERIOD} run", scheduling.pause),
+    Intent("skip", "skip", _SKIP, scheduling.skip),
+    Intent("cancel", "cancel/pause current/task_id", f"{_TASK} run", slots.on_task, Cause.DESTRUCTIVE),
+    Intent("pause", "pause length/until", f"{_PERIOD} run turn remind", scheduling.pause),
+    Intent("pause", "pause resume time", _PERIOD, scheduling.pause),
+    Intent("pause", "pause clock", _PERIOD, scheduling.pause),
+    Intent("skip", "not_run/cancel/pause/remove next/count/stretch", _SKIP, scheduling.skip),
+    Intent("skip", "not_run this_time", _SKIP, scheduling.skip),
+    Intent("remove", "remove", f"remind forever {_SEVERAL}", slots.each_job, Cause.DESTRUCTIVE),
+    Intent("remove", "cancel remind", "", slots.each_job, Cause.DESTRUCTIVE),
+    Intent("cancel", "cancel", f"{_TASK} run", slots.on_task, Cause.DESTRUCTIVE),
+    Intent("ignore", "ignore", _TASK, slots.on_task, Cause.DESTRUCTIVE),
+    Intent("pause", "pause", f"{_PERIOD} run turn remind", scheduling.pause),
+    Intent("pause", "not_run le/again/order/awhile/forever", _PERIOD, scheduling.pause, Cause.TWO_READINGS),
+    Intent("resume", "resume", f"paused again run turn on usual details remind {_SEVERAL}", slots.on_jobs),
+    Intent("retry", "retry", f"{_TASK} count again run", slots.on_task),
+    Intent("retry", "run again failed/task_id", f"{_TASK} count", slots.on_task),
+    Intent("resume", "usual not_pause", "run", slots.on_jobs, Cause.TWO_READINGS),
+    Intent("resume", "usual job order", "", slots.on_jobs, Cause.TWO_READINGS),
+    Intent("run", "run", "again count off", slots.run),
+    Intent("ack", "ack", "alerts alert_id all each me failed", slots.ack),
+    Intent("edit", "edit job", _EDIT, scheduling.edit),
+)
+
+
+def read_change(sentence: Sentence) -> Reading | None:
+    """None if the sentence names no change, or asks about one instead of for it."""
+    verbs, consumed = _verbs(sentence)
+    if verbs:
+        _set_aside_reasons(sentence)
+    present = _marks(sentence) | verbs.keys()
+    for intent in INTENTS:
+        first, *others = (need.split("/") for need in intent.needs.split())
+        found = [verbs[kind] for kind in first if kind in verbs]
+        if found and all(present.intersection(need) for need in others):
+            return _read_as(sentence, intent, found[0], consumed)
+    if any(kind.startswith("not_") for kind in verbs) and not sentence.has("why how question"):
+        return sentence.nothing(Cause.NEGATED)
+    return None
+
+
+def _set_aside_reasons(sentence: Sentence) -> None:
+    """In 今天断电，备份先停了 the 今天 belongs to the reason, so count it as left over."""
+    for at, token in enumerate(sentence.tokens):
+        if token.is_("time") and not token.when.has("clock", "every", "length"):
+            clause = sentence.clause(token)
+            if any_is(clause, "unknown") and not any_is(clause, f"job {VERBS}"):
+                sentence.tokens[at] = replace(token, kinds=frozenset({"aside"}))
+
+
+def _verbs(sentence: Sentence) -> tuple[dict[str, Token], dict[Token, Token]]:
+    """The verbs by kind, where a negated one is `not_KIND`; and the word that negates each of those."""
+    verbs: dict[str, Token] = {}
+    negations: dict[Token, Token] = {}
+    for token in sentence.tokens:
+        kinds = set(token.kinds & (CHANGE_KINDS | {"owner"}))
+        if (
+            token.is_("off on")
+            and any_is(sentence.clause(token), "turn")
+            and sentence.beside(token, 1).kinds != {"time"}
+        ):
+            kinds.add("pause" if token.is_("off") else "resume")
+        if token.text == "try" and not sentence.has("again"):
+            kinds.clear()
+        if token.is_("off") and any(each.text == "kick" for each in sentence.tokens):
+            kinds.discard("pause")
+        negation = _negation(sentence, token) if kinds or token.is_("alerts notices job") else None
+        if negation and token.is_("job"):  # "no backup tonight", 今晚别备份了
+            if sentence.beside(negation, 1, "again filler") == token and not any_is(
+                sentence.clause(token), VERBS
+            ):
+                verbs["not_run"], negations[token] = token, negation
+        elif negation:
+            negations[token] = negation
+            is_noise = token.is_("alerts notices remind snooze") or (
+                token.is_("run weak") and sentence.has("alerts notices")
+            )
+            for kind in ["notify"] if is_noise else kinds:
+                verbs.setdefault(f"not_{kind}", token)
+        else:
+            for kind in kinds:
+                if kind not in verbs or verbs[kind].is_("weak"):
+                    verbs[kind] = token
+    is_hurried = sentence.has("now") or any(token.text in ("一下", "下") for token in sentence.tokens)
+    if not verbs and is_hurried and sentence.has("job") and sentence.has_only(f"{COURTESY} job now count"):
+        verbs["run"] = sentence.find("job")[0]  # the name is the verb: 备份一下
+    if (
+        not verbs
+        and sentence.has("job")
+        and sentence.has("please")
+        and sentence.has_only(f"{COURTESY} job time")
+    ):
+        is_schedule = any(token.when.has("clock", "every") for token in sentence.find("time"))
+        if is_schedule:  # "I want backup at 5am"
+            verbs["edit"] = sentence.find("job")[0]
+    return verbs, negations
+
+
+def _negation(sentence: Sentence, verb: Token) -> Token | None:
+    """The "not" that reaches this word: one earlier in its clause, with no other verb between them."""
+    for token in reversed(sentence.tokens[: sentence.tokens.index(verb)]):
+        if token.is_("not"):
+            return token
+        if token.is_("comma le") or (token.is_(VERBS) and not token.is_("weak")):
+            break
+    return None
+
+
+def _marks(sentence: Sentence) -> set[str]:
+    """The kinds of the words that are no verbs, and marks for what its times are like."""
+    marks = {kind for token in sentence.tokens for kind in token.kinds} - CHANGE_KINDS
+    if not sentence.has("job"):
+        marks.add("no_job")
+    if sentence.has("remind"):
+        marks.add("remind")
+    for token in sentence.find("time"):
+        if token.when.has("clock") and not sentence.beside(token, 1).is_("of"):
+            marks.add("clock")
+        if token.when.is_length:
+            marks.add("length")
+        elif sentence.beside(token, -1).is_("until to") and not sentence.has("edit"):
+            marks.add("until")
+        elif not token.when.has("every", "cron"):
+            marks.add("stretch")
+        if token.when.repeats:
+            marks.add("repeats")
+    return marks
+
+
+def _read_as(
+    sentence: Sentence, intent: Intent, verb: Token, negations: dict[Token, Token]
+) -> Reading | None:
+    clause = sentence.clause(verb)
+    if intent.verb == "rename":  # the new name may be made of any words
+        clause = [token for token in clause if token.start <= verb.start or token.is_("le question")]
+    if sentence.has("doubt if") or (sentence.has("or") and sentence.has("not question")):
+        return sentence.nothing(Cause.WONDERING)
+    if mood.is_a_query(sentence, verb, clause):
+        return None
+    if cause := mood.objection(sentence, intent.verb, verb, clause, verb in negations):
+        return sentence.nothing(cause)
+    if sentence.has("planned except"):
+        return sentence.unread(Cause.UNSUPPORTED, intent.verb)
+
+    accounted = f"{_ALWAYS} {intent.takes} {intent.needs.replace('/', ' ')}"
+    left = [t for t in sentence.tokens if not t.is_(accounted) and t != verb and t != negations.get(verb)]
+    if sentence.has("add") and sentence.has("jobs") and intent.verb == "edit" and unknown_size(left):
+        return sentence.unread(about="add")  # a new job, with no skill that is known
+    if not sentence.has("skill") and mood.is_about_something_else(sentence, verb, left):
+        return None if sentence.has("look add") else sentence.nothing(Cause.OFF_TOPIC)
+    if intent.doubt:
+        sentence.doubts.append(intent.doubt)
+    if any(
+        token.is_("near") and not (token.is_("job") and Slot.JOB in sentence.answers)
+        for token in sentence.tokens
+    ):
+        sentence.doubts.append(Cause.NEAR)
+    if left:
+        sentence.doubts.append(Cause.LEFT_OVER)
+    if mood.may_be_a_remark(sentence, intent.verb, verb, verb in negations) or mood.is_loosely_said(
+        sentence, intent.verb, verb
+    ):
+        sentence.doubts.append(Cause.TWO_READINGS)
+    try:
+        return sentence.propose(intent.build(sentence, intent.verb))
+    except Refusal as refusal:
+        jobs = [token.names[0] for token in sentence.find("job")]
+        return sentence.ask(Slot.TIME, intent.verb, jobs[0] if jobs else None, reason=refusal.reason)

@@ -1,0 +1,311 @@
+"""Reads a new reminder: who is reminded, when, and of what."""
+
+import re
+import unicodedata
+
+from bot.sentences import times
+from bot.sentences.model import Cause, Reading, Scene, Slot
+from bot.sentences.sentence import COURTESY, Sentence, Stop, any_is
+from bot.sentences.spelling import HAN, fold
+from bot.sentences.times import Piece, When
+from bot.sentences.tokens import Token, tokenize
+from bot.sentences.words import VERBS, WORDS
+from scheduler.reasons import Refusal
+
+_BEFORE_THE_VERB = f"{COURTESY} time can add weak me everyone it on to mention forever again count"
+_ABOUT_A_JOB = "pause resume skip remove cancel mute unmute rename undo list which look why how when"
+# Between the verb and the text. Single words, since most fillers also start ordinary ones: 给妈打电话.
+_OPENERS = {"一下", "一声", "就是", "那个", "嗯", "呃", "please", "um", "uh"}
+_BEFORE_WHO_OR_WHEN = {"下", "在", "at", "on", "for", "the"}
+_INTRODUCERS = {"to", "that", "about", "of"}
+_PREPOSITIONS = {"at", "on", "for", "the"}
+_CLOSERS = {"吧", "呗", "哈", "啊", "呀", "哦", "吗", "嘛", "?", "please", "pls", "plz"}
+_QUOTES = {
+    '"': '"”',
+    "「": "」",
+    "`": "`",
+    "'": "'’",
+    "＂": "＂",
+}  # with the marks that close each in a command
+
+
+def read_reminder(sentence: Sentence) -> Reading | None:
+    """None if the sentence does not ask for a new reminder."""
+    verbs = sentence.find("remind") or [
+        t for t in sentence.find("snooze") if re.search("提醒|叫|remind", t.text)
+    ]
+    if not verbs:
+        return None
+    verb = verbs[0]
+    at = sentence.tokens.index(verb)
+    head, tail = sentence.tokens[:at], sentence.tokens[at + 1 :]
+    if not _asks_for_one(sentence, verb, head, tail):
+        return None
+    if cause := _objection(sentence, verb, head, tail):
+        return sentence.nothing(cause)
+
+    if any_is(head, "job") and any_is(head, "failed ended") and not sentence.has("time"):
+        return sentence.unread(Cause.UNSUPPORTED, "alerts")  # 备份跑完提醒我
+
+    opening, body = _split_opening(tail, any(_is_complete(token.when) for token in head))
+    body = _without_closing(body)
+    said = [token.when for token in head + opening if token.is_("time")]
+    is_addressed = any_is([verb, *opening], "me everyone mention snooze") or any_is(
+        head, "time add weak please"
+    )
+    if not is_addressed and not any(token.when.repeats for token in tail):
+        if head or any_is(
+            opening[:1], "order"
+        ):  # 温馨提醒, "just a reminder": it tells, and asks for nothing
+            return sentence.nothing(Cause.STATEMENT)
+        sentence.doubts.append(Cause.TWO_READINGS)
+    said, body = _take_time_from_text(sentence, said, body)
+    text = _typed(sentence, body)
+    if extra := [token for token in head if not token.is_(_BEFORE_THE_VERB)]:
+        sentence.doubts.append(Cause.LEFT_OVER)
+        if not text:  # 取件码8842 两小时后提醒我
+            about = [t for t in head if t.clause in {each.clause for each in extra} and not t.is_("comma")]
+            text = _typed(sentence, _without_closing(about[:-1] if about[-1].is_("time") else about))
+    if verb.is_("near"):
+        sentence.doubts.append(Cause.NEAR)
+    if _may_be_a_remark(sentence, head, body):
+        sentence.doubts.append(Cause.TWO_READINGS)
+    if verb.is_("snooze") and not text:
+        return None
+
+    when = _settle(sentence, said)
+    text = text or sentence.answers.get(Slot.TEXT, "")
+    if not text:
+        return sentence.ask(Slot.TEXT, "add")
+    mentions = [_typed(sentence, [token]) for token in head + opening if token.is_("mention")]
+    text = " ".join([*mentions, text])
+    value = quoted(text)
+    if value is None:
+        return sentence.unread(Cause.UNSUPPORTED, "add")
+    name = new_name(text, sentence.scene, "提醒" if sentence.lang == "zh" else "reminder")
+    is_mine = verb.is_("me snooze") or any_is(opening, "me")
+    command = sentence.command("add", name, name, when, "remind", f"text={value}")
+    return sentence.propose(command, reminds_sender=is_mine)
+
+
+def _asks_for_one(sentence: Sentence, verb: Token, head: list[Token], tail: list[Token]) -> bool:
+    """提醒 is also a noun, as in 删掉喝水的提醒, and 别再提醒我 is about a reminder that exists."""
+    if (verb.is_("near") or verb.text == "let me know") and not sentence.has("time"):
+        return False
+    before, after = sentence.beside(verb, -1, "again order filler"), sentence.beside(verb, 1, "order")
+    clause = [token for token in head if token.clause == verb.clause]
+    if (
+        before.is_("not pause")
+        or any_is(clause[-3:], "not")
+        or (verb.is_("snooze") and any_is(clause, "not"))
+    ):
+        return False
+    if sentence.beside(verb, 1, "me everyone").text == "的":
+        return False
+    if any_is(tail, "job") and any_is(tail, "of") and any_is(tail[-4:], "remove cancel pause edit"):
+        return False  # 提醒我喝水的那个删掉
+    if verb.is_("me everyone snooze") or after.is_("me everyone mention"):
+        return not any_is(clause, "why how which cancel remove") or any_is(clause[-1:], "time")
+    if before.is_("job of") or any_is([t for t in head if not t.is_("weak")], f"{_ABOUT_A_JOB} edit"):
+        return False
+    if any_is(tail[:2], f"{_ABOUT_A_JOB} edit each") and not any_is(head, "time add weak"):
+        return False
+    return sentence.has("time") or any_is(head, "add please weak") or not head
+
+
+def _objection(sentence: Sentence, verb: Token, head: list[Token], tail: list[Token]) -> Cause | None:
+    clause = [token for token in head if token.clause == verb.clause]
+    if any_is(clause, "doubt") or any_is([token for token in head if token.text != "等"], "if"):
+        return Cause.WONDERING
+    if any_is(clause, "not"):
+        return Cause.NEGATED
+    if sentence.beside(verb, 1, "order").is_("you") or any_is(clause, "thanks"):
+        return Cause.STATEMENT
+    if any_is(clause, "hearsay someone past didnt") or any(token.when.has("gone") for token in clause):
+        return Cause.STATEMENT
+    if any(token.is_("question") and token.text != "?" for token in clause):
+        return Cause.STATEMENT
+    ending = "".join(token.text for token in tail[-3:]).rstrip("?.!")
+    if re.search("了[吗么没]$|了没有$|来着$", ending) or sentence.beside(verb, 1).is_("le past"):
+        return Cause.STATEMENT
+    return None
+
+
+def _may_be_a_remark(sentence: Sentence, head: list[Token], body: list[Token]) -> bool:
+    """Any words can be a reminder's text, so look for signs that they comment on the reminder instead."""
+    if any_is(body, "retract doubt if complaint comma praise") or any_is(
+        body[-1:], "remove cancel pause of not no"
+    ):
+        return True
+    if (any_is(body, "edit") and any_is(body, "time")) or any_is(body[:1], "of be"):
+        return True
+    return any_is(sentence.tokens[-2:], "question") and not any_is(head, "please can")
+
+
+def _split_opening(tail: list[Token], has_time: bool) -> tuple[list[Token], list[Token]]:
+    """What follows the verb, as the words about who and when, and the text itself."""
+    has_person = False
+    for at, token in enumerate(tail):
+        if token.text in _INTRODUCERS:
+            return tail[: at + 1], tail[at + 1 :]
+        is_person = token.is_("me everyone") and not has_person
+        has_person = has_person or is_person
+        # A time belongs to the text in 提醒我三点的会, and in 今晚8点提醒我明天带伞.
+        is_event = token.is_("time") and (has_time or any_is(tail[at + 1 : at + 2], "of"))
+        has_time = has_time or _is_complete(token.when)
+        leads_in = token.text in _BEFORE_WHO_OR_WHEN and any_is(
+            tail[at + 1 : at + 3], "time me everyone mention"
+        )
+        leads_in = leads_in and not any_is(tail[at + 1 : at + 2], "unknown")
+        if is_event or not (
+            is_person or leads_in or token.is_("time comma mention") or token.text in _OPENERS
+        ):
+            return tail[:at], tail[at:]
+    return tail, []
+
+
+def _without_closing(body: list[Token]) -> list[Token]:
+    """The text without the particles and courtesies after it. The 谢谢 of 跟他说谢谢 stays."""
+    body = list(body)
+    while body:
+        last = body[-1]
+        stands_apart = len(body) == 1 or body[-2].clause != last.clause or body[-2].text in _CLOSERS
+        is_courtesy = last.is_("thanks") and (stands_apart or body[-2].text not in ("说", "say", "表示"))
+        if not (is_courtesy or last.is_("comma tag") or last.text in _CLOSERS):
+            break
+        body.pop()
+    return body
+
+
+def _is_complete(when: When) -> bool:
+    return when.has("clock", "delay", "cron") or when.is_interval
+
+
+def _take_time_from_text(
+    sentence: Sentence, said: list[When], body: list[Token]
+) -> tuple[list[When], list[Token]]:
+    """Move a time out of the text, if it says when to remind: "to call Tom at 5", or a closing 每周都要."""
+    inside = [token for token in body if token.is_("time")]
+    if not inside:
+        return said, body
+    last = inside[-1]
+    at = body.index(last)
+    is_closing = all(token.is_(f"{COURTESY} each") for token in body[at + 1 :])
+    known = times.joined(said)
+    if _is_complete(known):
+        adds_days = last.when.repeats or (
+            last.when.has("day") and not known.has("day", "every", "days", "delay")
+        )
+        if not (is_closing and adds_days and not last.when.has("clock")):
+            if last.when.repeats:
+                sentence.doubts.append(Cause.TWO_READINGS)
+            return said, body
+        sentence.doubts.append(Cause.TWO_READINGS)
+    elif not is_closing or len(inside) > 1:
+        if not _is_complete(last.when):
+            return said, body
+        sentence.doubts.append(Cause.TWO_READINGS)
+    if not is_closing:
+        return [*said, last.when], body
+    rest = body[:at]
+    if rest and rest[-1].text == "for":  # "book a table for 7pm"
+        sentence.doubts.append(Cause.TWO_READINGS)
+    while rest and (rest[-1].text in _CLOSERS | _PREPOSITIONS or rest[-1].is_("comma")):
+        rest.pop()
+    if rest and rest[-1].text in ("by", "before", "until", "after", "from", "is"):
+        sentence.doubts.append(Cause.TWO_READINGS)
+        rest = body
+    return ([last.when, *said] if last.when.repeats else [*said, last.when]), rest
+
+
+def _settle(sentence: Sentence, said: list[When]) -> str:
+    """The reminder's schedule. Asks for the time if there is none, or if it is refused."""
+    answered = times.joined(sentence.answered_time())
+    if (
+        answered.has("day", "days", "every", "delay", "length") and _is_complete(answered)
+    ) or answered.is_length:
+        said = [answered]
+    elif answered.pieces:
+        days = [When(tuple(p for p in when.pieces if p.kind != "clock")) for when in said]
+        said = [*(when for when in days if not (when.has("part") and answered.has("part"))), answered]
+    complete = [when for when in said if _is_complete(when)]
+    if len(complete) > 1:  # 三点开会，两点半提醒我
+        sentence.doubts.append(Cause.TWO_READINGS)
+        said = complete[-1:]
+    when = times.joined(said)
+    if when.is_length and not when.has("delay"):
+        if sentence.has("earlier"):
+            raise Stop(sentence.ask(Slot.TIME, "add"))
+        when = When((Piece("delay", "in "), *when.pieces))
+    if when.has("part") and not when.has("clock") and "中午" in when.text:
+        when += When((Piece("clock", "12点"),))
+    if not _is_complete(when) or (sentence.has("earlier") and not answered.pieces and len(said) > 1):
+        raise Stop(sentence.ask(Slot.TIME, "add"))
+    try:
+        return waking_schedule(sentence, when)
+    except Refusal as refusal:
+        raise Stop(sentence.ask(Slot.TIME, "add", reason=refusal.reason)) from None
+
+
+def waking_schedule(sentence: Sentence, when: When) -> str:
+    """The schedule's text, with an hour such as 三点 read as a person who is awake would mean it.
+
+    From 7 to 11 it is the morning, unless that has passed today. Otherwise it is the afternoon or evening,
+    and the person is asked first.
+    """
+    scene = sentence.scene
+    morning = times.open_hour(when, scene)
+    if morning is not None:
+        now = times.local(scene.now, scene.tz)
+        is_today = not when.has("day", "days", "every") or bool(re.search("今|today", when.text))
+        minutes_now = now.hour * 60 + now.minute
+        if morning < 7 * 60 or (is_today and morning <= minutes_now < morning + 12 * 60):
+            sentence.doubts.append(Cause.TWO_READINGS)
+            morning += 12 * 60
+        when = when.with_clock(morning)
+    times.schedule(when.text, scene)
+    return when.text
+
+
+def _typed(sentence: Sentence, tokens: list[Token]) -> str:
+    """These tokens as they were typed, without quotes around them all."""
+    if not tokens:
+        return ""
+    text = sentence.text[tokens[0].start : tokens[-1].end].strip()
+    if match := re.fullmatch('["“「]([^"“”「」]*)["”」]', text):
+        return match[1]
+    return text
+
+
+def quoted(text: str) -> str | None:
+    """The text as the value of a `key=`, or None if no quotes can keep it whole."""
+    if "```" in text:
+        return None
+    if not re.search("[=＝\n]|^[\"'`“”‘「＂]", text):
+        return text
+    for opener, closers in _QUOTES.items():
+        if not any(closer in text for closer in closers):
+            return f"{opener}{text}{closers[0]}"
+    return None
+
+
+def new_name(text: str, scene: Scene, fallback: str) -> str:
+    """A short, valid name that no job has, from the first words of the text."""
+    plain = unicodedata.normalize("NFKC", re.sub(r"@\w+:\S+|https?://\S+", " ", text[:200])).lower()
+    words = [
+        word
+        for word in re.findall(r"[^\W_]+", plain.replace("'", ""))
+        if word not in ("the", "a", "an", "my", "to")
+    ]
+    stem = words[0][:8] if words and HAN.search(words[0]) else "-".join(words[:3])[:24].strip("-")
+    # As a job's name, 恢复备份 would hide the request that is spelt the same.
+    is_request = any(t.is_(VERBS) and not t.is_("weak") for t in tokenize(stem.replace("-", " "), scene))
+    if len(stem) < 2 or is_request or fold(stem) in WORDS or re.fullmatch(r"here|test|[ta]?\d+", stem):
+        stem = f"{fallback}-{stem}".strip("-")
+    if stem == fallback:
+        stem += "-1"  # alone, it is a word of the grammar
+    name, number = stem, 1
+    while scene.names.exact(fold(name)) or scene.is_taken(name):
+        number += 1
+        name = f"{stem.removesuffix('-1')}-{number}"
+    return name

@@ -1,0 +1,109 @@
+"""A message as tokens, and the ways in which its reading can end."""
+
+from collections.abc import Iterable, Mapping
+
+from bot.sentences.model import Cause, Command, Outcome, Question, Reading, Scene, Slot
+from bot.sentences.spelling import HAN
+from bot.sentences.times import When
+from bot.sentences.tokens import Token, tokenize
+from scheduler.reasons import Reason
+
+# Words that add nothing to a request.
+COURTESY = "filler please order thanks greeting comma of yes"
+IN_CHINESE = {
+    "add": "添加", "list": "列表", "show": "详情", "edit": "修改", "remove": "删除", "undo": "撤销",
+    "pause": "暂停", "resume": "恢复", "run": "运行", "tasks": "记录", "task": "任务", "logs": "日志",
+    "cancel": "取消", "retry": "重试", "ignore": "忽略", "alerts": "告警", "ack": "确认", "mute": "静音",
+    "explain": "解释", "why": "诊断", "plan": "估算", "skills": "技能", "status": "状态", "doctor": "体检",
+    "help": "帮助", "whoami": "我是谁", "allow": "允许", "skip": "跳过", "snooze": "稍后", "rename": "改名",
+    "digest": "汇总",
+}  # fmt: skip
+
+
+class Stop(Exception):
+    """Ends the reading of a sentence early, with its result."""
+
+    def __init__(self, reading: Reading) -> None:
+        self.reading = reading
+
+
+class Sentence:
+    def __init__(self, text: str, scene: Scene, answers: Mapping[str, str]) -> None:
+        self.text, self.scene, self.answers = text, scene, answers
+        self.tokens = tokenize(text, scene)
+        words = "".join(token.text for token in self.tokens if not token.is_("job skill"))
+        self.lang = "zh" if HAN.search(words or text[:100]) else "en"
+        self.doubts: list[Cause] = []  # each is a reason to ask first
+
+    def find(self, kinds: str) -> list[Token]:
+        return [token for token in self.tokens if token.is_(kinds)]
+
+    def has(self, kinds: str) -> bool:
+        return bool(self.find(kinds))
+
+    def has_only(self, kinds: str) -> bool:
+        return len(self.find(kinds)) == len(self.tokens)
+
+    def clause(self, token: Token) -> list[Token]:
+        return [each for each in self.tokens if each.clause == token.clause]
+
+    def beside(self, token: Token, step: int, over: str = "") -> Token:
+        """The token before (-1) or after (1) this one, passing over some kinds. Empty past the end."""
+        at = self.tokens.index(token) + step
+        while 0 <= at < len(self.tokens):
+            if not self.tokens[at].is_(over):
+                return self.tokens[at]
+            at += step
+        return Token(frozenset({"edge"}), 0, 0, "")
+
+    def answered_time(self) -> list[When]:
+        return [
+            token.when for token in tokenize(self.answers.get(Slot.TIME, ""), self.scene) if token.is_("time")
+        ]
+
+    def command(self, verb: str, job: str | None = None, *words: str) -> Command:
+        """The exact command. `words` is all that follows the verb, so it repeats the job."""
+        name = IN_CHINESE[verb] if self.lang == "zh" else verb
+        return Command(verb, job, " ".join([name, *filter(None, words)]))
+
+    def propose(self, *commands: Command, reminds_sender: bool = False) -> Reading:
+        """Act, unless something has given cause to ask first."""
+        if self.doubts:
+            cause = Cause.NOT_NEXT if Cause.NOT_NEXT in self.doubts else self.doubts[0]
+            return Reading(Outcome.CONFIRM, self.lang, commands, cause, reminds_sender=reminds_sender)
+        return Reading(Outcome.ACT, self.lang, commands, reminds_sender=reminds_sender)
+
+    def nothing(self, cause: Cause) -> Reading:
+        return Reading(Outcome.NOTHING, self.lang, cause=cause)
+
+    def ask(
+        self,
+        slot: Slot,
+        verb: str,
+        job: str | None = None,
+        choices: Iterable[str] = (),
+        reason: Reason | None = None,
+    ) -> Reading:
+        question = Question(slot, verb, job, self.text, dict(self.answers), tuple(choices))
+        cause = Cause.BAD_TIME if reason else None
+        return Reading(Outcome.ASK, self.lang, cause=cause, question=question, reason=reason)
+
+    def unread(self, cause: Cause | None = None, about: str = "") -> Reading:
+        """Suggest what is likeliest to help: the named job's pages, and the help on the verb `about`."""
+        jobs = [token.names[0] for token in self.find("job")]
+        if jobs:
+            commands = [self.command(verb, jobs[0], jobs[0]) for verb in ("show", "tasks")]
+        else:
+            commands = [self.command("list"), self.command("skills" if about == "add" else "status")]
+        topic = IN_CHINESE.get(about, "") if self.lang == "zh" else about
+        return Reading(Outcome.UNREAD, self.lang, (*commands, self.command("help", None, topic)), cause)
+
+
+def any_is(tokens: Iterable[Token], kinds: str) -> bool:
+    return any(token.is_(kinds) for token in tokens)
+
+
+def unknown_size(tokens: Iterable[Token]) -> int:
+    """How much is unknown, in Chinese characters. An English word counts as two."""
+    unknown = [token.text for token in tokens if token.is_("unknown") and not token.is_("emoji")]
+    return sum(2 if text.isascii() else len(text) for text in unknown)
