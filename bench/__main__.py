@@ -5,7 +5,7 @@ import os
 import platform
 import sys
 
-from bench import clock, doors, files, items
+from bench import clock, doors, files, items, sentences
 from bench.harness import Missing
 
 BENCHMARKS = {
@@ -23,6 +23,7 @@ BENCHMARKS = {
     "feishu": doors.with_feishu,
     "scale": items.scale,
     "history": doors.long_history,
+    "sentences": sentences.reading,
 }
 
 parser = argparse.ArgumentParser(prog="bench", epilog=f"names: {', '.join(BENCHMARKS)}")

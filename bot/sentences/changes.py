@@ -1,5 +1,6 @@
 """Tells which change a sentence asks for, and whether every word is accounted for."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
@@ -56,7 +57,7 @@ INTENTS = (
     Intent("pause", "skip/not_run length/until", f"{_PERIOD} run", scheduling.pause),
     Intent("skip", "skip", _SKIP, scheduling.skip),
     Intent("cancel", "cancel/pause current/task_id", f"{_TASK} run", slots.on_task, Cause.DESTRUCTIVE),
-    Intent("pause", "pause length/until", f"{_PERIOD} run turn remind", scheduling.pause),
+    Intent("pause", "pause length/until/under_way", f"{_PERIOD} run turn remind", scheduling.pause),
     Intent("pause", "pause resume time", _PERIOD, scheduling.pause),
     Intent("pause", "pause clock", _PERIOD, scheduling.pause),
     Intent("skip", "not_run/cancel/pause/remove next/count/stretch", _SKIP, scheduling.skip),
@@ -177,6 +178,8 @@ def _marks(sentence: Sentence) -> set[str]:
             marks.add("until")
         elif not token.when.has("every", "cron"):
             marks.add("stretch")
+        if re.fullmatch(r"[这本]个?(周|星期|礼拜)|this week|(the )?rest of .*", token.text):
+            marks.add("under_way")
         if token.when.repeats:
             marks.add("repeats")
     return marks

@@ -184,6 +184,6 @@ def _is_second_request(sentence: Sentence, verb: Token, other: Token) -> bool:
     """The 运行 of 暂停运行 and of 改成每天运行 only completes the verb. Any other verb is one too many."""
     if other.clause != verb.clause or sentence.beside(other, -1).is_("again and"):
         return True
-    if other.is_("add remind") or (other.is_("edit") and verb.is_("edit")):
+    if verb.is_("undo") or other.is_("add remind") or (other.is_("edit") and verb.is_("edit")):
         return False
     return not other.is_("run") or other.is_("again") or (other.start < verb.start and not verb.is_("edit"))

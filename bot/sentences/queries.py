@@ -112,7 +112,8 @@ def _commands(sentence: Sentence, verb: str) -> list[Command]:
             for kind in sorted(token.kinds & CHANGE_KINDS)
             if kind in IN_CHINESE
         ]
-        topic = "add" if sentence.has("remind") and not topics else "".join(topics[:1])
+        is_new_reminder = sentence.has("remind") and (not topics or sentence.has("weak"))
+        topic = "add" if is_new_reminder else "".join(topics[:1])
         return [sentence.command(verb, None, IN_CHINESE.get(topic, "") if sentence.lang == "zh" else topic)]
     if verb == "skills":
         return [sentence.command(verb, None, *(token.names[0] for token in sentence.find("skill")[:1]))]

@@ -1,18 +1,16 @@
 """Reads a new reminder: who is reminded, when, and of what."""
 
 import re
-import unicodedata
 
 from bot.sentences import times
-from bot.sentences.model import Cause, Reading, Scene, Slot
+from bot.sentences.model import Cause, Reading, Slot
+from bot.sentences.naming import new_name, quoted
 from bot.sentences.sentence import COURTESY, Sentence, Stop, any_is
-from bot.sentences.spelling import HAN, fold
 from bot.sentences.times import Piece, When
-from bot.sentences.tokens import Token, tokenize
-from bot.sentences.words import VERBS, WORDS
+from bot.sentences.tokens import Token
 from scheduler.reasons import Refusal
 
-_BEFORE_THE_VERB = f"{COURTESY} time can add weak me everyone it on to mention forever again count"
+_BEFORE_THE_VERB = f"{COURTESY} time remember can add weak me everyone it on to mention forever again count"
 _ABOUT_A_JOB = "pause resume skip remove cancel mute unmute rename undo list which look why how when"
 # Between the verb and the text. Single words, since most fillers also start ordinary ones: 给妈打电话.
 _OPENERS = {"一下", "一声", "就是", "那个", "嗯", "呃", "please", "um", "uh"}
@@ -20,13 +18,6 @@ _BEFORE_WHO_OR_WHEN = {"下", "在", "at", "on", "for", "the"}
 _INTRODUCERS = {"to", "that", "about", "of"}
 _PREPOSITIONS = {"at", "on", "for", "the"}
 _CLOSERS = {"吧", "呗", "哈", "啊", "呀", "哦", "吗", "嘛", "?", "please", "pls", "plz"}
-_QUOTES = {
-    '"': '"”',
-    "「": "」",
-    "`": "`",
-    "'": "'’",
-    "＂": "＂",
-}  # with the marks that close each in a command
 
 
 def read_reminder(sentence: Sentence) -> Reading | None:
@@ -64,8 +55,7 @@ def read_reminder(sentence: Sentence) -> Reading | None:
     if extra := [token for token in head if not token.is_(_BEFORE_THE_VERB)]:
         sentence.doubts.append(Cause.LEFT_OVER)
         if not text:  # 取件码8842 两小时后提醒我
-            about = [t for t in head if t.clause in {each.clause for each in extra} and not t.is_("comma")]
-            text = _typed(sentence, _without_closing(about[:-1] if about[-1].is_("time") else about))
+            text = _typed(sentence, head[head.index(extra[0]) : head.index(extra[-1]) + 1])
     if verb.is_("near"):
         sentence.doubts.append(Cause.NEAR)
     if _may_be_a_remark(sentence, head, body):
@@ -121,7 +111,9 @@ def _objection(sentence: Sentence, verb: Token, head: list[Token], tail: list[To
         return Cause.NEGATED
     if sentence.beside(verb, 1, "order").is_("you") or any_is(clause, "thanks"):
         return Cause.STATEMENT
-    if any_is(clause, "hearsay someone past didnt") or any(token.when.has("gone") for token in clause):
+    if any_is([token for token in clause if not token.is_("everyone")], "hearsay someone past didnt") or any(
+        token.when.has("gone") for token in clause
+    ):
         return Cause.STATEMENT
     if any(token.is_("question") and token.text != "?" for token in clause):
         return Cause.STATEMENT
@@ -275,37 +267,3 @@ def _typed(sentence: Sentence, tokens: list[Token]) -> str:
     if match := re.fullmatch('["“「]([^"“”「」]*)["”」]', text):
         return match[1]
     return text
-
-
-def quoted(text: str) -> str | None:
-    """The text as the value of a `key=`, or None if no quotes can keep it whole."""
-    if "```" in text:
-        return None
-    if not re.search("[=＝\n]|^[\"'`“”‘「＂]", text):
-        return text
-    for opener, closers in _QUOTES.items():
-        if not any(closer in text for closer in closers):
-            return f"{opener}{text}{closers[0]}"
-    return None
-
-
-def new_name(text: str, scene: Scene, fallback: str) -> str:
-    """A short, valid name that no job has, from the first words of the text."""
-    plain = unicodedata.normalize("NFKC", re.sub(r"@\w+:\S+|https?://\S+", " ", text[:200])).lower()
-    words = [
-        word
-        for word in re.findall(r"[^\W_]+", plain.replace("'", ""))
-        if word not in ("the", "a", "an", "my", "to")
-    ]
-    stem = words[0][:8] if words and HAN.search(words[0]) else "-".join(words[:3])[:24].strip("-")
-    # As a job's name, 恢复备份 would hide the request that is spelt the same.
-    is_request = any(t.is_(VERBS) and not t.is_("weak") for t in tokenize(stem.replace("-", " "), scene))
-    if len(stem) < 2 or is_request or fold(stem) in WORDS or re.fullmatch(r"here|test|[ta]?\d+", stem):
-        stem = f"{fallback}-{stem}".strip("-")
-    if stem == fallback:
-        stem += "-1"  # alone, it is a word of the grammar
-    name, number = stem, 1
-    while scene.names.exact(fold(name)) or scene.is_taken(name):
-        number += 1
-        name = f"{stem.removesuffix('-1')}-{number}"
-    return name

@@ -4,7 +4,8 @@ import re
 
 from bot.sentences import slots, times
 from bot.sentences.model import Cause, Command, Slot
-from bot.sentences.reminders import new_name, waking_schedule
+from bot.sentences.naming import new_name
+from bot.sentences.reminders import waking_schedule
 from bot.sentences.sentence import Sentence, Stop, any_is
 from bot.sentences.times import When
 from scheduler.schedules import Schedule
@@ -194,7 +195,7 @@ def _new_schedule(sentence: Sentence, when: When, current: Schedule | None, job:
         if present is None or when.has("part"):
             raise Stop(sentence.ask(Slot.TIME, "edit", job))
         when = when.with_clock(present)
-    elif (morning := times.open_hour(when, scene)) is not None:
+    elif (morning := times.open_hour(when, scene, twelve_too=True)) is not None:
         when = when.with_clock(_nearer_half(sentence, morning, present))
     if when.has("day", "days", "every", "cron"):
         times.schedule(when.text, scene)

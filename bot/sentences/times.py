@@ -65,7 +65,7 @@ _FORMS = {
         f"[下这本]个?(?:{_WEEK}末?|月)|月[底初末]|第{_ZH}[个天]|最后一[个天]",
         f"(?:{_ZH}年)?(?:{_ZH}月)?{_ZH}[号日](?!报)",
         "[0-9]{4}-[0-9]{1,2}-[0-9]{1,2}",
-        "(?:the )?day after tomorrow|today|tomorrow|tmrw?|(?:the )?rest of (?:the day|today)",
+        "(?:the )?day after tomorrow|today|tomorrow|tmrw?|(?:the )?rest of (?:the day|today|the week)",
         f"(?:(?:next|this) )?{_WEEKDAY}|(?:next|this) (?:weekend|week|month)|(?<=for )the day",
         f"{_MONTH} (?:{_NTH}|[0-9]{{1,2}})(?:,? 20[0-9]{{2}})?|(?:{_NTH}|[0-9]{{1,2}})(?: of)? {_MONTH}",
         f"(?:{_NTH}|first|second|third|fourth|last) (?:{_WEEKDAY}|(?:work|business )?day)(?: of the month)?",
@@ -187,12 +187,14 @@ def minutes_of(text: str, scene: Scene) -> int:
     return due.hour * 60 + due.minute
 
 
-def open_hour(when: When, scene: Scene) -> int | None:
+def open_hour(when: When, scene: Scene, *, twelve_too: bool = False) -> int | None:
     """The morning reading, in minutes, of a time such as 三点 that may as well be 12 hours later."""
     clocks = when.texts("clock")
     if len(clocks) != 1 or when.has("part") or re.search(f"^0|{_HALF}|noon|midnight|nightly", clocks[0]):
         return None
     minutes = minutes_of(clocks[0], scene)
+    if twelve_too and minutes // 60 == 12:
+        return minutes - 12 * 60
     return minutes if 60 <= minutes < 12 * 60 else None
 
 
@@ -231,7 +233,7 @@ def _days(text: str, today: datetime, scene: Scene) -> tuple[datetime, datetime]
         monday += timedelta(days=7)
     if re.search("末$|weekend", text) and "月" not in text:
         return monday + timedelta(days=5), monday + timedelta(days=6)
-    if re.fullmatch(f"[下这本]个?{_WEEK}|(next|this) week", text):
+    if re.fullmatch(f"[下这本]个?{_WEEK}|(next|this|.*rest of the) week", text):
         return monday, monday + timedelta(days=6)
     if re.search("^今|rest of|^the day$", text):
         return today, today

@@ -88,8 +88,10 @@ class _Scanner:
             if names := self.scene.names.exact(word):
                 # A job that is called like a word of the grammar may not be what was meant.
                 self._offer(0.8, "job near" if word in WORDS else "job", at, at + length, *names)
+        is_object = text.endswith(("提醒", "提醒下", "提醒一下"), 0, at)  # so 提醒我去 does not hold 我去
         for length in _LENGTHS.get(text[at], ()):
-            if kinds := WORDS.get(text[at : at + length]):
+            kinds = WORDS.get(text[at : at + length])
+            if kinds and not (is_object and text[at] == "我" and kinds.isdisjoint({"me", "everyone"})):
                 self._offer(1, kinds, at, at + length)
         for word, skill in skills.items():
             if text.startswith(word, at):

@@ -162,7 +162,7 @@ _GRAMMAR = {
     "hearsay": "说|听说|据说|说过|让我|问我|问|以为|提到|said|says|told|asked|heard|mentioned|wants"
     "|suggested|thought|apparently",
     "someone": "他|她|他们|她们|谁|有人|别人|老板|领导|同事|he|she|they|someone|somebody|who|anyone|boss"
-    "|i'll|i will|we'll|i'm going to|我来|我去|我会|我自己|let me|你们|人家",
+    "|i'll|i will|we'll|i'm going to|我来|我去|我会|我自己|let me|你们|人家|大家|各位",
     "past": "已经|已|过|曾经|刚|本来|原来|差点|来着|already|was|were|had|used to|ago|been|deleted|removed"
     "|changed|moved|skipped|resumed|cancelled|canceled|renamed|reminded|triggered|started|stopped|paused"
     "|changing|forgot",
@@ -177,6 +177,7 @@ _GRAMMAR = {
     "|i'd like|i would like|i wanna|let's|lets|go ahead and|need you to|want you to|don't forget to"
     "|be sure to|we need to|need to|i need to|i want to|i'd like to|i would like to|i need you to"
     "|i want you to|do me a favor and|time to|能麻烦你|help me|mind|我想",
+    "remember": "记得|remember to|记一下",
     "please tag": "好吗|好不好|行吗|行不行|可以吗|好么|行不|成吗|ok?|okay?",
     "order": "把|将|吧|呗|先|一下|下|一下下|一哈|暂时|赶紧|赶快|快|直接|for now|temporarily|赶紧的|速度"
     "|尽快|这会儿|麻溜|quick",
@@ -219,7 +220,7 @@ _GRAMMAR = {
     "|for|at|in|by|just|um|uh|er|erm|hmm|well|oh|like|you|u|up|out|only|needs|need|should|be|do|have|go|let"
     "|about|one|real quick|quickly|actually|also|too|keep the time|same time|时间不变|for me|thing|顺便"
     "|干脆|索性|那啥|那么|然后呢|反正|帮个忙|really|anyway|ahead|exactly|不好意思|抱歉|sorry|那个啥"
-    "|那个什么",
+    "|那个什么|到时候|到时",
     # Ordinary words that hold one of the above.
     "unknown": "酒吧|网吧|贴吧|分别|特别|出差|过年|不久",
     "yes": "好|好的|是|是的|对|对的|行|可以|嗯|嗯嗯|确定|确认|没错|没问题|好啊|好呀|同意|要|yes|y|yeah|yep"
@@ -228,7 +229,8 @@ _GRAMMAR = {
     "|forget it|don't|no thanks|不用了|不需要了|不必了|先不了",
     "retract": "算了|开玩笑|才怪|逗你|当我没说|等等|never mind|nevermind|just kidding|jk|forget it"
     "|scratch that|wait|no way|不可能|没门|hold on|hang on",
-    "thanks": "谢谢|谢谢你|谢了|多谢|感谢|谢啦|辛苦了|麻烦了|thanks|thank you|thx|ty|cheers|thanks a lot|🙏",
+    "thanks": "谢谢|谢谢你|谢了|多谢|感谢|谢啦|辛苦了|麻烦了|thanks|thank you|thx|ty|cheers|thanks a lot|🙏"
+    "|谢谢啦|谢谢了",
     "complaint": "烦|太吵|讨厌|annoying|annoys",
     "praise": "不错|厉害|真棒|棒|很好|太好了|完美|great|nice|cool|perfect|awesome|good bot|good job"
     "|that's all",

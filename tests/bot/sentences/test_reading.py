@@ -169,8 +169,8 @@ def test_small_talk(outcome, texts):
         ("今天早上8点提醒我开会", ["明天早上8点"], "act 添加 开会 明天早上8点 remind text=开会"),
         (
             "remind me",
-            ["in 5 minutes", "Stop the oven"],
-            "act add stop-oven in 5 minutes remind text=Stop the oven",
+            ["in 5 minutes", "Check the oven"],
+            "act add check-oven in 5 minutes remind text=Check the oven",
         ),
         ("改下备份的时间", ["五点"], "act 修改 备份 05:00"),
         ("提醒我买菜", ["算了"], "no"),
@@ -221,6 +221,7 @@ def test_a_reminders_text_reaches_the_command_as_typed(text):
 
 def test_a_reminder_knows_whether_it_is_for_the_sender():
     assert read("半小时后提醒我取快递", SCENE).reminds_sender
+    assert read("明晚九点提醒我去跑步", SCENE).reminds_sender
     assert read("remind me at 5pm to leave", SCENE).reminds_sender
     assert not read("每周五下午5点提醒大家写周报", SCENE).reminds_sender
 
@@ -233,6 +234,7 @@ def test_a_reminders_name_avoids_jobs_that_the_sender_cannot_see():
 def test_an_open_hour_is_settled_only_by_a_schedule_that_is_near():
     assert said(read("剪辑改到三点", SCENE)) == "act 修改 剪辑 03:00"
     assert said(read("日报改到三点", SCENE)) == "act 修改 日报 15:00"
+    assert said(read("剪辑改到12点", SCENE)) == "act 修改 剪辑 00:00"
     assert read("剪辑改到八点", SCENE).outcome is Outcome.CONFIRM
     assert read("剪辑改到三点", replace(SCENE, schedule_of=lambda name: None)).outcome is Outcome.CONFIRM
 
