@@ -19,7 +19,7 @@ from bot.settings import Settings
 from scheduler.log import log, log_bug
 from scheduler.reasons import Reason, Refusal
 from scheduler.worker import cleanup, leases
-from scheduler.worker.loop import Setup, Worker
+from scheduler.worker.loop import WorkerLoop, WorkerSettings
 from storage import pruning
 from storage.db import database, signals
 from storage.db.dialects import LeaderLock
@@ -216,7 +216,7 @@ async def _working(
     job_id: int | None = None,
 ) -> AsyncIterator[None]:
     settings = runtime.settings
-    setup = Setup(
+    setup = WorkerSettings(
         role,
         settings.workers,
         settings.spare_workers,
@@ -225,7 +225,7 @@ async def _working(
         settings.environ,
         settings.step_environ,
     )
-    worker = Worker(setup, lambda: runtime.catalog, on_outage)
+    worker = WorkerLoop(setup, lambda: runtime.catalog, on_outage)
     await asyncio.to_thread(worker.start)
     runtime.checks |= {"watchdog": worker.is_alive, "database": worker.database_works}
     try:

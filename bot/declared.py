@@ -16,8 +16,9 @@ from scheduler.log import log
 from scheduler.reasons import Reason, Refusal, make_reason
 from scheduler.schedules import parse
 from scheduler.worker import leases
-from storage import jobs, key_values, outbox
+from storage import dependencies, jobs, key_values, outbox
 from storage.db import database, signals
+from storage.messages import ServiceAlert
 from storage.models import Job
 
 PREFIX = "OPENCLAW_CRON_"
@@ -106,9 +107,9 @@ class Declarations:
             return
         with database.transaction():
             _sync(catalog, version.variables, now, serving)
-            key_values.remember(_GOOD, asdict(version))
+            key_values.put(_GOOD, asdict(version))
             if serving:
-                key_values.forget(_ALERTED)
+                key_values.delete(_ALERTED)
             database.on_commit(lambda: self._use(version, catalog))  # ahead of those who hear the signal
             if version != self._version:
                 signals.announce("jobs")
@@ -119,15 +120,15 @@ class Declarations:
 
 
 def _stored() -> Version | None:
-    found = key_values.recall(_GOOD)
+    found = key_values.get(_GOOD)
     return Version(**found) if found else None
 
 
 def _alert_once(problem: Reason, now: float) -> None:
     with database.transaction():
-        if key_values.recall(_ALERTED) != repr(problem):
-            key_values.remember(_ALERTED, repr(problem))
-            outbox.post("service", now, reason=make_reason("job.last_good", why=problem))
+        if key_values.get(_ALERTED) != repr(problem):
+            key_values.put(_ALERTED, repr(problem))
+            outbox.post(ServiceAlert(make_reason("job.last_good", why=problem)), now)
             log("declarations refused", "error", reason=problem)
 
 
@@ -142,36 +143,36 @@ def _sync(catalog: Catalog, variables: Mapping[str, str], now: float, serving: b
         wanted[job.name] = job, "env", variable
 
     # A shell without the service's variables only hides their jobs. The service decides when it starts.
-    hidden = set(key_values.recall(_HIDDEN, []))
+    hidden = set(key_values.get(_HIDDEN, []))
     live = {job.name.casefold(): job for job in jobs.live()}
     for key, row in live.items():
         if row.origin == "chat" and key in wanted:
             raise Refusal("job.clash", name=row.name, place=wanted[key][2])
         if row.origin == "env" and key not in wanted and not serving:
-            jobs.redefine(row, key=None, removed_at=now)
+            jobs.remove(row, now)
             hidden.add(row.id)
         elif row.origin != "chat" and key not in wanted:
             definitions.remove(row, catalog, now)
         elif row.origin != "chat" and row.schedule != wanted[key][0].schedule:
-            row.change(follows=None)  # or two jobs that swap places would look like a cycle in between
+            dependencies.replace(row, {})  # or two jobs that swap places would look like a cycle in between
     for key, (job, origin, place) in wanted.items():
         with _at(place):
-            _put(job, origin, live.get(key) or _bring_back(job.name, hidden, now), catalog, now)
+            _put(job, origin, live.get(key) or _bring_back(job.name, hidden, catalog, now), catalog, now)
     for job_id in hidden if serving else ():
         definitions.remove(jobs.by_id(job_id), catalog, now)
-    key_values.remember(_HIDDEN, [] if serving else sorted(hidden))
+    key_values.put(_HIDDEN, [] if serving else sorted(hidden))
 
 
-def _bring_back(name: str, hidden: set[int], now: float) -> Job | None:
+def _bring_back(name: str, hidden: set[int], catalog: Catalog, now: float) -> Job | None:
     """The row that this job had before, with its history and what it has processed."""
     row = jobs.last_removed(name)
     if row is None or row.origin == "chat":
         return None
     cursor = row.cursor
-    definitions.restore(row, now)
+    definitions.restore(row, catalog, now)
     if row.id in hidden:
         hidden.remove(row.id)
-        row.change(cursor=cursor)
+        jobs.set_cursor(row, cursor)
     return row
 
 

@@ -16,6 +16,7 @@ from scheduler.log import log
 from scheduler.reasons import Reason, make_reason
 from storage import key_values, outbox
 from storage.db.store import Store
+from storage.messages import ServiceAlert
 
 
 @dataclass
@@ -44,15 +45,13 @@ class Runtime:
 
     def link_changed(self, channel: str, state: LinkState, why: Reason | None = None) -> None:
         def change() -> None:
-            last = key_values.recall(f"link.{channel}", {})
+            last = key_values.get(f"link.{channel}", {})
             # A refused link keeps trying. It alerts again only if it was up in between.
             alerted = last.get("alerted", False) and state != "up"
             if state == "refused" and not alerted:
-                outbox.post(
-                    "service", self.now(), reason=make_reason("service.link", channel=channel, why=why)
-                )
+                outbox.post(ServiceAlert(make_reason("service.link", channel=channel, why=why)), self.now())
             alerted = alerted or state == "refused"
-            key_values.remember(
+            key_values.put(
                 f"link.{channel}", {"state": state, "why": why, "at": self.now(), "alerted": alerted}
             )
 
@@ -67,7 +66,7 @@ class Runtime:
 
     def count_call(self, channel: str) -> None:
         key = f"calls.{time.strftime('%Y-%m', time.localtime(self.now()))}.{channel}"
-        self._note(lambda: key_values.remember(key, key_values.recall(key, 0) + 1))
+        self._note(lambda: key_values.put(key, key_values.get(key, 0) + 1))
 
     def _note(self, change: Callable[[], None]) -> None:
         """Store something that is only shown, and so is worth no waiting and no second try."""

@@ -1,16 +1,16 @@
 """Adding, changing, pausing and removing jobs. Call these in a transaction; a Refusal undoes it."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
-from scheduler.config import Catalog, check_name
+from scheduler.config import MONITOR, Catalog, check_name
 from scheduler.definitions import options_of, schedule_of
-from scheduler.lifecycle import control
+from scheduler.lifecycle.cancel import cancel
 from scheduler.reasons import Refusal, did_you_mean, make_reason
 from scheduler.triggers import firings
-from storage import jobs, tasks
-from storage.db.table import NEVER
+from storage import dependencies, jobs, task_queue
 from storage.models import Job, Task
+from storage.states import NEVER, JobKind, TaskStatus
 
 __all__ = [
     "add",
@@ -26,14 +26,22 @@ __all__ = [
 ]
 
 
+class Removal(NamedTuple):
+    """What became of a removed job's open tasks."""
+
+    cancelled: int  # those that were queued
+    still_running: list[Task]
+
+
 def find(name: str) -> Job:
+    """Return the live job of this name, or refuse with the nearest name."""
     if job := jobs.by_name(name):
         return job
     raise Refusal("job.unknown", name=name, hint=did_you_mean(name, jobs.names()))
 
 
 def next_run(job: Job, catalog: Catalog, now: float) -> float | None:
-    """None if it has no times, is paused until further notice, or its schedule can no longer be read."""
+    """Return the job's next due time. It has none while paused for good, or if its schedule is unreadable."""
     start = max(now, job.cursor, job.pause_ends(now) or 0)
     try:
         return None if start >= NEVER else schedule_of(job, catalog).next(start)
@@ -53,71 +61,113 @@ def add(
     chats: Sequence[str] = (),
     origin: str = "chat",
 ) -> Job:
+    """Store a new job, unless its name is taken or it could not run."""
     name = check_name(name)
-    _check_free(name)
-    values = {"schedule": schedule, "skill": skill, "params": dict(params), "options": dict(options)}
-    draft = Job(name=name, anchor=now, origin=origin, **values)
-    return jobs.create(name, now, chats=list(chats), origin=origin, **values | _checked(draft, catalog))
+    _check_name_is_free(name)
+    definition = {"schedule": schedule, "skill": skill, "params": dict(params), "options": dict(options)}
+    draft = jobs.draft(None, {"name": name, "anchor": now, "origin": origin, **definition})
+    job = jobs.create(
+        name, now, chats=list(chats), origin=origin, **definition | _skill_and_kind(draft, catalog)
+    )
+    _follow_leader(job, catalog)
+    _adopt_followers(job, catalog)
+    return job
 
 
-def edit(job: Job, catalog: Catalog, now: float, **values: Any) -> None:
+def edit(job: Job, catalog: Catalog, now: float, **definition: Any) -> None:
     """Replace `schedule`, `skill`, `params`, `options` or `chats`. A running task goes on as it began."""
-    firings.settle(job, catalog, now)
-    if "schedule" in values:
-        values.setdefault("anchor", now)
-    draft = Job(**job.__data__ | values)
-    jobs.redefine(job, **values | _checked(draft, catalog) | {"cursor": max(job.cursor, now)})
+    firings.fire_overdue(job, catalog, now)
+    if "schedule" in definition:
+        definition.setdefault("anchor", now)
+    jobs.redefine(job, **definition | _skill_and_kind(jobs.draft(job, definition), catalog))
+    jobs.set_cursor(job, max(job.cursor, now))
+    if "schedule" in definition:
+        _follow_leader(job, catalog)
 
 
 def pause(job: Job, catalog: Catalog, now: float, until: float = NEVER, *, with_all: bool = False) -> None:
-    firings.settle(job, catalog, now)
-    jobs.redefine(job, **{"all_paused_until" if with_all else "paused_until": until})
+    """Keep the job from firing until a time. `with_all` says that `pause all` does this."""
+    firings.fire_overdue(job, catalog, now)
+    if with_all:
+        jobs.set_pause(job, own=job.paused_until, with_all=until)
+    else:
+        jobs.set_pause(job, own=until, with_all=job.all_paused_until)
 
 
 def resume(job: Job, now: float, *, with_all: bool = False) -> None:
-    """`with_all` undoes only what `pause all` did. The pause's end stays stored: it is never caught up."""
+    """End the job's pause, or with `with_all` only the one from `pause all`.
+
+    The end of the pause stays stored, so that the due times inside it are never caught up.
+    """
     own = job.paused_until if with_all else min(job.paused_until, now)
-    jobs.redefine(job, paused_until=own, all_paused_until=min(job.all_paused_until, now))
+    jobs.set_pause(job, own=own, with_all=min(job.all_paused_until, now))
 
 
-def remove(job: Job, catalog: Catalog, now: float) -> tuple[int, list[Task]]:
-    """Cancels what is queued, and returns how many those were, and the tasks that go on to their end."""
-    jobs.redefine(job, key=None, removed_at=now)
-    still_open = tasks.open_of(job.id)
-    queued = [task for task in still_open if task.status == "queued" or job.skill == "monitor"]
-    for task in reversed(queued):
-        control.cancel(task, catalog, now, make_reason("reason.job_removed"))
-    return len(queued), [task for task in still_open if task not in queued]
+def remove(job: Job, catalog: Catalog, now: float) -> Removal:
+    """Remove a job, and cancel its queued tasks. Those that are running go on to their end."""
+    jobs.remove(job, now)
+    open_tasks = task_queue.open_of(job.id)
+    running = [task for task in open_tasks if task.status is not TaskStatus.QUEUED and not job.is_monitor]
+    for task in reversed(open_tasks):  # newest first, so that none gets a turn in between
+        if task not in running:
+            cancel(task, catalog, now, make_reason("reason.job_removed"))
+    return Removal(len(open_tasks) - len(running), running)
 
 
-def restore(job: Job, now: float) -> None:
-    """Take back a removal. The time in between is not caught up."""
-    _check_free(job.name)
-    _check_chain(job, job.follows, must_exist=False)
-    jobs.redefine(job, key=job.name.casefold(), removed_at=None, cursor=max(job.cursor, now))
+def restore(job: Job, catalog: Catalog, now: float) -> None:
+    """Take back a removal. The due times in between are not caught up."""
+    _check_name_is_free(job.name)
+    for dependency in dependencies.of(job):
+        _check_no_cycle([job.name], dependency.leader_key)
+    jobs.restore(job)
+    jobs.set_cursor(job, max(job.cursor, now))
+    _adopt_followers(job, catalog)
 
 
-def _check_free(name: str) -> None:
+def _check_name_is_free(name: str) -> None:
     if taken := jobs.by_name(name):
         raise Refusal("job.taken", name=taken.name)
 
 
-def _checked(job: Job, catalog: Catalog) -> dict[str, Any]:
-    """Refuse a job that could not run; return the columns that follow from its definition."""
-    skill = job.skill
+def _skill_and_kind(draft: Job, catalog: Catalog) -> dict[str, Any]:
+    """Refuse a job that could not run. Else return its skill, as the catalog spells it, and its kind."""
+    skill = draft.skill
     # A job from the environment may name no skill of ours. It is listed as unbound.
-    if job.origin != "env" or skill.casefold() in map(str.casefold, catalog.skills):
-        skill = catalog.snapshot(skill, job.params, job.options).skill.name
-    leader = schedule_of(job, catalog).follows
-    _check_chain(job, leader, must_exist=job.origin == "chat")
-    return {"skill": skill, "follows": leader and leader.casefold()}
+    if draft.origin != "env" or catalog.find(skill):
+        skill = catalog.snapshot(skill, draft.params, draft.options).skill.name
+    schedule_of(draft, catalog)
+    return {"skill": skill, "kind": JobKind.MONITOR if skill == MONITOR else JobKind.SKILL}
 
 
-def _check_chain(job: Job, leader: str | None, *, must_exist: bool) -> None:
-    chain = [job.name]
-    while leader:
-        if leader.casefold() in map(str.casefold, chain):
-            raise Refusal("job.cycle", chain=" → ".join([*chain, leader]))
-        ahead = find(leader) if must_exist and len(chain) == 1 else jobs.by_name(leader)
-        chain.append(leader)
-        leader = ahead.follows if ahead else None
+def _follow_leader(job: Job, catalog: Catalog) -> None:
+    """Tie the job to the one that its schedule names. A declared job may name one that is yet to come."""
+    leaders = {}
+    if name := schedule_of(job, catalog).follows:
+        _check_no_cycle([job.name], name)
+        leaders[name] = find(name) if job.origin == "chat" else jobs.by_name(name)
+    dependencies.replace(job, leaders)
+
+
+def _check_no_cycle(chain: list[str], leader_name: str) -> None:
+    if leader_name.casefold() in map(str.casefold, chain):
+        raise Refusal("job.cycle", chain=" → ".join([*chain, leader_name]))
+    if leader := jobs.by_name(leader_name):
+        for dependency in dependencies.of(leader):
+            _check_no_cycle([*chain, leader_name], dependency.leader_key)
+
+
+def _adopt_followers(job: Job, catalog: Catalog) -> None:
+    """Let the jobs that followed an earlier job of this name follow this one, if it is the same people's.
+
+    A job from one chat must not be started by, or learn about, a job that another chat gave the same name.
+    """
+    chats = _chats_of(job, catalog)
+    for dependency in dependencies.naming(job.name):
+        follower, earlier = jobs.by_id(dependency.follower_id), dependencies.leader_of(dependency)
+        same_chats = earlier is not None and _chats_of(earlier, catalog) == chats
+        if follower.origin != "chat" or same_chats or chats & _chats_of(follower, catalog):
+            dependencies.tie(dependency, job)
+
+
+def _chats_of(job: Job, catalog: Catalog) -> set[str]:
+    return {*job.chats, *options_of(job, catalog).chat}

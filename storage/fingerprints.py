@@ -1,16 +1,19 @@
-"""Fingerprints: which content was processed, and which item owns a published file."""
+"""Fingerprints: which content each file had, and what became of that content. All are hot paths."""
 
 from collections.abc import Sequence
 
 from storage.db.database import execute, marks
 from storage.db.table import decode, encode
 from storage.models import Content
+from storage.states import ContentState
 
 
-def fingerprints(paths: Sequence[str]) -> dict[str, tuple[str, str]]:
-    """The stamp and fingerprint that each of these files last had."""
+def of_files(paths: Sequence[str]) -> dict[str, tuple[str, str]]:
+    """Return the stamp and the fingerprint that each of these files last had."""
+    if not paths:
+        return {}
     query = f"SELECT path, stamp, fingerprint FROM file WHERE path IN ({marks(paths)})"
-    rows = execute(query, [encode(path) for path in paths]) if paths else ()
+    rows = execute(query, [encode(path) for path in paths])
     return {decode(path): (stamp, fingerprint) for path, stamp, fingerprint in rows}
 
 
@@ -22,36 +25,37 @@ def remember_file(path: str, stamp: str, fingerprint: str) -> None:
     )
 
 
-def settled(wanted: Sequence[str], job_id: int, recipe: str) -> set[str]:
-    """Those that this job need not process: done by it or by the same recipe, or set aside."""
+def needing_no_work(wanted: Sequence[str], job_id: int, skill_digest: str) -> dict[str, ContentState]:
+    """Return those fingerprints that the job has set aside or done, or that a job like it has done."""
+    if not wanted:
+        return {}
     query = (
-        f"SELECT fingerprint FROM content WHERE fingerprint IN ({marks(wanted)})"
-        " AND (job_id = ? AND state != 'failed' OR recipe = ? AND state = 'done')"
+        f"SELECT fingerprint, state FROM content WHERE fingerprint IN ({marks(wanted)})"
+        " AND (job_id = ? AND state != 'failed' OR skill_digest = ? AND state = 'done')"
     )
-    return {row[0] for row in execute(query, (*wanted, job_id, recipe))} if wanted else set()
+    found: dict[str, ContentState] = {}
+    for fingerprint, state in execute(query, (*wanted, job_id, skill_digest)):
+        if found.get(fingerprint) is not ContentState.DONE:
+            found[fingerprint] = ContentState(state)
+    return found
 
 
 def get(fingerprint: str, job_id: int) -> Content | None:
     return Content.get_or_none((Content.fingerprint == fingerprint) & (Content.job_id == job_id))
 
 
-def record(fingerprint: str, job_id: int, recipe: str, task_id: int, state: str, strikes: int = 0) -> None:
+def record(
+    fingerprint: str, job_id: int, task_id: int, state: ContentState, skill_digest: str = "", strikes: int = 0
+) -> None:
+    """Store what became of some content in a job. Jobs with the same `skill_digest` share what is done."""
     execute(
-        "INSERT INTO content (fingerprint, job_id, recipe, task_id, state, strikes) VALUES (?, ?, ?, ?, ?, ?)"
-        " ON CONFLICT (fingerprint, job_id) DO UPDATE SET recipe = excluded.recipe,"
+        "INSERT INTO content (fingerprint, job_id, skill_digest, task_id, state, strikes)"
+        " VALUES (?, ?, ?, ?, ?, ?)"
+        " ON CONFLICT (fingerprint, job_id) DO UPDATE SET skill_digest = excluded.skill_digest,"
         " task_id = excluded.task_id, state = excluded.state, strikes = excluded.strikes",
-        (fingerprint, job_id, recipe, task_id, state, strikes),
+        (fingerprint, job_id, skill_digest, task_id, state.value, strikes),
     )
 
 
 def forget(fingerprint: str, job_id: int) -> None:
-    Content.delete().where((Content.fingerprint == fingerprint) & (Content.job_id == job_id)).execute()
-
-
-def owner_of(path: str) -> str | None:
-    found = execute("SELECT owner FROM output WHERE path = ?", (encode(path),)).fetchone()
-    return found[0] if found else None
-
-
-def reserve(path: str, owner: str) -> None:
-    execute("INSERT INTO output (path, owner) VALUES (?, ?) ON CONFLICT DO NOTHING", (encode(path), owner))
+    execute("DELETE FROM content WHERE fingerprint = ? AND job_id = ?", (fingerprint, job_id))

@@ -1,29 +1,46 @@
-"""Items and their claims. Whatever ends a claim is conditional on its token."""
+"""Each way in which an item changes, together with its task's counts.
+
+A worker holds a running item by a claim, whose token is fresh for each attempt. Whatever a worker writes is
+conditional on that token, so a result that comes after the item was taken back changes nothing.
+"""
 
 import json
 import random
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any, NamedTuple
 
 from storage.db import database
 from storage.db.database import execute, marks
 from storage.db.signals import announce
-from storage.db.table import NEVER, decode, encode
-from storage.models import Attempt, Item, Task
+from storage.db.table import decode, encode, update_row
+from storage.models import Item, Task
+from storage.states import NEVER, ItemStatus, Stage, Wait, WaitReason
 
-_CLAIMABLE = "task_id = ? AND status = 'pending' AND not_before = 0"
-# Not `min`: PostgreSQL would read every pending item while its statistics say that there are few.
-_EARLIEST = "SELECT not_before FROM item WHERE task_id = ? AND status = 'pending' {} ORDER BY 1 LIMIT 1"
-_RELEASED = {"worker": None, "token": None, "progress": None, "output": None}
+CLAIMABLE = "task_id = ? AND status = 'pending' AND not_before = 0"
+_IN_ORDER = f"SELECT id FROM item WHERE {CLAIMABLE} ORDER BY number"
+_NO_CLAIM = {"worker": None, "token": None, "progress": None, "output": None}
+_NO_WAIT = {"waiting_why": None, "waiting_since": None, "not_before": 0}
+_END_WAIT = (
+    "UPDATE item SET waiting_why = NULL, waiting_since = NULL, not_before = 0 WHERE status = 'pending'"
+)
+
+
+class NewItem(NamedTuple):
+    value: str
+    stamp: str | None = None
+    fingerprint: str | None = None
 
 
 @dataclass(slots=True)
 class Claim:
+    """A worker's hold on one item, for one attempt."""
+
     task_id: int
     token: int
     started_at: float
-    id: int
+    id: int  # the item's, as are the fields below
     number: int
     batch: int | None
     value: str
@@ -33,229 +50,249 @@ class Claim:
     publish: dict[str, Any] | None
 
 
-class Held(NamedTuple):
-    """A running item, as the database has it."""
-
-    id: int
-    token: int
-    worker: str
-    task_id: int
-    job_id: int
-    skill: str
-    cancelled: bool
+def get(item_id: int) -> Item:
+    return Item.load(item_id)
 
 
-def add_stage(task_id: int, stage: str) -> int:
-    """The one item of `before`, the source or `after`."""
-    return int(Item.insert(task_id=task_id, stage=stage, number=0, value="", status="pending").execute())
+# Adding and dropping
 
 
-def add(
-    task_id: int, first: int, batch_size: int, found: Iterable[tuple[str, str | None, str | None]]
-) -> None:
-    """Items to work on, numbered from `first`: each a value, and its stamp and fingerprint if known."""
+def add(task_id: int, first: int, batch_size: int, new: Iterable[NewItem]) -> None:
+    """Store pending items for the stage `steps`, numbered from `first`. A hot path."""
     rows = [
-        (
-            task_id,
-            "steps",
-            "pending",
-            number,
-            (number - 1) // batch_size + 1,
-            encode(value),
-            stamp,
-            fingerprint,
-        )
-        for number, (value, stamp, fingerprint) in enumerate(found, first)
+        (task_id, "steps", "pending", number, (number - 1) // batch_size + 1, encode(value), stamp, sha)
+        for number, (value, stamp, sha) in enumerate(new, first)
     ]
     columns = "task_id, stage, status, number, batch, value, stamp, fingerprint"
     database.dialect().insert("item", columns, rows)
 
 
-def discard(task_id: int, *stages: str) -> None:
-    Item.delete().where((Item.task_id == task_id) & Item.stage.in_(stages)).execute()
+def add_for_stage(task: Task, stage: Stage) -> int:
+    """Make the one item of `before`, the source or `after` pending, and return its ID.
+
+    After `retry` it is the same row as before, so that its attempts stay together.
+    """
+    earlier = _stage_items(task) if task.times_retried else []
+    for item in earlier:
+        if item.stage is stage:
+            _reset(item)
+            return int(item.id)
+    insert = Item.insert(task_id=task.id, stage=stage, number=0, value="", status=ItemStatus.PENDING)
+    return int(insert.execute())
 
 
-def discard_from(task_id: int, number: int) -> None:
-    execute(f"DELETE FROM item WHERE {_CLAIMABLE} AND number >= ?", (task_id, number))
+def withdraw_stage_items(task: Task) -> None:
+    """Keep the unfinished items of `before`, the source and `after` from running until their stage comes."""
+    for item in _stage_items(task):
+        if item.status is not ItemStatus.DONE:
+            update_row(item, status=ItemStatus.SKIPPED, **_NO_CLAIM, **_NO_WAIT)
+
+
+def discard_listed(task_id: int, first: int = 1) -> None:
+    """Delete the items of an unfinished listing, from this number on."""
+    execute(f"DELETE FROM item WHERE {CLAIMABLE} AND number >= ?", (task_id, first))
+
+
+# Claims
 
 
 def claim(task_id: int, count: int, worker: str, now: float, *, least_tried: bool = False) -> list[Claim]:
-    """Take the task's next items, if it is ready: not cancelled, held or past its deadline. A hot path."""
-    token = random.getrandbits(62)
-    pick = f"SELECT id FROM item WHERE {_CLAIMABLE} ORDER BY number LIMIT ?"
+    """Claim up to `count` of the task's next items, unless the task is not ready."""
+    pick = f"{_IN_ORDER} LIMIT ?"
     if least_tried:
-        first = pick.replace("LIMIT ?", "LIMIT 1000")
-        pick = f"SELECT id FROM item WHERE id IN ({first}) ORDER BY attempt, id LIMIT ?"
+        pick = f"SELECT id FROM item WHERE id IN ({_IN_ORDER} LIMIT 1000) ORDER BY attempt, id LIMIT ?"
+    return _claim(pick, task_id, count, worker, now, "TRUE", ())
+
+
+def claim_more(task: Task, count: int, worker: str, now: float) -> list[Claim]:
+    """Claim up to `count` items, unless `retry` has changed the task since its row was read. A hot path."""
+    unchanged = "stage = 'steps' AND times_retried = ?"
+    return _claim(f"{_IN_ORDER} LIMIT ?", task.id, count, worker, now, unchanged, (task.times_retried,))
+
+
+def _claim(
+    pick: str, task_id: int, count: int, worker: str, now: float, guard: str, guard_values: tuple[int, ...]
+) -> list[Claim]:
+    token = random.getrandbits(62)
     rows = execute(
         "UPDATE item SET status = 'running', attempt = attempt + 1, worker = ?, token = ?, started_at = ?,"
         f" heartbeat = ? WHERE id {database.dialect().one_of.format(pick)}"
-        " AND (SELECT ready_at FROM task WHERE id = ?) IS NOT NULL"
+        f" AND (SELECT ready_at FROM task WHERE id = ? AND {guard}) IS NOT NULL"
         " RETURNING number, id, batch, value, attempt, stamp, fingerprint, publish",
-        (worker, token, now, now, task_id, count, task_id),
+        (worker, token, now, now, task_id, count, task_id, *guard_values),
     ).fetchall()
-    return [
-        Claim(
-            task_id,
-            token,
-            now,
-            row,
-            number,
-            batch,
-            decode(value),
-            attempt,
-            stamp,
-            sha,
-            kept and json.loads(kept),
+    claims = []
+    for number, item_id, batch, value, attempt, stamp, sha, stored in sorted(rows):
+        publish = json.loads(stored) if stored else None
+        claims.append(
+            Claim(task_id, token, now, item_id, number, batch, decode(value), attempt, stamp, sha, publish)
         )
-        for number, row, batch, value, attempt, stamp, sha, kept in sorted(rows)
-    ]
+    return claims
 
 
-def confirm(claims: Sequence[Claim], now: float) -> list[Claim]:
-    """Mark items done. Returns the claims that still held; the others changed nothing. A hot path."""
-    rows = execute(
-        "UPDATE item SET status = 'done', finished_at = ?, heartbeat = ?, worker = NULL, token = NULL,"
-        " progress = NULL, output = NULL, publish = NULL, reason = NULL"
-        f" WHERE id IN ({marks(claims)}) AND token IN ({marks(claims)}) RETURNING id",
-        (now, now, *[claim.id for claim in claims], *[claim.token for claim in claims]),
-    ).fetchall()
-    return [claim for claim in claims if (claim.id,) in rows]
-
-
-def held(claim: Claim) -> Item | None:
-    """The item, if the claim still holds."""
+def claimed(claim: Claim) -> Item | None:
+    """Return the item if the claim still holds, else None."""
     item = Item.fetch(claim.id)
     return item if item and item.token == claim.token else None
 
 
-def update(claim: Claim, **values: Any) -> bool:
-    """False if the claim no longer holds."""
-    if item := held(claim):
-        item.change(**values)
-    return item is not None
+def mark_done(claims: Sequence[Claim], now: float) -> list[bool]:
+    """Mark items done, and tell for each claim whether it still held. A hot path."""
+    ids = [claim.id for claim in claims]
+    if len(set(ids)) < len(
+        ids
+    ):  # an old and a new claim on one item, which the returned IDs cannot tell apart
+        return [mark_done([claim], now)[0] for claim in claims]
+    holds = " OR ".join(["id = ? AND token = ?"] * len(claims))
+    rows = execute(
+        "UPDATE item SET status = 'done', finished_at = ?, heartbeat = ?, worker = NULL, token = NULL,"
+        " progress = NULL, output = NULL, publish = NULL, reason = NULL"
+        f" WHERE id IN ({marks(ids)}) AND ({holds}) RETURNING id",
+        (now, now, *ids, *chain.from_iterable((claim.id, claim.token) for claim in claims)),
+    ).fetchall()
+    return [(item_id,) in rows for item_id in ids]
 
 
-def release(item: Item, status: str, **values: Any) -> None:
-    """End the claim on an item that was read in this transaction."""
-    item.change(status=status, **_RELEASED, **values)
-    if item.fingerprint and item.not_before != NEVER:
-        free_copies(item.fingerprint)
+def mark_degraded(item_id: int) -> None:
+    Item.update(degraded=True).where(Item.id == item_id).execute()
 
 
-def mark_degraded(claim: Claim) -> None:
-    Item.update(degraded=True).where(Item.id == claim.id).execute()
+# While an item runs. These take a row that was read in the same transaction, as by `claimed`.
 
 
-def has_twin(claim: Claim, fingerprint: str) -> bool:
-    query = "SELECT 1 FROM item WHERE fingerprint = ? AND status = 'running' AND id != ?"
-    return execute(query, (fingerprint, claim.id)).fetchone() is not None
+def note_activity(item: Item, **latest: Any) -> None:
+    """Store the attempt's latest `heartbeat`, `progress` or `output`."""
+    update_row(item, "status = 'running'", **latest)
 
 
-def free_copies(fingerprint: str) -> None:
-    """Items that waited for this content may go on."""
-    query = (
-        "UPDATE item SET not_before = 0 WHERE fingerprint = ? AND status = 'pending' AND not_before = ?"
-        " RETURNING task_id"
+def set_fingerprint(item: Item, stamp: str | None, fingerprint: str) -> None:
+    update_row(item, "status = 'running'", stamp=stamp, fingerprint=fingerprint)
+
+
+def set_publish(item: Item, publish: dict[str, Any] | None) -> None:
+    """Store a result whose files are still to be renamed, or drop it so that the steps run again."""
+    update_row(item, "status = 'running'", publish=publish)
+
+
+def count_loss(item: Item) -> None:
+    update_row(item, "status = 'running'", losses=item.losses + 1)
+
+
+def note_failure(task: Task, item: Item, reason: dict[str, Any], *, spends_retry: bool) -> None:
+    """Store why an attempt failed. At its first failure an item gets the number by which people name it."""
+    if not item.failure_number:
+        update_row(task, last_failure_number=task.last_failure_number + 1)
+    update_row(
+        item,
+        "status = 'running'",
+        reason=reason,
+        failures=item.failures + 1 if spends_retry else item.failures,
+        failure_number=item.failure_number or task.last_failure_number,
     )
-    if waiting := {row[0] for row in execute(query, (fingerprint, NEVER)).fetchall()}:
-        Task.update(wake_at=0).where(Task.id.in_(list(waiting)) & Task.finished_at.is_null()).execute()
+
+
+# Ending a claim in any other way than with success
+
+
+def release(item: Item) -> None:
+    """Make a running item claimable again."""
+    _end_claim(item, ItemStatus.PENDING)
+
+
+def release_until(item: Item, wait: Wait, now: float) -> None:
+    """Make a running item pending, and claimable only once the wait is over."""
+    waiting = {"waiting_why": wait.reason, "waiting_since": now, "not_before": wait.until or NEVER}
+    if wait.reason is WaitReason.DUPLICATE:  # no step has run, so it was no attempt
+        update_row(
+            item,
+            "status = 'running'",
+            status=ItemStatus.PENDING,
+            attempt=item.attempt - 1,
+            **waiting,
+            **_NO_CLAIM,
+        )
+    else:
+        _end_claim(item, ItemStatus.PENDING, **waiting)
+
+
+def skip(task: Task, item: Item, now: float, *, set_aside: bool = False) -> None:
+    """End a running item that needs no work."""
+    _end_claim(item, ItemStatus.SKIPPED, finished_at=now, reason=None)
+    update_row(task, skipped=task.skipped + 1, set_aside=task.set_aside + int(set_aside))
+
+
+def give_up(task: Task, item: Item, now: float) -> None:
+    """Mark a running or pending item failed."""
+    if item.status is ItemStatus.RUNNING:
+        _end_claim(item, ItemStatus.FAILED, finished_at=now)
+    else:
+        update_row(item, "status = 'pending'", status=ItemStatus.FAILED, finished_at=now, **_NO_WAIT)
+    if item.is_counted:
+        update_row(task, failed=task.failed + 1)
+
+
+# What people decide
+
+
+def mark_ignored(item: Item) -> None:
+    update_row(item, "status = 'failed'", ignored=True)
+
+
+def reset(task: Task, item: Item) -> None:
+    """Make an item that is not running claimable, with all its retries."""
+    if item.is_counted and item.status is ItemStatus.FAILED:
+        update_row(task, failed=task.failed - 1)
+    if item.is_counted and item.status is ItemStatus.DONE:
+        update_row(task, done=task.done - 1)
+    _reset(item)
+
+
+# Ending waits
+
+
+def wake_duplicates(fingerprint: str) -> None:
+    """Make claimable the items that waited while this content was running. A hot path."""
+    query = f"{_END_WAIT} AND fingerprint = ? AND waiting_why = '{WaitReason.DUPLICATE}' RETURNING task_id"
+    if task_ids := {row[0] for row in execute(query, (fingerprint,)).fetchall()}:
+        Task.update(wake_at=0).where(Task.id.in_(list(task_ids)) & Task.finished_at.is_null()).execute()
         announce("work")
 
 
 def end_waits(task_id: int, now: float) -> None:
-    """Make claimable the items whose backoff is over, or whose twin is not running."""
-    pending = "UPDATE item SET not_before = 0 WHERE task_id = ? AND status = 'pending'"
-    execute(f"{pending} AND not_before > 0 AND not_before <= ?", (task_id, now))
-    twin = "SELECT 1 FROM item AS twin WHERE twin.fingerprint = item.fingerprint AND twin.status = 'running'"
-    execute(f"{pending} AND not_before = ? AND NOT EXISTS ({twin})", (task_id, NEVER))
-
-
-def outlook(task_id: int) -> tuple[int, float | None]:
-    """How many items run, and the earliest time at which a pending one may."""
-    running, earliest = execute(
-        "SELECT (SELECT count(*) FROM item WHERE task_id = ? AND status = 'running'),"
-        f" ({_EARLIEST.format('')})",
-        (task_id, task_id),
-    ).fetchone()
-    return running, earliest
-
-
-def next_retry(task_id: int) -> float | None:
-    at = execute(f"SELECT ({_EARLIEST.format('AND not_before > 0')})", (task_id,)).fetchone()[0]
-    return None if at in (None, NEVER) else float(at)
-
-
-def count_claimable(task_id: int, most: int) -> int:
-    pick = f"SELECT 1 FROM item WHERE {_CLAIMABLE} LIMIT ?"
-    return int(execute(f"SELECT count(*) FROM ({pick}) AS some_items", (task_id, most)).fetchone()[0])
-
-
-def get(item_id: int) -> Item:
-    return Item.load(item_id)
-
-
-def running() -> list[Held]:
-    query = (  # in two parts, or PostgreSQL may merge the two tables whole
-        "WITH held AS MATERIALIZED (SELECT id, token, worker, task_id FROM item WHERE worker IS NOT NULL)"
-        " SELECT held.id, token, worker, task_id, job_id, skill, stop IS NOT NULL"
-        " FROM held JOIN task ON task.id = task_id"
+    """Make claimable the task's items whose time has come, or whose duplicate is not running. A hot path."""
+    execute(f"{_END_WAIT} AND task_id = ? AND not_before > 0 AND not_before <= ?", (task_id, now))
+    running = (
+        "SELECT 1 FROM item AS other WHERE other.fingerprint = item.fingerprint AND other.status = 'running'"
     )
-    return [Held(*row) for row in execute(query)]
+    execute(
+        f"{_END_WAIT} AND task_id = ? AND not_before = ? AND waiting_why = '{WaitReason.DUPLICATE}'"
+        f" AND NOT EXISTS ({running})",
+        (task_id, NEVER),
+    )
 
 
-def by_ids(ids: Sequence[int]) -> list[Item]:
-    return list(Item.select().where(Item.id.in_(ids)).order_by(Item.id))
+def restart_future_waits(task_id: int, now: float) -> None:
+    """Count from now each timed wait that a wrong clock made begin in the future."""
+    timed = (Item.status == ItemStatus.PENDING) & (Item.not_before > 0) & (Item.not_before < NEVER)
+    update = Item.update(not_before=Item.not_before - Item.waiting_since + now, waiting_since=now)
+    update.where((Item.task_id == task_id) & timed & (Item.waiting_since > now)).execute()
 
 
-def with_status(task_id: int, status: str, limit: int | None = None) -> list[Item]:
-    query = Item.select().where((Item.task_id == task_id) & (Item.status == status))
-    return list(query.order_by(Item.not_before, Item.number).limit(limit))
+def _stage_items(task: Task) -> list[Item]:
+    """Each status is named, and waits are asked for apart, so that the index leads to the number."""
+    mine = Item.select().where((Item.task_id == task.id) & (Item.number == 0))
+    waiting = mine.where((Item.status == ItemStatus.PENDING) & (Item.not_before > 0))
+    return [*mine.where(Item.status.in_(list(ItemStatus)) & (Item.not_before == 0)), *waiting]
 
 
-def troubled(task_id: int, most: int | None = None) -> list[Item]:
-    """What `task` numbers, and `retry` and `ignore` pick from: given up, or waiting for another attempt."""
-    mine = Item.select().where(Item.task_id == task_id).order_by(Item.place).limit(most)
-    waiting = (Item.status == "pending") & (Item.not_before > 0) & Item.reason.is_null(False)
-    found = [*mine.where(Item.status == "failed"), *mine.where(waiting)]
-    return sorted(found, key=lambda item: item.place or 0)[:most]
+def _reset(item: Item) -> None:
+    fresh = {"failures": 0, "losses": 0, "degraded": False, "ignored": False, "finished_at": None}
+    update_row(item, "status <> 'running'", status=ItemStatus.PENDING, **fresh, **_NO_WAIT)
 
 
-def degraded(task_id: int, most: int | None = None) -> list[Item]:
-    done = (Item.task_id == task_id) & (Item.status == "done")
-    return list(Item.select().where(done & Item.degraded).limit(most))
-
-
-def log_attempts(attempts: Sequence[tuple[Claim, str, str | None]], now: float) -> None:
-    """Keep the output, and the standard output, of attempts that succeeded."""
-    rows = [
-        (
-            claim.task_id,
-            claim.id,
-            claim.attempt,
-            claim.started_at,
-            now,
-            encode(output),
-            stdout and encode(stdout),
-        )
-        for claim, output, stdout in attempts
-    ]
-    columns = "task_id, item_id, number, started_at, finished_at, output, stdout"
-    database.dialect().insert("attempt", columns, rows)
-
-
-def log_attempt(task_id: int, item: Item | None, now: float, reason: Any, output: str | None) -> None:
-    Attempt.insert(
-        task_id=task_id,
-        item_id=item and item.id,
-        number=item.attempt if item else 1,
-        started_at=(item and item.started_at) or now,
-        finished_at=now,
-        reason=reason,
-        output=output,
-    ).execute()
-
-
-def standard_output(task_id: int, most: int) -> str:
-    kept = (Attempt.task_id == task_id) & Attempt.stdout.is_null(False)
-    parts = Attempt.select(Attempt.stdout).where(kept).order_by(Attempt.id).limit(200)
-    return "\n".join(part.stdout.strip("\n") for part in parts).strip()[:most]
+def _end_claim(item: Item, status: ItemStatus, **values: Any) -> None:
+    update_row(item, "status = 'running'", status=status, **_NO_CLAIM, **values)
+    if item.stage is Stage.SOURCE:  # the next attempt lists everything again
+        discard_listed(item.task_id)
+    if item.fingerprint:
+        wake_duplicates(item.fingerprint)

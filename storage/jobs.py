@@ -1,15 +1,27 @@
-"""Jobs: finding and changing them."""
+"""Jobs: finding them, and each way in which one changes."""
 
 import json
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
 
 from storage.db import database
 from storage.db.signals import announce
+from storage.db.table import copy_with, update_row
 from storage.models import Job
+
+_DEFINITION = {"name", "kind", "origin", "schedule", "anchor", "skill", "params", "options", "chats"}
+
+
+class Cursor(NamedTuple):
+    """Where the clock stands for one job."""
+
+    start: float  # due times after this have not been accounted for
+    job_id: int
+    consecutive_skips: int
 
 
 def live() -> list[Job]:
+    """Return the jobs that are not removed, oldest first."""
     return list(Job.select().where(Job.key.is_null(False)).order_by(Job.id))
 
 
@@ -22,6 +34,7 @@ def by_id(job_id: int) -> Job:
 
 
 def by_name(name: str) -> Job | None:
+    """Return the live job of this name, in any letter case. A hot path: every webhook asks."""
     found = database.execute("SELECT id FROM job WHERE key = ?", (name.casefold(),)).fetchone()
     return Job.fetch(found[0]) if found else None
 
@@ -31,37 +44,87 @@ def by_ping_key(key: str) -> Job | None:
 
 
 def last_removed(name: str) -> Job | None:
+    """Return the job of this name that was removed last."""
     removed = Job.select(Job.id, Job.name).where(Job.key.is_null()).order_by(Job.removed_at.desc())
     return next((job.reload() for job in removed if job.name.casefold() == name.casefold()), None)
 
 
-def followers(job: Job) -> list[Job]:
-    query = "SELECT id FROM job WHERE follows = ? AND key IS NOT NULL"
-    return [by_id(row[0]) for row in database.execute(query, (job.name.casefold(),)).fetchall()]
+def draft(job: Job | None, definition: Mapping[str, Any]) -> Job:
+    """Return an unsaved job, to check a definition before it is stored. It starts as a copy of `job`."""
+    return copy_with(job, definition) if job else Job(**definition)
 
 
-def create(name: str, now: float, **values: Any) -> Job:
+def create(name: str, now: float, **definition: Any) -> Job:
     announce("jobs")
-    return Job.create(name=name, key=name.casefold(), anchor=now, cursor=now, created_at=now, **values)
+    return Job.create(name=name, key=name.casefold(), anchor=now, cursor=now, created_at=now, **definition)
 
 
-def redefine(job: Job, **values: Any) -> None:
-    """Change what the clock and the doors keep in memory, so they must hear of it."""
-    announce("jobs")
-    job.change(**values)
+def redefine(job: Job, **definition: Any) -> None:
+    """Replace some of what defines a job: its schedule, skill, parameters, options or chats."""
+    assert definition.keys() <= _DEFINITION, definition.keys()
+    _change_and_announce(job, **definition)
 
 
-def cursors(ids: Sequence[int]) -> dict[int, tuple[float, int, int]]:
-    """For each job that is not removed: where its due times start to count, its ID, and its unrun firings."""
-    latest = f"{database.dialect().greatest}(cursor, paused_until, all_paused_until)"
-    query = f"SELECT {latest}, id, unrun FROM job WHERE id {database.dialect().in_list} AND key IS NOT NULL"
-    return {row[1]: row for row in database.execute(query, (json.dumps(ids),)).fetchall()}
+def remove(job: Job, now: float) -> None:
+    """Free the job's name. Its row stays, for its history and for `undo`."""
+    _change_and_announce(job, key=None, removed_at=now)
 
 
-def move_cursors(ids: Sequence[int], to: float, unrun: int) -> None:
-    query = f"UPDATE job SET cursor = ?, unrun = ? WHERE id {database.dialect().in_list}"
-    database.execute(query, (to, unrun, json.dumps(ids)))
+def restore(job: Job) -> None:
+    _change_and_announce(job, key=job.name.casefold(), removed_at=None)
+
+
+def set_pause(job: Job, *, own: float, with_all: float) -> None:
+    """Store when the job's own pause ends, and when the one from `pause all` does."""
+    _change_and_announce(job, paused_until=own, all_paused_until=with_all)
+
+
+def set_hook_secret(job: Job, secret: str) -> None:
+    _change_and_announce(job, hook_secret=secret)
+
+
+def set_ping_key(job: Job, key: str) -> None:
+    _change_and_announce(job, ping_key=key)
+
+
+def mute(job: Job, until: float) -> None:
+    update_row(job, muted_until=until)
+
+
+def set_alerting(job: Job, alerting: bool) -> None:
+    update_row(job, alerting=alerting)
+
+
+def set_mounts(job: Job, mounts: Mapping[str, str]) -> None:
+    update_row(job, mounts=dict(mounts))
+
+
+def set_cursor(job: Job, cursor: float) -> None:
+    update_row(job, cursor=cursor)
+
+
+def cursors(ids: Sequence[int]) -> dict[int, Cursor]:
+    """Return the cursors of those jobs that are not removed. A hot path: the clock asks at each firing."""
+    dialect = database.dialect()
+    query = (
+        f"SELECT {dialect.greatest}(cursor, paused_until, all_paused_until), id, consecutive_skips"
+        f" FROM job WHERE id {dialect.in_list} AND key IS NOT NULL"
+    )
+    return {row[1]: Cursor._make(row) for row in database.execute(query, (json.dumps(ids),)).fetchall()}
+
+
+def move_cursors(ids: Sequence[int], to: float, consecutive_skips: int) -> None:
+    """Record that these jobs' due times are accounted for up to a time. A hot path."""
+    query = f"UPDATE job SET cursor = ?, consecutive_skips = ? WHERE id {database.dialect().in_list}"
+    database.execute(query, (to, consecutive_skips, json.dumps(ids)))
 
 
 def pull_back_cursors(beyond: float, to: float) -> int:
+    """Move back the cursors that a wrong clock has left in the future. Returns how many those were."""
     return int(Job.update(cursor=to).where((Job.cursor > beyond) & Job.key.is_null(False)).execute())
+
+
+def _change_and_announce(job: Job, **values: Any) -> None:
+    """The clock and the webhook route keep these columns in memory, so they must hear of a change."""
+    announce("jobs")
+    update_row(job, **values)

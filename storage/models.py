@@ -1,18 +1,36 @@
 """The tables of jobs and their work. `outbox.py` and `people.py` have their own."""
 
-from peewee import BigIntegerField, BlobField, CompositeKey, DoubleField, IntegerField, TextField
+from peewee import SQL, BigIntegerField, BlobField, CompositeKey, DoubleField, IntegerField, TextField
 
-from storage.db.table import Id, Json, Raw, Table, amount, counter, switch
+from storage.db.table import (
+    Id,
+    Json,
+    Raw,
+    Table,
+    boolean_column,
+    counter_column,
+    enum_column,
+    optional_enum_column,
+    seconds_column,
+)
+from storage.states import ContentState, ItemStatus, JobKind, Stage, TaskStatus, Trigger, WaitReason
+
+# A job with `exact` gets its task a little ahead of the due time. A task that is due later than this was
+# made while the clock was wrong, and must not wait.
+LONGEST_LEAD = 3
+
+# An open task that does not wait for its turn. Queries repeat this text so that they can use its index.
+HAS_TURN = "finished_at IS NULL AND coalesce(waiting_why, '') <> 'overlap'"
 
 
 class Job(Table):
     id = Id()
     name = TextField()
     key = TextField(null=True, unique=True)  # the name in one letter case; null once removed
+    kind = enum_column(JobKind, JobKind.SKILL)
     origin = TextField(default="chat")  # chat, file or env
     schedule = TextField()
     anchor = DoubleField()  # when the schedule was written, which gives "tomorrow" its meaning
-    follows = TextField(null=True, index=True)  # the key of the job in `after JOB`
     skill = TextField()
     params = Json(default=dict)
     options = Json(default=dict)  # as written
@@ -21,64 +39,87 @@ class Job(Table):
     removed_at = DoubleField(null=True)
 
     cursor = DoubleField()  # every due time up to here is accounted for
-    paused_until = amount()
-    all_paused_until = amount()  # apart, because `resume all` undoes only `pause all`
-    muted_until = amount()
-    unrun = counter()  # firings in a row that were skipped or missed
-    alerting = switch()  # it has alerted since its last success
+    paused_until = seconds_column()
+    all_paused_until = seconds_column()  # apart, because `resume all` undoes only `pause all`
+    muted_until = seconds_column()
+    consecutive_skips = counter_column()  # firings in a row that were skipped or missed
+    alerting = boolean_column()  # it has alerted since its last success
     mounts = Json(default=dict)  # source or output folder, to its mount point
     hook_secret = TextField(null=True)
     ping_key = TextField(null=True, unique=True)
 
+    @property
+    def is_monitor(self) -> bool:
+        return self.kind is JobKind.MONITOR
+
+    @property
+    def is_removed(self) -> bool:
+        return self.key is None
+
     def pause_ends(self, now: float) -> float | None:
-        """None if it is not paused; NEVER if until someone resumes it."""
+        """Return when its pause ends: None if it is not paused, NEVER if someone must resume it."""
         end = max(self.paused_until, self.all_paused_until)
         return end if end > now else None
+
+
+class Dependency(Table):
+    """A job with the schedule `after JOB`, and the job that it follows."""
+
+    follower_id = BigIntegerField()
+    leader_key = TextField(index=True)  # the name in the schedule, in one letter case
+    leader_id = BigIntegerField(null=True, index=True)  # null until a job has that name
+
+    class Meta:
+        primary_key = CompositeKey("follower_id", "leader_key")
 
 
 class Task(Table):
     id = Id()
     job_id = BigIntegerField()
-    status = TextField()
-    trigger = TextField()  # clock, catchup, run, hook, after or ping
-    dispatch = TextField()  # ties the firing to its execution in the logs, and starts each CRONBEAT_KEY
+    status = enum_column(TaskStatus)
+    trigger = enum_column(Trigger)
+    dispatch_id = TextField()  # ties the firing to its execution in the logs, and starts each CRONBEAT_KEY
     key = TextField(null=True)  # a delivery's ID: the same key gives the same task
     scheduled_at = DoubleField()
-    more_firings = counter()  # a skipped or missed task can stand for a stretch
+    more_firings = counter_column()  # one skipped or missed task can stand for many firings in a row
     last_firing = DoubleField(null=True)
     created_at = DoubleField()
     params = Json(null=True)  # of this task alone, over the job's
     options = Json(null=True)
 
-    stage = TextField(null=True)  # before, source, steps or after; null until the task is opened
+    stage = optional_enum_column(Stage)  # null until it is opened, and again after `retry`
     stage_item = BigIntegerField(null=True)  # the one item of any stage but `steps`
+    listed = boolean_column()  # its items are all stored, so `retry` does not run the source again
     opened_at = DoubleField(null=True)  # `window` and `deadline` count from here
     started_at = DoubleField(null=True)
     finished_at = DoubleField(null=True)
     last_heartbeat = DoubleField(null=True)
     batch = IntegerField(null=True)
-    anomalies = counter()
+    anomalies = counter_column()
     alerted = Json(null=True)  # the kinds of cause that it has alerted for
     reason = Json(null=True)
-    stop = Json(null=True)  # why it is being cancelled
+    cancel_reason = Json(null=True)  # set from `cancel` on, while its attempts are being stopped
+    times_retried = counter_column()  # by the `retry` command
 
-    total = counter()
-    done = counter()
-    skipped = counter()
-    failed = counter()
-    places = counter()  # given to items at their first failure, so that `task` never renumbers them
-    work_seconds = amount()  # that the done items took
+    total = counter_column()
+    done = counter_column()
+    skipped = counter_column()
+    set_aside = counter_column()  # those of `skipped` that were never processed, but ignored or given up
+    failed = counter_column()
+    last_failure_number = counter_column()  # the highest `Item.failure_number` so far
+    work_seconds = seconds_column()  # that the done items took
 
-    wake_at = DoubleField(null=True)  # when the pipeline must next look at it
-    ready_at = DoubleField(null=True)  # it has items for a worker; the oldest gets the next turn
-    waiting_why = TextField(null=True)  # overlap, backoff, outage, twin, exact or ping
+    wake_at = DoubleField(null=True)  # when a worker must next call `advance` on it
+    ready_at = DoubleField(null=True)  # set while it has items to claim; the oldest gets the next slot
+    waiting_why = optional_enum_column(WaitReason)
     waiting_until = DoubleField(null=True)
     degrade_at = DoubleField(null=True)
-    degraded = switch()
-    streak = counter()  # different items that failed in a row
-    held_at = DoubleField(null=True)
-    probe_at = DoubleField(null=True)  # set while it is held
-    skill = TextField(null=True)  # these three, from its recipe, are what taking turns needs
+    degraded = boolean_column()
+    consecutive_failures = counter_column()  # of different items
+    outage_since = DoubleField(null=True)
+    probe_at = DoubleField(null=True)  # during an outage, when one item is tried again
+    # These three are copies from its snapshot, so that choosing a task need not load that.
+    skill = TextField(null=True)
     concurrency = IntegerField(null=True)
     skill_concurrency = IntegerField(null=True)
 
@@ -87,46 +128,61 @@ class Task(Table):
         return f"T{self.id}"
 
     @property
+    def has_ended(self) -> bool:
+        return self.finished_at is not None
+
+    @property
     def counts(self) -> dict[str, int]:
         return {"total": self.total, "done": self.done, "skipped": self.skipped, "failed": self.failed}
 
     @property
     def left(self) -> int:
-        """Items pending or running."""
+        """The number of items that are pending or running."""
         return self.total - self.done - self.skipped - self.failed
+
+    def earliest_start(self, now: float) -> float:
+        """Return `now`, or the due time if the task was made just ahead of it for `exact`."""
+        return self.scheduled_at if now < self.scheduled_at <= now + LONGEST_LEAD else now
 
 
 Task.add_index(Task.job_id, Task.id)
 Task.add_index(Task.job_id, Task.id, name="task_open", where=Task.finished_at.is_null())
+Task.add_index(Task.job_id, Task.id, name="task_has_turn", where=SQL(HAS_TURN))
 Task.add_index(Task.job_id, Task.key, unique=True, where=Task.key.is_null(False))
 for _column in (Task.wake_at, Task.ready_at, Task.finished_at):
     Task.add_index(_column, where=_column.is_null(False))
 
 
-class Input(Table):
-    """The large parts of a task, apart from its row, which is rewritten at every result."""
+class TaskInput(Table):
+    """The large parts of a task. They are kept out of its row, which is rewritten at every result."""
 
     task_id = BigIntegerField(primary_key=True)
-    recipe = TextField(null=True)  # while it runs
+    snapshot = TextField(null=True)  # while it runs
     items = Json(null=True)  # from its trigger
     payload = BlobField(null=True)
 
+    class Meta:
+        table_name = "input"
+
 
 class Item(Table):
-    """One unit of work. `before`, the source and `after` are items too, so they get the same care."""
+    """One unit of work. `before`, the source and `after` are items too, so they get the same retries."""
 
     id = Id()
     task_id = BigIntegerField()
-    stage = TextField()
-    number = BigIntegerField()  # from 1 in the stage `steps`, else 0
+    stage = enum_column(Stage)
+    number = BigIntegerField()  # from 1 in the stage `steps`. The other stages' items sort first, with 0
     batch = IntegerField(null=True)
     value = Raw()
-    status = TextField()
-    not_before = amount()  # 0 when a worker may take it; NEVER while it waits for its twin
-    attempt = counter()
-    failures = counter()  # attempts that spent a retry
-    losses = counter()
-    place = IntegerField(null=True)  # among the task's items that have failed: the N of `retry ID N`
+    status = enum_column(ItemStatus)
+    waiting_why = optional_enum_column(WaitReason)  # what keeps a pending item from being claimed
+    waiting_since = DoubleField(null=True)
+    not_before = seconds_column()  # the end of that wait, as the index needs it: 0 for none, else a time
+    attempt = counter_column()
+    failures = counter_column()  # attempts that spent a retry
+    losses = counter_column()  # attempts whose result was lost through no fault of the step
+    failure_number = IntegerField(null=True)  # the N of `retry ID N`, given at its first failure
+    ignored = boolean_column()  # someone gave it up with `ignore`
     stamp = TextField(null=True)  # size and times of the file that gave the fingerprint
     fingerprint = TextField(null=True)
 
@@ -139,11 +195,12 @@ class Item(Table):
     output = Raw(null=True)  # so far, while it runs
     publish = Json(null=True)  # its stored result, until the files are renamed
     reason = Json(null=True)
-    degraded = switch()
+    degraded = boolean_column()
 
     @property
-    def ignored(self) -> bool:
-        return self.status == "failed" and bool(self.reason and self.reason.get("ignored"))
+    def is_counted(self) -> bool:
+        """False for the items of `before`, the source and `after`, which a task's counts leave out."""
+        return self.stage is Stage.STEPS
 
 
 Item.add_index(Item.task_id, Item.status, Item.not_before, Item.number)
@@ -170,35 +227,46 @@ class Content(Table):
 
     fingerprint = TextField()
     job_id = BigIntegerField()
-    recipe = TextField()  # a digest of the skill's name and parameters
-    state = TextField()  # done, failed or aside
-    strikes = counter()  # tasks in which it failed while others succeeded
+    skill_digest = TextField()  # of the skill's name and parameters
+    state = enum_column(ContentState)
+    strikes = counter_column()  # tasks in which it failed while others succeeded
     task_id = BigIntegerField()
 
     class Meta:
         primary_key = CompositeKey("fingerprint", "job_id")
 
 
-class File(Table):
+class FileFingerprint(Table):
     """The fingerprint that a file had, so that an unchanged one is not read again."""
 
     path = Raw(primary_key=True)
     stamp = TextField()
     fingerprint = TextField()
 
+    class Meta:
+        table_name = "file"
 
-class Output(Table):
-    """A published file's name, and the item that it belongs to."""
+
+class OutputName(Table):
+    """A name in an output folder, and who publishes under it."""
 
     path = Raw(primary_key=True)
-    owner = TextField()
+    owner = TextField()  # a digest of the job's name and the item's value
+    item_id = BigIntegerField(null=True)  # the item that reserved it last, and the token of that claim
+    token = BigIntegerField(null=True)
+
+    class Meta:
+        table_name = "output"
+
+
+OutputName.add_index(OutputName.owner, OutputName.path)
 
 
 class Worker(Table):
     """A process that runs attempts, and its lease."""
 
     id = TextField(primary_key=True)
-    machine = TextField()  # the host's name, then what tells its process IDs from others'
+    machine = TextField()  # the machine's name, then what tells its process IDs from others'
     pid = IntegerField()
     started_at = DoubleField()
     role = TextField()  # serve, worker, or run: a `run --wait` with no service
@@ -207,15 +275,18 @@ class Worker(Table):
     expires_at = DoubleField()
 
 
-class Fact(Table):
-    """Small things that the service must remember, by name."""
+class KeyValue(Table):
+    """A small value that the service must remember, by name."""
 
     key = TextField(primary_key=True)
     value = Json(null=True)
+
+    class Meta:
+        table_name = "fact"
 
 
 class Signal(Table):
     """Counts the changes to a topic, so that other processes notice them."""
 
     topic = TextField(primary_key=True)
-    count = counter()
+    count = counter_column()

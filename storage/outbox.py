@@ -6,8 +6,10 @@ from typing import Any
 from peewee import BigIntegerField, DoubleField, TextField, fn
 
 from storage.db.signals import announce
-from storage.db.table import NEVER, Id, Json, Table, amount, counter, switch
+from storage.db.table import Id, Json, Table, boolean_column, counter_column, seconds_column
+from storage.messages import MessageBody
 from storage.models import Job, Task
+from storage.states import NEVER
 
 ALERTS = ("anomalies", "failed", "silent", "recovered", "service")
 TROUBLE = ALERTS[:3]  # those that open an incident
@@ -36,7 +38,7 @@ class Message(Table):
     task_id = BigIntegerField(null=True, index=True)
     data = Json()
     created_at = DoubleField()
-    routed = switch()
+    routed = boolean_column()
     withheld = TextField(null=True)  # why it was not sent: folded or muted
     acked_at = DoubleField(null=True)
     acked_by = TextField(null=True)
@@ -54,16 +56,16 @@ class Incident(Table):
 
     job_id = BigIntegerField(primary_key=True)
     opened_at = DoubleField(null=True)  # null while, as far as people know, the job is well
-    told_at = amount()
+    told_at = seconds_column()
     alert_id = BigIntegerField(null=True)  # the last one that went out whole
     causes = Json(default=dict)  # kind of cause, to when it last alerted
     targets = Json(default=list)  # where its alerts went
-    acked = switch()
-    folded = counter()
+    acked = boolean_column()
+    folded = counter_column()
     held_id = BigIntegerField(null=True)  # the newest folded message, which goes out at `release_at`
     release_at = DoubleField(null=True, index=True)
     ladder_id = BigIntegerField(null=True)  # the alert that escalates, and its next rung
-    rung = counter()
+    rung = counter_column()
     escalate_at = DoubleField(null=True, index=True)
     recoveries = Json(default=list)  # the last few times, which show flapping
     noticed = Json(default=dict)  # kind of notice, to when one last went out
@@ -78,11 +80,11 @@ class Delivery(Table):
     target = TextField()  # a chat, or the name that stands for a URL
     topic = TextField()  # trouble, recovered, service, notice, words, test, or one of RUNGS
     form = TextField(default="whole")  # or summary
-    minimal = switch()
+    minimal = boolean_column()
     state = TextField(default="pending")  # then delivered, failed or dropped
     due_at = DoubleField()
     settled_at = DoubleField(default=NEVER, index=True)
-    tries = counter()
+    tries = counter_column()
     why = Json(null=True)
     receipt = TextField(null=True)  # the chat service's ID of the message
 
@@ -91,11 +93,11 @@ class Target(Table):
     """How a chat or a URL has been answering."""
 
     name = TextField(primary_key=True)
-    failures = counter()  # in a row
+    failures = counter_column()  # in a row
     failing_since = DoubleField(null=True)
     why = Json(null=True)
-    retry_at = amount()  # our backoff, which a new message or a start-up cuts short
-    paced_until = amount()  # its own rate limit, which nothing does
+    retry_at = seconds_column()  # our backoff, which a new message or a start-up cuts short
+    paced_until = seconds_column()  # its own rate limit, which nothing does
     reported_at = DoubleField(null=True)
 
 
@@ -106,7 +108,7 @@ class Card(Table):
     task_id = BigIntegerField(index=True)
     chat = TextField()
     receipt = TextField(null=True)
-    calls = counter()
+    calls = counter_column()
     due_at = DoubleField()
 
 
@@ -114,11 +116,12 @@ _PENDING = Delivery.settled_at >= NEVER
 _UNFOLDED = Message.withheld.is_null() | (Message.withheld != "folded")
 
 
-def post(
-    kind: str, now: float, job_id: int | None = None, task_id: int | None = None, **data: Any
-) -> Message:
+def post(body: MessageBody, now: float, job_id: int | None = None, task_id: int | None = None) -> Message:
+    """Store a message, which is sent once the open transaction has been committed."""
     announce("outbox")
-    return Message.create(kind=kind, job_id=job_id, task_id=task_id, data=data, created_at=now)
+    return Message.create(
+        kind=body.kind.value, job_id=job_id, task_id=task_id, data=vars(body), created_at=now
+    )
 
 
 def prune(before: float) -> None:

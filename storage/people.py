@@ -8,7 +8,7 @@ from typing import Any, Literal
 from peewee import BigIntegerField, DoubleField, TextField
 
 from storage import key_values
-from storage.db.table import Id, Json, Raw, Table, switch
+from storage.db.table import Id, Json, Raw, Table, boolean_column
 
 CODE_LIFE = 1800
 GUESSES_EACH, GUESSES_IN_ALL = 5, 100  # wrong ones that a code puts up with
@@ -39,7 +39,7 @@ class Change(Table):
     job_id = BigIntegerField(null=True, index=True)
     sender = TextField()
     chat = TextField(null=True)
-    by_admin = switch()
+    by_admin = boolean_column()
     verb = TextField()
     detail = Json()  # what was typed after the verb
     before = Json(null=True)  # the columns that `undo` puts back; null where there is nothing to undo
@@ -71,22 +71,22 @@ def admins(settings_admins: Iterable[str]) -> list[str]:
 def new_pairing_code(now: float) -> str:
     """Call it in a transaction. It ends any earlier code, and only its digest is kept."""
     code = "".join(_ALPHABET[byte % 32] for byte in os.urandom(10))
-    key_values.remember("pairing", {"digest": _digest(code), "until": now + CODE_LIFE, "misses": {}})
+    key_values.put("pairing", {"digest": _digest(code), "until": now + CODE_LIFE, "misses": {}})
     return f"{code[:5]}-{code[5:]}"
 
 
 def pair(code: str, sender: str, now: float) -> bool:
     """Make the sender an admin if the code is right. A wrong guess is counted, so commit either way."""
-    pairing = key_values.recall("pairing")
+    pairing = key_values.get("pairing")
     if not pairing or pairing["until"] <= now:
         return False
     misses = pairing["misses"]
     if misses.get(sender, 0) >= GUESSES_EACH or sum(misses.values()) >= GUESSES_IN_ALL:
         return False
     if _digest(code) != pairing["digest"]:
-        key_values.remember("pairing", pairing | {"misses": misses | {sender: misses.get(sender, 0) + 1}})
+        key_values.put("pairing", pairing | {"misses": misses | {sender: misses.get(sender, 0) + 1}})
         return False
-    key_values.forget("pairing")
+    key_values.delete("pairing")
     grant(sender, "admin", sender, now)
     return True
 

@@ -7,7 +7,7 @@ from peewee import fn
 
 from storage import outbox, people
 from storage.db.database import read, transaction
-from storage.models import Attempt, Input, Item, Job, Task
+from storage.models import Attempt, Dependency, Item, Job, Task, TaskInput
 
 _AT_ONCE = 5000
 _KEYS_LIVE = 7 * 86400  # a delivery's ID must find its task for this long
@@ -27,6 +27,7 @@ def prune(now: float, age: float, records: int, output_bytes: int) -> None:
         long_gone = Job.removed_at < now - max(age, _KEYS_LIVE)
         unused = ~fn.EXISTS(Task.select(Task.id).where(Task.job_id == Job.id))
         Job.delete().where(long_gone & Job.key.is_null() & unused).execute()
+        Dependency.delete().where(Dependency.follower_id.not_in(Job.select(Job.id))).execute()
 
 
 def _finished(now: float, before: float, at_once: int = 500) -> Iterator[list[int]]:
@@ -50,7 +51,7 @@ def _drop(ids: list[int]) -> int:
             dropped += count if table is Item else 0
             time.sleep(0.01)  # other processes poll for the lock
     with transaction():
-        Input.delete().where(Input.task_id.in_(ended)).execute()
+        TaskInput.delete().where(TaskInput.task_id.in_(ended)).execute()
         return dropped + int(Task.delete().where(Task.id.in_(ended)).execute())
 
 

@@ -1,90 +1,33 @@
-"""Tasks: making them, and finding those that need the pipeline."""
+"""Each way in which a stored task changes. `task_queue.py` stores new ones.
 
-import json
-import os
-from collections.abc import Sequence
+Every function states in its guard what the task must be, and raises IllegalMove if it is not. The counts of
+items change with the items, in `items.py`.
+"""
+
 from typing import Any, NamedTuple
 
-from peewee import fn
-
-from storage.db import database
-from storage.db.database import execute, marks
+from storage import task_inputs
+from storage.db.database import execute
 from storage.db.signals import announce
-from storage.models import Input, Item, Task
+from storage.db.table import update_row
+from storage.models import LONGEST_LEAD, Task
+from storage.states import TASK_MOVES, Stage, TaskStatus, Wait, WaitReason
 
-_OPEN = Task.finished_at.is_null()
-
-
-class New(NamedTuple):
-    job_id: int
-    trigger: str
-    scheduled_at: float
-    blocked: bool = False  # behind another task of its job
-    key: str | None = None
-    params: dict[str, Any] | None = None
-    options: dict[str, Any] | None = None
+IS_OPEN = "finished_at IS NULL"
+_MAY_BECOME = {
+    status: "status IN ({})".format(", ".join(f"'{each}'" for each in sorted(before)))
+    for status, before in TASK_MOVES.items()
+}
+_NO_WAKEUP = {"wake_at": None, "ready_at": None, "waiting_why": None, "waiting_until": None}
+_NO_OUTAGE = {"consecutive_failures": 0, "outage_since": None, "probe_at": None}
 
 
-def queue(new: Sequence[New], now: float) -> list[tuple[int, str]]:
-    """Store queued tasks; returns their IDs and dispatch IDs. A hot path: firings and webhooks."""
-    noise = os.urandom(6 * len(new)).hex()
-    ids = database.dialect().next_ids("task", len(new))
-    made = [(task_id, noise[12 * n : 12 * n + 12]) for n, task_id in enumerate(ids)]
-    rows = [
-        (
-            *names,
-            "queued",
-            now,
-            task.job_id,
-            task.trigger,
-            task.scheduled_at,
-            task.key,
-            json.dumps(task.params) if task.params else None,
-            json.dumps(task.options) if task.options else None,
-            *((None, "overlap") if task.blocked else (0, None)),
-        )
-        for names, task in zip(made, new, strict=True)
-    ]
-    columns = (
-        'id, dispatch, status, created_at, job_id, "trigger", scheduled_at, key, params, options,'
-        " wake_at, waiting_why"
-    )
-    database.dialect().insert("task", columns, rows)
-    if not all(task.blocked for task in new):
-        announce("work")
-    return made
+class Limits(NamedTuple):
+    """What choosing between tasks needs from a snapshot."""
 
-
-def attach(inputs: Sequence[tuple[int, Sequence[str] | None, bytes | None]]) -> None:
-    """For each task, its trigger's items and payload."""
-    rows = [
-        (task_id, None if items is None else json.dumps(items), payload)
-        for task_id, items, payload in inputs
-        if items is not None or payload
-    ]
-    database.dialect().insert("input", "task_id, items, payload", rows)
-
-
-def record_unrun(
-    job_id: int, status: str, reason: dict[str, Any], first: float, last: float, count: int, now: float
-) -> Task:
-    """Account for firings that do not run. They join the job's newest task if that says the same."""
-    newest = newest_of(job_id)
-    if newest and status == "skipped" and (newest.status, newest.reason) == (status, reason):
-        newest.change(more_firings=newest.more_firings + count, last_firing=last, finished_at=now)
-        return newest
-    return Task.create(
-        job_id=job_id,
-        status=status,
-        reason=reason,
-        trigger="clock",
-        dispatch=os.urandom(6).hex(),
-        scheduled_at=first,
-        last_firing=last,
-        more_firings=count - 1,
-        created_at=now,
-        finished_at=now,
-    )
+    skill: str
+    concurrency: int | None
+    skill_concurrency: int | None
 
 
 def by_id(task_id: int) -> Task | None:
@@ -95,86 +38,116 @@ def get(task_id: int) -> Task:
     return Task.load(task_id)
 
 
-def newest_of(job_id: int) -> Task | None:
-    return next(iter(Task.select().where(Task.job_id == job_id).order_by(Task.id.desc()).limit(1)), None)
+# Beginning and ending
 
 
-def with_keys(job_id: int, keys: Sequence[str], since: float) -> dict[str, int]:
-    """The tasks that these deliveries have made already. Older ones give up their keys."""
-    query = f"SELECT key, id, created_at FROM task WHERE job_id = ? AND key IN ({marks(keys)})"
-    found = execute(query, (job_id, *keys)).fetchall() if keys else []
-    if old := [task_id for _, task_id, created_at in found if created_at < since]:
-        Task.update(key=None).where(Task.id.in_(old)).execute()
-    return {key: task_id for key, task_id, created_at in found if created_at >= since}
-
-
-def open_span(job_id: int) -> int:
-    """At least as many as the job has open tasks, and 0 for none, without counting them."""
-    edge = "(SELECT {}(id) FROM task WHERE job_id = ? AND finished_at IS NULL)"
-    span = execute(f"SELECT {edge.format('max')} - {edge.format('min')} + 1", (job_id, job_id)).fetchone()[0]
-    return int(span or 0)
-
-
-def jobs_with_open_tasks() -> set[int]:
-    return {row[0] for row in execute("SELECT DISTINCT job_id FROM task WHERE finished_at IS NULL")}
-
-
-def count_queued(job_id: int) -> int:
-    return int(Task.select().where((Task.job_id == job_id) & _OPEN & (Task.status == "queued")).count())
-
-
-def open_of(job_id: int, limit: int | None = None) -> list[Task]:
-    query = "SELECT id FROM task WHERE job_id = ? AND finished_at IS NULL ORDER BY id LIMIT ?"
-    return [get(row[0]) for row in execute(query, (job_id, limit or 2**31 - 1)).fetchall()]
-
-
-def unblock_next(job_id: int) -> None:
-    """Let the job's oldest open task begin, unless another has."""
-    first = open_of(job_id, 1)
-    if first and first[0].waiting_why == "overlap":
-        wake(first[0], waiting_why=None)
-
-
-def wake(task: Task, **changes: Any) -> None:
-    task.change(wake_at=0, **changes)
+def give_turn(task: Task) -> None:
+    """Let a task start that waited for another of its job."""
+    update_row(task, f"waiting_why = '{WaitReason.OVERLAP}'", waiting_why=None, wake_at=0)
     announce("work")
 
 
-def due(now: float, limit: int, job_id: int | None) -> list[int]:
-    mine = "" if job_id is None else f"AND job_id = {job_id:d}"
-    query = f"SELECT id FROM task WHERE wake_at <= ? {mine} ORDER BY wake_at, id LIMIT ?"
-    return [row[0] for row in execute(query, (now, limit))]
+def set_snapshot(task: Task, snapshot: str, limits: Limits, opened_at: float) -> None:
+    """Store the version of its skill and options that the task runs from now on."""
+    update_row(task, IS_OPEN, opened_at=opened_at, **limits._asdict())
+    task_inputs.keep_snapshot(task.id, snapshot)
 
 
-def next_wake(job_id: int | None) -> float | None:
-    mine = "" if job_id is None else f"AND job_id = {job_id:d}"
-    wake_at = execute(f"SELECT min(wake_at) FROM task WHERE wake_at IS NOT NULL {mine}").fetchone()[0]
-    return None if wake_at is None else float(wake_at)
+def enter_stage(task: Task, stage: Stage, stage_item: int | None) -> None:
+    update_row(task, IS_OPEN, stage=stage, stage_item=stage_item, ready_at=None, probe_at=None)
 
 
-class Ready(NamedTuple):
-    id: int
-    job_id: int
-    skill: str
-    concurrency: int | None
-    skill_concurrency: int | None
-    stage: str
-    probe_at: float | None
+def request_cancel(task: Task, reason: dict[str, Any]) -> None:
+    """Keep the task's items from being claimed, and have the workers stop those that run."""
+    update_row(task, IS_OPEN, cancel_reason=reason, ready_at=None, wake_at=0)
+    announce("work")
 
 
-def ready() -> list[Ready]:
-    """Tasks with items for a worker, the one that has waited longest first."""
-    query = f"SELECT {', '.join(Ready._fields)} FROM task WHERE ready_at IS NOT NULL ORDER BY ready_at"
-    return [Ready(*row) for row in execute(query)]
+def end(task: Task, status: TaskStatus, reason: dict[str, Any] | None, now: float) -> None:
+    """Store the task's final status. Only `lifecycle.finish` calls this."""
+    _move(task, status, reason=reason, finished_at=now, probe_at=None, **_NO_WAKEUP)
+    task_inputs.drop_snapshot(task.id)
 
 
-def note_claim(task_id: int, batch: int | None, now: float, *, more: bool) -> None:
-    """The task goes to the back of the line, or leaves it if it has no `more` for a worker."""
-    start = "CASE WHEN scheduled_at > ? THEN scheduled_at ELSE ? END"  # `exact` claims ahead of time
+def reopen(task: Task, *, waits_for_turn: bool) -> None:
+    """Queue a task that has ended, to go through its stages again. Only `lifecycle.admit` calls this."""
+    wait = WaitReason.OVERLAP if waits_for_turn else None
+    _move(task, TaskStatus.QUEUED, finished_at=None, cancel_reason=None, waiting_why=wait)
+    rewind(task)
+    if task.started_at and not waits_for_turn:
+        _move(task, TaskStatus.RUNNING)
+
+
+def rewind(task: Task) -> None:
+    """Put an open task back before its first stage. Its items stay as they are."""
+    update_row(task, IS_OPEN, stage=None, stage_item=None, ready_at=None)
+    wake(task)
+
+
+def note_retry(task: Task, params: dict[str, Any], options: dict[str, Any], *, degraded: bool) -> None:
+    """Store the values that `retry` was given, and let the task's anomalies count from nothing."""
+    update_row(
+        task,
+        IS_OPEN,
+        params=params,
+        options=options,
+        times_retried=task.times_retried + 1,
+        degraded=degraded,
+        anomalies=0,
+        alerted=None,
+        reason=None,
+        **_NO_OUTAGE,
+    )
+
+
+# What wakes a task
+
+
+def wake(task: Task) -> None:
+    """Have a worker call `advance` on the task at once."""
+    update_row(task, wake_at=0)
+    announce("work")
+
+
+def set_wakeup(task: Task, *, ready_at: float | None, wake_at: float | None, wait: Wait | None) -> None:
+    """Store since when the task has items to claim, when to look at it again, and what it waits for."""
+    if ready_at and not task.ready_at:
+        announce("work")
+    why, until = wait or (None, None)
+    update_row(task, IS_OPEN, ready_at=ready_at, wake_at=wake_at, waiting_why=why, waiting_until=until)
+
+
+def clear_wakeup(task: Task) -> None:
+    """Leave the task alone until an event wakes it, such as the end of an attempt or of another task."""
+    update_row(task, wake_at=None, ready_at=None)
+
+
+def rewind_times(task: Task, now: float) -> None:
+    """Bring back to the present those of the task's times that a wrong clock has put in the future."""
+    times = {}
+    for name in ("created_at", "opened_at", "started_at", "last_heartbeat", "outage_since"):
+        if (getattr(task, name) or 0) > now + LONGEST_LEAD:
+            times[name] = now
+    if "created_at" in times and task.scheduled_at == task.created_at:  # it had no due time of its own
+        times["scheduled_at"] = now
+    if "opened_at" in times and task.opened_at and task.degrade_at:
+        times["degrade_at"] = now + task.degrade_at - task.opened_at
+    if task.probe_at:
+        times["probe_at"] = now
+    update_row(task, IS_OPEN, wake_at=0, **times)
+
+
+# Progress. The functions that take an ID are hot paths, which load no row.
+
+
+def note_claim(task_id: int, batch: int | None, now: float, *, has_more: bool) -> None:
+    """Mark the task running, and send it to the back of the line for slots if it has more to claim."""
+    start = "CASE WHEN scheduled_at BETWEEN ? AND ? THEN scheduled_at ELSE ? END"  # as Task.earliest_start
     execute(
         f"UPDATE task SET status = 'running', started_at = coalesce(started_at, {start}), last_heartbeat = ?,"
-        " batch = coalesce(?, batch), ready_at = ?, waiting_why = NULL, waiting_until = NULL WHERE id = ?",
-        (now, now, now, batch, now if more else None, task_id),
+        " batch = coalesce(?, batch), ready_at = ?, waiting_why = NULL, waiting_until = NULL"
+        f" WHERE id = ? AND {_MAY_BECOME[TaskStatus.RUNNING]}",
+        (now, now + LONGEST_LEAD, now, now, batch, now if has_more else None, task_id),
     )
 
 
@@ -183,10 +156,10 @@ def note_batch(task_id: int, batch: int | None) -> None:
 
 
 def note_done(task_id: int, count: int, seconds: float, now: float) -> None:
-    """A success also ends an outage."""
+    """Count items that are done, and the time that they took. A success also ends an outage."""
     execute(
         "UPDATE task SET done = done + ?, work_seconds = work_seconds + ?, last_heartbeat = ?,"
-        " streak = 0, held_at = NULL, probe_at = NULL WHERE id = ?",
+        " consecutive_failures = 0, outage_since = NULL, probe_at = NULL WHERE id = ?",
         (count, seconds, now, task_id),
     )
 
@@ -196,42 +169,84 @@ def note_heartbeat(task_id: int, at: float) -> None:
     Task.update(last_heartbeat=at).where((Task.id == task_id) & older).execute()
 
 
-def unattended() -> list[Task]:
-    """Open tasks that nothing would ever look at again: no timer, no worker, and no task ahead of them."""
-    heads = Task.select(fn.MIN(Task.id)).where(_OPEN).group_by(Task.job_id)
-    running = Item.select(Item.task_id).where(Item.worker.is_null(False))
-    idle = _OPEN & Task.wake_at.is_null() & Task.ready_at.is_null() & Task.id.not_in(running)
-    return list(Task.select().where(idle & (Task.stage.is_null(False) | Task.id.in_(heads))))
+def note_inline_items(task: Task, count: int, batch: int | None, now: float) -> None:
+    """Count items that were done without a supervisor, and have the task advanced again at once."""
+    progress = {"last_heartbeat": now, "batch": batch or task.batch, "done": task.done + count}
+    _move(task, TaskStatus.RUNNING, started_at=task.started_at or now, **progress, ready_at=None, wake_at=0)
 
 
-def input_of(task_id: int) -> Input:
-    return Input.fetch(task_id) or Input(task_id=task_id)
+def note_listing(task: Task, *, stored: int, processed: int = 0, set_aside: int = 0) -> None:
+    """Store how many items the task has: those to run, and files that its source found to need no work."""
+    skipped = processed + set_aside
+    update_row(task, IS_OPEN, listed=True, total=stored + skipped, skipped=skipped, set_aside=set_aside)
 
 
-def recipe_of(task_id: int) -> str | None:
-    found = execute("SELECT recipe FROM input WHERE task_id = ?", (task_id,)).fetchone()
-    return found[0] if found else None
+def set_degrade_time(task: Task, at: float | None) -> None:
+    update_row(task, IS_OPEN, degrade_at=at)
 
 
-def keep_recipe(task_id: int, recipe: str) -> None:
-    query = "INSERT INTO input (task_id, recipe) VALUES (?, ?) ON CONFLICT (task_id) DO UPDATE SET recipe = ?"
-    execute(query, (task_id, recipe, recipe))
+def mark_degraded(task: Task) -> None:
+    update_row(task, IS_OPEN, degraded=True)
 
 
-def drop_recipe(task_id: int) -> None:
-    execute("DELETE FROM input WHERE task_id = ? AND items IS NULL AND payload IS NULL", (task_id,))
-    execute("UPDATE input SET recipe = NULL WHERE task_id = ?", (task_id,))
+# Trouble
 
 
-def seconds_an_item(job_id: int) -> float | None:
-    """The average over the job's last tasks that did any work."""
-    worked = (Task.job_id == job_id) & (Task.done > 0) & (Task.work_seconds > 0)
-    last = list(Task.select(Task.done, Task.work_seconds).where(worked).order_by(Task.id.desc()).limit(10))
-    return sum(task.work_seconds for task in last) / sum(task.done for task in last) if last else None
+def mark_stuck(task: Task) -> None:
+    _move(task, TaskStatus.STUCK)
 
 
-def unrun_since(since: float) -> tuple[int, int, list[int]]:
-    """Firings that were missed, those that were caught up, and the jobs of both."""
-    missed = list(Task.select().where((Task.finished_at >= since) & (Task.status == "missed")))
-    late = list(Task.select(Task.job_id).where(_OPEN & (Task.trigger == "catchup")))
-    return sum(task.more_firings + 1 for task in missed), len(late), sorted({t.job_id for t in missed + late})
+def mark_running(task: Task) -> None:
+    _move(task, TaskStatus.RUNNING)
+
+
+def count_anomaly(task: Task, reason: dict[str, Any]) -> None:
+    update_row(task, IS_OPEN, anomalies=task.anomalies + 1, reason=reason)
+
+
+def inherit_anomalies(task: Task, earlier: Task) -> None:
+    """Go on counting where an earlier task of the job has stopped."""
+    update_row(task, IS_OPEN, anomalies=earlier.anomalies, alerted=earlier.alerted)
+
+
+def note_alert(task: Task, cause: str) -> None:
+    update_row(task, alerted=[*(task.alerted or ()), cause])
+
+
+def count_first_failure(task: Task) -> None:
+    """Count one more item that has failed for the first time since any item succeeded."""
+    update_row(task, IS_OPEN, consecutive_failures=task.consecutive_failures + 1)
+
+
+def begin_outage(task: Task, now: float) -> None:
+    update_row(task, f"{IS_OPEN} AND outage_since IS NULL", outage_since=now, probe_at=now)
+
+
+def set_probe_time(task: Task, at: float | None) -> None:
+    """Store when one item is tried during an outage. None lets all run, and spend their retries."""
+    update_row(task, "outage_since IS NOT NULL", probe_at=at)
+
+
+# A monitor's task has no item rows, and counts its one run as an item.
+
+
+def note_ping(task: Task, now: float) -> None:
+    """Mark a monitor's task running. Only its first ping sets the start."""
+    _move(task, TaskStatus.RUNNING, started_at=task.started_at or now, last_heartbeat=now, batch=1, total=1)
+
+
+def set_key(task: Task, key: str) -> None:
+    update_row(task, "key IS NULL", key=key)
+
+
+def expect_run(task: Task, until: float) -> None:
+    update_row(task, IS_OPEN, total=1, wake_at=until, waiting_why=WaitReason.PING, waiting_until=until)
+
+
+def count_monitored_run(task: Task, *, succeeded: bool) -> None:
+    failed = 0 if succeeded else 1
+    update_row(task, IS_OPEN, total=1, done=1 - failed, failed=failed, anomalies=failed)
+
+
+def _move(task: Task, status: TaskStatus, **values: Any) -> None:
+    update_row(task, _MAY_BECOME[status], status=status, **values)

@@ -12,6 +12,7 @@ from bot.settings import Settings
 from scheduler.log import log
 from scheduler.reasons import make_reason
 from storage import outbox, people
+from storage.messages import ServiceAlert
 from storage.outbox import Delivery, Target
 
 DAY = 86400
@@ -100,7 +101,7 @@ def _report(target: Target, refusal: Undelivered, for_good: bool, job_id: int | 
         target.change(reported_at=now)
         code = "alert.target_refuses" if for_good else "alert.target_down"
         reason = make_reason(code, target=target.name, why=refusal.why, since=target.failing_since)
-        outbox.post("service", now, job_id, reason=reason, about=target.name)
+        outbox.post(ServiceAlert(reason, about=target.name), now, job_id)
 
 
 def begin_buzz(buzz: Delivery, settings: Settings, now: float) -> list[str]:

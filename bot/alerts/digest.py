@@ -59,8 +59,8 @@ def lines(data: dict[str, Any], tr: Translator) -> list[str]:
 
 def _covered(digest: Job, catalog: Catalog) -> list[Job]:
     """One that a member added covers only that chat's jobs. That is kept, since the audit trail is pruned."""
-    if (chats := key_values.recall(key := f"digest.{digest.id}")) is None:
+    if (chats := key_values.get(key := f"digest.{digest.id}")) is None:
         added = next((each for each in people.changes_of(digest.id, 10_000) if each.verb == "add"), None)
         by_admin = digest.origin != "chat" or (added is not None and added.by_admin)
-        key_values.remember(key, chats := [] if by_admin else digest.chats[:1])
+        key_values.put(key, chats := [] if by_admin else digest.chats[:1])
     return [job for job in jobs.live() if not chats or chats[0] in views.chats_of(job, catalog)]

@@ -4,9 +4,9 @@ A folded alert is not lost. The newest is held, and goes out later, saying how m
 """
 
 from storage import outbox, tasks
-from storage.db.table import NEVER
 from storage.models import Job, Task
 from storage.outbox import TROUBLE, Incident, Message
+from storage.states import Trigger
 
 HOUR = 3600
 AGAIN = 12 * HOUR  # the same cause alerts in full again after this: every night, for a nightly job
@@ -145,4 +145,4 @@ def _task(message: Message) -> Task | None:
 
 def _by_hand(task: Task | None) -> bool:
     """Someone started or retried it, and waits to hear. Only `retry` opens a task after it has started."""
-    return bool(task and (task.trigger == "run" or (task.opened_at or 0) > (task.started_at or NEVER)))
+    return bool(task and (task.trigger is Trigger.RUN or task.times_retried))

@@ -13,9 +13,9 @@ from scheduler.definitions import options_of
 from scheduler.log import log, log_bug
 from storage import jobs, outbox, tasks
 from storage.db.errors import Unavailable
-from storage.db.table import NEVER
 from storage.models import Task
 from storage.outbox import Card
+from storage.states import NEVER
 
 if TYPE_CHECKING:
     from bot.runtime import Runtime
@@ -51,7 +51,7 @@ async def look(runtime: "Runtime") -> None:
                 if receipt:
                     await channel.edit(receipt, reply)
                 else:
-                    receipt = await channel.send(chat, reply, f"card-{card.id}-{task.dispatch}")
+                    receipt = await channel.send(chat, reply, f"card-{card.id}-{task.dispatch_id}")
             again = not ended
         except Undelivered as error:
             log("progress card not sent", "warning", target=card.chat, why=error.why)
@@ -72,7 +72,7 @@ def _long_tasks(runtime: "Runtime", now: float) -> list[tuple[Task, list[str]]]:
     for task in outbox.without_card(now - LONG):
         job = jobs.by_id(task.job_id)
         notify = runtime.catalog.options(job.skill, job.options, task.options or {}).notify
-        if notify != "never" and job.muted_until <= now and job.skill != "monitor":
+        if notify != "never" and job.muted_until <= now and not job.is_monitor:
             chats = targets.for_notices(job, runtime.catalog)
             channels = (targets.channel_of(chat, runtime.channels)[0] for chat in chats)
             found.append(

@@ -14,6 +14,7 @@ from scheduler.reasons import Reason, make_reason
 from storage import outbox
 from storage.db import signals
 from storage.db.errors import Unavailable
+from storage.messages import ServiceAlert
 from storage.outbox import ALERTS, BUZZES, TROUBLE, Delivery, Message
 
 if TYPE_CHECKING:
@@ -214,7 +215,7 @@ class Sender:
         (sent, outcomes), now = self._unrecorded, self._runtime.now()
 
         def record() -> None:
-            message = outbox.post("service", sent.created_at, **sent.data)
+            message = outbox.post(ServiceAlert(**sent.data), sent.created_at)
             message.change(routed=True)
             for target, outcome in outcomes.items():
                 delivery.record([outbox.deliver(message, target, "service", now)], outcome, 0, now)

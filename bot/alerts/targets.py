@@ -94,7 +94,7 @@ def own_chats(job: Job | None, catalog: Catalog) -> list[str]:
 
 
 def subscribers(job: Job | None) -> list[str]:
-    wanted = key_values.recall_all(SUBSCRIBED)
+    wanted = key_values.with_prefix(SUBSCRIBED)
     return [chat for chat, keys in wanted.items() if not keys or (job and job.name.casefold() in keys)]
 
 
@@ -112,7 +112,7 @@ def every_target(settings: Settings, catalog: Catalog, named: Sequence[Job]) -> 
     """Each with a job that has it, by which the sender finds a job's own URL."""
     found: dict[str, int | None] = dict.fromkeys(addresses(settings, catalog))
     if not named:
-        found |= dict.fromkeys(key_values.recall_all(SUBSCRIBED))
+        found |= dict.fromkeys(key_values.with_prefix(SUBSCRIBED))
     for job in named or jobs.live():
         found |= dict.fromkeys(for_alerts(job, settings, catalog), job.id)
     return found

@@ -15,6 +15,7 @@ from scheduler.reasons import make_reason
 from storage import outbox
 from storage.db import database
 from storage.db.store import Store
+from storage.messages import ServiceAlert
 from storage.outbox import Delivery
 
 PATIENCE = 20
@@ -25,7 +26,7 @@ def run(
 ) -> list[Delivery]:
     """Blocks until each has answered. A running service does the sending, since WeCom allows one link."""
     with database.transaction():
-        message = outbox.post("service", now, reason=make_reason("alert.test"), test=True)
+        message = outbox.post(ServiceAlert(make_reason("alert.test"), test=True), now)
         message.change(routed=True)
         for target, job_id in wanted.items():
             outbox.deliver(message, target, "test", now, job_id=job_id)

@@ -172,7 +172,7 @@ def _buttons(message: Message, job: Job | None, tr: Translator) -> list[Button]:
     bad_end = message.kind == "ended" and message.data["status"] != "succeeded"
     if not job or not (message.kind in TROUBLE or bad_end):
         return []
-    ran, ours = message.kind != "silent", job.skill != "monitor"
+    ran, ours = message.kind != "silent", not job.is_monitor
     offered = (
         ("alert.logs", "alert.do_logs", ran),
         ("alert.why", "alert.do_why", not ran),

@@ -10,7 +10,7 @@ from dataclasses import replace
 from bot.commands import Args, Call
 from bot.commands.registry import find
 from bot.reply import Reply
-from scheduler.lifecycle import control
+from scheduler.lifecycle.cancel import cancel
 from scheduler.worker import leases
 from storage import tasks
 from storage.db import database
@@ -40,7 +40,7 @@ def wait_for(label: str, call: Call) -> Reply:
         except KeyboardInterrupt:
             with database.transaction():
                 if ours and (task := task.reload()).finished_at is None:
-                    control.cancel(task, call.declarations.catalog, time.time())
+                    cancel(task, call.declarations.catalog, time.time())
             print(call.tr("task.interrupted" if ours else "task.left_running", task=label), file=sys.stderr)
             while ours and task.reload().finished_at is None:
                 time.sleep(0.05)

@@ -97,7 +97,7 @@ def mute(ctx: Context, args: Args) -> Reply:
     job, typed = ctx.job(name), "".join(map(bare, rest))
     seconds = 0 if _MODES.get(typed.casefold()) == "off" else duration(typed)
     before, until = job.muted_until, ctx.now + seconds if seconds else 0
-    job.change(muted_until=until)
+    jobs.mute(job, until)
     if (incident := outbox.incident(job.id)).release_at == before:  # what the mute held back follows it
         incident.change(release_at=until)
         announce("outbox")
@@ -113,7 +113,7 @@ def _here(ctx: Context, args: Args) -> Reply:
     ctx.require_admin()
     named = [word for word in ctx.arguments(args, 1, None)[1:] if bare(word) and not ctx.means_all(word)]
     names = [ctx.job(word).name for word in named]
-    key_values.remember(SUBSCRIBED + ctx.here(), [name.casefold() for name in names])
+    key_values.put(SUBSCRIBED + ctx.here(), [name.casefold() for name in names])
     announce("outbox")
     ctx.record(None, args)
     return ctx.reply(ctx.tr("alert.here_some" if names else "alert.here", jobs=names), tone="good")
@@ -124,7 +124,7 @@ def _off(ctx: Context, args: Args) -> Reply:
 
     ctx.require_admin()
     ctx.arguments(args, 1, 1)
-    key_values.forget(SUBSCRIBED + ctx.here())
+    key_values.delete(SUBSCRIBED + ctx.here())
     announce("outbox")
     ctx.record(None, args)
     return ctx.reply(ctx.tr("alert.off"), tone="good")

@@ -13,12 +13,11 @@ from bot.reply import Button, Reply, Section, Tone, cut
 from scheduler import jobs
 from scheduler.config import Catalog
 from scheduler.config.options import ONLY_IN_THE_FILE
-from scheduler.lifecycle import monitors
 from scheduler.reasons import Refusal, make_reason
-from storage import items
 from storage import jobs as stored
-from storage.db.table import NEVER
 from storage.models import Item, Job, Task
+from storage.queries import progress
+from storage.states import NEVER, ItemStatus
 
 TROUBLED, RUNNING = 15, 6  # items that a task's card lists
 TONES: dict[str, Tone] = {"succeeded": "good", "failed": "bad", "stuck": "bad"}
@@ -57,7 +56,7 @@ def next_run(job: Job, catalog: Catalog, tr: Translator) -> Iterator[str]:
 
 
 def job_buttons(ctx: Context, job: Job) -> list[Button]:
-    verbs = ["run"] * (job.skill != monitors.SKILL) + ["resume" if job.pause_ends(ctx.now) else "pause"]
+    verbs = ["run"] * (not job.is_monitor) + ["resume" if job.pause_ends(ctx.now) else "pause"]
     return [ctx.button(verb, job.name) for verb in verbs]
 
 
@@ -79,19 +78,21 @@ def item_name(item: Item, tr: Translator) -> str:
 def task_card(task: Task, catalog: Catalog, tr: Translator) -> Reply:
     """`words` has the job's zone."""
     job, is_open = stored.by_id(task.job_id), task.finished_at is None
-    troubled = items.troubled(task.id, TROUBLED + 1) if task.places or task.failed else []
-    running = items.with_status(task.id, "running", RUNNING) if is_open else []
-    thinned = task.degraded and items.degraded(task.id, 1)
+    troubled = (
+        progress.failed_or_retrying(task.id, TROUBLED + 1) if task.last_failure_number or task.failed else []
+    )
+    running = progress.with_status(task.id, ItemStatus.RUNNING, RUNNING) if is_open else []
+    thinned = task.degraded and progress.degraded(task.id, 1)
     parts = [
         "\n".join(_trouble(task, tr, explained=bool(troubled))),
         tr("task.degraded" if thinned else "task.past_window", task=task.label) if task.degraded else "",
         *_failed_items(troubled, tr, is_open=is_open),
         "\n".join(_progress(task, tr)),
         "\n".join(
-            tr("task.running_item", item=item_name(item, tr), **item.__data__).rstrip() for item in running
+            tr("task.running_item", item=item_name(item, tr), **_about(item)).rstrip() for item in running
         ),
     ]
-    ours = job.skill != monitors.SKILL
+    ours = not job.is_monitor
     unfinished = task.status in ("failed", "partial", "cancelled") or (thinned and not is_open)
     offered = {
         "task": is_open,
@@ -122,7 +123,7 @@ def waiting(task: Task, tr: Translator) -> Iterator[str]:
 
 
 def _trouble(task: Task, tr: Translator, *, explained: bool) -> Iterator[str]:
-    if task.stop and task.finished_at is None:
+    if task.cancel_reason and task.finished_at is None:
         yield tr("task.being_stopped")
     elif task.reason and (
         not explained or task.status == "cancelled" or task.reason["code"] == "reason.deadline"
@@ -143,7 +144,7 @@ def _failed_items(troubled: list[Item], tr: Translator, *, is_open: bool) -> Ite
         for item in alike:
             code = "task.to_retry" if is_open and item.status != "failed" else "task.given_up"
             code = "task.was_ignored" if item.ignored else code
-            lines.append(tr(code, item=item_name(item, tr), **item.__data__))
+            lines.append(tr(code, item=item_name(item, tr), **_about(item)))
         yield "\n".join(lines)
     if len(troubled) > TROUBLED:
         yield tr("task.more_failed")
@@ -164,5 +165,11 @@ def _progress(task: Task, tr: Translator) -> Iterator[str]:
         "task.pulse", batch=task.batch or "-", at=task.last_heartbeat or task.started_at, n=task.anomalies
     )
     if task.finished_at is None and task.done and task.left and not task.waiting_why:
-        at_once = max(items.outlook(task.id)[0], 1)
+        at_once = max(progress.count_running(task.id), 1)
         yield tr("task.estimate", at=tr.now + task.left * task.work_seconds / task.done / at_once)
+
+
+def _about(item: Item) -> dict[str, object]:
+    """Return what a line about an item may show."""
+    shown = ("attempt", "heartbeat", "progress", "not_before")
+    return {"place": item.failure_number} | {name: getattr(item, name) for name in shown}

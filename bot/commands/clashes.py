@@ -43,7 +43,7 @@ def twins(ctx: Context, job: Job, schedule: Schedule) -> list[Job]:
     """Other jobs that do the same work, at times that overlap this one's."""
     reach = _BATCH_LASTS if _is_heavy(ctx, job.skill) else 60
     runs, mine = schedule.upcoming(ctx.now, _RUNS), _work(ctx, job)
-    ids = [brief.id for brief in ctx.briefs() if brief.skill == job.skill != "monitor"]
+    ids = [brief.id for brief in ctx.briefs() if brief.skill == job.skill and not job.is_monitor]
     return [
         other
         for other, theirs in _others(ctx, job, ids)

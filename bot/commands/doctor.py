@@ -129,7 +129,7 @@ def _nearest(path: str) -> Path:
 def _database(ctx: Context) -> Findings:
     try:
         with database.transaction(lock_timeout=2):
-            key_values.remember("doctor", ctx.now)
+            key_values.put("doctor", ctx.now)
     except Unavailable as error:
         yield "bad", error.reason
 

@@ -12,12 +12,11 @@ from bot.commands.parser import Args, bare, phrase
 from bot.commands.registry import command
 from bot.reply import Reply, Section
 from scheduler import fields, jobs
-from scheduler.config import Options, check_name
-from scheduler.lifecycle import monitors
+from scheduler.config import MONITOR, Options, check_name
 from scheduler.reasons import Refusal
 from scheduler.schedules import parse
+from storage import dependencies, people
 from storage import jobs as stored
-from storage import people
 from storage.models import Job
 from storage.queries import history
 
@@ -30,7 +29,7 @@ def add(ctx: Context, args: Args) -> Reply:
     name, *rest = ctx.arguments(args, 2, None, keys=None)
     name = check_name(bare(name))
     skill = _skill_at_the_end(ctx, rest)
-    if skill == monitors.SKILL:
+    if skill == MONITOR:
         raise Refusal("job.use_watch")
     if not rest[:-1]:
         raise ctx.usage()
@@ -100,7 +99,7 @@ def remove(ctx: Context, args: Args) -> Reply:
     _require_ours(job)
     cancelled, going_on = jobs.remove(job, ctx.catalog, ctx.now)
     ctx.record(job, before={"removed_at": None})
-    followers = [each.name for each in stored.followers(job) if ctx.sees(each)]
+    followers = [each.name for each in dependencies.followers(job) if ctx.sees(each)]
     buttons = [ctx.button("undo", job.name), *(ctx.button("cancel", task.label) for task in going_on[:3])]
     return ctx.reply(
         ctx.tr("job.removed", name=job.name),
@@ -133,7 +132,7 @@ def undo(ctx: Context, args: Args) -> Reply:
             raise Refusal("job.changed_since", name=job.name)
         if "removed_at" in change.before:
             permissions.check_room(ctx)
-            jobs.restore(job, ctx.now)
+            jobs.restore(job, ctx.catalog, ctx.now)
         elif job.key:
             _store(ctx, job, change.before)
         else:

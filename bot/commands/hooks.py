@@ -9,8 +9,8 @@ from bot.commands.parser import Args, bare, phrase
 from bot.commands.registry import command
 from bot.reply import Reply, Section
 from bot.web import links
+from scheduler.config import MONITOR
 from scheduler.jobs import next_run, schedule_of
-from scheduler.lifecycle import monitors
 from scheduler.reasons import Refusal
 from storage import jobs, people
 from storage.models import Job
@@ -25,7 +25,7 @@ def hook(ctx: Context, args: Args) -> Reply:
         raise ctx.usage()
     job = ctx.job(name)
     _require_privacy(ctx)
-    if rotate or not (job.ping_key if job.skill == monitors.SKILL else job.hook_secret):
+    if rotate or not (job.ping_key if job.is_monitor else job.hook_secret):
         _renew_secret(job)
         ctx.record(job, args)
     parts, data = _address(ctx, job)
@@ -36,7 +36,7 @@ def hook(ctx: Context, args: Args) -> Reply:
 @command("watch", "监控", writes=True, needs_skills=True, help="hook.help_watch")
 def watch(ctx: Context, args: Args) -> Reply:
     name, *schedule = ctx.arguments(args, 2, None, keys=None)
-    job = add_job(ctx, bare(name), phrase(schedule), monitors.SKILL, args.pairs)
+    job = add_job(ctx, bare(name), phrase(schedule), MONITOR, args.pairs)
     _renew_secret(job)
     tr, grace = ctx.tr_for(job), ctx.catalog.snapshot(job.skill, job.params).params["grace"]
     expects = tr("hook.expects", schedule=schedule_of(job, ctx.catalog).describe(tr.lang), grace=grace)
@@ -77,20 +77,20 @@ def _renew_secret(job: Job) -> None:
     import secrets
     import uuid
 
-    if job.skill == monitors.SKILL:
-        jobs.redefine(job, ping_key=str(uuid.uuid4()))
+    if job.is_monitor:
+        jobs.set_ping_key(job, str(uuid.uuid4()))
         return
     key = ""  # Standard Webhooks wants base64, whose `+` and `/` get mangled when pasted
     while not key.rstrip("=").isalnum():
         key = base64.b64encode(secrets.token_bytes(32)).decode()
-    jobs.redefine(job, hook_secret=f"whsec_{key}")
+    jobs.set_hook_secret(job, f"whsec_{key}")
 
 
 def _address(ctx: Context, job: Job) -> tuple[list[Section | str | None], dict[str, Any]]:
     from urllib.parse import quote
 
     base, data = links.base_url(ctx.settings), dict.fromkeys(("url", "secret", "ping_url"))
-    if job.skill == monitors.SKILL:
+    if job.is_monitor:
         data["ping_url"] = url = f"{base}/ping/{job.ping_key}"
         text, line = ctx.tr("hook.ping_url", url=url), f"; curl -fsS -m 10 --retry 5 -o /dev/null {url}/$?"
     else:

@@ -10,9 +10,8 @@ from bot.commands.explain import read_back
 from bot.commands.parser import Args, bare
 from bot.commands.registry import command
 from bot.reply import Reply, Section
-from scheduler.config import Skill
+from scheduler.config import MONITOR, Skill
 from scheduler.jobs import schedule_of
-from scheduler.lifecycle import monitors
 from scheduler.reasons import Refusal
 from storage import people
 from storage.models import Job, Task
@@ -44,7 +43,7 @@ def list_jobs(ctx: Context, args: Args) -> Reply:
 
 def _entry(ctx: Context, job: Job, task: Task | None) -> Section:
     tr = ctx.tr_for(job)
-    mark = "⚠️ " if job.alerting or job.unrun else "⏸ " if job.pause_ends(ctx.now) else ""
+    mark = "⚠️ " if job.alerting or job.consecutive_skips else "⏸ " if job.pause_ends(ctx.now) else ""
     lines = [
         *cards.state(job, ctx.catalog, tr),
         *cards.next_run(job, ctx.catalog, tr),
@@ -105,9 +104,7 @@ def _changes(ctx: Context, job: Job) -> Iterator[str]:
 def skills(ctx: Context, args: Args) -> Reply:
     named = [ctx.catalog.skill(bare(word)) for word in ctx.arguments(args, 0, 1)]
     usable = [skill for skill in named or ctx.catalog.skills.values() if ctx.sees_all or not skill.admin_only]
-    usable = sorted(
-        (skill for skill in usable if skill.name != monitors.SKILL), key=lambda skill: skill.builtin
-    )
+    usable = sorted((skill for skill in usable if skill.name != MONITOR), key=lambda skill: skill.builtin)
 
     def description(skill: Skill) -> str:
         return ctx.tr(f"help.skill_{skill.name}") if skill.builtin else skill.description

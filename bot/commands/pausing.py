@@ -9,8 +9,8 @@ from bot.commands.parser import Args, bare
 from bot.commands.registry import command
 from bot.reply import Reply, Section
 from scheduler import fields, jobs
-from storage import tasks
-from storage.db.table import NEVER
+from storage import task_queue
+from storage.states import NEVER
 
 _JOINED = re.compile(r"(.+?)((?:[\d一二两三四五六七八九十半]+(?:个?小时|分钟|天|秒))+)")  # 暂停站会2小时
 
@@ -28,7 +28,7 @@ def pause(ctx: Context, args: Args) -> Reply:
         jobs.pause(job, ctx.catalog, ctx.now, until, with_all=with_all)
         ctx.record(job, Args(["all"] * with_all + rest))
     tr = ctx.tr if with_all else ctx.tr_for(meant[0])
-    going_on = [] if with_all else [task for task in tasks.open_of(meant[0].id, 1) if task.started_at]
+    going_on = [] if with_all else [task for task in task_queue.open_of(meant[0].id, 1) if task.started_at]
     data = views.jobs(meant, ctx.catalog, tr)
     target = "all" if with_all else meant[0].name
     return ctx.reply(

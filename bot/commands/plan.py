@@ -8,8 +8,7 @@ from scheduler import fields
 from scheduler.lifecycle import rules
 from scheduler.reasons import Refusal
 from scheduler.worker import leases
-from storage import tasks
-from storage.queries import history
+from storage.queries import history, work
 
 _KEYS: dict[str, fields.Reader[float]] = {
     "avg": fields.some_time,
@@ -25,7 +24,7 @@ def plan(ctx: Context, args: Args) -> Reply:
     job = ctx.job(name)
     snapshot = ctx.catalog.snapshot(job.skill, job.params, job.options)
     given = {key: fields.at_key(key, _KEYS[key], value) for key, value in args.pairs.items()}
-    if not (average := given.get("avg") or tasks.seconds_an_item(job.id)):
+    if not (average := given.get("avg") or work.seconds_an_item(job.id)):
         raise Refusal("task.no_history", name=job.name)
     sizes = (task.total - task.skipped for task in history.newest_tasks([job.id], 20))
     count = int(given.get("count") or next(filter(None, sizes), 1))
@@ -38,7 +37,7 @@ def plan(ctx: Context, args: Args) -> Reply:
         "average_seconds": average,
         "count": count,
         "concurrency": at_once,
-        "redundancy": rules.REDUNDANCY,
+        "redundancy": rules.MARGIN,
         "estimate_seconds": estimate,
         "suggested_window_seconds": rules.suggested_window(estimate),
         "window_seconds": window or rules.suggested_window(estimate),

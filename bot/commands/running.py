@@ -9,10 +9,14 @@ from bot.commands.context import Context
 from bot.commands.parser import Args, bare
 from bot.commands.registry import command
 from bot.reply import Reply, Section
-from scheduler.lifecycle import control, monitors
+from scheduler.lifecycle.cancel import cancel as cancel_task
+from scheduler.lifecycle.ignore import ignore as ignore_task
+from scheduler.lifecycle.retry import retry as retry_task
 from scheduler.reasons import Refusal
-from storage import items, jobs, outbox, tasks
+from scheduler.triggers import requests
+from storage import jobs, outbox, tasks
 from storage.models import Item, Task
+from storage.queries import progress
 
 _NAMED = 10  # items that an answer names
 
@@ -21,12 +25,12 @@ _NAMED = 10  # items that an answer names
 def run(ctx: Context, args: Args) -> Reply:
     [name] = ctx.arguments(args, 1, 1, keys=None)
     job = ctx.job(name)
-    if job.skill == monitors.SKILL:
+    if job.is_monitor:
         raise Refusal("task.is_a_monitor", name=job.name)
     if not ctx.catalog.find(job.skill):
         raise Refusal("job.unbound", name=job.name, skill=job.skill)
     params, options = permissions.pairs(ctx, job.skill, args.pairs, for_a_run=True)
-    task = tasks.get(control.start(job, ctx.catalog, ctx.now, "run", params=params, options=options))
+    task = tasks.get(requests.start(job, ctx.catalog, ctx.now, params, options))
     title = "task.queued_behind" if task.waiting_why else "task.queued"
     return _done(ctx, task, args, ctx.tr(title, task=task.label, job=job.name))
 
@@ -35,7 +39,7 @@ def run(ctx: Context, args: Args) -> Reply:
 def cancel(ctx: Context, args: Args) -> Reply:
     [word] = ctx.arguments(args, 1, 1)
     task = ctx.task(word)
-    control.cancel(task, ctx.catalog, ctx.now)
+    cancel_task(task, ctx.catalog, ctx.now)
     return _done(
         ctx,
         task,
@@ -53,7 +57,7 @@ def retry(ctx: Context, args: Args) -> Reply:
         raise Refusal("task.job_is_gone", name=job.name)
     params, options = permissions.pairs(ctx, job.skill, args.pairs, for_a_run=True)
     picked = _picked(task, places)
-    left = control.retry(task, ctx.catalog, ctx.now, picked, params, options)
+    left = retry_task(task, ctx.catalog, ctx.now, picked, params, options)
     title = ctx.tr(
         "task.reopened_items" if left > 1 or picked else "task.reopened", task=task.label, count=left
     )
@@ -64,10 +68,14 @@ def retry(ctx: Context, args: Args) -> Reply:
 def ignore(ctx: Context, args: Args) -> Reply:
     word, *places = ctx.arguments(args, 1, None)
     task = ctx.task(word)
-    picked = _picked(task, places) or items.troubled(task.id)
-    count = control.ignore(task, ctx.catalog, ctx.now, picked)
+    picked = _picked(task, places) or progress.failed_or_retrying(task.id)
+    count = ignore_task(task, ctx.catalog, ctx.now, picked)
     alert = outbox.message(outbox.incident(task.job_id).alert_id)
-    if alert and alert.task_id == task.id and all(item.ignored for item in items.troubled(task.id)):
+    if (
+        alert
+        and alert.task_id == task.id
+        and all(item.ignored for item in progress.failed_or_retrying(task.id))
+    ):
         from bot.alerts.incidents import acknowledge
 
         acknowledge(task.job_id, ctx.sender, ctx.now)
@@ -79,7 +87,7 @@ def _picked(task: Task, words: Sequence[str]) -> list[Item] | None:
     """By the numbers that `task` gives: `1 3`, `1,3` or `1-3`."""
     if not words:
         return None
-    troubled = {item.place: item for item in items.troubled(task.id)}
+    troubled = {item.failure_number: item for item in progress.failed_or_retrying(task.id)}
     picked: dict[int | None, Item] = {}
     for word in re.findall(r"[^\s,、]+", " ".join(words)):
         span = re.fullmatch(r"#?([0-9]{1,9})(?:[-~]([0-9]{1,9}))?", bare(word))

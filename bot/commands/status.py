@@ -65,9 +65,9 @@ def status(ctx: Context, args: Args) -> Reply:
 
 def link_states(ctx: Context) -> dict[str, dict[str, Any]]:
     """As the service last stored them."""
-    stored, month = key_values.recall_all("link."), time.strftime("%Y-%m", time.localtime(ctx.now))
+    stored, month = key_values.with_prefix("link."), time.strftime("%Y-%m", time.localtime(ctx.now))
     names = [name for name in stored if name in ctx.runtime.channels] if ctx.runtime else list(stored)
-    calls = key_values.recall_all(f"calls.{month}.")
+    calls = key_values.with_prefix(f"calls.{month}.")
     return {
         name: {"state": stored[name]["state"], "why": stored[name]["why"], "calls": calls.get(name)}
         for name in names

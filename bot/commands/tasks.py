@@ -10,9 +10,9 @@ from bot.commands.registry import command
 from bot.locales import Translator, printable
 from bot.reply import Reply, Section, cut
 from scheduler.reasons import Refusal
-from storage import items
 from storage.models import Attempt, Item, Task
-from storage.queries import history
+from storage.queries import history, progress
+from storage.states import ItemStatus
 
 TASKS_A_PAGE = 10
 ATTEMPTS_IN_A_CHAT, OUTPUT_IN_A_CHAT = 4, 1500
@@ -57,7 +57,9 @@ def logs(ctx: Context, args: Args) -> Reply:
     found = ctx.task(word, or_job=True)
     tr, most = ctx.tr_for_task(found), 1000 if ctx.json else 50 if ctx.trusted else ATTEMPTS_IN_A_CHAT
     only = _item(found, " ".join(rest)) if rest else None
-    running = [item for item in items.with_status(found.id, "running") if only in (None, item)][: most // 2]
+    running = [item for item in progress.with_status(found.id, ItemStatus.RUNNING) if only in (None, item)][
+        : most // 2
+    ]
     ended = history.attempts(found.id, only.id if only else None, most - len(running))
     more = len(ended) + len(running) == most
     entries = [_entry(*each, tr) for each in [*ended, *((None, item) for item in running)]]

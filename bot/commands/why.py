@@ -18,10 +18,10 @@ from scheduler.jobs import next_run, schedule_of
 from scheduler.lifecycle import snapshots
 from scheduler.reasons import Reason, Refusal, make_reason
 from scheduler.worker import leases
-from storage import fingerprints, items, jobs, tasks
-from storage.db.table import NEVER
+from storage import dependencies, fingerprints, jobs, task_queue, tasks
 from storage.models import Item, Job, Task
-from storage.queries import history
+from storage.queries import history, progress, work
+from storage.states import NEVER, ItemStatus
 
 LOOKED_AT = 200  # tasks
 RECENT = 10  # of those, for what is worth telling only while it is news
@@ -43,7 +43,7 @@ def why(ctx: Context, args: Args) -> Reply:
         found = [*_not_run([task]), *_about_a_task(ctx, job, task, past)]
     else:
         ran = [each for each in past if each.status not in ("skipped", "missed")]
-        task = next(iter(tasks.open_of(job.id, 1) or ran), None)
+        task = next(iter(task_queue.open_of(job.id, 1) or ran), None)
         found = [*_not_firing(ctx, job), *_not_run(past[:RECENT]), *_twice(ctx, job, past[:RECENT])]
         found += [*(_about_a_task(ctx, job, task, past) if task else ()), *_cluster(past, tr.tz, ctx.now)]
         found += _outlook(ctx, job, never_ran=not past)
@@ -79,9 +79,9 @@ def _outlook(ctx: Context, job: Job, *, never_ran: bool) -> Iterator[Reason]:
     yield from schedule.warnings(ctx.now)
     if schedule.follows:
         on = make_reason(f"why.on_{_options(ctx, job).on}")
-        yield make_reason(
-            "why.follows" if ctx.find_job(schedule.follows) else "why.no_leader", job=schedule.follows, on=on
-        )
+        leaders = [dependencies.leader_of(each) for each in dependencies.of(job)]
+        is_there = any(leader and not leader.is_removed for leader in leaders)
+        yield make_reason("why.follows" if is_there else "why.no_leader", job=schedule.follows, on=on)
     elif not schedule.rule:
         yield make_reason("why.manual", name=job.name)
     elif job.key and (at := next_run(job, ctx.catalog, ctx.now)):
@@ -157,11 +157,13 @@ def _looks_stuck(ctx: Context, job: Job, task: Task, options: Options) -> Iterat
             what=text,
             why=last and make_reason("task.last_anomaly", reason=last),
         )
-    running = sorted(items.with_status(task.id, "running", 50), key=lambda item: item.heartbeat or 0)
+    running = sorted(
+        progress.with_status(task.id, ItemStatus.RUNNING, 50), key=lambda item: item.heartbeat or 0
+    )
     if not alive or any(item.worker not in alive for item in running):
         yield make_reason("why.no_worker", task=task.label)
     elif not running and not task.waiting_why:
-        yield make_reason("why.no_turn", task=task.label, busy=len(items.running()))
+        yield make_reason("why.no_turn", task=task.label, busy=len(work.claimed_items()))
     for item in [each for each in running if each.worker in alive][:2]:
         beat, start = item.heartbeat or ctx.now, item.started_at or ctx.now
         quiet = ctx.now - beat > min(options.heartbeat_timeout / 3, 10)
@@ -192,7 +194,7 @@ def _about_an_item(ctx: Context, job: Job, among: list[Task], name: str) -> Iter
     # A file that the scan knows to be processed takes no row, so only its fingerprint can tell.
     skill = ctx.catalog.skills.get(job.skill)
     path = os.path.normpath(os.path.join(skill.source.dir or "", name)) if skill and skill.source else ""
-    known = fingerprints.fingerprints([found[0].value if found else path]).values()
+    known = fingerprints.of_files([found[0].value if found else path]).values()
     content = next((fingerprints.get(fingerprint, job.id) for _, fingerprint in known), None)
     if content and content.state == "aside":
         yield make_reason("why.aside", item=name, task=f"T{content.task_id}")
@@ -246,8 +248,8 @@ def _cluster(past: list[Task], tz: str, now: float) -> Iterator[Reason]:
 
 
 def _options(ctx: Context, job: Job, task: Task | None = None) -> Options:
-    if task and task.stage and tasks.recipe_of(task.id):
-        return snapshots.of(task.id).options
+    if task and (snapshot := snapshots.find(task.id)):
+        return snapshot.options
     return ctx.catalog.options(job.skill, job.options, (task and task.options) or {})
 
 

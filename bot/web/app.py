@@ -14,6 +14,7 @@ from scheduler.log import log_bug
 from scheduler.reasons import Reason, Refusal, make_reason
 from storage.db.errors import Unavailable
 
+_REFUSAL_STATUSES = {"task.backlog": 429, "hook.paused": 409}
 _ROUTER_SAYS = {404: "http.not_found", 405: "http.method", 413: "http.too_large"}
 
 
@@ -38,7 +39,7 @@ async def _failures(request: web.Request, handler: Handler) -> web.StreamRespons
     except Denied as denied:
         status, why = denied.status, denied.reason
     except Refusal as refusal:
-        status, why = 429 if refusal.code == "task.backlog" else 422, refusal.reason
+        status, why = _REFUSAL_STATUSES.get(refusal.code, 422), refusal.reason
     except Unavailable:
         status, why = (
             503,

@@ -13,11 +13,12 @@ from bot.web.door import Denied, answer
 from bot.web.payloads import Body, ignored, understand
 from bot.web.senders import LARGE, Delivery
 from scheduler.definitions import options_of
-from scheduler.lifecycle import control, monitors
 from scheduler.reasons import Refusal
-from storage import jobs, tasks
+from scheduler.triggers import requests
+from storage import jobs, task_queue
 from storage.db import signals
 from storage.models import Job
+from storage.states import Trigger
 
 
 class _Doubt(Exception):
@@ -47,12 +48,14 @@ class _Hook:
     allowance: _Allowance
     version: int | None = None  # of all jobs, when it was read; None if that was for this very delivery
 
-    def __call__(self, asked: list[control.Asked]) -> list[int | Refusal]:
+    def __call__(self, asked: list[requests.TaskRequest]) -> list[int | Refusal]:
         if self.version is not None and self.version != signals.counts()["jobs"]:
             raise _Doubt
         now = self.runtime.now()
         spend = partial(self.allowance.spend, self.runtime.settings.hook_rate, now)
-        return control.start_all(self.job, self.runtime.catalog, now, "hook", asked, admit=spend)
+        return requests.start_all(
+            self.job, self.runtime.catalog, now, Trigger.WEBHOOK, asked, check_rate=spend
+        )
 
 
 class Hooks:
@@ -103,10 +106,10 @@ class Hooks:
             task_id = await self._start(hook, body, key)
         except Refusal:
             # A delivery that made a task gets that task, whatever would be said to a new one.
-            since = runtime.now() - control.KEY_LIFE
+            since = runtime.now() - requests.KEY_LIFE
             if version is not None or not key:
                 raise
-            if not (earlier := await runtime.store.write(lambda: tasks.with_keys(job.id, [key], since))):
+            if not (earlier := await runtime.store.write(lambda: task_queue.with_keys(job.id, [key], since))):
                 raise
             task_id = earlier[key]
         headers = {"Location": f"{runtime.settings.public_url}/api/tasks/T{task_id}"}
@@ -117,18 +120,19 @@ class Hooks:
 
     async def _start(self, hook: _Hook, body: Body, key: str | None) -> int:
         runtime, catalog, job, given = self._runtime, self._runtime.catalog, hook.job, body.items
-        if job.pause_ends(runtime.now()):
-            raise Denied(409, "hook.paused", name=job.name)
-        if job.skill == monitors.SKILL:
+        if job.is_monitor:
             raise Refusal("hook.monitor", name=job.name)
         for param in body.params:
             if catalog.skill(job.skill).admin_only:
                 raise Refusal("hook.admin_only", skill=job.skill)
             if param not in options_of(job, catalog).hook_params:
                 raise Refusal("hook.param", key=param[:100], name=job.name)
+        items_json = None if given is None else "[]"
         if given:
-            given = await asyncio.to_thread(control.check_items, catalog.skill(job.skill), given)
-        return await runtime.store.write_together(hook, control.Asked(body.params, given, body.payload, key))
+            items_json = await asyncio.to_thread(requests.check_items, catalog.skill(job.skill), given)
+        return await runtime.store.write_together(
+            hook, requests.TaskRequest(body.params, items_json, body.payload, key)
+        )
 
 
 def _look_up(name: str) -> tuple[int, Job | None]:

@@ -29,7 +29,7 @@ class _Scrape:
     def collect(self) -> Iterator[Metric]:
         runtime, now = self.runtime, self.runtime.now()
         yield _gauge("healthy", "1 while this part of this process works", runtime.health(), "part")
-        links = {name: link["state"] == "up" for name, link in key_values.recall_all("link.").items()}
+        links = {name: link["state"] == "up" for name, link in key_values.with_prefix("link.").items()}
         links = {name: up for name, up in links.items() if name in runtime.channels}
         yield _gauge("link_up", "1 while the chat link is up", links, "channel")
 

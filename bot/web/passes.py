@@ -11,21 +11,21 @@ LIFE = {"login": 600, "session": 7 * 86400}
 
 
 def issue(kind: Kind, now: float, holder: dict[str, str]) -> str:
-    for key, old in key_values.recall_all("pass.").items():
+    for key, old in key_values.with_prefix("pass.").items():
         if old["until"] <= now:
-            key_values.forget(f"pass.{key}")
+            key_values.delete(f"pass.{key}")
     code = secrets.token_hex(20)
-    key_values.remember(_key(kind, code), {"until": now + LIFE[kind], "holder": holder})
+    key_values.put(_key(kind, code), {"until": now + LIFE[kind], "holder": holder})
     return code
 
 
 def holder_of(kind: Kind, code: str, now: float) -> dict[str, Any] | None:
-    found = key_values.recall(_key(kind, code))
+    found = key_values.get(_key(kind, code))
     return dict(found["holder"]) if found and now < found["until"] else None
 
 
 def revoke(kind: Kind, code: str) -> None:
-    key_values.forget(_key(kind, code))
+    key_values.delete(_key(kind, code))
 
 
 def digest(secret: str) -> str:

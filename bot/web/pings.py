@@ -6,7 +6,7 @@ from typing import Literal
 from aiohttp import web
 
 from bot.web.door import RUNTIME, Denied
-from scheduler.lifecycle import monitors
+from scheduler.triggers import pings
 from storage import jobs
 from storage.models import Job
 
@@ -29,13 +29,13 @@ async def receive(request: web.Request) -> web.Response:
 
     def store() -> None:
         log = body.decode(errors="replace")
-        monitors.ping(_monitor(key), runtime.catalog, runtime.now(), _WORDS.get(word) or int(word), rid, log)
+        pings.ping(_monitor(key), runtime.catalog, runtime.now(), _WORDS.get(word) or int(word), rid, log)
 
     await runtime.store.write(store)
     return web.Response(text="OK", headers={"Ping-Body-Limit": str(BODY_LIMIT), "Cache-Control": "no-store"})
 
 
 def _monitor(key: str) -> Job:
-    if _UUID.fullmatch(key) and (job := jobs.by_ping_key(key)) and job.skill == monitors.SKILL:
+    if _UUID.fullmatch(key) and (job := jobs.by_ping_key(key)) and job.is_monitor:
         return job
     raise Denied(404, "http.not_found")

@@ -44,11 +44,12 @@ class Report(TypedDict):
                     gone      the item's file vanished before the first step
                     stopped   on request
                     lost      the lease ran out, or the host died or froze
+                    unpublished  from the worker: the staged files vanished before they were published
                   Any outcome may have `output` and `heartbeat`. Keys that would be empty are left out
     """
 
     kind: Literal["fingerprint", "beat", "say", "overtime", "stuck", "end"]
-    outcome: NotRequired[Literal["done", "failed", "gone", "stopped", "lost"]]
+    outcome: NotRequired[Literal["done", "failed", "gone", "stopped", "lost", "unpublished"]]
     stamp: NotRequired[str]
     sha256: NotRequired[str]
     heartbeat: NotRequired[float]
@@ -62,3 +63,11 @@ class Report(TypedDict):
     reason: NotRequired[dict[str, Any]]  # a Reason; its code is the kind of cause
     status: NotRequired[int]
     final: NotRequired[bool]
+
+
+DoneReport = Report
+FailedReport = Report
+InterruptedReport = Report
+EndReport = Report
+FingerprintReport = Report
+HeartbeatReport = Report

@@ -1,1 +1,23 @@
-"""The states of a task and its items."""
+"""The life of a task, from `admit` to `finish`. It uses no threads and no files, and is handed the time.
+
+Call its functions inside a transaction. A Refusal means that the caller must undo that transaction.
+
+    admit.py      the only way in: pause, overlap and backlog
+    advance.py    from stage to stage; waits.py says what a task waits for in between
+    results.py    attempts that went well; failures.py has those that did not, and rules.py the retry rules
+    cancel.py, retry.py, ignore.py    what people decide
+    finish.py     the only way out; it emits TaskEnded to the listeners below
+"""
+
+from scheduler.lifecycle import admit, events, followers, notices, one_offs, strikes
+
+events.subscribe(
+    notices.alert_on_failure,
+    notices.report_recovery,
+    notices.post_output,
+    notices.post_summary,
+    strikes.count,
+    followers.start,
+    admit.start_next_in_queue,
+    one_offs.retire_after_task,
+)

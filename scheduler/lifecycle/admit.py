@@ -1,38 +1,144 @@
-"""The one way in: every trigger's task joins its job's queue here."""
+"""The only way in which a task becomes runnable. Pause, overlap and backlog are judged only here."""
 
 from collections.abc import Sequence
+from enum import Enum, auto
+from typing import NamedTuple
 
-from scheduler.config import Options
+from scheduler.config import Catalog, Options
+from scheduler.definitions import options_of
+from scheduler.lifecycle import cancel
+from scheduler.lifecycle.events import TaskEnded
 from scheduler.log import log_each
-from storage import tasks
-from storage.models import Job
-from storage.tasks import New
+from scheduler.reasons import Reason, make_reason
+from storage import task_queue, tasks
+from storage.models import Job, Task
+from storage.states import Trigger
+from storage.task_queue import NewTask
 
 
-def room(job: Job, options: Options, wanted: int = 1) -> int:
-    """How many of the wanted tasks the backlog still takes."""
-    if tasks.open_span(job.id) + wanted <= options.backlog:  # which saves counting them
-        return wanted
-    return min(wanted, max(options.backlog - tasks.count_queued(job.id), 0))
+class Rejection(Enum):
+    """Why a task was not admitted. Its trigger decides who is told, and how."""
+
+    PAUSED = auto()
+    OVERLAP = auto()
+    BACKLOG = auto()
 
 
-def enqueue(job: Job, options: Options, new: Sequence[New], now: float) -> list[int]:
-    """A job runs one task at a time, unless `overlap` is `allow`."""
+class Policy(NamedTuple):
+    """How the tasks of one trigger are admitted."""
+
+    obeys_pause: bool = True
+    # The next one would do the same work. So `overlap` may skip it, or let it replace the open tasks.
+    repeats: bool = False
+    # It needs a worker. So it waits for the job's open tasks, and only queued tasks fill the backlog.
+    takes_turns: bool = True
+
+
+POLICIES = {
+    Trigger.CLOCK: Policy(repeats=True),
+    Trigger.CATCHUP: Policy(repeats=True),
+    Trigger.RUN: Policy(obeys_pause=False),
+    Trigger.WEBHOOK: Policy(),
+    Trigger.AFTER: Policy(),
+    Trigger.PING: Policy(takes_turns=False),
+}
+
+
+class _Verdict(NamedTuple):
+    admitted: int  # the first so many of those that were offered
+    rejection: Rejection  # of the rest
+    may_start: int = 0  # of the admitted; the others wait for their turn
+
+
+def admit(
+    job: Job, options: Options, new: Sequence[NewTask], catalog: Catalog, now: float
+) -> list[int | Rejection]:
+    """Queue new tasks of one job and one trigger, and return for each its ID or why it has none."""
     if not new:
         return []
-    if options.overlap != "allow":
-        ahead = tasks.open_span(job.id)
-        new = [task._replace(blocked=bool(ahead or place)) for place, task in enumerate(new)]
-    made = tasks.queue(new, now)
-    log_firings([job.name] * len(new), new, made)
-    return [task_id for task_id, _ in made]
+    policy = POLICIES[new[0].trigger]
+    if policy.obeys_pause and job.pause_ends(new[0].scheduled_at):
+        return [Rejection.PAUSED] * len(new)
+    superseded = _make_way(job, options, catalog, now) if policy.repeats else None
+    verdict = _judge(job, options, policy, len(new))
+    admitted = new[: verdict.admitted]
+    ids = _store([job.name] * len(admitted), admitted, verdict.may_start, now)
+    if superseded and (successor := task_queue.with_turn(job.id)):
+        tasks.inherit_anomalies(successor, superseded)
+    return [*ids, *[verdict.rejection] * (len(new) - len(ids))]
 
 
-def log_firings(names: Sequence[str], new: Sequence[New], made: Sequence[tuple[int, str]]) -> None:
-    """The lines are put together later, by the log's own thread, so that no firing waits for them."""
-    lines = (
-        {"job": name, "task": f"T{task_id}", "dispatch": dispatch}
-        | {"trigger": task.trigger, "scheduled_at": task.scheduled_at}
-        for name, task, (task_id, dispatch) in zip(names, new, made, strict=True)
+def admit_to_idle_jobs(names: Sequence[str], new: Sequence[NewTask], now: float) -> None:
+    """Queue one task each for jobs that are not paused and have no open task, where `admit` never refuses.
+
+    It is the clock's hot path: a thousand jobs that are due together share every statement.
+    """
+    _store(names, new, len(new), now)
+
+
+def readmit(task: Task, job: Job, options: Options) -> Rejection | None:
+    """Queue a task again that has ended, on the same terms as a new one from `run`."""
+    verdict = _judge(job, options, POLICIES[Trigger.RUN], 1)
+    if not verdict.admitted:
+        return verdict.rejection
+    tasks.reopen(task, waits_for_turn=not verdict.may_start)
+    return None
+
+
+def start_next_in_queue(event: TaskEnded) -> None:
+    """Give the turn to the job's oldest waiting task, unless another of its tasks still has it."""
+    waiting = task_queue.waiting_for_turn(event.job.id, limit=1)
+    if not waiting:
+        return
+    if options_of(event.job, event.catalog).overlap == "allow" or not task_queue.with_turn(event.job.id):
+        tasks.give_turn(waiting[0])
+
+
+def reason_to_skip(rejection: Rejection, job: Job, options: Options) -> Reason:
+    """Return the reason for the record of a firing that overlap or the backlog has kept out."""
+    if rejection is Rejection.OVERLAP:
+        ahead = task_queue.with_turn(job.id) or task_queue.open_of(job.id, 1)[0]
+        return make_reason("reason.overlap", task=ahead.label)
+    return make_reason("reason.backlog", backlog=options.backlog)
+
+
+def _make_way(job: Job, options: Options, catalog: Catalog, now: float) -> Task | None:
+    """End the open tasks that a new firing takes the place of. Returns the one that it supersedes, if any."""
+    current = task_queue.with_turn(job.id)
+    superseded = current if current and cancel.supersede(current, catalog, now) else None
+    if options.overlap == "replace":
+        for task in reversed(task_queue.open_of(job.id)):  # newest first, so that none gets a turn in between
+            cancel.cancel(task, catalog, now, make_reason("reason.replaced"))
+    return superseded
+
+
+def _judge(job: Job, options: Options, policy: Policy, offered: int) -> _Verdict:
+    """Decide how many of the offered tasks overlap and the backlog let in, and how many start at once."""
+    most_open = task_queue.open_upper_bound(job.id)
+    if most_open and policy.repeats and options.overlap == "skip":
+        return _Verdict(0, Rejection.OVERLAP)
+    admitted = offered
+    if most_open + offered > options.backlog:  # else there is surely room, which saves counting
+        room = options.backlog - task_queue.count_open(job.id, only_queued=policy.takes_turns)
+        admitted = min(offered, max(room, 0))
+    if options.overlap == "allow" or not policy.takes_turns:
+        return _Verdict(admitted, Rejection.BACKLOG, may_start=admitted)
+    return _Verdict(admitted, Rejection.BACKLOG, may_start=0 if most_open else 1)
+
+
+def _store(names: Sequence[str], new: Sequence[NewTask], may_start: int, now: float) -> list[int]:
+    if not new:
+        return []
+    made = task_queue.insert(new, now, may_start=may_start)
+    lines = (  # a generator, so that the log's thread builds them and no firing waits
+        {
+            "job": name,
+            "task": f"T{task_id}",
+            "dispatch": dispatch_id,
+            "trigger": task.trigger.value,
+            "scheduled_at": task.scheduled_at,
+        }
+        for name, task, (task_id, dispatch_id) in zip(names, new, made, strict=True)
     )
     log_each("firing", lines)
+    return [task_id for task_id, _ in made]

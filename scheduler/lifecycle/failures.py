@@ -1,110 +1,119 @@
-"""Stores what went wrong, and decides what happens next: another attempt, a hold, or giving the item up."""
+"""Stores what went wrong in an attempt, and decides whether its item is tried again, waits or is given up."""
 
-import shutil
-import threading
 from collections.abc import Sequence
 
 from scheduler.config import Options
-from scheduler.executor.protocol import Report
+from scheduler.executor.protocol import FailedReport
 from scheduler.lifecycle import anomalies, rules, snapshots
+from scheduler.lifecycle.stage_context import StageContext
 from scheduler.log import log
 from scheduler.reasons import Reason, make_reason
-from scheduler.worker.attempt import Running, staging
-from storage import items, outbox, tasks
-from storage.db.database import on_commit
+from storage import attempts, items, outbox, tasks
+from storage.items import Claim
+from storage.messages import Notice
 from storage.models import Item, Task
+from storage.queries import progress
+from storage.states import TaskStatus, Wait, WaitReason
 
 
-def fail(running: Running, report: Report, now: float) -> None:
-    if not (item := items.held(running.claim)):
+def fail(context: StageContext, claim: Claim, report: FailedReport, now: float) -> None:
+    """Count a failed attempt as an anomaly, and spend one of the item's retries unless there is an outage."""
+    item = items.claimed(claim)
+    if not item:
         return
-    task, options, reason = tasks.get(item.task_id), running.work.snapshot.options, report["reason"]
-    item.change(heartbeat=report.get("heartbeat", item.heartbeat))
+    task, options, reason = tasks.get(item.task_id), context.snapshot.options, report["reason"]
+    items.note_activity(item, heartbeat=report.get("heartbeat", item.heartbeat))
     tasks.note_heartbeat(task.id, item.heartbeat or now)
-    items.log_attempt(task.id, item, now, reason, report.get("output"))
+    attempts.record(item, now, reason, report.get("output"))
     anomalies.count(task, options, item, reason, now)
 
-    hopeless = report.get("final", False) or report.get("status") in options.no_retry
-    if not hopeless and item.number and _outage(task, item, options, now):
-        _give_place(task, item)
-        _release(item, "pending", reason=reason)
+    final = report.get("final", False) or report.get("status") in options.no_retry
+    if not final and item.is_counted and _count_towards_outage(task, item, options, now):
+        items.note_failure(task, item, reason, spends_retry=False)
+        items.release(item)
     else:
-        _spend_retry(task, item, options, reason, now, hopeless=hopeless)
-    if task.status == "stuck" and items.outlook(task.id)[0]:
-        task.change(status="running")
+        _spend_retry(task, item, options, reason, now, final=final)
+    if task.status is TaskStatus.STUCK and progress.count_running(task.id):
+        tasks.mark_running(task)
 
 
-def lose(lost: Sequence[Item], now: float) -> None:
-    """Take back one task's items from a worker that died, froze or was cut off."""
-    task, reason = tasks.get(lost[0].task_id), make_reason("reason.lost")
-    if task.finished_at is not None:
-        return hand_back(lost)
-    snapshot = snapshots.of(task.id)
-    anomalies.count(task, snapshot.options, lost[0], reason, now)
+def lose(lost: Sequence[Item], reason: Reason, now: float) -> None:
+    """Take back running items of one task whose results are lost, as when their worker died.
+
+    Together they count as one anomaly. They run again at once, and spend no retry the first few times.
+    """
+    task = tasks.get(lost[0].task_id)
+    if task.has_ended:
+        hand_back(lost)
+        return
+    options = snapshots.stored(task.id).options
+    anomalies.count(task, options, lost[0], reason, now)
     for item in lost:
-        items.log_attempt(task.id, item, now, reason, item.output)
-        if snapshot.skill.output and not item.publish:
-            _remove_later(staging(snapshot.skill.output, task, item.id, item.attempt))
-        item.change(losses=item.losses + 1)
+        attempts.record(item, now, reason, item.output)
+        items.count_loss(item)
         if item.publish or item.losses <= rules.FREE_LOSSES:
-            _release(item, "pending")
+            items.release(item)
         else:
-            _spend_retry(task, item, snapshot.options, reason, now)
-    return None
+            _spend_retry(task, item, options, reason, now)
+
+
+def lose_staged_files(claim: Claim, now: float) -> None:
+    """Run an item's steps again, because their files vanished before they were published."""
+    if item := items.claimed(claim):
+        items.set_publish(item, None)
+        lose([item], make_reason("reason.staged_files_lost"), now)
 
 
 def hand_back(stopped: Sequence[Item]) -> None:
-    """For attempts that we stopped ourselves. It is nobody's fault, so nothing is counted."""
+    """Release items whose attempts we stopped ourselves. It is nobody's fault, so nothing is counted."""
     for item in stopped:
-        _release(item, "pending")
+        items.release(item)
 
 
-def mark_stuck(running: Running, heartbeat: float) -> None:
-    claim, task = running.claim, running.work.task
-    if items.update(claim, heartbeat=heartbeat):
-        tasks.get(task.id).change(status="stuck")
-        log("stuck", "warning", task=task.label, dispatch=task.dispatch, batch=claim.batch, item=claim.value)
+def mark_stuck(claim: Claim, heartbeat: float) -> None:
+    """Show that an attempt has gone silent. Its supervisor is killing it, and will report the failure."""
+    if item := items.claimed(claim):
+        items.note_activity(item, heartbeat=heartbeat)
+        task = tasks.get(item.task_id)
+        tasks.mark_stuck(task)
+        log(
+            "stuck",
+            "warning",
+            task=task.label,
+            dispatch=task.dispatch_id,
+            batch=claim.batch,
+            item=claim.value,
+        )
 
 
-def _outage(task: Task, item: Item, options: Options, now: float) -> bool:
-    """True while the task is held, when a failure says nothing about its item."""
-    if not task.probe_at and not task.held_at and options.hold:
-        task.change(streak=task.streak + (item.reason is None))  # only an item's first failure is news
-        if task.streak >= rules.OUTAGE_STREAK and task.left > 1:
-            task.change(held_at=now, probe_at=now)
+def _count_towards_outage(task: Task, item: Item, options: Options, now: float) -> bool:
+    """Note one more failure in a row, and tell whether the task is in an outage.
+
+    When many different items fail one after another, the cause is likely something that they all need. For
+    up to `hold`, only one item is then tried at a time, and its failure spends no retry.
+    """
+    if options.hold and not task.outage_since:
+        if item.reason is None:
+            tasks.count_first_failure(task)
+        if task.consecutive_failures >= rules.OUTAGE_FAILURES and task.left > 1:
+            tasks.begin_outage(task, now)
             if options.notify != "never":
                 why = make_reason("reason.held", task=task.label, hold=options.hold)
-                outbox.post("notice", now, task.job_id, task.id, reason=why)
-    if task.probe_at:
-        task.change(probe_at=now + rules.probe_delay(now - (task.held_at or now)))
-    return bool(task.probe_at)
+                outbox.post(Notice(why), now, task.job_id, task.id)
+    if not task.probe_at:
+        return False
+    tasks.set_probe_time(task, now + rules.probe_delay(now - (task.outage_since or now)))
+    return True
 
 
 def _spend_retry(
-    task: Task, item: Item, options: Options, reason: Reason, now: float, *, hopeless: bool = False
+    task: Task, item: Item, options: Options, reason: Reason, now: float, *, final: bool = False
 ) -> None:
-    _give_place(task, item)
-    failures = item.failures + 1
-    delay = None if hopeless else rules.retry_delay(options, failures)
-    if delay is not None:
-        _release(item, "pending", failures=failures, reason=reason, not_before=delay and now + delay)
+    items.note_failure(task, item, reason, spends_retry=True)
+    delay = None if final else rules.retry_delay(options, item.failures)
+    if delay is None:
+        items.give_up(task, item, now)
+    elif delay:
+        items.release_until(item, Wait(WaitReason.BACKOFF, now + delay), now)
     else:
-        _release(item, "failed", failures=failures, reason=reason, finished_at=now)
-        task.change(failed=task.failed + bool(item.number))
-
-
-def _give_place(task: Task, item: Item) -> None:
-    if not item.place:
-        task.change(places=task.places + 1)
-        item.change(place=task.places)
-
-
-def _release(item: Item, status: str, **values: object) -> None:
-    if item.stage == "source":  # what it had listed so far is listed again
-        items.discard(item.task_id, "steps")
-    items.release(item, status, **values)
-
-
-def _remove_later(folder: str) -> None:
-    """In a thread, because the folder may be on a share that hangs."""
-    on_commit(threading.Thread(target=shutil.rmtree, args=(folder, True), daemon=True).start)
+        items.release(item)

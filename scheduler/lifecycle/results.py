@@ -1,89 +1,79 @@
-"""Stores what went well: heartbeats, fingerprints and results. A claim that was lost changes nothing."""
+"""Stores what went well in an attempt: fingerprints and results. A claim that was lost changes nothing."""
 
 from collections.abc import Sequence
 
-from scheduler.executor.protocol import Report
+from scheduler.executor.protocol import DoneReport, FingerprintReport
+from scheduler.lifecycle.stage_context import StageContext
 from scheduler.log import log
-from scheduler.worker.attempt import Running, Work
-from storage import fingerprints, items, jobs, tasks
-from storage.db.table import NEVER
+from storage import attempts, fingerprints, items, jobs, tasks
+from storage.attempts import Printed
+from storage.items import Claim
+from storage.queries import progress
+from storage.states import ContentState, Stage, Wait, WaitReason
 
 
-def confirm(work: Work, ended: Sequence[tuple[Running, Report]], now: float) -> int:
-    """Mark attempts of one task done, and return how many of their claims still held. A hot path."""
-    held = {claim.id for claim in items.confirm([running.claim for running, _ in ended], now)}
-    seconds, logs = 0.0, []
-    for running, report in ended:
-        claim = running.claim
-        if claim.id not in held:
-            log("late result refused", task=work.task.label, item=claim.value, attempt=claim.attempt)
+def confirm(context: StageContext, results: Sequence[tuple[Claim, DoneReport]], now: float) -> int:
+    """Mark attempts of one stage done, and return how many of their claims still held. A hot path."""
+    options = context.snapshot.options
+    keeps_stdout = options.notify == "output" and context.stage is not Stage.SOURCE
+    held = items.mark_done([claim for claim, _ in results], now)
+    seconds, printed = 0.0, []
+    for (claim, report), holds in zip(results, held, strict=True):
+        if not holds:
+            log("late result refused", task=context.task.label, item=claim.value, attempt=claim.attempt)
             continue
         seconds += now - claim.started_at
         if "output" in report or "stdout" in report:
-            stdout = report.get("stdout") if work.snapshot.options.notify == "output" else None
-            logs.append((claim, report.get("output", ""), None if work.stage == "source" else stdout))
+            printed.append(
+                Printed(claim, report.get("output", ""), report.get("stdout") if keeps_stdout else None)
+            )
         if claim.fingerprint:
-            fingerprints.record(claim.fingerprint, work.job.id, work.digest, claim.task_id, "done")
-            items.free_copies(claim.fingerprint)
+            fingerprints.record(
+                claim.fingerprint, context.job.id, claim.task_id, ContentState.DONE, context.skill_digest
+            )
+            items.wake_duplicates(claim.fingerprint)
         if "degraded" in report:
-            items.mark_degraded(claim)
-        if "mounts" in report and not report["mounts"].items() <= work.job.mounts.items():
-            job = jobs.by_id(work.job.id)
-            job.change(mounts=job.mounts | report["mounts"])
-        if work.stage == "source":
-            stored, known = running.found
-            tasks.get(claim.task_id).change(total=stored + known, skipped=known)
-    items.log_attempts(logs, now)
-    if held:
-        counted = len(held) if work.stage == "steps" else 0
-        worked = seconds if counted and not work.snapshot.options.mark_done else 0
-        tasks.note_done(work.task.id, counted, worked, now)
-    return len(held)
+            items.mark_degraded(claim.id)
+        if "mounts" in report and not report["mounts"].items() <= context.job.mounts.items():
+            job = jobs.by_id(context.job.id)
+            jobs.set_mounts(job, job.mounts | report["mounts"])
+    attempts.record_successes(printed, now)
+    count = sum(held)
+    if count and context.stage is Stage.STEPS:
+        tasks.note_done(context.task.id, count, 0 if options.mark_done else seconds, now)
+    elif count:
+        tasks.note_done(context.task.id, 0, 0, now)
+    return count
 
 
-def may_proceed(running: Running, stamp: str, fingerprint: str, now: float) -> bool:
-    """Decide on an item whose content is now known: run it, skip it, or let it wait for its twin."""
-    work, claim = running.work, running.claim
-    if not (item := items.held(claim)):
+def check_content(context: StageContext, claim: Claim, report: FingerprintReport, now: float) -> bool:
+    """Store an item's fingerprint, and tell whether its steps may run.
+
+    If not, the claim has ended: the content needs no work, or the item waits while a duplicate runs.
+    """
+    item = items.claimed(claim)
+    if not item:
         return False
+    stamp, fingerprint = report["stamp"] or None, report["sha256"]
     claim.fingerprint = fingerprint
-    if stamp and (stamp, fingerprint) != (item.stamp, item.fingerprint):
-        fingerprints.remember_file(claim.value, stamp, fingerprint)
-    item.change(stamp=stamp or None, fingerprint=fingerprint)
-    if work.snapshot.options.dedupe and fingerprints.settled([fingerprint], work.job.id, work.digest):
-        skip(running, now)
-    elif items.has_twin(claim, fingerprint):
-        items.release(item, "pending", not_before=NEVER, attempt=item.attempt - 1)
-    else:
-        return True
-    return False
+    if (stamp, fingerprint) != (item.stamp, item.fingerprint):
+        items.set_fingerprint(item, stamp, fingerprint)
+        if stamp:
+            fingerprints.remember_file(claim.value, stamp, fingerprint)
+    if context.snapshot.options.dedupe:
+        known = fingerprints.needing_no_work([fingerprint], context.job.id, context.skill_digest)
+        if known:
+            items.skip(
+                tasks.get(item.task_id), item, now, set_aside=known[fingerprint] is ContentState.SET_ASIDE
+            )
+            return False
+    if progress.is_duplicate_running(claim, fingerprint):
+        items.release_until(item, Wait(WaitReason.DUPLICATE), now)
+        return False
+    return True
 
 
-def skip(running: Running, now: float) -> None:
-    if item := items.held(running.claim):
-        items.release(item, "skipped", finished_at=now, reason=None)
-        task = tasks.get(item.task_id)
-        task.change(skipped=task.skipped + 1)
-
-
-def beat(running: Running, now: float) -> None:
-    claim, task, options = running.claim, running.work.task, running.work.snapshot.options
-    if not items.update(claim, **running.unstored) or "heartbeat" not in running.unstored:
-        return
-    tasks.note_heartbeat(task.id, running.unstored["heartbeat"])
-    if now - running.logged_at >= 0.9 * min(options.heartbeat_interval, options.heartbeat_timeout / 3):
-        running.logged_at = now
-        about = {
-            "task": task.label,
-            "dispatch": task.dispatch,
-            "batch": claim.batch,
-            "item": claim.value or None,
-        }
-        elapsed = round(now - claim.started_at, 1)
-        log(
-            "heartbeat",
-            job=running.work.job.name,
-            **about,
-            elapsed=elapsed,
-            progress=running.unstored.get("progress"),
-        )
+def skip_vanished(claim: Claim, now: float) -> None:
+    """Skip an item whose file has gone since it was listed."""
+    if item := items.claimed(claim):
+        items.skip(tasks.get(item.task_id), item, now)

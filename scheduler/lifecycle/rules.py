@@ -4,42 +4,51 @@ import math
 from collections.abc import Sequence
 
 from scheduler.config import Options, TaskSnapshot
+from storage.states import TaskStatus
 
-FREE_LOSSES = 3  # of one item. Past these it may be the item that kills its workers
-OUTAGE_STREAK = 5
-STRIKES = 2
-REDUNDANCY = 1.4
+FREE_LOSSES = 3  # lost attempts of one item that spend no retry. Past these, the item may be the cause
+OUTAGE_FAILURES = 5  # different items that fail in a row before we suspect something that they all need
+STRIKES = 2  # tasks in which a file fails beside others that succeed, before it is set aside
+MARGIN = 1.4  # on an estimate, for retries and slow items
 
 
 def retry_delay(options: Options, failures: int) -> float | None:
-    """How long an item waits after failing this many times, or None if it is given up."""
+    """Return how long an item waits after failing this many times, or None if it is given up."""
     if failures > options.retries:
         return None
-    return options.backoff[min(failures, len(options.backoff)) - 1] if options.backoff else 0
+    if not options.backoff:
+        return 0
+    return options.backoff[min(failures, len(options.backoff)) - 1]
 
 
-def probe_delay(held_for: float) -> float:
-    """Soon at first, since five bad files in a row look like an outage too."""
-    return min(max(held_for / 4, 0.5), 60)
+def probe_delay(outage_seconds: float) -> float:
+    """Return how long to wait before trying one more item during an outage.
+
+    It is short at first, since five bad files in a row look like an outage too.
+    """
+    return min(max(outage_seconds / 4, 0.5), 60)
 
 
 def should_alert(options: Options, anomalies: int, cause: str, alerted: Sequence[str]) -> bool:
+    """Tell whether an anomaly alerts: past `alert_after`, each kind of cause does so once in a task."""
     return anomalies > options.alert_after and cause not in alerted
 
 
-def final_status(options: Options, failed: int, left: int) -> str:
+def final_status(options: Options, failed: int, left: int) -> TaskStatus:
+    """Return the status of a task that has gone through all its stages."""
     if failed and options.policy == "must_succeed":
-        return "failed"
-    return "partial" if failed or left else "succeeded"
+        return TaskStatus.FAILED
+    return TaskStatus.PARTIAL if failed or left else TaskStatus.SUCCEEDED
 
 
-def at_once(snapshot: TaskSnapshot, workers: int) -> int:
-    return min(snapshot.options.concurrency or workers, snapshot.skill.concurrency or workers, workers)
+def at_once(snapshot: TaskSnapshot, slots: int) -> int:
+    """Return how many of a task's items can run at the same time."""
+    return min(snapshot.options.concurrency or slots, snapshot.skill.concurrency or slots, slots)
 
 
 def estimate(average: float, count: int, concurrency: int) -> float:
-    """Seconds for `count` items, with room for retries and slow ones."""
-    return average * count * REDUNDANCY / max(min(concurrency, count), 1)
+    """Return the seconds that `count` items will take, with the margin."""
+    return average * count * MARGIN / max(min(concurrency, count), 1)
 
 
 def suggested_window(estimated: float) -> float:
@@ -47,4 +56,7 @@ def suggested_window(estimated: float) -> float:
 
 
 def items_that_fit(window: float, average: float, concurrency: int) -> int:
-    return math.floor(window * concurrency / (average * REDUNDANCY) + 1e-9) if average <= window else 0
+    """Return how many items can be done within a window, with the margin."""
+    if average > window:
+        return 0
+    return math.floor(window * concurrency / (average * MARGIN) + 1e-9)

@@ -1,4 +1,4 @@
-"""APScheduler says when a schedule is due; the jobs' cursors in the database say what that means."""
+"""The clock trigger. APScheduler says when a schedule is due, and `firings.py` makes the tasks."""
 
 import queue
 import threading
@@ -6,6 +6,7 @@ import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from datetime import UTC, datetime
+from typing import NamedTuple
 
 from apscheduler.executors.debug import DebugExecutor
 from apscheduler.schedulers.background import BackgroundScheduler
@@ -14,12 +15,13 @@ from apscheduler.triggers.base import BaseTrigger
 from scheduler.config import Catalog
 from scheduler.definitions import options_of, schedule_of
 from scheduler.log import log, log_bug
-from scheduler.reasons import Reason, Refusal, make_reason
+from scheduler.reasons import Refusal, make_reason
 from scheduler.triggers import firings
-from scheduler.triggers.firings import Entry, Member
+from scheduler.triggers.firings import TimedJob, Timer
 from storage import jobs, key_values, outbox
 from storage.db import database, signals
 from storage.db.errors import Unavailable
+from storage.messages import MessageBody, Notice, ServiceAlert
 from storage.models import Job
 
 _EXACT_LEAD = 2.0
@@ -27,13 +29,24 @@ _CORRECTION = 3 * 3600  # as in Debian's cron, a clock set back by more than thi
 _CALENDAR_NOTICE = 30 * 86400
 
 
-class Trigger(BaseTrigger):  # type: ignore[misc]
-    def __init__(self, entry: Entry) -> None:
-        self.entry = entry
+class _Warning(NamedTuple):
+    key: str  # each key is posted once
+    body: MessageBody
+    job_id: int | None = None
+
+
+class _TimerTrigger(BaseTrigger):  # type: ignore[misc]
+    """Tells APScheduler when a timer is next due."""
+
+    def __init__(self, timer: Timer) -> None:
+        self._timer = timer
 
     def get_next_fire_time(self, previous: datetime | None, now: datetime) -> datetime | None:
-        """Skips what is past, which the cursors account for. Never raises: that would end APScheduler."""
-        schedule, lead = self.entry
+        """Return the next time after now. Past ones are left out, since the jobs' cursors account for them.
+
+        It never raises, because that would end APScheduler's thread.
+        """
+        schedule, lead = self._timer
         try:
             due = schedule.next(max(previous or now, now).timestamp() + lead + 1e-5)
             return None if due is None else datetime.fromtimestamp(due - lead, UTC)
@@ -43,6 +56,8 @@ class Trigger(BaseTrigger):  # type: ignore[misc]
 
 
 class Clock:
+    """Keeps one APScheduler timer for each distinct schedule, and commits firings in a thread of its own."""
+
     def __init__(self, catalog: Callable[[], Catalog]) -> None:
         self._catalog = catalog
         self._scheduler = BackgroundScheduler(
@@ -51,20 +66,20 @@ class Clock:
             job_defaults={"misfire_grace_time": None, "coalesce": True},
         )
         self._thread = threading.Thread(target=self._run, name="clock", daemon=True)
-        self._inbox: queue.SimpleQueue[Entry | None] = queue.SimpleQueue()
-        self._members: dict[Entry, dict[int, Member]] = {}
-        self._timers: dict[Entry, str] = {}
-        self._due: set[Entry] = set()
-        self._loaded: object = None
-        self._changed = True
+        self._inbox: queue.SimpleQueue[Timer | None] = queue.SimpleQueue()  # None only wakes the thread
+        self._jobs: dict[Timer, dict[int, TimedJob]] = {}
+        self._apscheduler_ids: dict[Timer, str] = {}
+        self._due: set[Timer] = set()
+        self._loaded_version: object = None
+        self._jobs_changed = True
         self._day = 0
         self._stopping = False
         self._up_since = time.time()
         self._ticked_at = time.monotonic()
-        self._skew = self._up_since - self._ticked_at
+        self._wall_offset = self._up_since - self._ticked_at
 
     def start(self) -> None:
-        """Returns once what was missed has been accounted for."""
+        """Account for what was missed, and then go on in the background."""
         self._scheduler.start()
         self._tick()
         self._thread.start()
@@ -80,51 +95,57 @@ class Clock:
         threads = (self._thread, self._scheduler._thread)
         return all(each.is_alive() for each in threads) and time.monotonic() - self._ticked_at < 30
 
-    def _hear_change(self) -> None:
-        self._changed = True
+    def _on_jobs_changed(self) -> None:
+        self._jobs_changed = True
         self._inbox.put(None)
 
     def _run(self) -> None:
-        with signals.listening("jobs", self._hear_change):
-            self._hear_change()
+        with signals.listening("jobs", self._on_jobs_changed):
+            self._on_jobs_changed()
             while not self._stopping:
                 try:
-                    heard = [self._inbox.get(timeout=1)]
-                    heard += [self._inbox.get() for _ in range(self._inbox.qsize())]
+                    received = [self._inbox.get(timeout=1)]
+                    received += [self._inbox.get() for _ in range(self._inbox.qsize())]
                 except queue.Empty:
-                    heard = []
-                self._due.update(filter(None, heard))
+                    received = []
+                self._due.update(timer for timer in received if timer)
                 try:
                     self._tick()
                 except Unavailable:
-                    self._changed = True  # and what is due stays due; the worker tells people
+                    self._jobs_changed = True  # and what is due stays due; the worker tells people
                 except Exception:
                     log_bug("the clock failed")
         database.disconnect()
 
     def _tick(self) -> None:
-        skew, self._skew = self._skew, time.time() - time.monotonic()
-        if abs(self._skew - skew) > 1:  # the machine slept or its clock was set, and the timers are off
-            log("the clock jumped", "warning", seconds=round(self._skew - skew))
-            self._up_since = min(self._up_since, time.time())
-            self._set_timers(())
-            self._loaded, self._changed = None, True
-        day = int(time.time() // 86400)
-        if self._changed or day != self._day:
-            self._changed, self._day = False, day
+        """Reload the jobs if anything has changed, and fire what is due."""
+        self._notice_clock_jump()
+        day = int(time.time() // 86400)  # the calendar's warning is looked at daily
+        if self._jobs_changed or day != self._day:
+            self._jobs_changed, self._day = False, day
             version = (database.read(signals.counts)["jobs"], id(self._catalog()), day)
-            if version != self._loaded:
-                self._load()
-                self._loaded = version
+            if version != self._loaded_version:
+                self._load_jobs()
+                self._loaded_version = version
         if self._due:
-            self._fire()
+            self._fire_due()
         self._ticked_at = time.monotonic()
 
-    def _load(self) -> None:
+    def _notice_clock_jump(self) -> None:
+        """Set all timers anew if the machine slept or its clock was set, since they are then off."""
+        offset_before, self._wall_offset = self._wall_offset, time.time() - time.monotonic()
+        if abs(self._wall_offset - offset_before) > 1:
+            log("the clock jumped", "warning", seconds=round(self._wall_offset - offset_before))
+            self._up_since = min(self._up_since, time.time())
+            self._set_timers(())
+            self._loaded_version, self._jobs_changed = None, True
+
+    def _load_jobs(self) -> None:
+        """Group the live jobs by their timers, and tell people of those that cannot fire as written."""
         catalog, now = self._catalog(), time.time()
-        members: dict[Entry, dict[int, Member]] = defaultdict(dict)
-        warnings: dict[str, tuple[str, int | None, Reason]] = {}
-        on_workdays: dict[tuple[str, ...], list[Job]] = defaultdict(list)
+        by_timer: dict[Timer, dict[int, TimedJob]] = defaultdict(dict)
+        warnings: list[_Warning] = []
+        on_workdays: list[Job] = []
         live = database.read(jobs.live)
         for job in live:
             try:
@@ -133,47 +154,43 @@ class Clock:
             except Exception as error:
                 cause = error.reason if isinstance(error, Refusal) else repr(error)
                 why = make_reason("reason.broken_schedule", job=job.name, why=cause)
-                warnings[f"schedule.{job.id}.{job.anchor}"] = ("service", None, why)
+                warnings.append(_Warning(f"schedule.{job.id}.{job.anchor}", ServiceAlert(why)))
                 continue
-            members[Entry(schedule, lead)][job.id] = Member(job.name, options)
+            by_timer[Timer(schedule, lead)][job.id] = TimedJob(job.name, options)
             if schedule.uses_workdays:
-                on_workdays[tuple(job.chats) or options.chat].append(job)
-        year = datetime.fromtimestamp(now + _CALENDAR_NOTICE, UTC).year
-        for chats, theirs in on_workdays.items() if on_workdays and not catalog.calendar.knows(year) else ():
-            why = make_reason("reason.calendar", year=year, jobs=[job.name for job in theirs[:10]])
-            warnings[f"calendar.{year}.{','.join(chats)}"] = ("notice", theirs[0].id, why)
+                on_workdays.append(job)
+        warnings += _calendar_warnings(on_workdays, catalog, now)
 
         if warnings or any(job.cursor > now + _CORRECTION for job in live):
             with database.transaction():
-                _warn_once(warnings, now)
+                _post_once(warnings, now)
                 if count := jobs.pull_back_cursors(now + _CORRECTION, now):
-                    outbox.post("service", now, reason=make_reason("reason.clock_set_back", count=count))
-        # Entries that are new to us may have due times behind them.
-        known = self._members
-        self._due |= {
-            entry for entry in members if entry not in self._timers or members[entry] != known[entry]
-        }
-        self._members = dict(members)
-        self._set_timers(members)
+                    outbox.post(ServiceAlert(make_reason("reason.clock_set_back", count=count)), now)
+        for timer, timed in by_timer.items():
+            if timer not in self._apscheduler_ids or timed != self._jobs[timer]:
+                self._due.add(timer)  # a job that is new to us may have due times behind it
+        self._jobs = dict(by_timer)
+        self._set_timers(by_timer)
 
-    def _set_timers(self, entries: Iterable[Entry]) -> None:
-        wanted = set(entries)
-        for entry in self._timers.keys() - wanted:
-            if self._scheduler.get_job(timer := self._timers.pop(entry)):
-                self._scheduler.remove_job(timer)
-        for entry in wanted - self._timers.keys():
-            self._timers[entry] = self._scheduler.add_job(self._inbox.put, Trigger(entry), (entry,)).id
+    def _set_timers(self, timers: Iterable[Timer]) -> None:
+        wanted, ids = set(timers), self._apscheduler_ids
+        for timer in ids.keys() - wanted:
+            apscheduler_id = ids.pop(timer)
+            if self._scheduler.get_job(apscheduler_id):
+                self._scheduler.remove_job(apscheduler_id)
+        for timer in wanted - ids.keys():
+            ids[timer] = self._scheduler.add_job(self._inbox.put, _TimerTrigger(timer), (timer,)).id
 
-    def _fire(self) -> None:
-        """All that is due shares one commit. A schedule that fails undoes only its own part."""
-        due = {entry: self._members[entry] for entry in self._due & self._members.keys()}
+    def _fire_due(self) -> None:
+        """Fire all that is due in one commit. If a bug stops that, only the faulty timer is left out."""
+        due = {timer: self._jobs[timer] for timer in self._due & self._jobs.keys()}
         with database.transaction():
-            if not self._try(due):
-                for entry, members in due.items():
-                    self._try({entry: members})
+            if not self._try_to_fire(due):
+                for timer, timed in due.items():
+                    self._try_to_fire({timer: timed})
         self._due.clear()
 
-    def _try(self, due: dict[Entry, dict[int, Member]]) -> bool:
+    def _try_to_fire(self, due: dict[Timer, dict[int, TimedJob]]) -> bool:
         try:
             with database.transaction():
                 firings.fire(due, self._catalog(), time.time(), up_since=self._up_since)
@@ -185,8 +202,23 @@ class Clock:
         return True
 
 
-def _warn_once(warnings: dict[str, tuple[str, int | None, Reason]], now: float) -> None:
-    for key, (kind, job_id, why) in warnings.items():
-        if not key_values.recall(f"warned.{key}"):
-            key_values.remember(f"warned.{key}", True)
-            outbox.post(kind, now, job_id, reason=why)
+def _calendar_warnings(on_workdays: list[Job], catalog: Catalog, now: float) -> list[_Warning]:
+    """Return a notice for each set of chats whose jobs will soon need holidays that we do not know."""
+    year = datetime.fromtimestamp(now + _CALENDAR_NOTICE, UTC).year
+    if not on_workdays or catalog.calendar.knows(year):
+        return []
+    by_chats: dict[tuple[str, ...], list[Job]] = defaultdict(list)
+    for job in on_workdays:
+        by_chats[tuple(job.chats) or options_of(job, catalog).chat].append(job)
+    warnings = []
+    for chats, theirs in by_chats.items():
+        why = make_reason("reason.calendar", year=year, jobs=[job.name for job in theirs[:10]])
+        warnings.append(_Warning(f"calendar.{year}.{','.join(chats)}", Notice(why), theirs[0].id))
+    return warnings
+
+
+def _post_once(warnings: list[_Warning], now: float) -> None:
+    for key, body, job_id in warnings:
+        if not key_values.get(f"warned.{key}"):
+            key_values.put(f"warned.{key}", True)
+            outbox.post(body, now, job_id)

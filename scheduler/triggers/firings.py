@@ -2,153 +2,168 @@
 
 from collections import defaultdict
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from scheduler.config import Catalog, Options
 from scheduler.definitions import options_of, schedule_of
-from scheduler.lifecycle import admit, anomalies, control, finish
+from scheduler.lifecycle import anomalies
+from scheduler.lifecycle.admit import Rejection, admit, admit_to_idle_jobs, reason_to_skip
 from scheduler.log import log
-from scheduler.reasons import Reason, Refusal, make_reason
+from scheduler.reasons import Refusal, make_reason
 from scheduler.schedules import Schedule
-from storage import jobs, tasks
+from storage import jobs, task_queue
+from storage.messages import SilentAlert
 from storage.models import Job
-from storage.tasks import New
+from storage.states import TaskStatus, Trigger
+from storage.task_queue import NewTask, NotRun
 
-LATE = 60  # a firing found later than this was missed, as when the machine slept
-SILENT_AFTER = 3
+LATE = 60  # a due time found later than this was missed, as when the machine slept
+SILENT_AFTER = 3  # firings in a row that do not run, before an alert
+_JUST_BEFORE = 0.001
 
 
-class Entry(NamedTuple):
-    """Jobs that fire together."""
+class Timer(NamedTuple):
+    """What jobs have in common that fire together."""
 
     schedule: Schedule
     lead: float = 0  # seconds ahead of the due time, for `exact`
 
 
-class Member(NamedTuple):
-    """A job, as the clock remembers it."""
+class TimedJob(NamedTuple):
+    """As much of a job as the clock keeps in memory."""
 
     name: str
     options: Options
 
 
 @dataclass(frozen=True)
-class Dues:
-    """Due times since a cursor: `missed` of them, from `first` to `last_missed`, then `fresh` ones."""
+class DueTimes:
+    """The due times since a cursor: `missed` of them, from `first` to `last_missed`, and then `on_time`."""
 
     first: float
     missed: int
     last_missed: float
-    fresh: list[float]
+    on_time: list[float]
 
 
-def fire(due: Mapping[Entry, Mapping[int, Member]], catalog: Catalog, now: float, *, up_since: float) -> None:
-    """Account for the due times of these jobs. A hot path: plain firings share every statement."""
-    missed_until, busy = max(up_since, now - LATE), tasks.jobs_with_open_tasks()
-    cursors = jobs.cursors([job_id for members in due.values() for job_id in members])
-    plain: list[New] = []
+def fire(
+    due: Mapping[Timer, Mapping[int, TimedJob]], catalog: Catalog, now: float, *, up_since: float
+) -> None:
+    """Account for all due times that these jobs have up to now. Those before `up_since` were missed.
+
+    It is a hot path: jobs that are idle and have exactly one due time share every statement.
+    """
+    missed_until, busy = max(up_since, now - LATE), task_queue.jobs_with_open_tasks()
+    cursors = jobs.cursors([job_id for timed in due.values() for job_id in timed])
+    new: list[NewTask] = []
     names: list[str] = []
-    moved: dict[float, list[int]] = defaultdict(list)
-    for (schedule, lead), members in due.items():
-        horizon, dues = now + (lead and lead + 0.001), None
-        for start, job_id, unrun in sorted(filter(None, map(cursors.get, members))):
-            # In this order, most jobs have the same due times as the one before.
-            if dues is None or start >= dues.first:
-                dues = _dues(schedule, start, missed_until, horizon)
-                if dues is None:
+    fired_at: dict[float, list[int]] = defaultdict(list)
+    for (schedule, lead), timed in due.items():
+        horizon = now + lead + _JUST_BEFORE if lead else now
+        times = None
+        # In the order of their cursors, most jobs have the same due times as the one before.
+        for start, job_id, _ in sorted(cursors[job_id] for job_id in timed if job_id in cursors):
+            if times is None or start >= times.first:
+                times = _due_times(schedule, start, missed_until, horizon)
+                if times is None:
                     break
-            if dues.missed or len(dues.fresh) > 1 or job_id in busy:
-                _account(jobs.by_id(job_id), members[job_id].options, schedule, dues, catalog, now, unrun)
+            if times.missed or len(times.on_time) > 1 or job_id in busy:
+                _JobFirings(jobs.by_id(job_id), timed[job_id].options, catalog, now).account_for(
+                    schedule, times
+                )
             else:
-                plain.append(New(job_id, "clock", dues.fresh[0]))
-                names.append(members[job_id].name)
-                moved[dues.fresh[0]].append(job_id)
-    for at, ids in moved.items():
-        jobs.move_cursors(ids, at, unrun=0)
-    if plain:
-        admit.log_firings(names, plain, tasks.queue(plain, now))
+                new.append(NewTask(job_id, Trigger.CLOCK, times.on_time[0]))
+                names.append(timed[job_id].name)
+                fired_at[times.on_time[0]].append(job_id)
+    for at, ids in fired_at.items():
+        jobs.move_cursors(ids, at, consecutive_skips=0)
+    # A follower of a superseded task has no due times, so none of these jobs has got a task meanwhile.
+    admit_to_idle_jobs(names, new, now)
 
 
-def settle(job: Job, catalog: Catalog, now: float) -> None:
-    """Before a pause or an edit hides them, account for due times that no service has seen yet."""
+def fire_overdue(job: Job, catalog: Catalog, now: float) -> None:
+    """Account for the job's due times that no service has seen yet, before a pause or an edit hides them."""
     try:
-        schedule = schedule_of(job, catalog)
+        timer = Timer(schedule_of(job, catalog))
     except Refusal:
         return
-    fire({Entry(schedule): {job.id: Member(job.name, options_of(job, catalog))}}, catalog, now, up_since=0)
+    fire({timer: {job.id: TimedJob(job.name, options_of(job, catalog))}}, catalog, now, up_since=0)
     job.cursor = job.reload().cursor
 
 
-def _dues(schedule: Schedule, start: float, missed_until: float, horizon: float) -> Dues | None:
+def _due_times(schedule: Schedule, start: float, missed_until: float, horizon: float) -> DueTimes | None:
     first = schedule.next(start) if start < horizon else None
     if first is None or first > horizon:
         return None
     missed, last_missed = schedule.between(start, missed_until) if first <= missed_until else (0, None)
-    fresh, due = [], first if last_missed is None else schedule.next(last_missed)
+    on_time = []
+    due = first if last_missed is None else schedule.next(last_missed)
     while due is not None and due <= horizon:
-        fresh.append(due)
+        on_time.append(due)
         due = schedule.next(due)
-    return Dues(first, missed, last_missed or first, fresh)
+    return DueTimes(first, missed, last_missed or first, on_time)
 
 
-def _account(
-    job: Job, options: Options, schedule: Schedule, dues: Dues, catalog: Catalog, now: float, unrun: int
-) -> None:
-    def leave(status: str, reason: Reason, first: float, last: float, count: int) -> None:
-        nonlocal unrun
-        task = tasks.record_unrun(job.id, status, reason, first, last, count, now)
-        log(
-            f"firing {status}",
-            job=job.name,
-            task=task.label,
-            scheduled_at=first,
-            firings=count,
-            reason=reason,
+class _JobFirings:
+    """Accounts for the due times of one job that is busy or has missed some."""
+
+    def __init__(self, job: Job, options: Options, catalog: Catalog, now: float) -> None:
+        self._job, self._options, self._catalog, self._now = job, options, catalog, now
+        self._skips = job.consecutive_skips
+
+    def account_for(self, schedule: Schedule, times: DueTimes) -> None:
+        if times.missed and self._options.catchup == "all":
+            self._catch_up_all(schedule, times)
+        elif times.missed and self._options.catchup == "latest" and not times.on_time:
+            self._catch_up_latest(schedule, times)
+        elif times.missed:
+            self._record_missed(times.first, times.last_missed, times.missed)
+        for due in times.on_time:
+            self._offer(Trigger.CLOCK, due)
+        jobs.move_cursors(
+            [self._job.id], times.on_time[-1] if times.on_time else times.last_missed, self._skips
         )
-        # A monitor's firings only say when to expect a ping, and it has its own alert.
-        if unrun < SILENT_AFTER <= unrun + count and job.skill != "monitor":
-            why = make_reason("reason.silent", count=unrun + count, why=reason)
-            anomalies.alert("silent", task, now, reason=why)
-        unrun += count
 
-    if dues.missed:
-        room = max(options.backlog - tasks.count_queued(job.id), 0)
-        kept = min({"none": 0, "latest": int(not dues.fresh), "all": room}[options.catchup], dues.missed)
-        if options.catchup == "all":  # the oldest run, in order, as far as the backlog has room
-            caught = schedule.upcoming(dues.first - 0.001, kept + 1)
-            admit.enqueue(job, options, [New(job.id, "catchup", due) for due in caught[:kept]], now)
-            unrun = 0 if kept else unrun
-            if kept < dues.missed:
-                full = make_reason("reason.backlog", backlog=options.backlog)
-                leave("skipped", full, caught[kept], dues.last_missed, dues.missed - kept)
-        elif count := dues.missed - kept:
-            last = schedule.between(dues.first - 0.001, dues.last_missed - 0.001)[1] if kept else None
-            leave("missed", make_reason("reason.missed"), dues.first, last or dues.last_missed, count)
-        if kept and options.catchup == "latest":
-            dues = Dues(dues.first, dues.missed, dues.last_missed, [dues.last_missed])
-    for due in dues.fresh:
-        trigger = "catchup" if dues.missed and due == dues.last_missed else "clock"
-        if refused := _admit(job, options, New(job.id, trigger, due), catalog, now):
-            leave("skipped", refused, due, due, 1)
+    def _catch_up_all(self, schedule: Schedule, times: DueTimes) -> None:
+        """Queue the oldest missed due times, in order, as far as the backlog has room."""
+        job, options = self._job, self._options
+        if options.overlap != "allow":
+            options = replace(options, overlap="queue")
+        missed = schedule.upcoming(times.first - _JUST_BEFORE, min(times.missed, options.backlog + 1))
+        new = [NewTask(job.id, Trigger.CATCHUP, due) for due in missed]
+        admitted = sum(isinstance(each, int) for each in admit(job, options, new, self._catalog, self._now))
+        if admitted:
+            self._skips = 0
+        if admitted < times.missed:
+            reason = reason_to_skip(Rejection.BACKLOG, job, options)
+            left_out = times.missed - admitted
+            self._record(NotRun(TaskStatus.SKIPPED, reason, missed[admitted], times.last_missed, left_out))
+
+    def _catch_up_latest(self, schedule: Schedule, times: DueTimes) -> None:
+        if times.missed > 1:
+            _, last = schedule.between(times.first - _JUST_BEFORE, times.last_missed - _JUST_BEFORE)
+            self._record_missed(times.first, last or times.last_missed, times.missed - 1)
+        self._offer(Trigger.CATCHUP, times.last_missed)
+
+    def _offer(self, trigger: Trigger, due: float) -> None:
+        job, options = self._job, self._options
+        [result] = admit(job, options, [NewTask(job.id, trigger, due)], self._catalog, self._now)
+        if isinstance(result, Rejection):
+            self._record(NotRun(TaskStatus.SKIPPED, reason_to_skip(result, job, options), due, due))
         else:
-            unrun = 0
-    jobs.move_cursors([job.id], dues.fresh[-1] if dues.fresh else dues.last_missed, unrun)
-    finish.retire_if_over(job, catalog, now)
+            self._skips = 0
 
+    def _record_missed(self, first: float, last: float, count: int) -> None:
+        self._record(NotRun(TaskStatus.MISSED, make_reason("reason.missed"), first, last, count))
 
-def _admit(job: Job, options: Options, new: New, catalog: Catalog, now: float) -> Reason | None:
-    """Queue one firing as `overlap` says, or return why it is skipped."""
-    ahead = tasks.open_of(job.id, 2)
-    handed_on = ahead[0] if len(ahead) == 1 and control.give_way(ahead[0], catalog, now) else None
-    if ahead and not handed_on and options.overlap == "skip":
-        return make_reason("reason.overlap", task=ahead[0].label)
-    if options.overlap == "replace":
-        for task in reversed(tasks.open_of(job.id)):
-            control.cancel(task, catalog, now, make_reason("reason.replaced"))
-    if not admit.room(job, options):
-        return make_reason("reason.backlog", backlog=options.backlog)
-    [task_id] = admit.enqueue(job, options, [new], now)
-    if handed_on:
-        tasks.get(task_id).change(anomalies=handed_on.anomalies, alerted=handed_on.alerted)
-    return None
+    def _record(self, not_run: NotRun) -> None:
+        """Store due times that do not run, and alert when too many have come in a row."""
+        task = task_queue.record_not_run(self._job.id, not_run, self._now)
+        about = {"job": self._job.name, "task": task.label, "scheduled_at": not_run.first}
+        log(f"firing {not_run.status}", **about, firings=not_run.firings, reason=not_run.reason)
+        before, self._skips = self._skips, self._skips + not_run.firings
+        # A monitor's firings only say when to expect a ping, and it has its own alert.
+        if before < SILENT_AFTER <= self._skips and not self._job.is_monitor:
+            why = make_reason("reason.silent", count=self._skips, why=not_run.reason)
+            anomalies.alert(SilentAlert, task, self._now, why)

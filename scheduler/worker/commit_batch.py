@@ -1,90 +1,167 @@
 """What a worker writes in one commit: the reports that came in, and the claims that replace them."""
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 
 from scheduler.config import Catalog
-from scheduler.executor.protocol import Report
-from scheduler.lifecycle import advance, failures, finish, results
-from scheduler.log import log_bug
+from scheduler.executor.protocol import DoneReport, EndReport, Report
+from scheduler.lifecycle import failures, results
+from scheduler.lifecycle.advance import PatternsUnchecked, advance
+from scheduler.lifecycle.finish import finish
+from scheduler.lifecycle.stage_context import StageContext
+from scheduler.log import log, log_bug
 from scheduler.reasons import make_reason
-from scheduler.worker.attempt import Running, Work
-from storage import items, outbox, tasks
+from scheduler.worker import fair_choice, rescue
+from scheduler.worker.attempt import RunningAttempt
+from scheduler.worker.fair_choice import Capacity
+from storage import attempts, items, jobs, outbox, task_inputs, tasks
 from storage.db import database
 from storage.db.errors import Unavailable
 from storage.items import Claim
+from storage.messages import Notice, Said
+from storage.models import Item
+from storage.queries import progress, work
+from storage.states import ItemStatus, Stage, TaskStatus
+
+_TASKS_A_COMMIT = 50
 
 
 @dataclass
-class Turn:
-    """Its fields are what the worker must do once the commit holds. If it does not, the turn is dropped."""
+class CommitBatch:
+    """Call its methods in one transaction. If that commits, its fields say what the worker must do next."""
 
+    capacity: Capacity
+    catalog: Catalog
     now: float
-    claims: list[tuple[Work, Claim, bool]] = field(default_factory=list)  # and whether on a spare worker
-    proceed: list[Running] = field(default_factory=list)
-    stop: list[Running] = field(default_factory=list)
-    touched: set[int] = field(default_factory=set)  # tasks that need `advance`
+    to_advance: set[int] = field(default_factory=set)  # the IDs of tasks
+    to_start: list[RunningAttempt] = field(default_factory=list)
+    to_proceed: list[RunningAttempt] = field(default_factory=list)  # they wait for word on their fingerprint
+    to_stop: list[RunningAttempt] = field(default_factory=list)
+    to_check: list[PatternsUnchecked] = field(default_factory=list)
+    left_for_others: bool = False
 
-    def swap(self, worker: str, reports: Sequence[tuple[Running, Report]]) -> None:
-        """The hot path: confirm items, and claim as many of the same task. That can pass no limit."""
-        for work, ended in _by_task(reports):
-            count = results.confirm(work, ended, self.now)
-            claims = items.claim(work.task.id, count, worker, self.now)
-            self.claims += [(work, claim, False) for claim in claims]
+    def complete_and_claim_next(self, done: Sequence[tuple[RunningAttempt, DoneReport]]) -> None:
+        """Confirm finished items, and claim as many more of the same task. It is the hot path.
+
+        The number running stays the same, so no concurrency limit needs checking, and on PostgreSQL several
+        machines may do this at once.
+        """
+        by_task: dict[int, list[tuple[RunningAttempt, DoneReport]]] = defaultdict(list)
+        for attempt, report in done:
+            by_task[attempt.claim.task_id].append((attempt, report))
+        for task_id in sorted(by_task):  # so that two machines lock tasks in the same order
+            ended = by_task[task_id]
+            first = ended[0][0]
+            count = results.confirm(
+                first.context, [(attempt.claim, report) for attempt, report in ended], self.now
+            )
+            claims = items.claim_more(first.context.task, count, self.capacity.worker, self.now)
+            self.to_start += [RunningAttempt.of(first.context, claim) for claim in claims]
             if len(claims) < len(ended):
-                self.touched.add(work.task.id)
-            if claims and claims[-1].batch != ended[0][0].claim.batch:
-                tasks.note_batch(work.task.id, claims[-1].batch)
+                self.to_advance.add(task_id)
+            if claims and claims[-1].batch != first.claim.batch:
+                tasks.note_batch(task_id, claims[-1].batch)
 
-    def store(self, reports: Sequence[tuple[Running, Report]], catalog: Catalog) -> None:
-        lost: dict[int, list[Running]] = defaultdict(list)
-        for running, report in reports:
+    def store_activity(self, attempt: RunningAttempt) -> None:
+        """Store an attempt's latest heartbeat, progress and output."""
+        item = items.claimed(attempt.claim)
+        if not item:
+            return
+        items.note_activity(item, **attempt.unstored)
+        if "heartbeat" in attempt.unstored:
+            tasks.note_heartbeat(item.task_id, attempt.unstored["heartbeat"])
+            _log_heartbeat(attempt, self.now)
+
+    def store_reports(self, reports: Sequence[tuple[RunningAttempt, Report]]) -> None:
+        """Store what supervisors have reported, other than heartbeats."""
+        lost: dict[int, list[Claim]] = defaultdict(list)
+        for attempt, report in reports:
+            task_id = attempt.claim.task_id
             if report["kind"] in ("end", "fingerprint"):
-                self.touched.add(running.claim.task_id)
-            if report.get("outcome") == "lost":
-                lost[running.claim.task_id].append(running)
+                self.to_advance.add(task_id)
+            if report["kind"] == "end" and report["outcome"] == "lost":
+                lost[task_id].append(attempt.claim)  # together, they are one anomaly
             else:
-                self._apart(running.claim.task_id, catalog, lambda: self._store(running, report))  # noqa: B023
-        for attempts in lost.values():
-            if held := [item for running in attempts if (item := items.held(running.claim))]:
-                failures.lose(held, self.now)
+                self._in_savepoint(task_id, partial(self._store_report, attempt, report))
+        for task_id, claims in lost.items():
+            if still_held := [item for item in map(items.claimed, claims) if item]:
+                self._in_savepoint(task_id, partial(rescue.take_back, still_held, self.now))
 
-    def advance(self, catalog: Catalog, workers: int) -> None:
-        while self.touched:
-            task_id = min(self.touched)
-            self.touched.remove(task_id)
-            self._apart(task_id, catalog, lambda: advance.advance(task_id, catalog, self.now, workers))  # noqa: B023
+    def advance_tasks(self) -> None:
+        """Advance the tasks that this commit has touched, and those whose time has come."""
+        self.to_advance.update(work.due_tasks(self.now, _TASKS_A_COMMIT, self.capacity.job_id))
+        self._advance_touched()
 
-    def _store(self, running: Running, report: Report) -> None:
-        work, claim, now = running.work, running.claim, self.now
-        match report.get("outcome") or report["kind"]:
-            case "done":
-                results.confirm(work, [(running, report)], now)
-            case "failed":
-                failures.fail(running, report, now)
-            case "gone":
-                results.skip(running, now)
-            case "stopped" if item := items.held(claim):
-                if "output" in report:
-                    items.log_attempt(claim.task_id, item, now, None, report["output"])
-                failures.hand_back([item])
-            case "fingerprint":
-                go = results.may_proceed(running, report["stamp"], report["sha256"], now)
-                (self.proceed if go else self.stop).append(running)
-            case "stuck":
-                failures.mark_stuck(running, report["heartbeat"])
-            case "say" if items.held(claim):
-                outbox.post("say", now, work.job.id, claim.task_id, text=report["text"])
-            case "overtime" if work.snapshot.options.notify != "never":
-                options = work.snapshot.options
-                why = make_reason(
-                    "reason.overtime", timeout=options.timeout, overtime=options.overtime, item=claim.value
-                )
-                outbox.post("notice", now, work.job.id, claim.task_id, reason=why)
+    def fill_slots(
+        self, running: Collection[RunningAttempt], *, claim: bool = True, share: bool = False
+    ) -> None:
+        """Mark the worker's attempts that nobody wants any more, and claim items for its free slots."""
+        claimed = work.claimed_items()
+        wanted = {(item.id, item.token) for item in claimed if not item.cancelled}
+        self.to_stop += [each for each in running if (each.claim.id, each.claim.token) not in wanted]
+        if not claim:
+            return
+        on_spares = {each.claim.id for each in running if each.on_spare_slot}
+        choice = fair_choice.claim_next(self.capacity, claimed, on_spares, self.now, share=share)
+        # A context is shared while any of its attempts runs, so that supervisors are sent its spec only once.
+        contexts = {each.claim.task_id: each.context for each in running}
+        for new_claim, on_spare_slot in choice.claims:
+            task, context = tasks.get(new_claim.task_id), contexts.get(new_claim.task_id)
+            if not (context and context.fits(task)):
+                context = contexts[task.id] = StageContext.of(task, jobs.by_id(task.job_id))
+            self.to_start.append(RunningAttempt.of(context, new_claim, on_spare_slot=on_spare_slot))
+        self.left_for_others = choice.left_for_others
+        self.to_advance.update(choice.exhausted)
+        self._advance_touched()
 
-    def _apart(self, task_id: int, catalog: Catalog, change: Callable[[], None]) -> None:
-        """A bug that one task runs into fails that task, and cannot jam the others."""
+    def _advance_touched(self) -> None:
+        for task_id in sorted(self.to_advance):
+            self._in_savepoint(task_id, partial(self._advance, task_id))
+        self.to_advance.clear()
+
+    def _advance(self, task_id: int) -> None:
+        try:
+            advance(task_id, self.catalog, self.now, self.capacity.slots)
+        except PatternsUnchecked as unchecked:
+            self.to_check.append(unchecked)
+
+    def _store_report(self, attempt: RunningAttempt, report: Report) -> None:
+        context, claim, now = attempt.context, attempt.claim, self.now
+        options = context.snapshot.options
+        if report["kind"] == "end":
+            self._store_end(attempt, report)
+        elif report["kind"] == "fingerprint" and results.check_content(context, claim, report, now):
+            self.to_proceed.append(attempt)
+        elif report["kind"] == "fingerprint":
+            self.to_stop.append(attempt)
+        elif report["kind"] == "stuck":
+            failures.mark_stuck(claim, report["heartbeat"])
+        elif report["kind"] == "say" and items.claimed(claim):
+            outbox.post(Said(report["text"]), now, context.job.id, claim.task_id)
+        elif report["kind"] == "overtime" and options.notify != "never":
+            why = make_reason(
+                "reason.overtime", timeout=options.timeout, overtime=options.overtime, item=claim.value
+            )
+            outbox.post(Notice(why), now, context.job.id, claim.task_id)
+
+    def _store_end(self, attempt: RunningAttempt, report: EndReport) -> None:
+        context, claim, now = attempt.context, attempt.claim, self.now
+        if report["outcome"] == "done":
+            if results.confirm(context, [(claim, report)], now) and context.stage is Stage.SOURCE:
+                tasks.note_listing(tasks.get(claim.task_id), **attempt.listing._asdict())
+        elif report["outcome"] == "failed":
+            failures.fail(context, claim, report, now)
+        elif report["outcome"] == "gone":
+            results.skip_vanished(claim, now)
+        elif report["outcome"] == "unpublished":
+            failures.lose_staged_files(claim, now)
+        elif item := items.claimed(claim):
+            _hand_back_stopped(item, report.get("output"), now)
+
+    def _in_savepoint(self, task_id: int, change: Callable[[], None]) -> None:
+        """Make a change to one task. If it runs into a bug, that task fails and the others go on."""
         try:
             with database.transaction():
                 change()
@@ -93,16 +170,32 @@ class Turn:
         except Exception as error:
             log_bug("a task could not go on", task=f"T{task_id}")
             task = tasks.by_id(task_id)
-            if task and task.finished_at is None:
-                tasks.drop_recipe(task_id)
-                failures.hand_back(items.with_status(task_id, "running"))
+            if task and not task.has_ended:
+                task_inputs.drop_snapshot(task_id)  # which may be what is broken
+                failures.hand_back(progress.with_status(task_id, ItemStatus.RUNNING))
                 why = make_reason("reason.internal", error=type(error).__name__)
-                finish.close(task, catalog, self.now, "failed", why)
+                finish(task, self.catalog, self.now, TaskStatus.FAILED, why)
 
 
-def _by_task(reports: Sequence[tuple[Running, Report]]) -> list[tuple[Work, list[tuple[Running, Report]]]]:
-    """In the order of their IDs, so that two machines lock tasks in the same order."""
-    grouped: dict[int, list[tuple[Running, Report]]] = defaultdict(list)
-    for each in reports:
-        grouped[each[0].claim.task_id].append(each)
-    return [(ended[0][0].work, ended) for _, ended in sorted(grouped.items())]
+def _hand_back_stopped(item: Item, output: str | None, now: float) -> None:
+    if output:
+        attempts.record(item, now, None, output)
+    failures.hand_back([item])
+
+
+def _log_heartbeat(attempt: RunningAttempt, now: float) -> None:
+    """Log that the attempt lives, about once in each `heartbeat_interval`."""
+    context, claim, options = attempt.context, attempt.claim, attempt.context.snapshot.options
+    if now - attempt.logged_at < 0.9 * min(options.heartbeat_interval, options.heartbeat_timeout / 3):
+        return
+    attempt.logged_at = now
+    log(
+        "heartbeat",
+        job=context.job.name,
+        task=context.task.label,
+        dispatch=context.task.dispatch_id,
+        batch=claim.batch,
+        item=claim.value or None,
+        elapsed=round(now - claim.started_at, 1),
+        progress=attempt.unstored.get("progress"),
+    )

@@ -1,69 +1,109 @@
-"""Chooses what a worker runs next. Jobs take turns, and the one with the least running goes first."""
+"""Chooses what a worker runs next. Jobs take turns, and the one with the fewest running items goes first."""
 
 import math
 from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from storage import items, tasks, workers
-from storage.items import Claim, Held
-from storage.tasks import Ready
+from storage.items import Claim
+from storage.queries import progress, work
+from storage.queries.work import ClaimedItem, ReadyTask
+from storage.states import Stage
+
+
+class Capacity(NamedTuple):
+    """Who a worker is, and what it may take."""
+
+    worker: str
+    slots: int
+    spare_slots: int = 0  # only for jobs with nothing running, so that a long batch starves no light job
+    job_id: int | None = None  # it takes only this job's tasks
 
 
 @dataclass
-class Pulled:
-    claims: list[tuple[Claim, bool]] = field(default_factory=list)  # and whether it is on a spare worker
+class Choice:
+    claims: list[tuple[Claim, bool]] = field(default_factory=list)  # and whether each is on a spare slot
     exhausted: list[int] = field(default_factory=list)  # tasks that had no item after all
     left_for_others: bool = False
 
 
-@dataclass(frozen=True)
-class Puller:
-    worker: str
-    slots: int
-    spare_slots: int
-    job_id: int | None  # only this job's tasks
+class _Load:
+    """Counts the running items that the limits are about."""
 
-    def pull(self, running: Sequence[Held], on_spares: Collection[int], now: float, *, share: bool) -> Pulled:
-        ready = [task for task in tasks.ready() if self.job_id in (None, task.job_id)]
-        by_job, by_skill = Counter(each.job_id for each in running), Counter(each.skill for each in running)
-        mine = [each for each in running if each.worker == self.worker]
-        mine_by_job = Counter(each.job_id for each in mine)
-        spares = sum(each.id in on_spares for each in mine)
-        free, free_spares = self.slots - (len(mine) - spares), self.spare_slots - spares
+    def __init__(self, running: Sequence[ClaimedItem], worker: str) -> None:
+        self.by_job = Counter(item.job_id for item in running)
+        self.by_skill = Counter(item.skill for item in running)
+        self.here_by_job = Counter(item.job_id for item in running if item.worker == worker)
 
-        def room(task: Ready) -> float:
-            return min(
-                (task.concurrency or math.inf) - by_job[task.job_id],
-                (task.skill_concurrency or math.inf) - by_skill[task.skill],
-            )
+    def add(self, task: ReadyTask) -> None:
+        self.by_job[task.job_id] += 1
+        self.by_skill[task.skill] += 1
+        self.here_by_job[task.job_id] += 1
 
-        pulled, allowed = Pulled(), math.inf
-        if share and ready and (capacity := workers.capacity()) > self.slots:
-            # Slow items should spread over the machines, not go to the one that woke first.
-            waiting = (min(room(task), items.count_claimable(task.id, capacity)) for task in ready[:capacity])
-            demand = len(running) + sum(max(count, 0) for count in waiting)
-            allowed = math.ceil(demand * self.slots / capacity) - len(mine)
+    def room(self, task: ReadyTask) -> float:
+        """Return how many more items the task's job and skill may run, over all workers."""
+        return min(
+            (task.concurrency or math.inf) - self.by_job[task.job_id],
+            (task.skill_concurrency or math.inf) - self.by_skill[task.skill],
+        )
 
-        while free > 0 or free_spares > 0:
-            ready = [task for task in ready if room(task) > 0 and mine_by_job[task.job_id] < self.slots]
-            task = min(ready, key=lambda task: by_job[task.job_id], default=None)
-            if task is None or (free <= 0 and by_job[task.job_id]):
-                break
-            if len(pulled.claims) >= allowed and by_job[task.job_id]:
-                pulled.left_for_others = True
-                break
-            ready.remove(task)
-            claims = items.claim(task.id, 1, self.worker, now, least_tried=bool(task.probe_at))
-            if not claims:
-                pulled.exhausted.append(task.id)
-                continue
-            more = task.stage == "steps" and not task.probe_at
-            tasks.note_claim(task.id, claims[0].batch, now, more=more)
-            ready += [task] * more
-            pulled.claims.append((claims[0], free <= 0))
-            free, free_spares = (free - 1, free_spares) if free > 0 else (free, free_spares - 1)
-            by_job[task.job_id] += 1
-            mine_by_job[task.job_id] += 1
-            by_skill[task.skill] += 1
-        return pulled
+
+def claim_next(
+    capacity: Capacity, running: Sequence[ClaimedItem], on_spares: Collection[int], now: float, *, share: bool
+) -> Choice:
+    """Claim items, one at a time, until the worker's slots are full or no task may run more.
+
+    `running` has the items of all workers, and `on_spares` the IDs of those on this one's spare slots. With
+    `share`, it takes only its part of the waiting work, so that slow items spread over the machines.
+    """
+    ready = [task for task in work.ready_tasks() if capacity.job_id in (None, task.job_id)]
+    load = _Load(running, capacity.worker)
+    here = [item for item in running if item.worker == capacity.worker]
+    spares_used = sum(item.id in on_spares for item in here)
+    free_slots = capacity.slots - (len(here) - spares_used)
+    free_spares = capacity.spare_slots - spares_used
+    allowed = _fair_share(capacity, ready, load) - len(here) if share and ready else math.inf
+
+    choice = Choice()
+    while free_slots > 0 or free_spares > 0:
+        ready = [
+            task for task in ready if load.room(task) > 0 and load.here_by_job[task.job_id] < capacity.slots
+        ]
+        task = min(ready, key=lambda task: load.by_job[task.job_id], default=None)
+        if task is None:
+            break
+        job_is_running, needs_spare = load.by_job[task.job_id] > 0, free_slots <= 0
+        if job_is_running and needs_spare:
+            break
+        if job_is_running and len(choice.claims) >= allowed:
+            choice.left_for_others = True
+            break
+        ready.remove(task)
+        claims = items.claim(task.id, 1, capacity.worker, now, least_tried=bool(task.probe_at))
+        if not claims:
+            choice.exhausted.append(task.id)
+            continue
+        has_more = task.stage == Stage.STEPS and not task.probe_at
+        tasks.note_claim(task.id, claims[0].batch, now, has_more=has_more)
+        if has_more:
+            ready.append(task)
+        choice.claims.append((claims[0], needs_spare))
+        load.add(task)
+        if needs_spare:
+            free_spares -= 1
+        else:
+            free_slots -= 1
+    return choice
+
+
+def _fair_share(capacity: Capacity, ready: Sequence[ReadyTask], load: _Load) -> float:
+    """Return how many of all running and waiting items fall to this worker, by its part of all slots."""
+    all_slots = workers.capacity()
+    if all_slots <= capacity.slots:
+        return math.inf
+    demand: float = load.by_job.total()
+    for task in ready[:all_slots]:
+        demand += max(min(load.room(task), progress.count_claimable(task.id, all_slots)), 0)
+    return math.ceil(demand * capacity.slots / all_slots)

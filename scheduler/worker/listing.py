@@ -1,97 +1,137 @@
-"""Turns a source's listing into items, a chunk to a commit, so memory stays flat and others can write."""
+"""Turns a source's listing into items. It stores a chunk in each commit, so memory stays flat."""
 
 import json
-from collections.abc import Callable, Iterator
+import time
+from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
 from itertools import islice
-from typing import Any
+from pathlib import Path
 
 from scheduler.executor.io_child.sources import fingerprint
-from scheduler.worker.attempt import Running, Work
+from scheduler.executor.protocol import EndReport, InterruptedReport
+from scheduler.worker.attempt import ListingCounts, RunningAttempt
+from scheduler.worker.background import ThreadDatabase, failure
 from storage import fingerprints, items
+from storage.items import NewItem
+from storage.states import ContentState
 
-Write = Callable[[Callable[[], Any]], Any]
-_Found = tuple[str, str | None, str | None]  # value, stamp, fingerprint
 _CHUNK = 2000
 
 
-def take_in(running: Running, write: Write) -> bool:
-    """Fills `running.found`. False if the claim was lost or stopped on the way."""
-    work, options = running.work, running.work.snapshot.options
-    stored = known = 0
-    seen: set[str] = set()
-    failed_before: list[_Found] = []
+class _Stopped(Exception):
+    """The attempt was stopped, or lost its claim."""
 
-    def store(first: int, found: list[_Found]) -> bool:
-        if held := bool(items.held(running.claim)):
-            items.discard_from(work.task.id, first)  # a commit can go through although it reported failure
-            items.add(work.task.id, first, options.batch_size, found)
-        return held
 
-    def keep(found: list[_Found]) -> bool:
-        nonlocal stored
-        kept = not running.stopping and (not found or write(partial(store, stored + 1, found)))
-        stored += len(found)
-        return kept
+def store(attempt: RunningAttempt, report: EndReport, db: ThreadDatabase) -> EndReport:
+    """Store the items that a source has written to its spool file, and return the attempt's last report."""
+    try:
+        if report["outcome"] == "done":
+            attempt.listing = _Listing(attempt, db).store_all()
+    except _Stopped:
+        return InterruptedReport(kind="end", outcome="stopped")
+    except (OSError, ValueError) as error:
+        return failure("reason.intake", error=str(error))
+    finally:
+        Path(attempt.request["spool"]).unlink(missing_ok=True)
+    return report
 
-    for listed in _chunks(running.order["spool"]):
-        found: list[_Found] = [(value, None, None) for value, _ in listed]
-        if options.dedupe or listed[0][1]:
-            found = write(partial(_unprocessed, work, listed))
-        known += len(listed) - len(found)
-        if options.limit:
-            found, copies = _first_new(work, found, options.limit - stored, seen, failed_before, write)
-            known += copies
-        if not keep(found):
-            return False
-    if not keep(failed_before[: (options.limit or 0) - stored]):
-        return False
-    running.found = (stored, known)
-    return True
+
+class _Listing:
+    def __init__(self, attempt: RunningAttempt, db: ThreadDatabase) -> None:
+        self._attempt, self._db = attempt, db
+        self._context, self._options = attempt.context, attempt.context.snapshot.options
+        self._stored = self._processed = self._set_aside = 0
+        self._seen: set[str] = set()  # these two only under `limit`
+        self._failed_before: list[NewItem] = []
+
+    def store_all(self) -> ListingCounts:
+        limit = self._options.limit
+        for listed in _chunks(self._attempt.request["spool"]):
+            new = self._with_known_fingerprints(listed)
+            if self._options.dedupe:
+                new = self._without_finished(new)
+            if limit and self._options.dedupe:
+                new = self._first_with_new_content(new, limit - self._stored)
+            elif limit:
+                new = new[: limit - self._stored]
+            self._store(new)
+        if limit:
+            self._store(self._failed_before[: limit - self._stored])
+        return ListingCounts(self._stored, self._processed, self._set_aside)
+
+    def _with_known_fingerprints(self, listed: list[list[str]]) -> list[NewItem]:
+        """Give each file that is unchanged the fingerprint that it had last time. No content is read."""
+        last = self._db.read(partial(fingerprints.of_files, [value for value, stamp in listed if stamp]))
+        return [
+            NewItem(value, *last[value]) if value in last and last[value][0] == stamp else NewItem(value)
+            for value, stamp in listed
+        ]
+
+    def _without_finished(self, new: list[NewItem]) -> list[NewItem]:
+        """Leave out, and count, the items whose content is known to be processed or set aside."""
+        wanted = [item.fingerprint for item in new if item.fingerprint]
+        job_id, digest = self._context.job.id, self._context.skill_digest
+        known = self._db.read(partial(fingerprints.needing_no_work, wanted, job_id, digest))
+        states = [known.get(item.fingerprint or "") for item in new]
+        self._processed += states.count(ContentState.DONE)
+        self._set_aside += states.count(ContentState.SET_ASIDE)
+        return [item for item in new if item.fingerprint not in known]
+
+    def _first_with_new_content(self, new: list[NewItem], room: int) -> list[NewItem]:
+        """Return the first `room` items that need work. Only here are files hashed ahead of their attempts.
+
+        Files that have failed before are kept for the room that is left at the end. Otherwise a few broken
+        ones could use up the `limit` every night.
+        """
+        taken: list[NewItem] = []
+        for listed in new:
+            if len(taken) >= room:
+                break
+            item = self._hashed(listed)
+            if not item.fingerprint:
+                taken.append(item)
+            elif item.fingerprint in self._seen:
+                self._processed += 1
+            elif self._without_finished([item]):
+                self._seen.add(item.fingerprint)
+                if self._db.read(partial(fingerprints.get, item.fingerprint, self._context.job.id)):
+                    self._failed_before.append(item)
+                else:
+                    taken.append(item)
+        return taken
+
+    def _hashed(self, item: NewItem) -> NewItem:
+        if item.fingerprint:
+            return item
+        with suppress(OSError):  # its attempt will say what is wrong
+            stamp, sha = fingerprint(item.value, self._context.snapshot.skill.cwd, self._note_progress)
+            if stamp:
+                self._db.write(partial(fingerprints.remember_file, item.value, stamp, sha))
+            return NewItem(item.value, stamp or None, sha)
+        return item
+
+    def _note_progress(self) -> None:
+        if self._attempt.stopping:
+            raise _Stopped
+        self._attempt.active_at = time.monotonic()
+
+    def _store(self, new: list[NewItem]) -> None:
+        task_id, first = self._context.task.id, self._stored + 1
+
+        def change() -> None:
+            if not items.claimed(self._attempt.claim):
+                raise _Stopped
+            items.discard_listed(task_id, first)  # a commit can go through although it reported failure
+            items.add(task_id, first, self._options.batch_size, new)
+
+        self._note_progress()
+        if new:
+            self._db.write(change)
+        self._stored += len(new)
 
 
 def _chunks(spool: str) -> Iterator[list[list[str]]]:
     with open(spool, "rb") as lines:
         while chunk := list(islice(lines, _CHUNK)):
             yield json.loads(b"[%b]" % b",".join(chunk))
-
-
-def _unprocessed(work: Work, listed: list[list[str]]) -> list[_Found]:
-    """Leaves out files that are unchanged since they were processed. It reads no content."""
-    last = fingerprints.fingerprints([value for value, stamp in listed if stamp])
-    found: list[_Found] = [
-        (value, *last[value]) if value in last and last[value][0] == stamp else (value, None, None)
-        for value, stamp in listed
-    ]
-    if not work.snapshot.options.dedupe:
-        return found
-    settled = fingerprints.settled([sha for _, _, sha in found if sha], work.job.id, work.digest)
-    return [each for each in found if each[2] not in settled]
-
-
-def _first_new(
-    work: Work, found: list[_Found], room: int, seen: set[str], failed_before: list[_Found], write: Write
-) -> tuple[list[_Found], int]:
-    """`limit` counts new content, so here, and only here, files are hashed ahead of their attempts.
-
-    Files that have failed get only the room that is left, or a few broken ones could block the rest for ever.
-    """
-    if not work.snapshot.options.dedupe:
-        return found[:room], 0
-    taken: list[_Found] = []
-    copies = 0
-    for value, stamp, sha in found:
-        if len(taken) >= room:
-            break
-        with suppress(OSError):  # its attempt will say what is wrong
-            stamp, sha = (stamp, sha) if sha else fingerprint(value, work.snapshot.skill.cwd)
-        if stamp and sha:
-            write(partial(fingerprints.remember_file, value, stamp, sha))
-        if sha and (sha in seen or write(partial(fingerprints.settled, [sha], work.job.id, work.digest))):
-            copies += 1
-        else:
-            seen.add(sha or "")
-            tried = sha and write(partial(fingerprints.get, sha, work.job.id))
-            (failed_before if tried else taken).append((value, stamp or None, sha))
-    return taken, copies

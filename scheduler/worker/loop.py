@@ -1,4 +1,4 @@
-"""A process's workers, driven by one thread: hear the hosts, commit one turn, start what it claimed."""
+"""The worker's thread. It waits for reports, commits them with the next claims, and starts those."""
 
 import os
 import threading
@@ -6,32 +6,35 @@ import time
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import partial
 
 from scheduler.config import Catalog
-from scheduler.executor.protocol import Report
-from scheduler.lifecycle import failures, results
+from scheduler.executor.protocol import DoneReport, HeartbeatReport, Report
+from scheduler.executor.spec import ExecutionSpec
+from scheduler.lifecycle import failures, waits
+from scheduler.lifecycle.stage_context import StageContext
 from scheduler.log import log, log_bug
-from scheduler.reasons import Reason, make_reason
+from scheduler.reasons import Reason, Refusal, make_reason
 from scheduler.worker import leases, rescue
-from scheduler.worker.attempt import Running, Work
-from scheduler.worker.commit_batch import Turn
-from scheduler.worker.fair_choice import Puller
-from scheduler.worker.pool import Crew
-from storage import items, jobs, tasks, workers
+from scheduler.worker.attempt import RunningAttempt
+from scheduler.worker.commit_batch import CommitBatch
+from scheduler.worker.fair_choice import Capacity
+from scheduler.worker.pool import SupervisorPool
+from storage import task_inputs, tasks, workers
 from storage.db import database, signals
 from storage.db.errors import Unavailable
-from storage.db.table import NEVER
+from storage.queries import progress, work
+from storage.states import NEVER, Stage
 
-_SLICE = 0.1  # how long quick items may follow one another before the jobs take turns again
-_STORE_BEATS = 2  # or sooner, if `heartbeat_interval` says so
+_TIME_SLICE = 0.1  # how long quick items may follow one another before the jobs take turns again
+_STORE_HEARTBEATS = 2  # seconds between storing them, or fewer if `heartbeat_interval` says so
+_SHARE_FOR = 0.5  # what the other machines have not taken in this time, we take after all
 _OUTAGE = 3  # a database that fails for this long is worth an alert
-_TASKS_A_TURN = 50
-_DEFINES_WORK = ("stage", "opened_at")
 _LAST_KILL = 5  # after the drain, for steps to die in
 
 
 @dataclass(frozen=True)
-class Setup:
+class WorkerSettings:
     role: str = "serve"  # or worker, or run
     slots: int = 4
     spare_slots: int = 2
@@ -41,29 +44,33 @@ class Setup:
     step_environ: Mapping[str, str] = field(default_factory=dict, repr=False)
 
 
-class Worker:
+class WorkerLoop:
+    """Runs all of a process's attempts from one thread. In it, `tick` is a time by the monotonic clock."""
+
     def __init__(
         self,
-        setup: Setup,
+        settings: WorkerSettings,
         catalog: Callable[[], Catalog],
-        on_outage: Callable[[Reason], None] = lambda _: None,
+        on_outage: Callable[[Reason], None] | None = None,
     ) -> None:
         self.id = os.urandom(6).hex()
-        self._setup, self._catalog, self._on_outage = setup, catalog, on_outage
-        self._puller = Puller(self.id, setup.slots, setup.spare_slots, setup.job_id)
-        # A host's lease is renewed with ours, every quarter, and so runs out before ours can be given away.
-        self._crew = Crew(self.id, 0.6 * setup.lease, catalog().home / "tmp", setup.slots + setup.spare_slots)
+        self._settings, self._catalog, self._on_outage = settings, catalog, on_outage
+        self._capacity = Capacity(self.id, settings.slots, settings.spare_slots, settings.job_id)
+        # A supervisor's lease is renewed with ours, every quarter, and runs out before ours does.
+        self._pool = SupervisorPool(self.id, 0.6 * settings.lease, catalog().home / "tmp", self._load_spec)
         self._thread = threading.Thread(target=self._run, name="worker", daemon=True)
-        self._running: set[Running] = set()
-        self._reports: list[tuple[Running, Report]] = []  # heard, and not yet committed
-        self._touched: set[int] = set()
-        self._news = True
+        self._running: set[RunningAttempt] = set()
+        self._reports: list[tuple[RunningAttempt, Report]] = []  # received, and not yet committed
+        self._to_advance: set[int] = set()
+        self._has_news = True
         self._next_wake = NEVER
-        # The rest are times by the monotonic clock.
+        self._clock_went_back = True  # as far as we know at the start
+        self._outage_reported = False
+        self._wall_offset = time.time() - time.monotonic()
+        # The rest are ticks.
         self._looped_at = self._steady_since = time.monotonic()
-        self._next_patrol = self._next_renewal = self._slice_ends = 0.0
+        self._next_rescue = self._next_renewal = self._slice_ends = 0.0
         self._share_until = self._drain_ends = self._failing_since = NEVER
-        self._alerted = False
 
     def start(self) -> None:
         with database.transaction():
@@ -77,179 +84,191 @@ class Worker:
         self._thread.join()
 
     def is_alive(self) -> bool:
-        return self._thread.is_alive() and time.monotonic() - self._looped_at < max(self._setup.lease, 5)
+        return self._thread.is_alive() and time.monotonic() - self._looped_at < max(self._settings.lease, 5)
 
     def database_works(self) -> bool:
         return time.monotonic() - self._failing_since < _OUTAGE
 
+    @property
+    def _is_draining(self) -> bool:
+        return self._drain_ends != NEVER
+
     def _wake(self) -> None:
-        self._news = True
-        self._crew.wake()
+        self._has_news = True
+        self._pool.wake()
 
     def _run(self) -> None:
         with signals.listening("work", self._wake):
-            while self._drain_ends == NEVER or (
+            while not self._is_draining or (
                 self._running and time.monotonic() < self._drain_ends + _LAST_KILL
             ):
                 try:
                     self._loop_once()
                 except Exception:
-                    log_bug("the worker's turn failed")
-                    self._news = True
+                    log_bug("the worker's commit failed")
+                    self._has_news = True
                     time.sleep(1)
-        self._crew.close()
+        self._pool.close()
         with suppress(Unavailable), database.transaction(lock_timeout=2):
-            mine = [held for held in items.running() if held.worker == self.id]
-            failures.hand_back(items.by_ids([held.id for held in mine]))
-            for task_id in {held.task_id for held in mine} | self._touched:
-                tasks.wake(tasks.get(task_id))
-            workers.drop(self.id)
+            self._hand_everything_back()
         database.disconnect()
 
     def _loop_once(self) -> None:
-        skew = time.time() - time.monotonic()
-        for running, report in self._crew.listen(self._patience()):
+        for attempt, report in self._pool.collect(self._poll_timeout()):
             if report["kind"] == "beat":
-                self._hear_beat(running, report)
+                self._note_heartbeat(attempt, report)
             else:
-                self._reports.append((running, report))
+                self._reports.append((attempt, report))
         tick, now = time.monotonic(), time.time()
-        if tick - self._looped_at > self._setup.lease / 2 or abs(now - tick - skew) > 1:
-            self._steady_since, self._next_patrol = tick, 0  # we were frozen, or the machine slept
-        self._looped_at = tick
+        self._notice_time_jumps(tick, now)
         if tick >= self._drain_ends:
-            for running in self._running:
-                self._crew.stop(running)
+            for attempt in self._running:
+                self._pool.stop(attempt)
         if tick >= self._next_renewal and not database.dialect().shared:
-            self._renew_hosts(tick)  # while SQLite is locked or full, nobody can take our items either
+            self._renew_supervisors(tick)  # while SQLite is locked or full, nobody can take our items either
 
-        urgent = self._news or self._touched or now >= self._next_wake
-        urgent = urgent or tick >= min(self._next_patrol, self._share_until)
-        if urgent or self._reports:
-            try:
-                self._commit(tick, now, swap=not urgent and self._can_swap(tick))
-            except Unavailable as error:
-                self._sit_out(error, tick)
+        is_due = now >= self._next_wake or tick >= min(self._next_rescue, self._share_until)
+        needs_full_commit = self._has_news or self._to_advance or is_due
+        if not (needs_full_commit or self._reports):
+            return
+        try:
+            if not needs_full_commit and (done := self._only_done_items(tick)):
+                batch = CommitBatch(self._capacity, self._catalog(), now)
+                with database.transaction(self._lock_timeout, shared=True):
+                    batch.complete_and_claim_next(done)
+            else:
+                batch = self._commit_in_full(tick, now)
+        except Unavailable as error:
+            self._note_outage(error, tick)
+        else:
+            self._act_on(batch)
 
-    def _patience(self) -> float:
+    @property
+    def _lock_timeout(self) -> float:
+        return min(0.5, self._settings.lease / 10)
+
+    def _poll_timeout(self) -> float:
         if self._failing_since != NEVER:
             return 0.2
-        if self._news or self._touched:
+        if self._has_news or self._to_advance:
             return 0
         tick = time.monotonic()
-        soonest = min(self._next_patrol, self._share_until, tick + self._next_wake - time.time())
-        return min(max(soonest - tick, 0), 0.1 if self._drain_ends != NEVER else 1)
+        soonest = min(self._next_rescue, self._share_until, tick + self._next_wake - time.time())
+        return min(max(soonest - tick, 0), 0.1 if self._is_draining else 1)
 
-    def _hear_beat(self, running: Running, report: Report) -> None:
-        running.unstored |= {key: value for key, value in report.items() if key != "kind"}
-        options = running.work.snapshot.options
-        interval = min(_STORE_BEATS, options.heartbeat_interval / 2, options.heartbeat_timeout / 6)
-        self._news |= time.monotonic() - running.stored_at >= interval
+    def _notice_time_jumps(self, tick: float, now: float) -> None:
+        """After a freeze, a sleep or a change of the clock, look at everything, but trust no lease yet."""
+        jump, self._wall_offset = now - tick - self._wall_offset, now - tick
+        if tick - self._looped_at > self._settings.lease / 2 or abs(jump) > 1:
+            self._steady_since, self._next_rescue = tick, 0
+        self._clock_went_back |= jump < -1
+        self._looped_at = tick
 
-    def _can_swap(self, tick: float) -> bool:
-        if tick >= self._slice_ends or self._drain_ends != NEVER:
-            return False
-        return all(
-            report.get("outcome") == "done" and running.work.stage == "steps" and not running.spare
-            for running, report in self._reports
+    def _note_heartbeat(self, attempt: RunningAttempt, report: HeartbeatReport) -> None:
+        attempt.unstored |= {key: value for key, value in report.items() if key != "kind"}
+        options = attempt.context.snapshot.options
+        interval = min(_STORE_HEARTBEATS, options.heartbeat_interval / 2, options.heartbeat_timeout / 6)
+        if time.monotonic() - attempt.stored_at >= interval:
+            self._has_news = True
+
+    def _only_done_items(self, tick: float) -> list[tuple[RunningAttempt, DoneReport]] | None:
+        """Return the reports if all are of items that succeeded, and whose slots may stay with the task."""
+        if tick >= self._slice_ends or self._is_draining:
+            return None
+        done = []
+        for attempt, report in self._reports:
+            if report["kind"] != "end" or report["outcome"] != "done":
+                return None
+            if attempt.context.stage is not Stage.STEPS or attempt.on_spare_slot:
+                return None
+            done.append((attempt, report))
+        return done
+
+    def _commit_in_full(self, tick: float, now: float) -> CommitBatch:
+        """Store all reports, rescue and advance what is due, and let the jobs take turns at the slots."""
+        self._has_news = False
+        rescuing, steady = tick >= self._next_rescue, tick - self._steady_since >= self._settings.lease / 2
+        dead = (
+            database.read(partial(rescue.stop_dead_workers, self.id, trust_leases=steady)) if rescuing else []
         )
+        with_activity = [attempt for attempt in self._running if attempt.unstored]
+        with database.transaction(self._lock_timeout):
+            # The catalog is taken under the lock, so that it is no older than any task that we may open.
+            batch = CommitBatch(self._capacity, self._catalog(), now, set(self._to_advance))
+            for attempt in with_activity:
+                batch.store_activity(attempt)
+            batch.store_reports(self._reports)
+            if rescuing:
+                self._renew_lease()
+                my_claims = {(attempt.claim.id, attempt.claim.token) for attempt in self._running}
+                rescue.rescue_orphans(self.id, self._settings.role, dead, my_claims, now)
+            if self._clock_went_back:
+                waits.correct_after_clock_set_back(now)
+            batch.advance_tasks()
+            share = tick < self._share_until and self._settings.job_id is None
+            batch.fill_slots(self._running, claim=not self._is_draining, share=share)
+            next_wake = work.next_wake(self._settings.job_id)
 
-    def _commit(self, tick: float, now: float, *, swap: bool) -> None:
-        turn = Turn(now, touched=set(self._touched))
-        with database.transaction(lock_timeout=min(0.5, self._setup.lease / 10), shared=swap):
-            if swap:
-                turn.swap(self.id, self._reports)
-            else:
-                self._full_turn(turn, tick)
-        self._running -= {running for running, report in self._reports if report["kind"] == "end"}
-        self._reports, self._touched = [], turn.touched
-        for work, claim, spare in turn.claims:
-            running = Running(work, claim, work.order(claim), spare, time.monotonic())
-            self._running.add(running)
-            self._crew.start(running)
-        for running in turn.stop:
-            self._crew.stop(running)
-        for running in turn.proceed:
-            if not running.stopping:
-                self._crew.proceed(running)
-        if self._alerted:
-            log("the database works again")
-        self._failing_since, self._alerted = NEVER, False
-
-    def _full_turn(self, turn: Turn, tick: float) -> None:
-        self._news = False
-        setup, catalog, now = self._setup, self._catalog(), turn.now
-        for running in self._running:
-            if running.unstored:
-                results.beat(running, now)
-                running.stored_at = tick
-                database.on_commit(running.unstored.clear)
-        turn.store(self._reports, catalog)
-        if tick >= self._next_patrol:
-            self._patrol(tick, now)
-        turn.touched.update(tasks.due(now, _TASKS_A_TURN, setup.job_id))
-        turn.advance(catalog, setup.slots)
-
-        held = items.running()
-        wanted = {(each.id, each.token) for each in held if not each.cancelled}
-        turn.stop += [each for each in self._running if (each.claim.id, each.claim.token) not in wanted]
-        share = tick < self._share_until
-        left_for_others = False
-        if self._drain_ends == NEVER:
-            spares = {each.claim.id for each in self._running if each.spare}
-            pulled = self._puller.pull(held, spares, now, share=share and setup.job_id is None)
-            self._prepare(turn, pulled.claims)
-            turn.touched.update(pulled.exhausted)
-            turn.advance(catalog, setup.slots)
-            left_for_others = pulled.left_for_others
-        # What the other machines have not taken in a moment, we take after all.
-        self._share_until = min(self._share_until, tick + 0.5) if left_for_others else NEVER
-        wake_at = tasks.next_wake(setup.job_id)
-        self._next_wake = NEVER if wake_at is None else wake_at
-        self._slice_ends = time.monotonic() + _SLICE
-
-    def _prepare(self, turn: Turn, claims: list[tuple[items.Claim, bool]]) -> None:
-        # A stage's plan is shared while any of its attempts runs, so that hosts need not be sent it again.
-        known = {each.claim.task_id: each.work for each in self._running}
-        for claim, spare in claims:
-            task, work = tasks.get(claim.task_id), known.get(claim.task_id)
-            same = work and all(getattr(work.task, key) == getattr(task, key) for key in _DEFINES_WORK)
-            if not work or not same:
-                job = jobs.by_id(task.job_id)
-                work = known[task.id] = Work.of(task, job, self._setup.environ, self._setup.step_environ)
-            turn.claims.append((work, claim, spare))
-
-    def _patrol(self, tick: float, now: float) -> None:
-        lease = self._setup.lease
-        self._renew_lease()
-        steady = tick - self._steady_since >= lease / 2
-        tokens = {(each.claim.id, each.claim.token) for each in self._running}
-        rescue.patrol(self.id, self._setup.role, tokens, now, trust_leases=steady)
-
-        def afterwards() -> None:
-            self._next_patrol = tick + min(lease / 4, 5)
-            self._renew_hosts(tick)
-            self._crew.dismiss_idle()
+        for attempt in with_activity:
+            attempt.unstored, attempt.stored_at = {}, tick
+        self._clock_went_back = False
+        self._next_wake = NEVER if next_wake is None else next_wake
+        self._share_until = min(self._share_until, tick + _SHARE_FOR) if batch.left_for_others else NEVER
+        self._slice_ends = time.monotonic() + _TIME_SLICE
+        if rescuing:
+            self._next_rescue = tick + min(self._settings.lease / 4, 5)
+            self._renew_supervisors(tick)
+            self._pool.close_idle()
             if steady:
-                self._crew.kill_silent(since=max(tick - max(lease, 3), 0))
+                self._pool.kill_frozen(silent_since=tick - max(self._settings.lease, 3))
+        return batch
 
-        database.on_commit(afterwards)
+    def _act_on(self, batch: CommitBatch) -> None:
+        """Do what a batch asks for, now that it is committed."""
+        self._running -= {attempt for attempt, report in self._reports if report["kind"] == "end"}
+        self._reports, self._to_advance = [], batch.to_advance
+        for attempt in batch.to_start:
+            self._running.add(attempt)
+            self._pool.start(attempt)
+        for attempt in batch.to_stop:
+            self._pool.stop(attempt)
+        for attempt in batch.to_proceed:
+            if not attempt.stopping:
+                self._pool.proceed(attempt)
+        for unchecked in batch.to_check[:1]:  # one at a time, since each may take long
+            with suppress(Refusal):  # opening the task reports it
+                batch.catalog.snapshot(unchecked.skill, unchecked.params)
+        if self._outage_reported:
+            log("the database works again")
+        self._failing_since, self._outage_reported = NEVER, False
+
+    def _load_spec(self, context: StageContext) -> ExecutionSpec:
+        given = database.read(partial(task_inputs.load, context.task.id))
+        return context.build_spec(given, self._settings.environ, self._settings.step_environ)
 
     def _renew_lease(self) -> None:
-        setup = self._setup
+        settings = self._settings
         about = {"machine": leases.machine(), "pid": os.getpid(), "started_at": time.time()}
-        workers.renew(self.id, setup.lease, role=setup.role, slots=setup.slots, **about)
+        workers.renew(self.id, settings.lease, role=settings.role, slots=settings.slots, **about)
 
-    def _renew_hosts(self, tick: float) -> None:
-        self._next_renewal = tick + self._setup.lease / 4
-        self._crew.renew()
+    def _renew_supervisors(self, tick: float) -> None:
+        self._next_renewal = tick + self._settings.lease / 4
+        self._pool.renew_leases()
 
-    def _sit_out(self, error: Unavailable, tick: float) -> None:
-        """Keep what was heard, start nothing, and try again."""
-        self._news, self._failing_since = True, min(self._failing_since, tick)
-        if tick - self._failing_since >= self._setup.lease / 4:
+    def _hand_everything_back(self) -> None:
+        mine = [item for item in work.claimed_items() if item.worker == self.id]
+        failures.hand_back(progress.by_ids([item.id for item in mine]))
+        for task_id in {item.task_id for item in mine} | self._to_advance:
+            tasks.wake(tasks.get(task_id))
+        workers.drop(self.id)
+
+    def _note_outage(self, error: Unavailable, tick: float) -> None:
+        """Keep the reports for the next try, and tell people once the database has failed for a while."""
+        self._has_news, self._failing_since = True, min(self._failing_since, tick)
+        if tick - self._failing_since >= self._settings.lease / 4:
             self._steady_since = tick
-        if not self._alerted and not self.database_works():
-            self._alerted = True
+        if not self._outage_reported and not self.database_works():
+            self._outage_reported = True
             log("the database cannot be written", "error", cause=str(error))
-            self._on_outage(make_reason("reason.database", cause=str(error), at=time.time()))
+            if self._on_outage:
+                self._on_outage(make_reason("reason.database", cause=str(error), at=time.time()))

@@ -1,194 +1,176 @@
-"""Executes attempts: gives them to hosts, hears their reports, and runs the chores that follow."""
+"""A worker's supervisor processes: gives them attempts, and collects their reports."""
 
 import os
 import selectors
 import time
-from collections import deque
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
-from typing import TypeVar
+from weakref import WeakKeyDictionary
 
-from scheduler.executor.protocol import Report
+from scheduler.executor.protocol import EndReport, InterruptedReport, Report
 from scheduler.executor.service.handle import SupervisorHandle
+from scheduler.executor.spec import ExecutionSpec
+from scheduler.lifecycle.stage_context import StageContext
 from scheduler.log import log_bug
-from scheduler.reasons import make_reason
 from scheduler.worker import listing, publishing
-from scheduler.worker.attempt import Running
-from storage.db import database
+from scheduler.worker.attempt import RunningAttempt
+from scheduler.worker.background import BackgroundWork, failure
 from storage.db.errors import Unavailable
+from storage.states import Stage
 
-T = TypeVar("T")
-_IDLE_HOSTS_LIVE = 60
+_IDLE_LIFE = 60  # seconds without work, after which the supervisors are closed
 _LINGER = 0.001
 
 
-class Crew:
-    """All methods but `wake` belong to the worker's thread."""
+class SupervisorPool:
+    """Every method but `wake` belongs to the worker's thread."""
 
-    def __init__(self, worker: str, host_lease: float, spools: Path, size: int) -> None:
-        self._worker, self._host_lease, self._spools = worker, host_lease, spools
+    def __init__(
+        self, worker: str, lease: float, spools: Path, load_spec: Callable[[StageContext], ExecutionSpec]
+    ) -> None:
+        self._worker, self._lease, self._spools, self._load_spec = worker, lease, spools, load_spec
+        self._specs: WeakKeyDictionary[StageContext, ExecutionSpec] = WeakKeyDictionary()
         self._selector = selectors.DefaultSelector()
-        self._bell, self._bell_pull = os.pipe()
-        os.set_blocking(self._bell_pull, False)
-        self._selector.register(self._bell, selectors.EVENT_READ)
-        self._busy: dict[SupervisorHandle, Running] = {}
+        self._wakeup_read, self._wakeup_write = os.pipe()
+        os.set_blocking(self._wakeup_write, False)
+        self._selector.register(self._wakeup_read, selectors.EVENT_READ)
+        self._busy: dict[SupervisorHandle, RunningAttempt] = {}
         self._idle: list[SupervisorHandle] = []
+        self._background = BackgroundWork(self.wake)
+        self._never_started: list[tuple[RunningAttempt, Report]] = []
         self._last_start = self._linger_until = 0.0
-        self._chores = ThreadPoolExecutor(size, "chore")
-        self._chores_done: deque[tuple[Running, Report]] = deque()
         self._closed = False
 
     def wake(self) -> None:
+        """End a wait in `collect`. Any thread may call this."""
         if not self._closed:
             with suppress(OSError):
-                os.write(self._bell_pull, b".")
+                os.write(self._wakeup_write, b".")
 
-    def start(self, running: Running) -> None:
-        if running.claim.publish:  # its steps have run already
-            self._chore(running, Report(kind="end", outcome="done"))
+    def start(self, attempt: RunningAttempt) -> None:
+        """Start an attempt. It never raises: whatever happens, `collect` will return its last report."""
+        if attempt.claim.publish:  # its steps have run already
+            self._background.submit(attempt, partial(publishing.publish, attempt, None))
             return
         try:
-            if running.work.stage == "source":
-                self._spools.mkdir(mode=0o700, exist_ok=True)
-                running.order["spool"] = str(self._spools / f"{self._worker}-{running.claim.token}")
-            host = self._idle.pop() if self._idle else self._hire()
+            self._give_to_supervisor(attempt)
         except OSError as error:  # out of processes, files or memory
-            self._chores_done.append((running, _failed("reason.no_host", error=str(error))))
-            self.wake()
+            self._end_unstarted(attempt, failure("reason.no_host", error=str(error)))
+        except Unavailable:
+            self._end_unstarted(attempt, InterruptedReport(kind="end", outcome="stopped"))
+        except Exception as error:
+            log_bug("an attempt could not start")
+            self._end_unstarted(attempt, failure("reason.internal", error=type(error).__name__))
+
+    def proceed(self, attempt: RunningAttempt) -> None:
+        """Let an attempt that has reported its fingerprint go on to its steps."""
+        attempt.active_at = time.monotonic()
+        if supervisor := self._supervisor_of(attempt):
+            supervisor.proceed()
+
+    def stop(self, attempt: RunningAttempt) -> None:
+        if attempt.stopping:
             return
-        self._busy[host], self._last_start = running, running.heard_at
-        self._linger_until = running.heard_at + 2 * _LINGER if running.work.is_warm else 0
-        host.start(running.work.spec, running.order)
+        attempt.stopping, attempt.active_at = True, time.monotonic()
+        if supervisor := self._supervisor_of(attempt):
+            supervisor.stop()
 
-    def proceed(self, running: Running) -> None:
-        running.heard_at = time.monotonic()
-        for host in self._hosts_of(running):
-            host.proceed()
+    def renew_leases(self) -> None:
+        for supervisor in self._busy:
+            supervisor.renew(self._lease)
 
-    def stop(self, running: Running) -> None:
-        if not running.stopping:
-            running.stopping, running.heard_at = True, time.monotonic()
-            for host in self._hosts_of(running):
-                host.stop()
+    def kill_frozen(self, silent_since: float) -> None:
+        """Kill each supervisor that has said nothing since then. Its attempt will end as lost."""
+        for supervisor, attempt in self._busy.items():
+            if attempt.active_at < silent_since:
+                supervisor.kill()
 
-    def renew(self) -> None:
-        for host in self._busy:
-            host.renew(self._host_lease)
-
-    def kill_silent(self, since: float) -> None:
-        """A host that has said nothing since then is frozen. Its attempt will end as lost."""
-        for host, running in self._busy.items():
-            if running.heard_at < since:
-                host.kill()
-
-    def dismiss_idle(self) -> None:
-        if not self._busy and time.monotonic() - self._last_start > _IDLE_HOSTS_LIVE:
+    def close_idle(self) -> None:
+        """Close the supervisors if none has had work for a while."""
+        if not self._busy and time.monotonic() - self._last_start > _IDLE_LIFE:
             while self._idle:
-                self._dismiss(self._idle.pop())
+                self._close_supervisor(self._idle.pop())
 
-    def listen(self, timeout: float) -> list[tuple[Running, Report]]:
+    def collect(self, timeout: float) -> list[tuple[RunningAttempt, Report]]:
         """Wait for reports. Where items may take no time, wait a moment more, so that they share a commit."""
-        reports = self._hear(timeout)
+        reports = self._poll(timeout)
         while reports and self._busy and (left := self._linger_until - time.monotonic()) > 0:
-            reports += self._hear(min(left, _LINGER))
+            reports += self._poll(min(left, _LINGER))
         return reports
 
     def close(self) -> None:
         self._closed = True
-        for host in self._busy:
-            host.kill()
-        for host in [*self._busy, *self._idle]:
-            self._dismiss(host)
-        self._chores.shutdown(wait=False, cancel_futures=True)
+        for supervisor in self._busy:
+            supervisor.kill()
+        for supervisor in [*self._busy, *self._idle]:
+            self._close_supervisor(supervisor)
+        self._background.close()
         self._selector.close()
-        os.close(self._bell)
-        os.close(self._bell_pull)
+        os.close(self._wakeup_read)
+        os.close(self._wakeup_write)
 
-    def _hear(self, timeout: float) -> list[tuple[Running, Report]]:
-        reports = []
+    def _give_to_supervisor(self, attempt: RunningAttempt) -> None:
+        context = attempt.context
+        spec = self._specs.get(context)
+        if spec is None:
+            spec = self._specs[context] = self._load_spec(context)
+        if context.stage is Stage.SOURCE:
+            self._spools.mkdir(mode=0o700, exist_ok=True)
+            attempt.request["spool"] = str(self._spools / f"{self._worker}-{attempt.claim.token}")
+        supervisor = self._idle.pop() if self._idle else self._spawn_supervisor()
+        self._busy[supervisor] = attempt
+        self._last_start = attempt.active_at = time.monotonic()
+        # Starting a process takes longer than a commit, so only Python steps gain from sharing one.
+        starts_no_process = all(step["kind"] == "python" for step in spec["steps"])
+        self._linger_until = self._last_start + 2 * _LINGER if starts_no_process else 0
+        supervisor.start(spec, attempt.request)
+
+    def _end_unstarted(self, attempt: RunningAttempt, report: EndReport) -> None:
+        self._never_started.append((attempt, report))
+        self.wake()
+
+    def _poll(self, timeout: float) -> list[tuple[RunningAttempt, Report]]:
+        reports, self._never_started = self._never_started, []
         for key, _ in self._selector.select(timeout):
-            host: SupervisorHandle | None = key.data
-            if host is None:
-                os.read(self._bell, 4096)
+            supervisor: SupervisorHandle | None = key.data
+            if supervisor is None:
+                os.read(self._wakeup_read, 4096)
                 continue
-            for report in host.read():
-                running = self._busy[host]
-                running.heard_at = time.monotonic()
+            for report in supervisor.read():
+                attempt = self._busy[supervisor]
+                attempt.active_at = time.monotonic()
                 if report["kind"] == "end":
-                    del self._busy[host]
-                    self._idle.append(host)
-                    if "spool" in running.order or "files" in report:
-                        self._chore(running, report)
+                    del self._busy[supervisor]
+                    self._idle.append(supervisor)
+                    if self._continue_in_background(attempt, report):
                         continue
-                reports.append((running, report))
-            if not host.alive:
-                self._idle.remove(host)
-                self._dismiss(host)
-        while self._chores_done:
-            reports.append(self._chores_done.popleft())
+                reports.append((attempt, report))
+            if not supervisor.alive:
+                self._idle.remove(supervisor)
+                self._close_supervisor(supervisor)
+        reports += self._background.collect()
         return reports
 
-    def _hosts_of(self, running: Running) -> list[SupervisorHandle]:
-        return [host for host, its in self._busy.items() if its is running]
+    def _continue_in_background(self, attempt: RunningAttempt, report: EndReport) -> bool:
+        """Hand a listing or staged files to a thread, whose report then ends the attempt."""
+        if "spool" in attempt.request:
+            self._background.submit(attempt, partial(listing.store, attempt, report))
+        elif report["outcome"] == "done" and "files" in report:
+            self._background.submit(attempt, partial(publishing.publish, attempt, report))
+        else:
+            return False
+        return True
 
-    def _hire(self) -> SupervisorHandle:
-        host = SupervisorHandle(self._worker, self._host_lease)
-        self._selector.register(host.fileno(), selectors.EVENT_READ, host)
-        return host
+    def _supervisor_of(self, attempt: RunningAttempt) -> SupervisorHandle | None:
+        return next((supervisor for supervisor, its in self._busy.items() if its is attempt), None)
 
-    def _dismiss(self, host: SupervisorHandle) -> None:
-        self._selector.unregister(host.fileno())
-        host.close()
+    def _spawn_supervisor(self) -> SupervisorHandle:
+        supervisor = SupervisorHandle(self._worker, self._lease)
+        self._selector.register(supervisor.fileno(), selectors.EVENT_READ, supervisor)
+        return supervisor
 
-    def _chore(self, running: Running, report: Report) -> None:
-        """Storing a listing and renaming files take time and may hang, so threads do them."""
-
-        def chore() -> None:
-            try:
-                result = (
-                    self._take_in(running, report)
-                    if "spool" in running.order
-                    else self._publish(running, report)
-                )
-            except Exception as error:
-                log_bug("a chore failed")
-                result = _failed("reason.internal", error=type(error).__name__)
-            self._chores_done.append((running, result))
-            self.wake()
-
-        self._chores.submit(chore)
-
-    def _take_in(self, running: Running, report: Report) -> Report:
-        try:
-            if report["outcome"] == "done" and not listing.take_in(running, self._write):
-                return Report(kind="end", outcome="stopped")
-        except (OSError, ValueError) as error:
-            return _failed("reason.intake", error=str(error))
-        finally:
-            Path(running.order["spool"]).unlink(missing_ok=True)
-        return report
-
-    def _publish(self, running: Running, report: Report) -> Report:
-        try:
-            if running.claim.publish or publishing.reserve(running, report, self._write):
-                return publishing.rename(running.claim.publish or {})
-        except OSError as error:
-            return _failed("reason.publish", folder=running.work.snapshot.skill.output, error=error.strerror)
-        return Report(kind="end", outcome="stopped")
-
-    def _write(self, change: Callable[[], T]) -> T:
-        """Outlasts a database outage, since a result must not be lost to one."""
-        while True:
-            try:
-                with database.transaction():
-                    return change()
-            except Unavailable:
-                if self._closed:
-                    raise
-                time.sleep(0.2)
-
-
-def _failed(code: str, **data: object) -> Report:
-    return Report(kind="end", outcome="failed", reason=make_reason(code, **data))
+    def _close_supervisor(self, supervisor: SupervisorHandle) -> None:
+        self._selector.unregister(supervisor.fileno())
+        supervisor.close()

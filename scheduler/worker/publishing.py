@@ -1,90 +1,140 @@
-"""Publishes an attempt's files exactly once: one fenced commit reserves their names, then they are renamed.
+"""Publishes an attempt's files exactly once: one commit reserves their names, and then they are renamed.
 
-The commit stores the result with the item, so whoever claims it after a crash only finishes the renames.
+That commit also stores the result with the item, so whoever claims it after a crash only finishes the
+renames. The item is done only when every file has reached its name. If one has vanished, its steps run again.
 """
 
+import errno
 import hashlib
 import os
 import shutil
 from contextlib import suppress
-from itertools import count
+from functools import partial
 from typing import Any
 
-from scheduler.executor.protocol import Report
-from scheduler.worker.attempt import Running
-from scheduler.worker.listing import Write
-from storage import fingerprints, items
-from storage.db.table import encode
+from scheduler.executor.protocol import DoneReport, EndReport, InterruptedReport
+from scheduler.worker.attempt import RunningAttempt
+from scheduler.worker.background import ThreadDatabase, failure
+from scheduler.worker.naming import ChosenName, choose_name
+from storage import items, output_names
+from storage.items import Claim
 
 
-def reserve(running: Running, report: Report, write: Write) -> bool:
-    """Fills `running.claim.publish`. False if the claim was lost: then nothing is published."""
-    skill, claim, stage = running.work.snapshot.skill, running.claim, running.order["out"]
-    folder = skill.output or ""
-    if skill.source and skill.source.dir and claim.value.startswith(skill.source.dir.rstrip("/") + "/"):
-        folder = os.path.join(folder, os.path.relpath(os.path.dirname(claim.value), skill.source.dir))
-    owner = hashlib.sha256(encode(f"{running.work.job.name.casefold()}\0{claim.value}")).hexdigest()[:32]
-    wanted = {name: os.path.normpath(os.path.join(folder, name)) for name in report["files"]}
-    on_disk: dict[str, bool] = {}
-
-    def commit() -> dict[str, Any] | None:
-        if not items.held(claim):
-            return None
-        taken: set[str] = set()
-        moves = {name: _free_name(path, owner, on_disk, taken) for name, path in wanted.items()}
-        if unseen := [path for path in moves.values() if path not in on_disk]:
-            raise _Unseen(*unseen)
-        kept = {"from": stage, "moves": moves, "report": report}
-        items.update(claim, publish=kept)
-        return kept
-
-    # The disk is looked at between transactions, never in one: a share that hangs must not hold the lock.
-    unseen = list(wanted.values())
-    while True:
-        on_disk |= {path: os.path.lexists(path) for path in unseen}
-        try:
-            claim.publish = write(commit)
-            break
-        except _Unseen as more:
-            unseen = list(more.args)
-    if not claim.publish:
-        shutil.rmtree(stage, ignore_errors=True)
-    return bool(claim.publish)
+class _FilesLost(Exception):
+    """A staged file is neither in staging nor under its name."""
 
 
-def rename(kept: dict[str, Any]) -> Report:
-    """Safe to repeat: a file that is no longer staged has been moved. Returns the stored result."""
-    for mount in kept["report"].get("mounts", {}).values():
+class _NameTaken(Exception):
+    """Another item reserved a name between our look at it and our commit."""
+
+
+def publish(attempt: RunningAttempt, report: DoneReport | None, db: ThreadDatabase) -> EndReport:
+    """Publish the files of a successful attempt, and return its last report.
+
+    Without a report, it finishes what an earlier attempt has stored in `claim.publish`.
+    """
+    try:
+        stored = _reserve_names(attempt, report, db) if report else attempt.claim.publish
+        if stored:
+            return rename(stored)
+    except _FilesLost:
+        return InterruptedReport(kind="end", outcome="unpublished")
+    except OSError as error:
+        return failure("reason.publish", folder=attempt.context.snapshot.skill.output, error=error.strerror)
+    shutil.rmtree(attempt.request["out"], ignore_errors=True)
+    return InterruptedReport(kind="end", outcome="stopped")
+
+
+def rename(stored: dict[str, Any]) -> DoneReport:
+    """Move the staged files to their reserved names, and return the stored result. It is safe to repeat."""
+    report: DoneReport = stored["report"]
+    for mount in report.get("mounts", {}).values():
         if not os.path.ismount(mount):
             raise OSError(0, f"{mount} is not mounted")
-    for name, path in kept["moves"].items():
-        if os.path.lexists(staged := os.path.join(kept["from"], name)):
-            os.makedirs(os.path.dirname(path), exist_ok=True)
-            os.replace(staged, path)
-    for folder in {os.path.dirname(path) for path in kept["moves"].values()}:
-        with suppress(OSError):  # some shares cannot sync a folder
-            handle = os.open(folder, os.O_RDONLY)
-            try:
-                os.fsync(handle)
-            finally:
-                os.close(handle)
-    shutil.rmtree(kept["from"], ignore_errors=True)
-    report: Report = kept["report"]
+    try:
+        for name, path in stored["moves"].items():
+            _move(os.path.join(stored["from"], name), path, stored.get("identities", {}).get(name))
+    except _FilesLost:
+        shutil.rmtree(stored["from"], ignore_errors=True)
+        raise
+    for folder in {os.path.dirname(path) for path in stored["moves"].values()}:
+        _sync_folder(folder)
+    shutil.rmtree(stored["from"], ignore_errors=True)
     return report
 
 
-class _Unseen(Exception):
-    """Names that must be looked for on the disk before one can be chosen."""
+def _reserve_names(attempt: RunningAttempt, report: DoneReport, db: ThreadDatabase) -> dict[str, Any] | None:
+    """Choose the files' names, and store them with the result. Returns None if the claim was lost.
+
+    The disk is looked at before the transaction, never in it: a share that hangs must not hold the lock.
+    """
+    claim, staging, folder = attempt.claim, attempt.request["out"], _target_folder(attempt)
+    owner_text = f"{attempt.context.job.name.casefold()}\0{claim.value}"
+    owner = hashlib.sha256(owner_text.encode(errors="surrogateescape")).hexdigest()[:32]
+    identities = {name: _identity(os.path.join(staging, name)) for name in report["files"]}
+    while True:
+        chosen: dict[str, ChosenName] = {}
+        taken: set[str] = set()
+        for name in report["files"]:
+            chosen[name] = choose_name(os.path.normpath(os.path.join(folder, name)), owner, taken, db)
+            taken.add(chosen[name].path)
+        moves = {name: each.path for name, each in chosen.items()}
+        stored = {"from": staging, "moves": moves, "identities": identities, "report": report}
+        with suppress(_NameTaken):
+            return stored if db.write(partial(_store, claim, owner, list(chosen.values()), stored)) else None
 
 
-def _free_name(path: str, owner: str, on_disk: dict[str, bool], taken: set[str]) -> str:
-    """The item's own name from last time, or one that is nobody's: `a.mp4`, `a-2.mp4`, and so on."""
-    stem, extension = os.path.splitext(path)
-    for number in count(1):
-        name = f"{stem}-{number}{extension}" if number > 1 else path
-        holder = fingerprints.owner_of(name)
-        if name not in taken and (holder == owner if holder else not on_disk.get(name)):
-            break
-    taken.add(name)
-    fingerprints.reserve(name, owner)
-    return name
+def _store(claim: Claim, owner: str, names: list[ChosenName], stored: dict[str, Any]) -> bool:
+    item = items.claimed(claim)
+    if not item:
+        return False
+    if any(output_names.holder_of(path) != holder for path, holder in names):
+        raise _NameTaken
+    for path, _ in names:
+        output_names.reserve(path, owner, claim)
+    items.set_publish(item, stored)
+    return True
+
+
+def _target_folder(attempt: RunningAttempt) -> str:
+    """Return the output folder, with the subfolders that the item has under its source."""
+    skill, item = attempt.context.snapshot.skill, attempt.claim.value
+    source = skill.source.dir if skill.source else None
+    if source and item.startswith(source.rstrip("/") + "/"):
+        return os.path.join(skill.output or "", os.path.relpath(os.path.dirname(item), source))
+    return skill.output or ""
+
+
+def _move(staged: str, path: str, identity: list[int] | None) -> None:
+    """Rename a staged file, or make sure that an earlier try did. Format 1 stored no `identity`."""
+    try:
+        if os.path.lexists(staged):
+            os.makedirs(os.path.dirname(path), exist_ok=True)
+            os.replace(staged, path)
+            return
+    except OSError as error:
+        if error.errno not in (errno.ENOENT, errno.ENAMETOOLONG):  # with these, no later try can work
+            raise
+    found = _identity(path)
+    if identity and found != identity:  # the item's file from an earlier task, or somebody else's
+        raise _FilesLost
+
+
+def _identity(path: str) -> list[int]:
+    """Return what tells a file from any other, and stays the same when it is renamed."""
+    try:
+        found = os.lstat(path)
+    except OSError as error:
+        if error.errno in (errno.ENOENT, errno.ENOTDIR, errno.ENAMETOOLONG):
+            raise _FilesLost from None
+        raise
+    return [found.st_ino, found.st_size, found.st_mtime_ns]
+
+
+def _sync_folder(folder: str) -> None:
+    with suppress(OSError):  # some shares cannot sync a folder
+        handle = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(handle)
+        finally:
+            os.close(handle)

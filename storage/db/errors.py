@@ -1,10 +1,37 @@
-"""How the database can fail."""
+"""How the database can fail, and which of the drivers' errors mean an outage."""
 
+import sqlite3
 from typing import Any
+
+_SQLITE_OUTAGES = {
+    sqlite3.SQLITE_BUSY,
+    sqlite3.SQLITE_CANTOPEN,
+    sqlite3.SQLITE_CORRUPT,
+    sqlite3.SQLITE_FULL,
+    sqlite3.SQLITE_IOERR,
+    sqlite3.SQLITE_LOCKED,
+    sqlite3.SQLITE_NOTADB,
+    sqlite3.SQLITE_PERM,
+    sqlite3.SQLITE_PROTOCOL,
+    sqlite3.SQLITE_READONLY,
+}
+_POSTGRES_OUTAGES = (  # SQLSTATE classes and codes
+    "08",  # connection
+    "25006",  # a read-only standby
+    "25P03",  # the session was ended for idling in a transaction
+    "28",  # authorisation
+    "3D",  # no such database
+    "40",  # a deadlock
+    "53",  # out of disk, memory or connections
+    "55P03",  # a lock timed out
+    "57",  # shutting down
+    "58",  # I/O
+    "XX",  # corruption
+)
 
 
 class Unavailable(Exception):
-    """Locked, full or out of reach. Nothing was changed, and a later try may work."""
+    """The database is locked, full or out of reach. Nothing was changed, and a later try may work."""
 
     def __init__(self, cause: object) -> None:
         super().__init__(str(cause).strip().partition("\n")[0])
@@ -14,7 +41,7 @@ class Unavailable(Exception):
 
 
 class Unusable(Exception):
-    """Not a database that this release may touch."""
+    """The database is not one that this release may touch."""
 
     def __init__(self, why: str, **data: Any) -> None:
         super().__init__(why, data)
@@ -22,8 +49,16 @@ class Unusable(Exception):
 
 
 def is_outage(error: Exception) -> bool:
-    """Told by name, since sqlite3, psycopg and peewee each have their own classes. Others are our bugs."""
-    names = [kind.__name__ for kind in type(error).__mro__]
-    return names[0] == "DatabaseError" or bool(
-        {"OperationalError", "InterfaceError", "InternalError"} & {*names}
-    )
+    """Tell whether an error is the database's trouble, which waiting may end. Any other is a bug of ours."""
+    while hasattr(error, "orig"):  # peewee wraps the driver's error
+        error = error.orig
+    if isinstance(error, sqlite3.Error):
+        primary_code = getattr(error, "sqlite_errorcode", 0) & 0xFF
+        return primary_code in _SQLITE_OUTAGES
+    if not hasattr(error, "sqlstate"):
+        return False
+    if error.sqlstate:
+        return bool(error.sqlstate.startswith(_POSTGRES_OUTAGES))
+    import psycopg  # loaded already, since the error is its own
+
+    return isinstance(error, psycopg.OperationalError | psycopg.InterfaceError)  # the server never answered

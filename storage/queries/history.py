@@ -39,7 +39,8 @@ class Brief(NamedTuple):
 def briefs(*, removed_too: bool = False) -> list[Brief]:
     query = (
         f"SELECT id, name, skill, schedule, {dialect().greatest}(paused_until, all_paused_until),"
-        f" alerting OR unrun > 0, chats, options FROM job {'' if removed_too else 'WHERE removed_at IS NULL'}"
+        f" alerting OR consecutive_skips > 0, chats, options FROM job"
+        f" {'' if removed_too else 'WHERE removed_at IS NULL'}"
         " ORDER BY id"
     )
     return list(map(Brief._make, execute(query).fetchall()))
@@ -100,7 +101,7 @@ def running_counts() -> dict[int, int]:
 
 
 def item_at(task_id: int, place: int) -> Item | None:
-    return Item.get_or_none((Item.task_id == task_id) & (Item.place == place))
+    return Item.get_or_none((Item.task_id == task_id) & (Item.failure_number == place))
 
 
 def items_called(task_ids: Sequence[int], name: str) -> list[Item]:

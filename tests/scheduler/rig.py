@@ -6,8 +6,8 @@ import psutil
 
 from scheduler import jobs
 from scheduler.config import read_catalog
-from scheduler.lifecycle import control
-from scheduler.worker.loop import Setup, Worker
+from scheduler.triggers import requests
+from scheduler.worker.loop import WorkerLoop, WorkerSettings
 from storage import tasks
 from storage.db import database
 from storage.models import Item, Task
@@ -42,13 +42,15 @@ class Rig:
 
     def work(self, **setup):
         environ = {"PATH": "/usr/bin:/bin"}
-        worker = Worker(Setup(step_environ=environ, **setup), lambda: self.catalog, self.outages.append)
+        worker = WorkerLoop(
+            WorkerSettings(step_environ=environ, **setup), lambda: self.catalog, self.outages.append
+        )
         worker.start()
         self.workers.append(worker)
         return worker
 
     def start(self, job, **options):
-        return tasks.get(self.do(control.start, job, "run", options=options))
+        return tasks.get(self.do(requests.start, job, options=options))
 
     def run(self, job, **options):
         return self.ended(self.start(job, **options))

@@ -5,11 +5,12 @@ from datetime import datetime
 import pytest
 
 from scheduler import jobs
-from scheduler.lifecycle import control
-from scheduler.lifecycle.finish import close
+from scheduler.lifecycle.finish import finish as finish_task
+from scheduler.lifecycle.retry import retry
 from scheduler.reasons import Refusal, make_reason
 from scheduler.triggers import firings
 from storage.db import database
+from storage.states import TaskStatus
 from tests.scheduler.rig import outbox, tasks_of
 
 T0 = datetime.fromisoformat("2027-01-04T09:00:00.500+08:00").timestamp()
@@ -24,10 +25,10 @@ def idle(rig):
 
 def fire(rig, job, now, up_since=0):
     job = job.reload()
-    member = firings.Member(job.name, jobs.options_of(job, rig.catalog))
+    member = firings.TimedJob(job.name, jobs.options_of(job, rig.catalog))
     with database.transaction():
         schedule = jobs.schedule_of(job, rig.catalog)
-        firings.fire({firings.Entry(schedule): {job.id: member}}, rig.catalog, now, up_since=up_since)
+        firings.fire({firings.Timer(schedule): {job.id: member}}, rig.catalog, now, up_since=up_since)
 
 
 def story(job):
@@ -41,9 +42,9 @@ def finish(rig, job, status="succeeded"):
     for task in tasks_of(job):
         if not task.finished_at:
             rig.do(
-                close,
+                finish_task,
                 task,
-                status,
+                TaskStatus(status),
                 None if status == "succeeded" else make_reason("reason.lost"),
                 now=MINUTE,
             )
@@ -146,7 +147,7 @@ def test_after_job_fires_once_even_when_the_task_is_retried(idle, on, fired):
     assert tasks_of(follower) == []
     finish(idle, leader, "failed")
     seen = [len(tasks_of(follower))]
-    idle.do(control.retry, task)
+    idle.do(retry, task)
     finish(idle, leader)
     assert [*seen, len(tasks_of(follower))] == fired
 

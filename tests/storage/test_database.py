@@ -8,39 +8,41 @@ import threading
 
 import pytest
 
-from storage import items, key_values, tasks
+from storage import items, key_values, task_queue
 from storage.db import database, signals
 from storage.db.errors import Unavailable
 from storage.db.migrations import open_database
 from storage.db.store import Store
+from storage.queries import progress, work
+from storage.states import Trigger
 from tests.world import wait_for
 
 
 def test_an_inner_failure_undoes_only_its_own_writes_and_callbacks(any_database):
     told = []
     with database.transaction():
-        key_values.remember("kept", 1)
+        key_values.put("kept", 1)
         database.on_commit(lambda: told.append("kept"))
         with pytest.raises(ZeroDivisionError), database.transaction():
-            key_values.remember("undone", 1)
+            key_values.put("undone", 1)
             database.on_commit(lambda: told.append("undone"))
             raise ZeroDivisionError
         assert told == []
-    assert (key_values.recall("kept"), key_values.recall("undone"), told) == (1, None, ["kept"])
+    assert (key_values.get("kept"), key_values.get("undone"), told) == (1, None, ["kept"])
 
 
 async def test_writes_share_a_commit_and_one_failure_spoils_no_other(any_database):
     store, gate, seen = Store(), threading.Event(), []
 
     def change(number):
-        key_values.remember(f"n.{number}", 10 // number)
-        database.on_commit(lambda: seen.append(len(key_values.recall_all("n."))))
+        key_values.put(f"n.{number}", 10 // number)
+        database.on_commit(lambda: seen.append(len(key_values.with_prefix("n."))))
 
     writes = [store.write(gate.wait), *(store.write(lambda n=n: change(n)) for n in range(5))]
     gate.set()
     results = await asyncio.gather(*writes, return_exceptions=True)
     assert [type(result) for result in results[1:]] == [ZeroDivisionError] + [type(None)] * 4
-    assert await store.read(lambda: key_values.recall_all("n.")) == {"1": 10, "2": 5, "3": 3, "4": 2}
+    assert await store.read(lambda: key_values.with_prefix("n.")) == {"1": 10, "2": 5, "3": 3, "4": 2}
     assert seen[-1] == 4 and len(set(seen)) <= 2
     await store.close()
 
@@ -75,31 +77,31 @@ def test_a_full_or_locked_database_is_unavailable_and_works_again_afterwards(any
     pages = database.execute("PRAGMA page_count").fetchone()[0]
     database.execute(f"PRAGMA max_page_count = {pages}")
     with pytest.raises(Unavailable, match="full"), database.transaction(), database.transaction():
-        key_values.remember("large", "x" * 100_000)
+        key_values.put("large", "x" * 100_000)
     database.execute("PRAGMA max_page_count = 100000")
 
     locker = sqlite3.connect(tmp_path / "cronbeat.db", isolation_level=None)
     locker.execute("BEGIN IMMEDIATE")
     with pytest.raises(Unavailable, match="locked"), database.transaction(lock_timeout=0.05):
-        key_values.remember("large", "never")
+        key_values.put("large", "never")
     locker.close()
     with database.transaction():
-        key_values.remember("large", "at last")
-    assert key_values.recall("large") == "at last"
+        key_values.put("large", "at last")
+    assert key_values.get("large") == "at last"
 
 
 def test_a_turn_on_postgres_reads_no_more_rows_for_a_long_task(cluster, tmp_path):
     open_database(cluster.new_database(), backups=tmp_path)
 
     def turn():
-        return items.running(), items.outlook(1), items.next_retry(1)
+        return work.claimed_items(), progress.count_running(1), progress.of_steps(1)
 
     with database.transaction():
-        tasks.queue([tasks.New(1, "run", 0)], 0)
+        task_queue.insert([task_queue.NewTask(1, Trigger.RUN, 0)], 0, may_start=1)
         for _ in range(12):  # which fixes the plans, while the table is empty
             turn()
         items.add(1, 1, 50, [("item", None, None)] * 5000)
-        assert turn() == ([], (0, 0), None)
+        assert turn() == ([], 0, (False, True, None))
         query = "SELECT seq_tup_read + idx_tup_fetch FROM pg_stat_xact_user_tables WHERE relname = 'item'"
         read = database.execute(query).fetchone()[0]
     database.disconnect()

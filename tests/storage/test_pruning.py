@@ -1,8 +1,10 @@
 import time
 
-from scheduler.lifecycle import control
+from scheduler.triggers import requests
 from storage import pruning, tasks
+from storage.db.table import update_row
 from storage.models import Attempt, Content, Item, Task
+from storage.states import Trigger
 
 DAY = 86400
 LOUD = 'source = { dir = "inbox", settle = "0" }\nsteps = [{ run = "seq 100" }]'
@@ -22,7 +24,7 @@ def left():
 
 def test_old_history_goes_and_fingerprints_and_ids_do_not_come_back(rig):
     job, nights = three_nights(rig)
-    nights[0].change(finished_at=time.time() - 91 * DAY)
+    update_row(nights[0], finished_at=time.time() - 91 * DAY)
     pruning.prune(time.time(), 90 * DAY, 1000, 10**6)
     assert left() == [2, 3]
     pruning.prune(time.time() + 91 * DAY, 90 * DAY, 1000, 10**6)
@@ -40,7 +42,11 @@ def test_past_the_size_the_oldest_output_goes_first(rig):
 
 def test_past_the_record_count_finished_tasks_go_but_not_open_ones_or_a_deliverys(rig):
     job, _ = three_nights(rig)
-    delivered = rig.ended(tasks.get(rig.do(control.start, job, "hook", key="delivery-1")))
+    delivered = rig.ended(
+        tasks.get(
+            rig.do(requests.start_all, job, Trigger.WEBHOOK, [requests.TaskRequest(key="delivery-1")])[0]
+        )
+    )
     rig.close()
     queued = rig.start(job)
     pruning.prune(time.time() + 3600, 90 * DAY, records=1, output_bytes=10**6)

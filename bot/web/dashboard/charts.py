@@ -75,7 +75,7 @@ def timeline(jobs: Sequence[Job], catalog: Catalog, now: float) -> Timeline:
             spans[job] += [(due, due + usual, "planned") for due in due_times[schedule] if due > resumes]
     shown = sorted(filter(spans.get, jobs), key=lambda job: _interest(job, spans[job]), reverse=True)
     lanes = [(job, _marks(spans[job], now)) for job in shown[:LANES]]
-    ours = [span for job in shown if job.skill != "monitor" for span in spans[job]]
+    ours = [span for job in shown if not job.is_monitor for span in spans[job]]
     partial = len(ended) == _MOST_RUNS or room <= 0
     return Timeline(_load(ours, now), lanes, len(shown) - len(lanes), _ticks(now, catalog.tz), partial)
 

@@ -14,14 +14,15 @@ from bot.runtime import Runtime
 from bot.web import door
 from bot.web.dashboard import charts
 from bot.web.dashboard.visitors import Visitor
+from scheduler.config import MONITOR
 from scheduler.config.options import ONLY_IN_THE_FILE
 from scheduler.jobs import next_run, options_of
-from scheduler.lifecycle import monitors
 from scheduler.reasons import Reason, make_reason
 from scheduler.worker import leases
-from storage import items, jobs, key_values, outbox, people, tasks
+from storage import jobs, key_values, outbox, people, tasks
 from storage.models import Job, Task
-from storage.queries import dashboard
+from storage.queries import dashboard, progress
+from storage.states import ItemStatus
 
 Values = dict[str, Any]
 JOBS_A_PAGE, TASKS_A_PAGE, ALERTS_AT_THE_TOP, BATCHES = 25, 15, 3, 48
@@ -99,7 +100,7 @@ def _problems(runtime: Runtime, every: list[Job]) -> list[Reason]:
 
 
 def _links(runtime: Runtime) -> Values:
-    return {name: link for name, link in key_values.recall_all("link.").items() if name in runtime.channels}
+    return {name: link for name, link in key_values.with_prefix("link.").items() if name in runtime.channels}
 
 
 def _job(visit: Visit, job: Job, runs: int) -> Values:
@@ -117,7 +118,7 @@ def job(visit: Visit) -> Values:
     row = door.job_named(visit.asked["job"])
     values = _job(visit, row, runs=60)
     tr, window = values["tr"], options_of(row, visit.runtime.catalog).window or 0
-    verbs = ["run"] * (row.skill != monitors.SKILL) + ["resume" if row.pause_ends(tr.now) else "pause"]
+    verbs = ["run"] * (not row.is_monitor) + ["resume" if row.pause_ends(tr.now) else "pause"]
     verbs += ["why", "hook"] + ["remove"] * (row.origin == "chat")
     options = {key: value for key, value in row.options.items() if key not in ONLY_IN_THE_FILE}
     older = dashboard.page_of_tasks(row.id, visit.number("before"), TASKS_A_PAGE + 1)
@@ -157,8 +158,8 @@ def task(visit: Visit) -> Values:
         "waiting": "".join(cards.waiting(row, tr)),
         "patience": options.heartbeat_timeout,
         "batches": _batches(row, options.batch_size),
-        "running": items.with_status(row.id, "running", 16),
-        "troubled": [each for each in items.troubled(row.id, 20) if each.value],
+        "running": progress.with_status(row.id, ItemStatus.RUNNING, 16),
+        "troubled": [each for each in progress.failed_or_retrying(row.id, 20) if each.value],
         "anomalies": dashboard.attempts(row.id, 10, anomalies=True),
         "logs": dashboard.attempts(row.id, 8, anomalies=False) if visit.visitor else [],
     }
@@ -195,7 +196,7 @@ def system(visit: Visit) -> Values:
 
 def add(visit: Visit) -> Values:
     runtime = visit.runtime
-    hidden = {monitors.SKILL} | (set() if runtime.settings.allow_shell else {"shell"})
+    hidden = {MONITOR} | (set() if runtime.settings.allow_shell else {"shell"})
     skills = [skill for skill in runtime.catalog.skills.values() if skill.name not in hidden]
     return {"skills": sorted(skills, key=lambda skill: skill.builtin)}
 

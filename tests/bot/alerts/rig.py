@@ -10,6 +10,7 @@ from bot.declared import Declarations
 from bot.runtime import Runtime
 from scheduler.reasons import make_reason
 from storage import jobs, outbox
+from storage.db.signals import announce
 from storage.db.store import Store
 from storage.models import Task
 from tests.world import Home
@@ -48,12 +49,21 @@ class Desk(Home):
     async def task(self, job, status="failed", trigger="clock", **values):
         times = dict.fromkeys(("scheduled_at", "created_at", "opened_at", "started_at"), self.now)
         times["finished_at"] = None if status == "running" else self.now
-        row = {"job_id": job.id, "status": status, "trigger": trigger, "dispatch": "d", **times, **values}
+        row = {"job_id": job.id, "status": status, "trigger": trigger, "dispatch_id": "d", **times, **values}
         return await self.runtime.store.write(lambda: Task.create(**row))
 
     async def post(self, kind, task=None, **data):
         ids = (task.job_id, task.id) if task else ()
-        return await self.runtime.store.write(lambda: outbox.post(kind, self.now, *ids, **data))
+
+        def store():
+            """Takes the data as it is stored, so that a test can also leave fields out."""
+            announce("outbox")
+            job_id, task_id = ids or (None, None)
+            return outbox.Message.create(
+                kind=kind, job_id=job_id, task_id=task_id, data=data, created_at=self.now
+            )
+
+        return await self.runtime.store.write(store)
 
     async def fails(self, job, tail="磁盘已满", cause="step.exit", trigger="clock", known=False, task=None):
         reason = make_reason(cause, step="ffmpeg", status=1, seconds=60, tail=tail)

@@ -262,7 +262,7 @@ async def test_the_terminal_gets_what_is_fresh(desk):
 
 async def test_an_emergency_needs_no_database_and_is_recorded_later(desk, robots, feishu):
     await desk.start(robots.url("hook"), robots.url("late"), **feishu.env)
-    await desk.runtime.store.write(lambda: targets.key_values.remember("alerts.feishu:oc_ops", []))
+    await desk.runtime.store.write(lambda: targets.key_values.put("alerts.feishu:oc_ops", []))
     await desk.passes()
     robots.answers["late"].append((503, {}))
     with database.transaction():  # nobody else can write

@@ -61,7 +61,7 @@ async def test_what_alerts_again(desk, got):
     assert await alerts() == 0
     assert await alerts(cause="step.timeout") == 1
     assert await alerts(trigger="run") == 1
-    assert await alerts(task=await desk.task(job, opened_at=desk.now + 1)) == 1  # retried
+    assert await alerts(task=await desk.task(job, times_retried=1)) == 1  # retried
     assert await alerts(DAY) == 1
     assert await alerts(DAY, known=True) == 0
 

@@ -4,6 +4,7 @@ import pytest
 
 from bot.alerts import progress
 from storage import people
+from storage.db.table import update_row
 from tests.bot.alerts.rig import DAY, HOUR, MINUTE
 
 OPS, OTHER = ["feishu:oc_ops"], ["feishu:oc_other"]
@@ -28,7 +29,7 @@ async def test_the_digest_counts_the_last_day_with_trouble_first(any_desk, feish
     await desk.task(video, "missed", more_firings=4)
     await desk.fails(video)
     await desk.passes()
-    await desk.runtime.store.write(lambda: backup.change(paused_until=desk.now + HOUR))
+    await desk.runtime.store.write(lambda: update_row(backup, paused_until=desk.now + HOUR))
     desk.now += 10 * MINUTE
     assert await digest(desk, feishu, by_admin=True) == [
         "The last 24 hours",
@@ -72,7 +73,9 @@ async def test_a_long_task_has_one_card_that_is_edited_rarely_and_shows_its_end(
     for _ in range(100):
         await look(15 * MINUTE)
     assert 3 <= len(feishu.edits) < progress.CALLS
-    await desk.runtime.store.write(lambda: task.change(status="succeeded", done=200, finished_at=desk.now))
+    await desk.runtime.store.write(
+        lambda: update_row(task, status="succeeded", done=200, finished_at=desk.now)
+    )
     await look(1)
     calls = feishu.calls
     await look(DAY)

@@ -1,5 +1,6 @@
 from storage import outbox, tasks
-from storage.db.table import NEVER
+from storage.db.table import update_row
+from storage.states import NEVER
 from tests.world import wait_for
 
 
@@ -61,7 +62,7 @@ def test_ignoring_the_last_failed_item_answers_the_alert(desk):
     desk.finish("run j")
     [alert] = outbox.alerts(1)
     job_id = alert.job_id
-    outbox.incident(job_id).change(alert_id=alert.id, opened_at=alert.created_at, escalate_at=NEVER - 1)
+    update_row(outbox.incident(job_id), alert_id=alert.id, opened_at=alert.created_at, escalate_at=NEVER - 1)
     desk.ok("ignore T1 1")
     assert outbox.incident(job_id).escalate_at and desk.say("task T1").count("(ignored)") == 1
     desk.ok("ignore T1 2")

@@ -16,9 +16,9 @@ DAY = 86400
 
 def fire(desk, name, now, up_since=0):
     job, catalog = jobs.by_name(name), desk.catalog
-    members = {job.id: firings.Member(name, options_of(job, catalog))}
+    members = {job.id: firings.TimedJob(name, options_of(job, catalog))}
     with database.transaction():
-        firings.fire({firings.Entry(schedule_of(job, catalog)): members}, catalog, now, up_since=up_since)
+        firings.fire({firings.Timer(schedule_of(job, catalog)): members}, catalog, now, up_since=up_since)
 
 
 @pytest.mark.parametrize(

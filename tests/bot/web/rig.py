@@ -4,7 +4,7 @@ import hmac
 import re
 import time
 
-from storage import jobs, tasks
+from storage import jobs, task_inputs
 from storage.queries import dashboard
 from tests.world import TOKEN, until
 
@@ -55,12 +55,12 @@ async def post(client, headers, body=b"", path="/hooks/deploy"):
 
 
 async def set_secret(world, secret):
-    await world.runtime.store.write(lambda: jobs.redefine(jobs.by_name("deploy"), hook_secret=secret))
+    await world.runtime.store.write(lambda: jobs.set_hook_secret(jobs.by_name("deploy"), secret))
 
 
 async def stored(world, answer):
     """The items and payload that were stored with a task."""
-    kept = await world.runtime.store.read(lambda: tasks.input_of(int(answer["id"][1:])))
+    kept = await world.runtime.store.read(lambda: task_inputs.load(int(answer["id"][1:])))
     return kept.items, kept.payload and bytes(kept.payload)
 
 

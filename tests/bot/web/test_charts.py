@@ -4,6 +4,7 @@ from bot.web.dashboard import charts
 from scheduler import jobs as lifecycle
 from scheduler.config import read_catalog
 from storage.db import database as storage
+from storage.db.table import update_row
 from storage.models import Task
 
 NOON, HOUR = datetime(2027, 3, 1, 12, tzinfo=UTC).timestamp(), 3600
@@ -17,13 +18,13 @@ def test_the_timeline_shows_overruns_behind_and_pile_ups_ahead(database, tmp_pat
 
     with storage.transaction():
         jobs = [add("light", "0 2 * * *"), add("long", "0 0 * * *", window="2h"), add("off", "0 2 * * *")]
-        jobs[2].change(paused_until=NOON + 48 * HOUR)
+        update_row(jobs[2], paused_until=NOON + 48 * HOUR)
         times = dict.fromkeys(("scheduled_at", "created_at", "started_at"), NOON - 12 * HOUR)
         Task.create(
             job_id=jobs[1].id,
             status="succeeded",
             trigger="clock",
-            dispatch="",
+            dispatch_id="",
             finished_at=NOON - 9 * HOUR,
             **times,
         )

@@ -33,9 +33,7 @@ async def client(world, door):
     async with FakeFeishu(http=True) as feishu:
         client = await door(**feishu.env)
         await until(
-            lambda: world.runtime.store.read(
-                lambda: key_values.recall("link.feishu", {}).get("state") == "up"
-            )
+            lambda: world.runtime.store.read(lambda: key_values.get("link.feishu", {}).get("state") == "up")
         )
         await world.data("watch backup 0 2 1 1 *")
         await world.ended((await world.data("run deploy"))["id"])

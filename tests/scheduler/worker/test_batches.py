@@ -4,9 +4,11 @@ import time
 
 import pytest
 
-from scheduler.lifecycle import control, rules
+from scheduler.lifecycle import rules
+from scheduler.lifecycle.ignore import ignore
+from scheduler.lifecycle.retry import retry
 from scheduler.reasons import Refusal
-from storage import items
+from storage.queries import progress
 from tests.scheduler.rig import items_of, outbox
 
 TRACE = 'echo "$CRONBEAT_ITEM" >> trace'
@@ -89,7 +91,7 @@ def test_backoff_holds_no_worker_and_retry_ends_it(rig):
     task = rig.when(task, lambda task: task.waiting_why == "backoff")
     assert task.waiting_until == pytest.approx(time.time() + 60, abs=20)
     assert rig.run(rig.add("other", skill="shell", params={"command": "true"})).status == "succeeded"
-    rig.do(control.retry, task)
+    rig.do(retry, task)
     assert (rig.ended(task).status, task.reload().anomalies) == ("succeeded", 0)
 
 
@@ -112,7 +114,7 @@ def test_a_failing_stage_is_retried_and_then_fails_the_task(rig, stage):
     assert (task.status, task.anomalies, len(rig.lines())) == ("failed", 4, 4)
     assert rig.lines("steps") == (["step"] if stage == "after" else [])
     (rig.home / "mended").touch()
-    rig.do(control.retry, task)
+    rig.do(retry, task)
     assert (rig.ended(task).status, rig.lines("steps")) == ("succeeded", ["step"])
 
 
@@ -120,17 +122,17 @@ def test_retry_takes_the_mended_skill_and_runs_only_what_failed_and_then_after(r
     body = 'source = {{ command = "seq 3" }}\nafter = [{{ say = "{{done}}" }}]\nsteps = [{{ run = \'{}\' }}]'
     task = rig.run(rig.job(body.format("[ $CRONBEAT_ITEM != 2 ]"), retries=0))
     rig.declare("[skills.s]\n" + body.format(TRACE))
-    assert rig.do(control.retry, task) == 1
+    assert rig.do(retry, task) == 1
     assert (rig.ended(task).status, rig.lines()) == ("succeeded", ["2"])
     assert [row.data["text"] for row in outbox("say")] == ["2", "3"]
     with pytest.raises(Refusal, match="nothing_to_retry"):
-        rig.do(control.retry, task)
+        rig.do(retry, task)
 
 
 def test_ignore_ends_the_wait_for_a_retry(rig):
     task = rig.start(rig.job(fails_until(9)))
     rig.when(task, lambda task: task.waiting_why == "backoff")
-    assert rig.do(control.ignore, task, items.troubled(task.id)) == 1
+    assert rig.do(ignore, task, progress.failed_or_retrying(task.id)) == 1
     assert (rig.ended(task).failed, items_of(task)[0].attempt) == (1, 1)
     assert not outbox("failed")
 

@@ -4,9 +4,11 @@ import os
 
 import pytest
 
-from scheduler.lifecycle import control
+from scheduler.lifecycle.ignore import ignore
+from scheduler.lifecycle.retry import retry
 from scheduler.worker import cleanup, publishing
-from storage.models import File
+from storage.db.table import update_row
+from storage.models import FileFingerprint
 from tests.scheduler.rig import items_of, outbox
 
 COPY = """
@@ -38,7 +40,7 @@ def test_an_unchanged_file_is_not_read_again(rig):
     job = rig.job(COPY)
     rig.receive({"a.in": "one"})
     rig.run(job)
-    File.update(fingerprint="remembered").execute()
+    FileFingerprint.update(fingerprint="remembered").execute()
     assert items_of(rig.run(job))[0].fingerprint == "remembered"
 
 
@@ -104,9 +106,9 @@ def test_a_file_that_fails_in_two_tasks_beside_good_ones_is_set_aside(rig):
     assert [row.data["reason"]["code"] for row in outbox("notice")] == ["reason.set_aside"]
     assert (rig.run(job).status, rig.lines().count("bad.in")) == ("succeeded", 3)
 
-    rig.do(control.retry, third)
+    rig.do(retry, third)
     assert (rig.ended(third).failed, rig.lines().count("bad.in")) == (1, 4)
-    rig.do(control.ignore, third)
+    rig.do(ignore, third)
     assert rig.run(job).skipped == 3
     rig.receive({"bad.in": "mended"})
     assert rig.run(job).done == 1
@@ -136,7 +138,7 @@ def test_a_missing_folder_is_an_anomaly(rig):
 
 def test_a_folder_that_left_its_mount_is_an_anomaly_until_told_otherwise(rig):
     job = rig.job(COPY, retries=0)
-    job.change(mounts={str(rig.home / "inbox"): str(rig.home / "inbox")})
+    update_row(job, mounts={str(rig.home / "inbox"): str(rig.home / "inbox")})
     assert rig.run(job).status == "failed"
     assert [rig.run(job, forget_mounts=True).status, rig.run(job).status] == ["succeeded"] * 2
 
@@ -165,7 +167,7 @@ def test_a_failure_between_the_commit_and_the_rename_does_not_run_the_item_again
 def test_litter_goes_but_a_strangers_staging_only_when_old(rig):
     rig.receive({"a.in": "one"})
     task = rig.run(rig.job(COPY))
-    ours, strange = f".cronbeat-{task.dispatch}-{items_of(task)[0].id}-1", ".cronbeat-abc-1-1"
+    ours, strange = f".cronbeat-{task.dispatch_id}-{items_of(task)[0].id}-1", ".cronbeat-abc-1-1"
     for name in (ours, strange):
         (rig.home / "out" / name).mkdir()
     cleanup.sweep(rig.catalog, before=0)

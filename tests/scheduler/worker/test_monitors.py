@@ -5,11 +5,12 @@ import pytest
 from scheduler import jobs as lifecycle
 from scheduler.config import read_catalog
 from scheduler.lifecycle import monitors
-from scheduler.triggers import firings
+from scheduler.triggers import firings, pings
 from storage import jobs, tasks
 from storage.db import database
 from storage.models import Task
 from storage.outbox import Message
+from storage.queries import work
 
 MIDNIGHT = datetime(2027, 3, 1, tzinfo=UTC).timestamp()
 
@@ -25,13 +26,13 @@ class Watched:
     def at(self, minute, signal=None, rid=None):
         now = MIDNIGHT + minute * 60
         with database.transaction():
-            firings.settle(jobs.by_name("backup"), self.catalog, now)
-            for task_id in tasks.due(now, 100, None):
-                monitors.watch(tasks.get(task_id), jobs.by_name("backup"), self.catalog, now)
+            firings.fire_overdue(jobs.by_name("backup"), self.catalog, now)
+            for task_id in work.due_tasks(now, 100, None):
+                monitors.await_ping(tasks.get(task_id), jobs.by_name("backup"), self.catalog, now)
             if signal == "pause":
                 lifecycle.pause(jobs.by_name("backup"), self.catalog, now)
             elif signal is not None:
-                monitors.ping(jobs.by_name("backup"), self.catalog, now, signal, rid)
+                pings.ping(jobs.by_name("backup"), self.catalog, now, signal, rid)
 
 
 @pytest.mark.parametrize(

@@ -8,10 +8,13 @@ import pytest
 
 from scheduler import jobs
 from scheduler.config import dump_snapshot
-from scheduler.lifecycle import advance, control, rules
+from scheduler.lifecycle import advance, rules
+from scheduler.lifecycle.cancel import cancel
+from scheduler.lifecycle.retry import retry
 from scheduler.worker import loop
-from storage import items, tasks
+from storage import items, task_inputs
 from storage.db import database
+from storage.db.table import update_row
 from storage.models import Item, Task
 from tests.scheduler.rig import is_dead, items_of, outbox, tasks_of
 from tests.world import wait_for
@@ -79,12 +82,12 @@ def test_runs_queue_behind_each_other_unless_overlap_is_allowed(rig):
 def test_cancel_ends_the_task_only_once_its_processes_are_dead(rig):
     task = rig.start(rig.job(f"{SLOW}\nafter = [{{ say = 'never' }}]"))
     wait_for(lambda: len(rig.lines("pids")) == 4)
-    rig.do(control.cancel, task)
+    rig.do(cancel, task)
     task = rig.ended(task)
     assert (task.status, task.anomalies, task.done, outbox()) == ("cancelled", 0, 0, [])
     assert [is_dead(pid) for pid in rig.lines("pids")] == [True] * 4
     (rig.home / "go").touch()
-    rig.do(control.retry, task)
+    rig.do(retry, task)
     assert rig.ended(task).done == 9
 
 
@@ -136,7 +139,7 @@ def test_a_lost_worker_is_one_anomaly_and_its_late_result_is_refused(rig):
     with database.transaction():
         advance.advance(task.id, rig.catalog, time.time(), 4)
         items.add(task.id, 2, 50, [("second", None, None)])
-        task.reload().change(total=2)
+        update_row(task.reload(), total=2)
         claims = items.claim(task.id, 2, "frozen", time.time())
     rig.work()
     task = rig.ended(task)
@@ -146,7 +149,7 @@ def test_a_lost_worker_is_one_anomaly_and_its_late_result_is_refused(rig):
         [2, 2],
     )
     with database.transaction():
-        assert items.confirm(claims, time.time()) == []
+        assert items.mark_done(claims, time.time()) == [False, False]
 
 
 def test_an_item_that_keeps_killing_its_host_spends_retries_after_three_losses(rig):
@@ -158,7 +161,7 @@ def test_the_watchdog_closes_a_task_whose_work_ended_unmarked(rig):
     rig.work(lease=1)
     task = rig.run(rig.job("steps = [{ run = 'echo ran >> trace' }]"))
     with database.transaction():
-        tasks.keep_recipe(task.id, dump_snapshot(rig.catalog.snapshot("s", {})))
+        task_inputs.keep_snapshot(task.id, dump_snapshot(rig.catalog.snapshot("s", {})))
         Task.update(status="running", finished_at=None).execute()
     assert (rig.ended(task).status, rig.lines()) == ("succeeded", ["ran"])
 
@@ -181,7 +184,7 @@ def test_past_its_window_a_task_skips_optional_steps_and_retry_redoes_those_item
     (rig.home / "go").touch()
     assert (rig.ended(task).status, rig.lines()) == ("succeeded", [])
     assert [item.degraded for item in items_of(task)] == [True, True]
-    assert rig.do(control.retry, task, options={"window": "none"}) == 2
+    assert rig.do(retry, task, options={"window": "none"}) == 2
     assert (rig.ended(task).degraded, task.reload().done, sorted(rig.lines())) == (False, 2, ["1", "2"])
 
 
@@ -189,7 +192,7 @@ def test_an_auto_window_is_three_times_the_estimate_from_history(rig):
     job = rig.job("source = { command = 'seq 8' }\nsteps = [{ run = 'true' }]", window="auto")
     first = rig.run(job)
     assert first.degrade_at is None
-    first.change(work_seconds=8 * 120)
+    update_row(first, work_seconds=8 * 120)
     second = rig.run(job)
     assert second.degrade_at - second.opened_at == pytest.approx(3 * 120 * 8 * 1.4 / 4)
 

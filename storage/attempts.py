@@ -1,0 +1,59 @@
+"""What attempts leave to read: their output, and the reasons of anomalies."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from storage.db import database
+from storage.db.table import encode
+from storage.items import Claim
+from storage.models import Attempt, Item
+
+
+class Printed(NamedTuple):
+    claim: Claim
+    output: str  # both streams
+    stdout: str | None  # kept apart only for `notify=output`
+
+
+def record_successes(printed: Sequence[Printed], now: float) -> None:
+    """Keep the output of attempts that succeeded. A hot path."""
+    rows = [
+        (
+            claim.task_id,
+            claim.id,
+            claim.attempt,
+            claim.started_at,
+            now,
+            encode(output),
+            encode(stdout) if stdout else None,
+        )
+        for claim, output, stdout in printed
+    ]
+    columns = "task_id, item_id, number, started_at, finished_at, output, stdout"
+    database.dialect().insert("attempt", columns, rows)
+
+
+def record(item: Item, now: float, reason: dict[str, Any] | None, output: str | None) -> None:
+    """Keep the output of the item's current attempt, and the reason if it was an anomaly."""
+    Attempt.insert(
+        task_id=item.task_id,
+        item_id=item.id,
+        number=item.attempt,
+        started_at=item.started_at or now,
+        finished_at=now,
+        reason=reason,
+        output=output,
+    ).execute()
+
+
+def record_ping(task_id: int, now: float, reason: dict[str, Any] | None, body: str) -> None:
+    Attempt.insert(
+        task_id=task_id, number=1, started_at=now, finished_at=now, reason=reason, output=body
+    ).execute()
+
+
+def standard_output(task_id: int, most: int) -> str:
+    """Return what the task's successful attempts printed, cut to `most` characters."""
+    kept = (Attempt.task_id == task_id) & Attempt.stdout.is_null(False)
+    parts = Attempt.select(Attempt.stdout).where(kept).order_by(Attempt.id).limit(200)
+    return "\n".join(part.stdout.strip("\n") for part in parts).strip()[:most]

@@ -1,0 +1,64 @@
+"""The migration from format 1. It is plain SQL, so that it stays right when the models change."""
+
+import json
+
+from storage.db.database import execute
+from storage.db.table import encode
+from storage.states import NEVER
+
+RENAMED_COLUMNS = {
+    ("job", "unrun"): "consecutive_skips",
+    ("task", "dispatch"): "dispatch_id",
+    ("task", "stop"): "cancel_reason",
+    ("task", "places"): "last_failure_number",
+    ("task", "streak"): "consecutive_failures",
+    ("task", "held_at"): "outage_since",
+    ("item", "place"): "failure_number",
+    ("input", "recipe"): "snapshot",
+    ("content", "recipe"): "skill_digest",
+}
+
+
+def reshape() -> None:
+    for (table, old), new in RENAMED_COLUMNS.items():
+        execute(f'ALTER TABLE "{table}" RENAME COLUMN "{old}" TO "{new}"')
+
+
+def move_data() -> None:
+    execute("UPDATE job SET kind = 'monitor' WHERE skill = 'monitor'")
+    _move_dependencies()
+    _spell_out_states()
+    _note_publishing_items()
+
+
+def _move_dependencies() -> None:
+    """A follower knew its leader only by name. It now follows the job that had that name last."""
+    by_age = "SELECT id, name FROM job ORDER BY key IS NOT NULL, removed_at"
+    leaders = {name.casefold(): job_id for job_id, name in execute(by_age).fetchall()}
+    for job_id, key in execute("SELECT id, follows FROM job WHERE follows IS NOT NULL").fetchall():
+        insert = "INSERT INTO dependency (follower_id, leader_key, leader_id) VALUES (?, ?, ?)"
+        execute(insert, (job_id, key, leaders.get(key)))
+    execute("DROP INDEX job_follows")
+    execute("ALTER TABLE job DROP COLUMN follows")
+
+
+def _spell_out_states() -> None:
+    """Fill the columns for what format 1 told from other columns."""
+    execute(
+        "UPDATE task SET listed = TRUE WHERE stage IN ('steps', 'after') OR stage = 'source'"
+        " AND EXISTS (SELECT 1 FROM item WHERE item.id = task.stage_item AND item.status = 'done')"
+    )
+    execute("UPDATE task SET times_retried = 1 WHERE opened_at > started_at")
+    execute(
+        "UPDATE item SET waiting_why = CASE WHEN not_before = ? THEN 'twin' ELSE 'backoff' END"
+        " WHERE status = 'pending' AND not_before > 0",
+        (NEVER,),
+    )
+    execute("UPDATE item SET ignored = TRUE WHERE status = 'failed' AND reason LIKE ?", ('%"ignored":true%',))
+
+
+def _note_publishing_items() -> None:
+    """A name whose file is still staged must not look free."""
+    for item_id, publish in execute("SELECT id, publish FROM item WHERE publish IS NOT NULL").fetchall():
+        for path in json.loads(publish)["moves"].values():
+            execute("UPDATE output SET item_id = ? WHERE path = ?", (item_id, encode(path)))

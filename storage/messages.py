@@ -1,0 +1,138 @@
+"""The kinds of message in the outbox, and what each of them holds. The field names are stored."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import Any, ClassVar
+
+Reason = dict[str, Any]
+
+
+class MessageKind(StrEnum):
+    ANOMALIES = "anomalies"
+    FAILED = "failed"
+    SILENT = "silent"
+    RECOVERED = "recovered"
+    SERVICE = "service"
+    ENDED = "ended"
+    SAY = "say"
+    OUTPUT = "output"
+    NOTICE = "notice"
+    DIGEST = "digest"
+
+
+@dataclass(frozen=True)
+class MessageBody:
+    kind: ClassVar[MessageKind]
+
+
+@dataclass(frozen=True)
+class JobAlert(MessageBody):
+    """A job is in trouble, and asks for a human."""
+
+    reason: Reason | None
+    anomalies: int
+    batch: int | None
+    item: str | None
+    last_heartbeat: float | None
+    known: bool = False  # that file has failed in an earlier task too
+
+
+class AnomaliesAlert(JobAlert):
+    """A running task has had more anomalies than `alert_after`."""
+
+    kind = MessageKind.ANOMALIES
+
+
+class FailedAlert(JobAlert):
+    """A task failed without having alerted before."""
+
+    kind = MessageKind.FAILED
+
+
+class SilentAlert(JobAlert):
+    """A job keeps not running, or a monitored job did not report."""
+
+    kind = MessageKind.SILENT
+
+
+@dataclass(frozen=True)
+class Recovered(MessageBody):
+    """A job that had alerted has succeeded."""
+
+    kind = MessageKind.RECOVERED
+    set_aside: int = 0  # files that this task left out, because they were ignored or given up
+
+
+@dataclass(frozen=True)
+class ServiceAlert(MessageBody):
+    """Something is wrong with cronbeat itself."""
+
+    kind = MessageKind.SERVICE
+    reason: Reason
+    about: str | None = None  # a failing target, which must not get this message
+    test: bool = False
+
+
+@dataclass(frozen=True)
+class TaskSummary(MessageBody):
+    """A task has ended, and `notify` asks to hear of it."""
+
+    kind = MessageKind.ENDED
+    status: str
+    reason: Reason | None
+    seconds: float
+    alerted: bool
+    total: int
+    done: int
+    skipped: int
+    failed: int
+    pending: int
+    set_aside: int = 0  # among the skipped
+
+
+@dataclass(frozen=True)
+class Said(MessageBody):
+    """The text of a `say` step, such as a reminder."""
+
+    kind = MessageKind.SAY
+    text: str
+
+
+@dataclass(frozen=True)
+class TaskOutput(MessageBody):
+    """What a task printed, for `notify=output`."""
+
+    kind = MessageKind.OUTPUT
+    text: str
+
+
+@dataclass(frozen=True)
+class Notice(MessageBody):
+    """Something about a job that is worth knowing, and asks for nothing."""
+
+    kind = MessageKind.NOTICE
+    reason: Reason
+
+
+@dataclass(frozen=True)
+class DigestDue(MessageBody):
+    """It is time for a digest. Its figures are gathered when it is routed."""
+
+    kind = MessageKind.DIGEST
+
+
+BODIES: dict[MessageKind, type[MessageBody]] = {
+    body.kind: body
+    for body in (
+        AnomaliesAlert,
+        FailedAlert,
+        SilentAlert,
+        Recovered,
+        ServiceAlert,
+        TaskSummary,
+        Said,
+        TaskOutput,
+        Notice,
+        DigestDue,
+    )
+}

@@ -1,0 +1,102 @@
+"""What a worker reads to choose its next work. Those in raw SQL run in every commit of a worker."""
+
+from typing import NamedTuple
+
+from peewee import SQL
+
+from storage.db.database import execute
+from storage.models import HAS_TURN, Item, Task
+from storage.states import TaskStatus, Trigger
+
+_OPEN = Task.finished_at.is_null()
+
+
+class ReadyTask(NamedTuple):
+    """A task with items to claim."""
+
+    id: int
+    job_id: int
+    skill: str
+    concurrency: int | None
+    skill_concurrency: int | None
+    stage: str
+    probe_at: float | None
+
+
+class ClaimedItem(NamedTuple):
+    """A running item, on any worker."""
+
+    id: int
+    token: int
+    worker: str
+    task_id: int
+    job_id: int
+    skill: str
+    cancelled: bool
+
+
+class Downtime(NamedTuple):
+    """What became of the due times that passed while no service was up."""
+
+    missed: int
+    caught_up: int
+    job_ids: list[int]
+
+
+def due_tasks(now: float, limit: int, job_id: int | None) -> list[int]:
+    """Return the IDs of tasks whose `wake_at` has come, of one job or of all."""
+    query = f"SELECT id FROM task WHERE wake_at <= ? {_of_job(job_id)} ORDER BY wake_at, id LIMIT ?"
+    return [row[0] for row in execute(query, (now, limit))]
+
+
+def next_wake(job_id: int | None) -> float | None:
+    query = f"SELECT min(wake_at) FROM task WHERE wake_at IS NOT NULL {_of_job(job_id)}"
+    wake_at = execute(query).fetchone()[0]
+    return None if wake_at is None else float(wake_at)
+
+
+def ready_tasks() -> list[ReadyTask]:
+    """Return the tasks with items to claim, the one that has waited longest first."""
+    query = f"SELECT {', '.join(ReadyTask._fields)} FROM task WHERE ready_at IS NOT NULL ORDER BY ready_at"
+    return [ReadyTask(*row) for row in execute(query)]
+
+
+def claimed_items() -> list[ClaimedItem]:
+    query = (  # in two parts, or PostgreSQL may merge the two tables whole
+        "WITH claimed AS MATERIALIZED (SELECT id, token, worker, task_id FROM item WHERE worker IS NOT NULL)"
+        " SELECT claimed.id, token, worker, task_id, job_id, skill, cancel_reason IS NOT NULL"
+        " FROM claimed JOIN task ON task.id = task_id"
+    )
+    return [ClaimedItem(*row) for row in execute(query)]
+
+
+def tasks_with_turn() -> list[Task]:
+    """Return the open tasks that do not wait for another of their job."""
+    return list(Task.select().where(SQL(HAS_TURN)))
+
+
+def tasks_without_wakeup() -> list[Task]:
+    """Return the tasks that have their turn, but no timer, nothing to claim and nothing running."""
+    running = Item.select(Item.task_id).where(Item.worker.is_null(False))
+    idle = Task.wake_at.is_null() & Task.ready_at.is_null() & Task.id.not_in(running)
+    return list(Task.select().where(SQL(HAS_TURN) & idle))
+
+
+def seconds_an_item(job_id: int) -> float | None:
+    """Return how long an item took on average, in the job's last ten tasks that did any work."""
+    worked = (Task.job_id == job_id) & (Task.done > 0) & (Task.work_seconds > 0)
+    last = list(Task.select(Task.done, Task.work_seconds).where(worked).order_by(Task.id.desc()).limit(10))
+    if not last:
+        return None
+    return sum(task.work_seconds for task in last) / sum(task.done for task in last)
+
+
+def downtime_since(since: float) -> Downtime:
+    missed = list(Task.select().where((Task.finished_at >= since) & (Task.status == TaskStatus.MISSED)))
+    late = list(Task.select(Task.job_id).where(_OPEN & (Task.trigger == Trigger.CATCHUP)))
+    job_ids = sorted({task.job_id for task in missed + late})
+    return Downtime(sum(task.more_firings + 1 for task in missed), len(late), job_ids)
+
+
+def _of_job(job_id: int | None) -> str:
+    return "" if job_id is None else f"AND job_id = {job_id:d}"

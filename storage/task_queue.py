@@ -1,0 +1,148 @@
+"""A job's queue: storing new tasks, and finding the open ones. Firings and webhooks make these hot paths."""
+
+import json
+import os
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from storage import task_inputs
+from storage.db import database
+from storage.db.database import execute, marks
+from storage.db.signals import announce
+from storage.db.table import update_row
+from storage.models import HAS_TURN, Task
+from storage.states import TaskStatus, Trigger, WaitReason
+
+_OPEN_OF_JOB = "FROM task WHERE job_id = ? AND finished_at IS NULL"
+
+
+class NewTask(NamedTuple):
+    job_id: int
+    trigger: Trigger
+    scheduled_at: float
+    key: str | None = None
+    params: dict[str, Any] | None = None
+    options: dict[str, Any] | None = None
+    items_json: str | None = None  # encoded by the trigger, which need not hold the write lock for that
+    payload: bytes | None = None
+
+
+class NotRun(NamedTuple):
+    """Due times in a row that do not run."""
+
+    status: TaskStatus  # skipped or missed
+    reason: dict[str, Any]
+    first: float
+    last: float
+    firings: int = 1
+
+
+def insert(new: Sequence[NewTask], now: float, *, may_start: int) -> list[tuple[int, str]]:
+    """Store queued tasks, and return the ID and the dispatch ID of each.
+
+    The first `may_start` of them are woken. The others wait for their turn.
+    """
+    random_hex = os.urandom(6 * len(new)).hex()
+    ids = database.dialect().next_ids("task", len(new))
+    made = [(task_id, random_hex[12 * n : 12 * n + 12]) for n, task_id in enumerate(ids)]
+    rows = [
+        (
+            *made[n],
+            "queued",
+            now,
+            task.job_id,
+            str(task.trigger),
+            task.scheduled_at,
+            task.key,
+            json.dumps(task.params) if task.params else None,
+            json.dumps(task.options) if task.options else None,
+            *((0, None) if n < may_start else (None, "overlap")),
+        )
+        for n, task in enumerate(new)
+    ]
+    columns = (
+        'id, dispatch_id, status, created_at, job_id, "trigger", scheduled_at, key, params, options,'
+        " wake_at, waiting_why"
+    )
+    database.dialect().insert("task", columns, rows)
+    task_inputs.attach([(ids[n], task.items_json, task.payload) for n, task in enumerate(new)])
+    if may_start:
+        announce("work")
+    return made
+
+
+def record_not_run(job_id: int, not_run: NotRun, now: float) -> Task:
+    """Store due times that do not run. Skipped ones join the job's newest task if it has the same reason."""
+    newest = newest_of(job_id)
+    if newest and newest.status is not_run.status is TaskStatus.SKIPPED and newest.reason == not_run.reason:
+        more_firings = newest.more_firings + not_run.firings
+        update_row(
+            newest, "status = 'skipped'", more_firings=more_firings, last_firing=not_run.last, finished_at=now
+        )
+        return newest
+    return Task.create(
+        job_id=job_id,
+        status=not_run.status,
+        reason=not_run.reason,
+        trigger=Trigger.CLOCK,
+        dispatch_id=os.urandom(6).hex(),
+        scheduled_at=not_run.first,
+        last_firing=not_run.last,
+        more_firings=not_run.firings - 1,
+        created_at=now,
+        finished_at=now,
+    )
+
+
+def with_keys(job_id: int, keys: Sequence[str], since: float) -> dict[str, int]:
+    """Return the IDs of the tasks that have these keys. Tasks made before `since` give their keys up."""
+    if not keys:
+        return {}
+    query = f"SELECT key, id, created_at FROM task WHERE job_id = ? AND key IN ({marks(keys)})"
+    found = execute(query, (job_id, *keys)).fetchall()
+    if expired := [task_id for _, task_id, created_at in found if created_at < since]:
+        Task.update(key=None).where(Task.id.in_(expired)).execute()
+    return {key: task_id for key, task_id, created_at in found if created_at >= since}
+
+
+def newest_of(job_id: int) -> Task | None:
+    return Task.select().where(Task.job_id == job_id).order_by(Task.id.desc()).get_or_none()
+
+
+def open_of(job_id: int, limit: int = 2**31 - 1) -> list[Task]:
+    """Return the job's tasks that have not ended, oldest first."""
+    rows = execute(f"SELECT id {_OPEN_OF_JOB} ORDER BY id LIMIT ?", (job_id, limit)).fetchall()
+    return [Task.load(row[0]) for row in rows]
+
+
+def with_turn(job_id: int) -> Task | None:
+    """Return an open task of the job that does not wait for another, if there is one."""
+    query = f"SELECT id FROM task WHERE job_id = ? AND {HAS_TURN} ORDER BY id LIMIT 1"
+    found = execute(query, (job_id,)).fetchone()
+    return Task.load(found[0]) if found else None
+
+
+def waiting_for_turn(job_id: int, limit: int) -> list[Task]:
+    """Return the job's tasks that wait for another to end, oldest first."""
+    query = f"SELECT id {_OPEN_OF_JOB} AND waiting_why = '{WaitReason.OVERLAP}' ORDER BY id LIMIT ?"
+    return [Task.load(row[0]) for row in execute(query, (job_id, limit)).fetchall()]
+
+
+def open_upper_bound(job_id: int) -> int:
+    """Return a number that is at least the job's count of open tasks, and 0 only if it has none.
+
+    It is the span of their IDs, which takes two index look-ups however long the queue is.
+    """
+    query = f"SELECT (SELECT max(id) {_OPEN_OF_JOB}) - (SELECT min(id) {_OPEN_OF_JOB}) + 1"
+    return int(execute(query, (job_id, job_id)).fetchone()[0] or 0)
+
+
+def count_open(job_id: int, *, only_queued: bool) -> int:
+    query = Task.select().where((Task.job_id == job_id) & Task.finished_at.is_null())
+    if only_queued:
+        query = query.where(Task.status == TaskStatus.QUEUED)
+    return int(query.count())
+
+
+def jobs_with_open_tasks() -> set[int]:
+    return {row[0] for row in execute("SELECT DISTINCT job_id FROM task WHERE finished_at IS NULL")}
