@@ -174,11 +174,15 @@ def _marks(sentence: Sentence) -> set[str]:
             marks.add("clock")
         if token.when.is_length:
             marks.add("length")
+            if sentence.beside(token, 1, "run").text == "一次" and not token.when.has("delay"):  # 两天跑一次
+                marks.add("repeats")
         elif sentence.beside(token, -1).is_("until to") and not sentence.has("edit"):
             marks.add("until")
         elif not token.when.has("every", "cron"):
             marks.add("stretch")
         if re.fullmatch(r"[这本]个?(周|星期|礼拜)|this week|(the )?rest of .*", token.text):
+            marks.add("under_way")
+        if sentence.beside(token, -1).text == "the" and token.when.has("part"):  # "for the afternoon"
             marks.add("under_way")
         if token.when.repeats:
             marks.add("repeats")

@@ -153,7 +153,8 @@ def may_be_a_remark(sentence: Sentence, command: str, verb: Token, negated: bool
         return True
     if sentence.tokens[-1].is_("of") or (sentence.has("can") and command != "resume"):
         return True
-    return command == "edit" and not verb.is_("edit") and not sentence.has("order forever")
+    is_rate = any(token.when.is_length for token in sentence.tokens)  # 两小时跑一次
+    return command == "edit" and not verb.is_("edit") and (is_rate or not sentence.has("order forever"))
 
 
 def is_loosely_said(sentence: Sentence, command: str, verb: Token) -> bool:

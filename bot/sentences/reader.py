@@ -72,6 +72,9 @@ def _read_in_parts(sentence: Sentence) -> Reading | None:
         if has_verb and has_job and token.is_("comma and"):
             starts.append(token.end)
             has_verb = has_job = False
+        elif has_verb and has_job and token.clause != sentence.beside(token, -1).clause:
+            starts.append(token.start)
+            has_verb = has_job = False
         has_verb = has_verb or bool(token.kinds & CHANGE_KINDS)
         has_job = has_job or token.is_("job")
     if not (has_verb and has_job):

@@ -58,7 +58,7 @@ def read_reminder(sentence: Sentence) -> Reading | None:
             text = _typed(sentence, head[head.index(extra[0]) : head.index(extra[-1]) + 1])
     if verb.is_("near"):
         sentence.doubts.append(Cause.NEAR)
-    if _may_be_a_remark(sentence, head, body):
+    if _may_be_a_remark(sentence, head, body) or _may_qualify_the_time(sentence, opening, body):
         sentence.doubts.append(Cause.TWO_READINGS)
     if verb.is_("snooze") and not text:
         return None
@@ -125,6 +125,8 @@ def _objection(sentence: Sentence, verb: Token, head: list[Token], tail: list[To
 
 def _may_be_a_remark(sentence: Sentence, head: list[Token], body: list[Token]) -> bool:
     """Any words can be a reminder's text, so look for signs that they comment on the reminder instead."""
+    if any_is(head, "mention"):  # it may be said to that person
+        return True
     if any_is(body, "retract doubt if complaint comma praise") or any_is(
         body[-1:], "remove cancel pause of not no"
     ):
@@ -132,6 +134,17 @@ def _may_be_a_remark(sentence: Sentence, head: list[Token], body: list[Token]) -
     if (any_is(body, "edit") and any_is(body, "time")) or any_is(body[:1], "of be"):
         return True
     return any_is(sentence.tokens[-2:], "question") and not any_is(head, "please can")
+
+
+def _may_qualify_the_time(sentence: Sentence, opening: list[Token], body: list[Token]) -> bool:
+    """Whether the text may hold a part of the schedule: "at 9am UTC to call", 开会 持续一周."""
+    if not body:
+        return False
+    if any_is(body, "except lasting until") or any_is(body[:2], "timing"):
+        return True
+    if any(token.is_("time") and token.clause != body[0].clause for token in body):
+        return True
+    return sentence.lang == "en" and any_is(opening[-1:], "time")
 
 
 def _split_opening(tail: list[Token], has_time: bool) -> tuple[list[Token], list[Token]]:

@@ -38,7 +38,7 @@ def _period(sentence: Sentence, verb: str) -> list[str]:
         return []
     when = said[-1]
     is_end = Slot.TIME in sentence.answers or sentence.has("until to resume")
-    if len(said) > 1:
+    if len(said) > 1 or (when.has("length") and not when.is_length) or "底" in when.text:
         sentence.doubts.append(Cause.TWO_READINGS)
     if when.has("every") or (when.has("delay", "clock") and not is_end):
         raise Stop(sentence.unread(Cause.UNSUPPORTED, verb))
@@ -76,7 +76,10 @@ def skip(sentence: Sentence, verb: str) -> Command:
     jobs = slots.targets(sentence, verb)
     counts = [slots.count(token.text) for token in sentence.find("count")]
     number, said = counts[0] if counts else 1, _times(sentence)
-    if len(counts) > 1 or len(said) > 1:
+    is_bare_number = not sentence.has("skip") and any(
+        token.text.isdigit() for token in sentence.find("count")
+    )
+    if len(counts) > 1 or len(said) > 1 or number == 0 or is_bare_number or times.joined(said).has("length"):
         sentence.doubts.append(Cause.TWO_READINGS)
     if said and said[0].has("every", "gone"):
         raise Stop(sentence.unread(Cause.UNSUPPORTED, verb))

@@ -8,7 +8,7 @@ _CHANGES = {
     "pause": "暂停|停|停掉|停止|停用|停下|停下来|停一停|停停|关掉|关闭|关上|挂起|禁用|搁置|冻结|歇|歇歇"
     "|缓一缓|暂缓|停跑|停发|下线|pause|stop|suspend|disable|halt|freeze|on hold|hold off|hold off on"
     "|turn off|switch off|shut off|shut down|deactivate|on pause|on ice|a break|a rest|缓缓|放一下|停了它"
-    "|停工|关停|停摆|offline|take a break|knock off|needs to be paused|should be paused",
+    "|停工|关停|停摆|offline|take a break|knock off|needs to be paused|should be paused|to sleep|休眠",
     "pause weak": "关|休息|放一放|hold|park|shelve",
     "pause near": "暂定",
     "resume": "恢复|启用|开启|重新开启|重新启用|重新打开|开回来|开起来|开开|解冻|取消暂停|解除暂停|结束暂停"
@@ -16,7 +16,7 @@ _CHANGES = {
     "|reenable|re-enable|reactivate|unfreeze|back on|turn on|switch on|off hold|off pause|on its schedule"
     "|on schedule again|back on schedule|unsuspend|bring back|running again|can run again|可以跑了|可以发了"
     "|可以开了|复工|重开|放开|继续执行|恢复原样|online|back online|start up again|pick back up"
-    "|restart the schedule",
+    "|restart the schedule|别停着|不要停着|别再停着",
     "resume weak": "开|继续|打开|continue|activate|恢复正常",
     "usual": "照常|照旧|照样|正常跑|as usual|as normal|keep running|keep it running|照常发|照常跑|照常运行"
     "|照常执行",
@@ -26,7 +26,7 @@ _CHANGES = {
     "|do a|running|同步|来一份|来个|搞|弄|take a|do the|打一份",
     "run again": "重跑|重新跑|重新运行|重新执行|重发|重新发|rerun|re-run|resend|重启|restart",
     "retry": "重试|再试|再试试|重新试|重来|重做|retry|re-try|try again|try it again|try that again|redo"
-    "|another go|another try|another shot",
+    "|another go|another try|another shot|重新处理|再处理|reprocess",
     "retry weak": "try",
     "skip": "跳过|略过|跳掉|跳|免了|skip|skipping|leave out|sit out|pass on|跳一次|空一次|轮空|omit"
     "|forget about",
@@ -42,7 +42,7 @@ _CHANGES = {
     "edit earlier weak": "早",
     "edit later weak": "晚",
     "remove": "删除|删掉|删|移除|去掉|干掉|清除|删除掉|不要了|不需要了|remove|delete|get rid of|drop|trash"
-    "|erase|scrap|nuke|ditch|删去|清掉|撤掉|废掉|不用了|拿掉|get rid|wipe|destroy|retire",
+    "|erase|scrap|nuke|ditch|删去|清掉|撤掉|废掉|不用了|拿掉|get rid|wipe|destroy|retire|没用了",
     "cancel": "取消|取消掉|cancel|call off|解除|lift",
     "cancel current": "终止|中止|中断|杀掉|杀|掐掉|掐|强制停止|强行停止|强制结束|abort|kill|terminate"
     "|interrupt",
@@ -102,7 +102,8 @@ _TOPICS = {
     "ended": "跑完|完成|成功|完|结束|做完|跑好|结果|ran|finish|finished|done|succeed|succeeded|successful"
     "|successfully|complete|completed|go through|went|sent|result|results|fired",
     "progress": "进度|进展|到哪|到哪儿|到哪一步|还要多久|还得多久|还有多久|还剩|还差|还得等|还要等|百分之"
-    "|处理了多少|跑了多少|progress|how far|far along|how much longer|eta|percent|left|remaining|almost",
+    "|处理了多少|跑了多少|progress|how far|far along|how much longer|eta|percent|left|remaining|almost"
+    "|还要多长时间|还有多长时间|还需要多久|还需多久|how long left",
     "current": "正在|正在跑|正在运行|正在执行|在跑|在运行|在执行|还在|跑着|运行中|当前|current|currently"
     "|in progress|still running|that's running|that is running|现在这次|现在这个",
     "history": "记录|历史|运行记录|执行记录|几次|history|runs|past runs",
@@ -113,7 +114,7 @@ _TOPICS = {
     "|describe|setup",
     "when": "几点|什么时候|啥时候|何时|多久|多长时间|哪天|周几|when|when's|what time|how often|how long|due",
     "paused": "停掉的|暂停的|停了的|停着|暂停中|停用的|关掉的|被暂停|被停|paused|stopped|disabled|suspended"
-    "|muted|被关|关着",
+    "|muted|被关|关着|停的",
     "digest": "汇总|总结|概况|摘要|简报|总览|整体|digest|summary|summarize|summarise|recap|overview"
     "|what happened|rundown|catch me up|what did i miss|should know|need to know|anything new|what's new"
     "|有什么事|有啥事|汇报|brief me",
@@ -126,7 +127,7 @@ _TOPICS = {
     "|what can you do|how do i use|how does this work|manual|instructions|who are you|what do you do"
     "|what can i say|what can i ask|what can i do|教教我|教我|不会用|怎么操作|怎么使用|支持什么"
     "|能帮我做什么|能帮我干什么|how do you work|how does it work|how to use|what are you|examples|guide"
-    "|指南|菜单|menu|能干些什么|能做些什么|会些什么|会干什么|有什么用",
+    "|指南|菜单|menu|能干些什么|能做些什么|会些什么|会干什么|有什么用|会干嘛|会做啥|能干点啥",
     "doctor": "体检|自检|健康检查|检查环境|检查配置|检查安装|doctor|health check|healthcheck|self check"
     "|self-check|checkup|diagnostics|检查一下配置|检查一下环境|检查下配置|检查下环境|check the setup"
     "|check the installation",
@@ -160,7 +161,7 @@ _GRAMMAR = {
     "someday": "改天|回头|过几天|过两天|迟早|晚点|待会|待会儿|等会|等会儿|等下|以后再|将来|later|eventually"
     "|at some point|soon",
     "hearsay": "说|听说|据说|说过|让我|问我|问|以为|提到|said|says|told|asked|heard|mentioned|wants"
-    "|suggested|thought|apparently",
+    "|suggested|thought|apparently|thinks|认为|要求",
     "someone": "他|她|他们|她们|谁|有人|别人|老板|领导|同事|he|she|they|someone|somebody|who|anyone|boss"
     "|i'll|i will|we'll|i'm going to|我来|我去|我会|我自己|let me|你们|人家|大家|各位",
     "past": "已经|已|过|曾经|刚|本来|原来|差点|来着|already|was|were|had|used to|ago|been|deleted|removed"
@@ -192,9 +193,10 @@ _GRAMMAR = {
     "next": "下次|下一次|下一个|下一轮|下回|下一趟|接下来|后面|next|upcoming|next time",
     "this_time": "这次|这一次|本次|这回|这轮|这一轮|this time|this run|this one",
     "awhile": "一会|一会儿|会儿|一阵|一阵子|一段时间|几天|a while|a bit|a few days|等我通知|等通知|另行通知"
-    "|until further notice|期间",
+    "|until further notice|期间|等我消息|等消息|等我说",
     "all": "全部|所有|全都|全|一切|all|everything|every job",
     "each": "都|both",
+    "lasting": "持续|连续|为止|截止",
     "except": "除了|除外|以外|之外|其他|其余|别的|except|but not|other than|apart from|others",
     "it": "它|这个|那个|这条|那条|这|那|it|that|this|them",
     "prefix": "开头|开头的|打头的|starting with|beginning with|that start with|*",
@@ -220,7 +222,7 @@ _GRAMMAR = {
     "|for|at|in|by|just|um|uh|er|erm|hmm|well|oh|like|you|u|up|out|only|needs|need|should|be|do|have|go|let"
     "|about|one|real quick|quickly|actually|also|too|keep the time|same time|时间不变|for me|thing|顺便"
     "|干脆|索性|那啥|那么|然后呢|反正|帮个忙|really|anyway|ahead|exactly|不好意思|抱歉|sorry|那个啥"
-    "|那个什么|到时候|到时",
+    "|那个什么|到时候|到时|一眼",
     # Ordinary words that hold one of the above.
     "unknown": "酒吧|网吧|贴吧|分别|特别|出差|过年|不久",
     "yes": "好|好的|是|是的|对|对的|行|可以|嗯|嗯嗯|确定|确认|没错|没问题|好啊|好呀|同意|要|yes|y|yeah|yep"

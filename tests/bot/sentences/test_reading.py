@@ -219,6 +219,31 @@ def test_a_reminders_text_reaches_the_command_as_typed(text):
     assert args.words == ["添加", check_name(command.job), "明天下午3点", "remind"]
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        "remind me at 9am UTC to call",
+        "remind me every day at 9am except sunday to run",
+        "每天早上9点提醒我开会 持续一周",
+        "@feishu:ou_1 明天9点提醒我开会",
+        "pause backup for 2 hours tomorrow",
+        "change backup to 5am UTC",
+        "暂停备份2",
+        "跳过备份0次",
+        "备份暂停再恢复",
+        "一会暂停备份",
+        "暂停备份的时候",
+        "run backup with crf=20",
+    ],
+)
+def test_a_word_that_may_alter_the_request_is_never_passed_over(text):
+    assert read(text, SCENE).outcome is not Outcome.ACT
+
+
+def test_two_requests_in_one_message_keep_their_own_times():
+    assert said(read("备份改到5点 剪辑改到3点", SCENE)) == "confirm 修改 备份 05:00 ; 修改 剪辑 03:00"
+
+
 def test_a_reminder_knows_whether_it_is_for_the_sender():
     assert read("半小时后提醒我取快递", SCENE).reminds_sender
     assert read("明晚九点提醒我去跑步", SCENE).reminds_sender
