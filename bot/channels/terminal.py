@@ -1,6 +1,6 @@
 """The terminal: draws a Reply as plain text, and is a chat while `serve` has one.
 
-Every quick command draws its reply here, so asyncio is imported only where the service needs it.
+Every quick command draws its reply here, so asyncio and structlog are imported only where they are used.
 """
 
 import os
@@ -71,6 +71,7 @@ class Terminal(Channel):
 
         self._stream, self._on_end = stream, on_end
         self._prompting = False
+        self._unread = False
         self._write_lock = asyncio.Lock()
         self._last_write: asyncio.Future[None] | None = None
 
@@ -104,8 +105,15 @@ class Terminal(Channel):
 
     async def send(self, chat: str, reply: Reply, key: str) -> None:
         prompt = f"\n{PROMPT}" if self._prompting else ""
-        if not await self.write(f"\n{draw(reply, self._stream)}\n{prompt}"):
-            raise Undelivered(make_reason("channel.terminal_unread"))
+        was_unread = self._unread
+        self._unread = not await self.write(f"\n{draw(reply, self._stream)}\n{prompt}")
+        if self._unread:
+            why = make_reason("channel.terminal_unread")
+            if not was_unread:
+                import structlog
+
+                structlog.get_logger().warning("not shown", why=why)
+            raise Undelivered(why)
 
     async def write(self, text: str) -> bool:
         """Print text from a thread, so that a full pipe or Ctrl-S cannot stop the event loop.

@@ -1,4 +1,5 @@
 import asyncio
+import fcntl
 import os
 import subprocess
 import sys
@@ -8,11 +9,12 @@ import pytest
 from bot.channels.base import Undelivered
 from bot.channels.terminal import Terminal
 from bot.reply import Reply
+from tests.world import PROGRAM, free_port, wait_for
 
 MORE_THAN_A_PIPE_HOLDS = 2_000_000
 
 
-async def test_a_pipe_that_nobody_reads_holds_messages_back_and_not_the_loop(monkeypatch):
+async def test_a_pipe_that_nobody_reads_refuses_messages_and_does_not_block_the_loop(monkeypatch):
     monkeypatch.setattr(Terminal, "write_timeout", 0.01)
     reading, writing = os.pipe()
     with open(reading, "rb") as reader, open(writing, "w") as stream:
@@ -36,3 +38,29 @@ def test_a_process_whose_output_is_unread_still_exits_cleanly():
     )
     with subprocess.Popen([sys.executable, "-c", script], stdout=subprocess.PIPE) as process:
         assert process.wait(30) == 0
+
+
+def test_the_service_goes_on_and_stops_while_its_output_is_unread(service):
+    port = free_port()
+    service.declare("")
+    service.url = f"http://127.0.0.1:{port}"
+    with subprocess.Popen(
+        [*PROGRAM, "serve"],
+        env=service.environ(CRONBEAT_PORT=str(port)),
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.DEVNULL,
+    ) as process:
+        try:
+            fcntl.fcntl(process.stdout, fcntl.F_SETPIPE_SZ, 4096)
+            assert process.stdout.readline()  # the greeting, after which nothing is read
+            service.get("/chat", {"text": f"add note manual remind text={'长' * 1900}"})
+            for task in (1, 2, 3):
+                service.get("/chat", {"text": "run note"})
+                assert service.ended(task)["status"] == "succeeded"
+            wait_for(lambda: "Nobody is reading" in str(service.log_lines()))
+            assert "note" in service.get("/chat", {"text": "list"})["text"]
+            process.terminate()
+            assert process.wait(30) == 0
+        finally:
+            process.kill()
