@@ -133,8 +133,8 @@ def test_a_recipe_needs_its_skill_and_parameters():
 
 
 def test_a_stored_recipe_comes_back_whole_but_for_its_secrets():
-    recipe = read().snapshot("cut", {"crf": "18"}, {"no_retry": "2,3"})
-    stored = dump_snapshot(recipe)
+    snapshot = read().snapshot("cut", {"crf": "18"}, {"no_retry": "2,3"})
+    stored = dump_snapshot(snapshot)
     assert "s3cret" not in stored
     assert load_snapshot(stored) == read(FILE.replace("alert_urls", "#")).snapshot(
         "cut", {"crf": 18}, {"no_retry": [2, 3]}
@@ -263,10 +263,10 @@ def test_any_value_anywhere_is_refused_or_can_be_stored(n, value):
     lines = FILE.split("\n")
     lines[n] = f"{lines[n].partition('=')[0]}= {value}{' },' if lines[n].endswith('},') else ''}"
     try:
-        recipe = read("\n".join(lines)).snapshot("cut", {})
+        snapshot = read("\n".join(lines)).snapshot("cut", {})
     except Refusal:
         return
-    assert load_snapshot(dump_snapshot(recipe)).skill == recipe.skill
+    assert load_snapshot(dump_snapshot(snapshot)).skill == snapshot.skill
 
 
 def test_a_skill_s_name_may_be_typed_in_full_width_letters(tmp_path):

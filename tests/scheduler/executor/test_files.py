@@ -125,10 +125,10 @@ def test_a_missing_folder_or_mount_is_a_failure_not_an_empty_list(steps):
 def test_a_scan_that_hangs_is_killed_by_the_heartbeat(steps):
     source = Source(make(steps.home / "in", "a"))
     steps.listing(source)
-    (tools,) = psutil.Process(steps.supervisor.pid).children()
-    tools.send_signal(signal.SIGSTOP)
+    (io_child,) = psutil.Process(steps.supervisor.pid).children()
+    io_child.send_signal(signal.SIGSTOP)
     assert steps.listing(source, options={"heartbeat_timeout": 0.2})[0]["reason"]["code"] == "step.stuck"
-    assert is_dead(tools.pid)
+    assert is_dead(io_child.pid)
     assert listed(steps, source) == ["a"]
 
 
