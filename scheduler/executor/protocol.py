@@ -1,10 +1,16 @@
-"""What a worker and its hosts say to each other."""
+"""What a worker asks of its supervisors, and what they report back.
 
-from typing import Any, Literal, NotRequired, TypedDict
+Messages are plain dictionaries, which cross a pipe fastest. Times are seconds since the epoch, text is
+already masked, and a key that would be empty is left out.
+"""
+
+from typing import Literal, NotRequired, TypedDict
+
+from scheduler.reasons import Reason
 
 
 class TaskContext(TypedDict):
-    """What all attempts of one stage of a task share, beside the recipe."""
+    """What all attempts of one stage of a task share, beside its snapshot."""
 
     job: str
     task: str  # T42
@@ -16,13 +22,13 @@ class TaskContext(TypedDict):
 
 
 class AttemptRequest(TypedDict):
-    """One attempt."""
+    """What a supervisor needs for one attempt, beside the spec of its stage."""
 
     item: str  # empty where there is no source, and in before, source and after
     batch: int
     attempt: int
     key: str
-    out: NotRequired[str]  # a staging folder for the host to make, and to remove unless the attempt succeeds
+    out: NotRequired[str]  # a staging folder to make, and to remove unless the attempt succeeds
     spool: NotRequired[str]  # source: the file to list the items in, one JSON `[item, stamp]` a line
     fingerprint: NotRequired[list[str]]  # report one first. `[stamp, SHA-256]` if known, else empty
     degraded: NotRequired[bool]  # skip optional steps
@@ -30,44 +36,95 @@ class AttemptRequest(TypedDict):
     start_at: NotRequired[float]  # get ready now, and start the first step at this time
 
 
-class Report(TypedDict):
-    """From a host. Times are seconds since the epoch. Text is already masked.
+class FingerprintReport(TypedDict):
+    """The item's content has been read. The supervisor now waits for `proceed` or `stop`."""
 
-    fingerprint   `stamp` (empty if the item is no file), `sha256`; the host waits for `proceed` or `stop`
-    beat          every second of a running attempt: `heartbeat`, and `progress` and `output` when changed
-    say           `text`
-    overtime      the timeout has passed, and the attempt is given more time
-    stuck         silent for too long: `heartbeat`. The tree is being killed, and `end` follows
-    end           nothing of the attempt is alive. `outcome` is
-                    done      with `files` (under `out`, relative, synced), `degraded`, `stdout`, `mounts`
-                    failed    with `reason`, and `status` (exit or HTTP) or `final` (a retry cannot help)
-                    gone      the item's file vanished before the first step
-                    stopped   on request
-                    lost      the lease ran out, or the host died or froze
-                    unpublished  from the worker: the staged files vanished before they were published
-                  Any outcome may have `output` and `heartbeat`. Keys that would be empty are left out
+    kind: Literal["fingerprint"]
+    stamp: str  # empty if the item is no file
+    sha256: str
+
+
+class HeartbeatReport(TypedDict):
+    """Sent every second while an attempt runs, to show that its supervisor is alive."""
+
+    kind: Literal["beat"]
+    heartbeat: float  # when the step last showed activity
+    progress: NotRequired[str]  # these two only when they have changed
+    output: NotRequired[str]
+
+
+class SayReport(TypedDict):
+    """A `say` step has a text to post."""
+
+    kind: Literal["say"]
+    text: str
+
+
+class OvertimeReport(TypedDict):
+    """The timeout has passed while the attempt was busy, and it is given more time."""
+
+    kind: Literal["overtime"]
+
+
+class StuckReport(TypedDict):
+    """The attempt was silent for too long. Its processes are being killed, and its last report follows."""
+
+    kind: Literal["stuck"]
+    heartbeat: float
+
+
+class ItemChangedReport(TypedDict):
+    """The item's file had other content after its steps than before them."""
+
+    kind: Literal["item_changed"]
+
+
+class _End(TypedDict):
+    """What every last report has. By then no process of the attempt is alive."""
+
+    kind: Literal["end"]
+    heartbeat: NotRequired[float]
+    output: NotRequired[str]  # both streams of all steps, capped, with the head and the tail kept
+
+
+class DoneReport(_End):
+    """Every step that was not optional succeeded."""
+
+    outcome: Literal["done"]
+    stdout: NotRequired[str]  # the standard output alone, capped
+    files: NotRequired[list[str]]  # under `out`, relative to it, and synced to disk
+    degraded: NotRequired[bool]  # an optional step was skipped
+    mounts: NotRequired[dict[str, str]]  # source or output folder, to the mount point that it is on
+
+
+class FailedReport(_End):
+    """The attempt failed."""
+
+    outcome: Literal["failed"]
+    reason: Reason
+    status: NotRequired[int]  # an exit or HTTP status, for the option `no_retry`
+    final: NotRequired[bool]  # a retry cannot help
+
+
+class InterruptedReport(_End):
+    """The attempt ended with no result.
+
+    gone          the item's file vanished before the first step
+    stopped       the worker asked for that
+    lost          the lease ran out, or the supervisor died or froze
+    unpublished   made by the worker: the staged files vanished before they were published
     """
 
-    kind: Literal["fingerprint", "beat", "say", "overtime", "stuck", "end"]
-    outcome: NotRequired[Literal["done", "failed", "gone", "stopped", "lost", "unpublished"]]
-    stamp: NotRequired[str]
-    sha256: NotRequired[str]
-    heartbeat: NotRequired[float]
-    progress: NotRequired[str]
-    text: NotRequired[str]
-    output: NotRequired[str]  # both streams of all steps, capped, head and tail kept
-    stdout: NotRequired[str]  # the standard output alone, capped
-    files: NotRequired[list[str]]
-    degraded: NotRequired[bool]  # an optional step was skipped
-    mounts: NotRequired[dict[str, str]]
-    reason: NotRequired[dict[str, Any]]  # a Reason; its code is the kind of cause
-    status: NotRequired[int]
-    final: NotRequired[bool]
+    outcome: Literal["gone", "stopped", "lost", "unpublished"]
 
 
-DoneReport = Report
-FailedReport = Report
-InterruptedReport = Report
-EndReport = Report
-FingerprintReport = Report
-HeartbeatReport = Report
+EndReport = DoneReport | FailedReport | InterruptedReport
+Report = (
+    FingerprintReport
+    | HeartbeatReport
+    | SayReport
+    | OvertimeReport
+    | StuckReport
+    | ItemChangedReport
+    | EndReport
+)

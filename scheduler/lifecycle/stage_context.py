@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from zoneinfo import ZoneInfo
 
@@ -25,6 +25,7 @@ class StageContext:
     stage: Stage
     snapshot: TaskSnapshot
     skill_digest: str
+    warned_of: set[str] = field(default_factory=set)  # so that a batch gives each warning once
 
     @classmethod
     def of(cls, task: Task, job: Job) -> "StageContext":

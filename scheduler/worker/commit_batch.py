@@ -145,6 +145,16 @@ class CommitBatch:
                 "reason.overtime", timeout=options.timeout, overtime=options.overtime, item=claim.value
             )
             outbox.post(Notice(why), now, context.job.id, claim.task_id)
+        elif report["kind"] == "item_changed" and options.notify != "never":
+            self._warn_of_changed_item(attempt)
+
+    def _warn_of_changed_item(self, attempt: RunningAttempt) -> None:
+        """Tell the job's chats that an item was rewritten and will be processed again, once for a batch."""
+        context = attempt.context
+        if context.snapshot.options.dedupe and "item_changed" not in context.warned_of:
+            why = make_reason("step.item_changed", item=attempt.claim.value)
+            outbox.post(Notice(why), self.now, context.job.id, attempt.claim.task_id)
+            context.warned_of.add("item_changed")
 
     def _store_end(self, attempt: RunningAttempt, report: EndReport) -> None:
         context, claim, now = attempt.context, attempt.claim, self.now

@@ -8,8 +8,10 @@ from functools import partial
 from itertools import islice
 from pathlib import Path
 
-from scheduler.executor.io_child.sources import fingerprint
+from scheduler.executor.fingerprint import fingerprint
+from scheduler.executor.item_secrets import reveal
 from scheduler.executor.protocol import EndReport, InterruptedReport
+from scheduler.executor.spec import ExecutionSpec
 from scheduler.worker.attempt import ListingCounts, RunningAttempt
 from scheduler.worker.background import ThreadDatabase, failure
 from storage import fingerprints, items
@@ -23,11 +25,11 @@ class _Stopped(Exception):
     """The attempt was stopped, or lost its claim."""
 
 
-def store(attempt: RunningAttempt, report: EndReport, db: ThreadDatabase) -> EndReport:
+def store(attempt: RunningAttempt, spec: ExecutionSpec, report: EndReport, db: ThreadDatabase) -> EndReport:
     """Store the items that a source has written to its spool file, and return the attempt's last report."""
     try:
         if report["outcome"] == "done":
-            attempt.listing = _Listing(attempt, db).store_all()
+            attempt.listing = _Listing(attempt, spec, db).store_all()
     except _Stopped:
         return InterruptedReport(kind="end", outcome="stopped")
     except (OSError, ValueError) as error:
@@ -38,7 +40,8 @@ def store(attempt: RunningAttempt, report: EndReport, db: ThreadDatabase) -> End
 
 
 class _Listing:
-    def __init__(self, attempt: RunningAttempt, db: ThreadDatabase) -> None:
+    def __init__(self, attempt: RunningAttempt, spec: ExecutionSpec, db: ThreadDatabase) -> None:
+        self._item_secrets = spec["item_secrets"]
         self._attempt, self._db = attempt, db
         self._context, self._options = attempt.context, attempt.context.snapshot.options
         self._stored = self._processed = self._set_aside = 0
@@ -105,7 +108,8 @@ class _Listing:
         if item.fingerprint:
             return item
         with suppress(OSError):  # its attempt will say what is wrong
-            stamp, sha = fingerprint(item.value, self._context.snapshot.skill.cwd, self._note_progress)
+            value = reveal(item.value, self._item_secrets)  # what its attempt will hash
+            stamp, sha = fingerprint(value, self._context.snapshot.skill.cwd, self._note_progress)
             if stamp:
                 self._db.write(partial(fingerprints.remember_file, item.value, stamp, sha))
             return NewItem(item.value, stamp or None, sha)

@@ -156,7 +156,8 @@ class SupervisorPool:
     def _continue_in_background(self, attempt: RunningAttempt, report: EndReport) -> bool:
         """Hand a listing or staged files to a thread, whose report then ends the attempt."""
         if "spool" in attempt.request:
-            self._background.submit(attempt, partial(listing.store, attempt, report))
+            spec = self._specs[attempt.context]
+            self._background.submit(attempt, partial(listing.store, attempt, spec, report))
         elif report["outcome"] == "done" and "files" in report:
             self._background.submit(attempt, partial(publishing.publish, attempt, report))
         else:

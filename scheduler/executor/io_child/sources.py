@@ -9,10 +9,8 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from scheduler.executor.failure import Failed
-from scheduler.executor.fingerprint import fingerprint as fingerprint
-from scheduler.executor.fingerprint import stamp_from, stamp_of
+from scheduler.executor.fingerprint import fingerprint, stamp_from, stamp_of
 from scheduler.executor.globs import Glob, output_within, within
-from scheduler.executor.globs import matches as matches
 from scheduler.executor.io_child.folders import open_source
 from scheduler.executor.spool import Spool
 

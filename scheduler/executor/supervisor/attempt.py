@@ -10,7 +10,7 @@ from scheduler.executor import boot
 from scheduler.executor.boot import MARKER
 from scheduler.executor.failure import Failed
 from scheduler.executor.output import OutputCapture, encode
-from scheduler.executor.protocol import AttemptRequest
+from scheduler.executor.protocol import AttemptRequest, Report
 from scheduler.executor.spec import ExecutionSpec, StepSpec, out_for, values_for
 from scheduler.executor.supervisor.children import MAX_WARM_CHILDREN, Child, Children
 from scheduler.executor.supervisor.scratch import Scratch
@@ -41,6 +41,10 @@ class AttemptContext:
         self.payload = ""  # the path of the file that holds it
         self.stamp = self.sha256 = ""  # the item's fingerprint, if one was taken
         self.stdout = ""  # the previous step's
+
+    def report(self, report: Report) -> None:
+        """Send a report to the worker."""
+        self.worker.send(report)
 
     def values(self) -> dict[str, str]:
         """Return the value of every placeholder for the next step."""

@@ -9,7 +9,7 @@ from functools import partial
 from scheduler.executor.failure import Failed
 from scheduler.executor.item_secrets import SecretHider, refuse_markers, reveal
 from scheduler.executor.output import decode, mask
-from scheduler.executor.protocol import Report
+from scheduler.executor.protocol import DoneReport, EndReport, FailedReport, InterruptedReport
 from scheduler.executor.spec import StepSpec
 from scheduler.executor.spool import Spool
 from scheduler.executor.supervisor.attempt import AttemptContext
@@ -26,26 +26,17 @@ STEP_FUNCTIONS: dict[str, Callable[[AttemptContext, StepSpec], None]] = {
 _SYNC_TIMEOUT = 60  # a sync shows no activity, however well it is going
 
 
-def run_attempt(attempt: AttemptContext) -> Report:
+def run_attempt(attempt: AttemptContext) -> EndReport:
     """Run an attempt, and return its last report. By then none of its processes is alive."""
-    end: Report = {"kind": "end", "outcome": "done"}
+    end: EndReport
     try:
-        _run(attempt, end)
+        end = _run(attempt)
     except Stopped:
         attempt.watchdog.kill_tree(0)
-        end = {"kind": "end", "outcome": attempt.worker.stop_outcome or "stopped"}
+        end = InterruptedReport(kind="end", outcome=attempt.worker.stop_outcome or "stopped")
     except Failed as failure:
         attempt.watchdog.kill_tree(0)
-        reason = failure.reason | {"tail": attempt.output.tail()}
-        if "\ufffd" in reason["tail"]:
-            attempt.output.note("some output is not valid text: set the option output_encoding, such as gbk")
-        if reason["code"] == "step.unmounted":
-            reason["job"] = attempt.spec["job"]
-        end = {"kind": "end", "outcome": "failed", "reason": mask(reason, attempt.spec["secrets"])}
-        if "status" in reason:
-            end["status"] = failure.reason["status"]
-        if failure.final:
-            end["final"] = True
+        end = _failed_report(attempt, failure)
     output = attempt.output
     output.end_step()
     end["heartbeat"] = attempt.watchdog.heartbeat
@@ -61,8 +52,24 @@ def run_attempt(attempt: AttemptContext) -> Report:
     return end
 
 
-def _run(attempt: AttemptContext, end: Report) -> None:
-    """Prepare the attempt and run its steps, adding their results to the report `end`."""
+def _failed_report(attempt: AttemptContext, failure: Failed) -> FailedReport:
+    """Return the report of a failure, with the last lines of the step's output in its reason."""
+    reason = failure.reason | {"tail": attempt.output.tail()}
+    if "\ufffd" in reason["tail"]:
+        attempt.output.note("some output is not valid text: set the option output_encoding, such as gbk")
+    if reason["code"] == "step.unmounted":
+        reason["job"] = attempt.spec["job"]
+    end = FailedReport(kind="end", outcome="failed", reason=mask(reason, attempt.spec["secrets"]))
+    if "status" in reason:
+        end["status"] = failure.reason["status"]
+    if failure.final:
+        end["final"] = True
+    return end
+
+
+def _run(attempt: AttemptContext) -> DoneReport | InterruptedReport:
+    """Prepare the attempt and run its steps. Raises `Failed` or `Stopped` if they do not all succeed."""
+    end: DoneReport = {"kind": "end", "outcome": "done"}
     spec, request, watchdog = attempt.spec, attempt.request, attempt.watchdog
     watchdog.raise_if_stopped()
     if spec["problem"]:
@@ -73,8 +80,7 @@ def _run(attempt: AttemptContext, end: Report) -> None:
         attempt.output.note(attempt.children.tree.warning)
     attempt.scratch.reset_beats()
     if not _prepare(attempt, end):
-        end["outcome"] = "gone"
-        return
+        return InterruptedReport(kind="end", outcome="gone")
     if spec["payload"] is not None:
         attempt.payload = attempt.scratch.write("payload", spec["payload"])
     if "start_at" in request:
@@ -83,7 +89,7 @@ def _run(attempt: AttemptContext, end: Report) -> None:
     watchdog.start_timeout()
     if spec["stage"] == "source":
         _list_items(attempt)
-        return
+        return end
     for step in spec["steps"]:
         if not step["optional"]:
             _perform(attempt, step, STEP_FUNCTIONS[step["kind"]])
@@ -95,13 +101,15 @@ def _run(attempt: AttemptContext, end: Report) -> None:
             _perform_optional(attempt, step)
     if _item_was_rewritten(attempt):
         attempt.output.note("the item's file changed while its steps ran, so it will count as new content")
+        attempt.report({"kind": "item_changed"})
     if attempt.staged:
         end["files"] = attempt.file_operation("sync", attempt.out, heartbeat_timeout=_SYNC_TIMEOUT)
         if not end["files"]:
             raise Failed("step.empty_output")
+    return end
 
 
-def _prepare(attempt: AttemptContext, end: Report) -> bool:
+def _prepare(attempt: AttemptContext, end: DoneReport) -> bool:
     """Fingerprint the item and open the folders. Return False if the item's file has vanished.
 
     After reporting a fingerprint it waits for the worker, which may know the content and stop the attempt.
@@ -117,7 +125,7 @@ def _prepare(attempt: AttemptContext, end: Report) -> bool:
             return False
         if known is not None:
             attempt.stamp, attempt.sha256 = found
-            attempt.worker.send({"kind": "fingerprint", "stamp": found[0], "sha256": found[1]})
+            attempt.report({"kind": "fingerprint", "stamp": found[0], "sha256": found[1]})
             while not attempt.worker.proceed:
                 attempt.watchdog.wait()
     if stage == "source" and spec["folder"]:

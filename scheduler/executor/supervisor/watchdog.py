@@ -9,7 +9,7 @@ from time import monotonic
 
 from scheduler.executor.failure import Failed
 from scheduler.executor.output import OutputCapture
-from scheduler.executor.protocol import Report
+from scheduler.executor.protocol import HeartbeatReport, OvertimeReport, StuckReport
 from scheduler.executor.spec import ExecutionSpec
 from scheduler.executor.supervisor.children import Child, Children
 from scheduler.executor.supervisor.scratch import Scratch
@@ -194,10 +194,10 @@ class Watchdog:
     def _check(self, now: float) -> None:
         """Do the periodic check: look for activity, report a beat to the worker, and enforce the timeouts."""
         self._discount_pause(self._check_at, now)
-        beat: Report = {"kind": "beat"}
+        beat = HeartbeatReport(kind="beat", heartbeat=self.heartbeat)
         if not self.ending:
             self._detect_activity(beat)
-        beat["heartbeat"] = self.heartbeat
+            beat["heartbeat"] = self.heartbeat
         if not self._worker.unsent:  # beats for a frozen worker must not pile up
             if self._output.changed:
                 beat["output"], self._output.changed = self._output.text(), False
@@ -208,7 +208,7 @@ class Watchdog:
             self._enforce_timeouts(now)
             self._check_at = min(self._check_at, self.timeout_at)
 
-    def _detect_activity(self, beat: Report) -> None:
+    def _detect_activity(self, beat: HeartbeatReport) -> None:
         """Record a heartbeat if the step showed what its heartbeat mode asks for.
 
         New progress is added to the report `beat`.
@@ -237,7 +237,7 @@ class Watchdog:
         spec = self._spec
         if now - self._alive_at >= self.heartbeat_timeout:
             if not self.optional:
-                self._worker.send({"kind": "stuck", "heartbeat": self.heartbeat})
+                self._worker.send(StuckReport(kind="stuck", heartbeat=self.heartbeat))
             code = "step.no_beat" if self.mode == "explicit" else "step.stuck"
             raise Failed(code, step=self.label, seconds=self.heartbeat_timeout)
         if now >= self.timeout_at:
@@ -249,4 +249,4 @@ class Watchdog:
                 raise Failed("step.timeout", step=self.label, seconds=seconds)
             self._in_overtime = True
             self.timeout_at += spec["overtime"]
-            self._worker.send({"kind": "overtime"})
+            self._worker.send(OvertimeReport(kind="overtime"))

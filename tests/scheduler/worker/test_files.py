@@ -182,3 +182,25 @@ def test_a_broken_file_does_not_use_up_the_limit_for_ever(rig):
     for _ in range(4):
         rig.run(job)
     assert rig.lines() == ["1.in", "2.in", "3.in", "1.in"]
+
+
+def test_steps_that_rewrite_their_items_give_one_notice(rig):
+    source = 'source = { dir = "inbox", settle = "0" }'
+    job = rig.job(f"""{source}\nsteps = [{{ run = 'echo pass >> "$CRONBEAT_ITEM"' }}]""")
+    rig.receive({"a": "1", "b": "2", "c": "3"})
+    assert rig.run(job).done == 3
+    [notice] = outbox("notice")
+    assert notice.data["reason"]["code"] == "step.item_changed"
+
+
+def test_limit_moves_on_through_items_that_hold_a_secret(rig):
+    rig.work(environ={"SHOP": "s3cret"})
+    skill = """
+        env = { KEY = "${SHOP}" }
+        source = { command = 'echo "a?$KEY"; echo "b?$KEY"' }
+        steps = [{ run = 'echo "$CRONBEAT_ITEM" >> trace' }]
+    """
+    job = rig.job(skill, dedupe=True, limit=1)
+    stored = [item.value for _ in range(2) for item in items_of(rig.run(job))]
+    assert stored == ["a?***{SHOP}", "b?***{SHOP}"]
+    assert rig.lines() == ["a?s3cret", "b?s3cret"]

@@ -7,4 +7,4 @@ from scheduler.executor.supervisor.attempt import AttemptContext
 def perform(attempt: AttemptContext, step: StepSpec) -> None:
     """Hand the step's text to the worker, which posts it."""
     if text := say_text(step, attempt.values(), attempt.spec["secrets"]):
-        attempt.worker.send({"kind": "say", "text": text})
+        attempt.report({"kind": "say", "text": text})
