@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from bot.alerts import digest
+from bot.links import task_url
 from bot.locales import Translator, printable
 from bot.reply import Button, Reply, Section, Tone, cut
 from bot.settings import Settings
-from bot.web.links import task_url
 from scheduler.config import Catalog
 from scheduler.definitions import options_of
 from scheduler.log import log_bug

@@ -134,7 +134,7 @@ async def _service(settings: Settings, terminal: Terminal, console: str) -> Asyn
 
 
 async def _greet(runtime: "Runtime", terminal: Terminal, *, chatting: bool) -> None:
-    from bot.web.links import base_url
+    from bot.links import base_url
 
     settings, tr = runtime.settings, runtime.tr()
     lines = [tr("service.started", home=str(settings.home), at=tr.now, url=base_url(settings))]

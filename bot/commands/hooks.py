@@ -2,17 +2,17 @@
 
 from typing import Any
 
-from bot import views
+from bot import links, views
 from bot.commands.context import Context
 from bot.commands.editing import add_job
 from bot.commands.parser import Args, bare, phrase
 from bot.commands.registry import command
 from bot.reply import Reply, Section
-from bot.web import links
 from scheduler.config import MONITOR
 from scheduler.jobs import next_run, schedule_of
 from scheduler.reasons import Refusal
-from storage import jobs, people
+from storage import jobs, logins, people
+from storage.logins import LoginKind
 from storage.models import Job
 
 _ROTATE = ("rotate", "轮换", "更换", "重置")
@@ -54,16 +54,14 @@ def watch(ctx: Context, args: Args) -> Reply:
 
 @command("login", "登录", who="admin", writes=True, help="hook.help_login")
 def login(ctx: Context, args: Args) -> Reply:
-    from bot.web import passes
-
     ctx.arguments(args, 0, 0)
     _require_privacy(ctx)
     if not ctx.settings.api_token:
         raise Refusal("hook.never_served")
-    person = ctx.sender if ctx.sender in people.admins(ctx.settings.admins) else ""
-    holder = {"token": passes.digest(ctx.settings.api_token), "person": person}
-    url = f"{links.base_url(ctx.settings)}/login?code={passes.issue('login', ctx.now, holder)}"
-    title = ctx.tr("hook.login", life=passes.LIFE["login"])
+    person = ctx.sender if ctx.sender in people.admins(ctx.settings.admins) else None
+    code = logins.issue(LoginKind.LINK, logins.digest(ctx.settings.api_token), person, ctx.now)
+    url = f"{links.base_url(ctx.settings)}/login?code={code}"
+    title = ctx.tr("hook.login", life=logins.LIFETIME[LoginKind.LINK])
     return ctx.reply(title, url, _local_only(ctx), data={"url": url})
 
 

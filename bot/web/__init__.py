@@ -1,1 +1,1 @@
-"""The HTTP door: webhooks, pings, the API and the dashboard. Only `links` is light enough for any command."""
+"""The HTTP server: webhooks, pings, the API and the dashboard."""

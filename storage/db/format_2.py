@@ -29,6 +29,7 @@ def move_data() -> None:
     _move_dependencies()
     _spell_out_states()
     _note_publishing_items()
+    _move_logins()
 
 
 def _move_dependencies() -> None:
@@ -62,3 +63,14 @@ def _note_publishing_items() -> None:
     for item_id, publish in execute("SELECT id, publish FROM item WHERE publish IS NOT NULL").fetchall():
         for path in json.loads(publish)["moves"].values():
             execute("UPDATE output SET item_id = ? WHERE path = ?", (item_id, encode(path)))
+
+
+def _move_logins() -> None:
+    """Login links and sessions were values with the key `pass.KIND.DIGEST`."""
+    insert = "INSERT INTO login (code_digest, kind, token_digest, person, expires_at) VALUES (?, ?, ?, ?, ?)"
+    for key, text in execute("SELECT key, value FROM fact WHERE key LIKE ?", ("pass.%",)).fetchall():
+        _, kind, code_digest = key.split(".")
+        value = json.loads(text)
+        holder = value["holder"]
+        execute(insert, (code_digest, kind, holder["token"], holder["person"] or None, value["until"]))
+        execute("DELETE FROM fact WHERE key = ?", (key,))

@@ -3,7 +3,7 @@
 import time
 from pathlib import Path
 
-from storage import key_values, models, outbox, people  # noqa: F401 - importing them defines the tables
+from storage import key_values, logins, models, outbox, people  # noqa: F401 - importing them defines the tables
 from storage.db import database, format_2
 from storage.db.errors import Unusable
 from storage.db.signals import TOPICS

@@ -9,16 +9,18 @@ from urllib.parse import quote
 
 from aiohttp import web
 
-from bot import commands
+from bot import commands, links
 from bot.commands.parser import from_text
 from bot.reply import Reply
-from bot.web import door, links, passes
+from bot.web import door
 from bot.web.dashboard import pages, visitors
 from bot.web.dashboard.drawing import CHOICES, FOLDER, HEADERS, draw, root_of, translator_of
 from bot.web.dashboard.visitors import COOKIE, Visitor
 from bot.web.door import RUNTIME, Denied
 from scheduler.config import check_name
 from scheduler.reasons import Reason, Refusal
+from storage import logins
+from storage.logins import LoginKind
 
 routes = web.RouteTableDef()
 
@@ -87,7 +89,12 @@ async def log_in(request: web.Request) -> web.Response:
     response = _go(request, to)
     secure = request.secure or request.headers.get("X-Forwarded-Proto") == "https"
     response.set_cookie(
-        COOKIE, session, max_age=passes.LIFE["session"], httponly=True, samesite="Lax", secure=secure
+        COOKIE,
+        session,
+        max_age=logins.LIFETIME[LoginKind.SESSION],
+        httponly=True,
+        samesite="Lax",
+        secure=secure,
     )
     return response
 
@@ -95,8 +102,8 @@ async def log_in(request: web.Request) -> web.Response:
 @routes.post("/logout")
 async def log_out(request: web.Request) -> web.Response:
     if await visitors.visitor_of(request):
-        await visitors.acting(request)
-        await request.app[RUNTIME].store.write(lambda: passes.revoke("session", request.cookies[COOKIE]))
+        await visitors.checked_form(request)
+        await request.app[RUNTIME].store.write(lambda: logins.revoke(request.cookies[COOKIE]))
     return _go(request, "login")
 
 
@@ -112,13 +119,13 @@ async def prefer(request: web.Request) -> web.Response:
 
 @routes.post("/do")
 async def do(request: web.Request) -> web.Response:
-    visitor, form = await visitors.acting(request)
+    visitor, form = await visitors.checked_form(request)
     return await _show(request, visitor, await _perform(request, visitor, *_argv(form.get("command", ""))))
 
 
 @routes.post("/explain")
 async def explain(request: web.Request) -> web.Response:
-    visitor, form = await visitors.acting(request)
+    visitor, form = await visitors.checked_form(request)
     reply = await _perform(request, visitor, "explain", form.get("schedule", ""), "count=3", *_zone(form))
     return await _show(
         request, visitor, replace(reply, sections=[replace(each, buttons=()) for each in reply.sections])
@@ -127,7 +134,7 @@ async def explain(request: web.Request) -> web.Response:
 
 @routes.post("/add")
 async def add(request: web.Request) -> web.Response:
-    visitor, form = await visitors.acting(request)
+    visitor, form = await visitors.checked_form(request)
     name, schedule, skill, options = (
         form.get(key, "").strip() for key in ("name", "schedule", "skill", "options")
     )

@@ -1,7 +1,6 @@
-"""Who is looking: logging in and out, and the proof that a request came from one of our own pages."""
+"""Who is looking at the dashboard: sessions, and the proof that a request came from one of our own pages."""
 
 from dataclasses import dataclass
-from typing import Any
 from urllib.parse import parse_qsl
 
 from aiohttp import web
@@ -9,11 +8,15 @@ from aiohttp import web
 from bot.commands import Caller
 from bot.locales import Lang
 from bot.runtime import Runtime
-from bot.web import door, passes
+from bot.web import door
 from bot.web.door import RUNTIME, Denied
-from storage import people
+from storage import logins, people
+from storage.logins import Login, LoginKind
 
 COOKIE = "cronbeat_session"
+_TOKEN_SENDER = "web:token"
+_MAX_FORM_BYTES = 1 << 18
+_MAX_FORM_FIELDS = 1000
 
 
 @dataclass(frozen=True)
@@ -31,37 +34,49 @@ class Visitor:
 
 
 async def visitor_of(request: web.Request) -> Visitor | None:
+    """Return who sent the request, by its token or else by its session cookie."""
     runtime = request.app[RUNTIME]
     if role := door.role_of(runtime, door.token_of(request)):
-        return Visitor("web:token", role)
-    if not (code := request.cookies.get(COOKIE)):
+        return Visitor(_TOKEN_SENDER, role)
+    code = request.cookies.get(COOKIE)
+    if not code:
         return None
-    return await runtime.store.read(
-        lambda: _admit(runtime, passes.holder_of("session", code, runtime.now()), code)
-    )
+
+    def from_session() -> Visitor | None:
+        session = logins.find(LoginKind.SESSION, code, runtime.now())
+        if session and (role := _current_role(runtime, session)):
+            return Visitor(session.person or _TOKEN_SENDER, role, logins.digest(f"csrf {code}"))
+        return None
+
+    return await runtime.store.read(from_session)
 
 
-def _admit(runtime: Runtime, holder: dict[str, Any] | None, code: str) -> Visitor | None:
-    """A session lasts only as long as what it was opened with: that token, and that person as an admin."""
+def _current_role(runtime: Runtime, login: Login) -> door.Role | None:
+    """Return the role that a login gives: none once its token has changed, or its person is no admin."""
     settings = runtime.settings
-    if not holder or (holder["person"] and holder["person"] not in people.admins(settings.admins)):
+    if login.person and login.person not in people.admins(settings.admins):
         return None
     for token in (settings.api_token, settings.read_token):
-        if holder["token"] == passes.digest(token) and (role := door.role_of(runtime, token)):
-            return Visitor(holder["person"] or "web:token", role, passes.digest(f"csrf {code}"))
+        if login.token_digest == logins.digest(token):
+            return door.role_of(runtime, token)
     return None
 
 
 async def form_of(request: web.Request) -> dict[str, str]:
+    """Return the fields of a posted form. Refuses one that the browser says came from another site."""
     if request.headers.get("Sec-Fetch-Site", "same-origin") not in ("same-origin", "none"):
         raise Denied(403, "web.forged")
-    body = await door.body_of(request, 1 << 18)
-    return dict(parse_qsl(body.decode(errors="replace")))
+    body = await door.body_of(request, _MAX_FORM_BYTES)
+    try:
+        return dict(parse_qsl(body.decode(errors="replace"), max_num_fields=_MAX_FORM_FIELDS))
+    except ValueError:
+        raise Denied(400, "http.unreadable") from None
 
 
-async def acting(request: web.Request) -> tuple[Visitor, dict[str, str]]:
-    """For a request that may change something."""
-    if not (visitor := await visitor_of(request)):
+async def checked_form(request: web.Request) -> tuple[Visitor, dict[str, str]]:
+    """Return the visitor and the form of a request that may change something, if its CSRF token is right."""
+    visitor = await visitor_of(request)
+    if not visitor:
         raise door.unauthorized()
     form = await form_of(request)
     if not door.same(form.get("csrf", ""), visitor.csrf):
@@ -70,18 +85,24 @@ async def acting(request: web.Request) -> tuple[Visitor, dict[str, str]]:
 
 
 async def open_session(runtime: Runtime, token: str, link_code: str) -> str | None:
-    """The new session's code, if the token or the link is good. The link is then spent."""
+    """Open a session if the token or the login link is good, and return its code. The link is then spent."""
     now = runtime.now()
 
+    def from_token() -> str:
+        return logins.issue(LoginKind.SESSION, logins.digest(token), None, now)
+
     def from_link() -> str | None:
-        holder = passes.holder_of("login", link_code, now)
-        passes.revoke("login", link_code)
-        return passes.issue("session", now, holder) if holder and _admit(runtime, holder, "") else None
+        link = logins.find(LoginKind.LINK, link_code, now)
+        if not link:
+            return None
+        logins.revoke(link_code)
+        if not _current_role(runtime, link):
+            return None
+        return logins.issue(LoginKind.SESSION, link.token_digest, link.person, now)
 
     if door.role_of(runtime, token):
-        holder = {"token": passes.digest(token), "person": ""}
-        return await runtime.store.write(lambda: passes.issue("session", now, holder))
+        return await runtime.store.write(from_token)
     # Read first, so that a stranger's guesses never take the writer's time.
-    if await runtime.store.read(lambda: passes.holder_of("login", link_code, now)):
+    if await runtime.store.read(lambda: logins.find(LoginKind.LINK, link_code, now)):
         return await runtime.store.write(from_link)
     return None

@@ -2,8 +2,8 @@ import re
 import time
 from html.parser import HTMLParser
 
+from bot import links
 from bot.channels.base import Incoming
-from bot.web import links
 from storage import jobs, people
 from storage.db.errors import Unavailable
 from tests.bot.web.rig import READ_TOKEN, alerted, csrf_of, log_in

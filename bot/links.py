@@ -1,20 +1,28 @@
-"""Addresses of our own pages, for messages."""
+"""The addresses of our own pages, for use in messages."""
 
 import hmac
 
 from bot.settings import Settings
 
 TASK_LINK_LIFE = 7 * 86400
+_LOOPBACK_FOR_WILDCARD = {"0.0.0.0": "127.0.0.1", "::": "::1"}
 
 
 def base_url(settings: Settings) -> str:
-    """Without a public URL, one that works on this machine."""
-    host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(settings.host, settings.host)
-    return settings.public_url or f"http://{f'[{host}]' if ':' in host else host}:{settings.port}"
+    """Return the service's public URL, or else one that works on this machine."""
+    if settings.public_url:
+        return settings.public_url
+    host = _LOOPBACK_FOR_WILDCARD.get(settings.host, settings.host)
+    if ":" in host:
+        host = f"[{host}]"
+    return f"http://{host}:{settings.port}"
 
 
 def task_url(settings: Settings, task_id: int, now: float) -> str | None:
-    """Shows one task, without its output, to whoever has the link. A new API token ends all such links."""
+    """Return a signed link that shows one task, without its output, or None if there is no public URL.
+
+    It is signed with the API token, so a new token ends all such links.
+    """
     if not (settings.public_url and settings.api_token):
         return None
     until = str(int(now + TASK_LINK_LIFE))
@@ -22,6 +30,7 @@ def task_url(settings: Settings, task_id: int, now: float) -> str | None:
 
 
 def opens_task(settings: Settings, task_id: int, key: str, now: float) -> bool:
+    """Tell whether `key` is from a link that `task_url` made for this task, and has not expired."""
     until, _, signature = key.partition("-")
     if not (settings.api_token and key.isascii()):
         return False
