@@ -26,7 +26,7 @@ def builtins(home: Path) -> dict[str, Skill]:
     skill = partial(Skill, cwd=str(home), builtin=True)
     skills = (
         skill("remind", params={"text": None}, steps=(Step("say", "{text}"),)),
-        skill("digest", steps=(Step("say", ""),)),  # its text is made when it is posted
+        skill("digest", steps=(Step("say", ""),)),  # see `Skill.is_digest`
         skill(
             "openclaw",
             params={"skill": "", "message": "", "agent": ""},

@@ -59,11 +59,6 @@ def _rank(reading: TextFile) -> tuple[int, int]:
     return _ascii_count(reading.text), -list(_ENCODINGS).index(reading.codec)
 
 
-def decode(raw: bytes, file: str) -> str:
-    """Return only the text that `decode_file` finds."""
-    return decode_file(raw, file).text
-
-
 def read_bytes(path: Path) -> bytes:
     """Return a file's bytes, up to one more than `MAX_BYTES`. A missing file is empty."""
     try:

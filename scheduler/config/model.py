@@ -56,6 +56,11 @@ class Skill:
     def every_step(self) -> tuple[Step, ...]:
         return (*self.before, *self.steps, *self.after)
 
+    @property
+    def is_digest(self) -> bool:
+        """Whether this is the built-in `digest`, whose text is made from the history when it is posted."""
+        return self.builtin and self.name == "digest"
+
     def restricts(self, param: str) -> bool:
         """Tell whether a type, choices or a pattern keep this parameter from taking any text at all."""
         typed = isinstance(self.params[param], int | float)

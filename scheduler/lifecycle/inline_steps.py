@@ -31,7 +31,7 @@ def run(task: Task, job: Job, now: float) -> bool:
     spec = context.build_spec(None, {}, {})
     claims = items.claim(task.id, 1 if task.stage_item else _ITEMS_A_COMMIT, "", now)
     for claim in claims:
-        if context.snapshot.skill.builtin and context.snapshot.skill.name == "digest":
+        if context.snapshot.skill.is_digest:
             outbox.post(DigestDue(), now, job.id, task.id)
             continue
         texts = says(spec, context.request(claim))

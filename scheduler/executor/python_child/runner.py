@@ -46,7 +46,7 @@ def serve(answer: Callable[..., Any], requests: int, replies: int) -> None:
             writer.flush()
 
 
-class Context:
+class StepContext:
     """The `ctx` of `function(item, ctx)`."""
 
     def __init__(self, task: dict[str, Any], out: str, batch: int, attempt: int, key: str) -> None:
@@ -176,7 +176,9 @@ class Runner:
         if not call:
             return "done", None
         function, arity = self._functions[target]
-        result = function(call[0], Context(self._task, *call[1:])) if arity == 2 else function(*call[:arity])
+        result = (
+            function(call[0], StepContext(self._task, *call[1:])) if arity == 2 else function(*call[:arity])
+        )
         if result is not None and hasattr(result, "__await__"):
             result = self._wait_for(result)
         return "done", None if result is None else _as_text(result)
