@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from bot.alerts import incidents, targets
 from bot.alerts.routing import quiet_until
 from bot.channels.base import Undelivered
+from bot.rendering.tasks import task_card
 from bot.reply import Reply
 from scheduler.definitions import options_of
 from scheduler.log import log, log_bug
@@ -90,7 +91,5 @@ def _begin(new: list[tuple[Task, list[str]]], now: float) -> None:
 
 
 def _drawn(runtime: "Runtime", task: Task) -> Reply:
-    from bot.commands.cards import task_card
-
     zone = options_of(jobs.by_id(task.job_id), runtime.catalog).tz
     return task_card(task, runtime.catalog, runtime.tr().in_zone(zone))

@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING, Any
 
 from bot import views
 from bot.commands.parser import Args, bare
-from bot.commands.registry import Command, Role, commands
+from bot.commands.registry import Command, Role
 from bot.locales import Lang, Translator
+from bot.rendering.buttons import button
 from bot.reply import Button, Reply, Section, Tone
 from bot.settings import Settings
 from scheduler import fields
@@ -25,8 +26,6 @@ from storage.queries import history
 if TYPE_CHECKING:
     from bot.runtime import Runtime
 
-_DANGEROUS = {"remove", "cancel", "ignore"}
-
 
 @dataclass(frozen=True)
 class Caller:
@@ -36,13 +35,6 @@ class Caller:
     direct: bool = True  # nobody else reads the answer
     lang: Lang | None = None  # instead of the language of the verb
     json: bool = False  # it wants `data` whole, where a chat gets the start of a long list
-
-
-def button(tr: Translator, verb: str, *rest: object, label: str = "") -> Button:
-    """Labelled with its verb, unless `label` is a text's code. The command is in the reply's language."""
-    name = commands()[verb].name(tr.lang)
-    text = " ".join([name, *map(str, rest)])
-    return Button(tr(label) if label else name.capitalize(), text, danger=verb in _DANGEROUS)
 
 
 @dataclass(frozen=True)

@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING
 
 from bot.channels.base import Incoming
 from bot.commands import parser
-from bot.commands.context import Caller, Context, button
+from bot.commands.context import Caller, Context
 from bot.commands.registry import Request, Role, find, spellings
 from bot.locales import Translator
+from bot.rendering.buttons import button
 from bot.reply import Reply, Section
 from bot.settings import Settings
 from scheduler.log import log, log_bug

@@ -10,6 +10,7 @@ from bot.commands.context import Context
 from bot.commands.explain import read_back
 from bot.commands.parser import Args, bare, phrase
 from bot.commands.registry import command
+from bot.rendering.jobs import state_lines
 from bot.reply import Reply, Section
 from scheduler import fields, jobs
 from scheduler.config import MONITOR, Options, check_name
@@ -206,7 +207,7 @@ def _saved(ctx: Context, code: str, job: Job) -> Reply:
     return ctx.reply(
         tr(code, name=job.name),
         *read_back(ctx, schedule, schedule.upcoming(start, 3), warnings),
-        "\n".join([*cards.definition(ctx, job), *cards.state(job, ctx.catalog, tr)]),
+        "\n".join([*cards.definition(ctx, job), *state_lines(job, ctx.catalog, tr)]),
         None if ctx.service_is_up else tr("status.start_the_service"),
         Section(buttons=cards.job_buttons(ctx, job)),
         tone="warn" if warnings else "good",

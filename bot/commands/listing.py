@@ -9,6 +9,8 @@ from bot.commands.context import Context
 from bot.commands.explain import read_back
 from bot.commands.parser import Args, bare
 from bot.commands.registry import command
+from bot.rendering.jobs import next_run_lines, schedule_text, state_lines
+from bot.rendering.tasks import task_card, task_line
 from bot.reply import Reply, Section
 from scheduler.config import MONITOR, Skill
 from scheduler.jobs import schedule_of
@@ -45,11 +47,11 @@ def _entry(ctx: Context, job: Job, task: Task | None) -> Section:
     tr = ctx.tr_for(job)
     mark = "⚠️ " if job.alerting or job.consecutive_skips else "⏸ " if job.pause_ends(ctx.now) else ""
     lines = [
-        *cards.state(job, ctx.catalog, tr),
-        *cards.next_run(job, ctx.catalog, tr),
-        *([cards.task_line(task, tr)] if task else []),
+        *state_lines(job, ctx.catalog, tr),
+        *next_run_lines(job, ctx.catalog, tr),
+        *([task_line(task, tr)] if task else []),
     ]
-    head = f"{mark}{job.name} · {cards.schedule(job, ctx.catalog, tr)} · {job.skill}"
+    head = f"{mark}{job.name} · {schedule_text(job, ctx.catalog, tr)} · {job.skill}"
     buttons = [ctx.button("show", job.name), *cards.job_buttons(ctx, job)]
     return Section("\n  ".join([head, *lines]), buttons)
 
@@ -60,7 +62,7 @@ def show(ctx: Context, args: Args) -> Reply:
     with suppress(Refusal):
         if not ctx.find_job(name, removed_too=True):
             task = ctx.task(name)
-            return cards.task_card(task, ctx.catalog, ctx.tr_for_task(task))
+            return task_card(task, ctx.catalog, ctx.tr_for_task(task))
     job = ctx.job(name)
     tr = ctx.tr_for(job)
     try:
@@ -72,11 +74,11 @@ def show(ctx: Context, args: Args) -> Reply:
     chats = views.chats_of(job, ctx.catalog) if ctx.sees_all else []
     where = [tr("job.chats", chats=chats)] * bool(chats)
     where += [tr(f"job.from_{job.origin}")] if job.origin != "chat" else []
-    last = [cards.task_line(task, tr) for task in history.newest_tasks([job.id], LAST)]
+    last = [task_line(task, tr) for task in history.newest_tasks([job.id], LAST)]
     changes = list(_changes(ctx, job))
     return ctx.reply(
         job.name,
-        "\n".join(cards.state(job, ctx.catalog, tr)),
+        "\n".join(state_lines(job, ctx.catalog, tr)),
         *times,
         "\n".join([*cards.definition(ctx, job), *where]),
         "\n".join([tr("job.last_tasks"), *last]) if last else None,

@@ -3,10 +3,10 @@
 import re
 
 from bot import views
-from bot.commands import cards
 from bot.commands.context import Context
 from bot.commands.parser import Args, bare
 from bot.commands.registry import command
+from bot.rendering.jobs import next_run_lines, state_lines
 from bot.reply import Reply, Section
 from scheduler import fields, jobs
 from storage import task_queue
@@ -53,7 +53,7 @@ def resume(ctx: Context, args: Args) -> Reply:
         ctx.record(job)
     return ctx.reply(
         tr("job.resumed" if was_paused else "job.not_paused", name=job.name),
-        "\n".join([*cards.next_run(job, ctx.catalog, tr), *cards.state(job, ctx.catalog, tr)]),
+        "\n".join([*next_run_lines(job, ctx.catalog, tr), *state_lines(job, ctx.catalog, tr)]),
         tone="good",
         data=views.job(job, ctx.catalog, tr),
     )

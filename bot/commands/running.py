@@ -4,10 +4,11 @@ import re
 from collections.abc import Sequence
 
 from bot import views
-from bot.commands import cards, permissions
+from bot.commands import permissions
 from bot.commands.context import Context
 from bot.commands.parser import Args, bare
 from bot.commands.registry import command
+from bot.rendering.tasks import item_name
 from bot.reply import Reply, Section
 from scheduler.lifecycle.cancel import cancel as cancel_task
 from scheduler.lifecycle.ignore import ignore as ignore_task
@@ -106,7 +107,7 @@ def _done(ctx: Context, task: Task, args: Args, title: str, picked: Sequence[Ite
     task, job = task.reload(), jobs.by_id(task.job_id)
     tr, is_open = ctx.tr_for(job), task.finished_at is None
     ctx.record(job, Args([task.label, *args.words[1:]], args.pairs))
-    names = [cards.item_name(item, tr) for item in picked[:_NAMED] if item.value]
+    names = [item_name(item, tr) for item in picked[:_NAMED] if item.value]
     return ctx.reply(
         title,
         "\n".join(names + ["…"] * (len(picked) > _NAMED)),

@@ -5,10 +5,10 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
-from bot.commands import cards
 from bot.commands.context import Context
 from bot.commands.parser import Args
 from bot.commands.registry import command
+from bot.rendering.tasks import task_line
 from bot.reply import Reply, Section
 from scheduler.reasons import Reason, make_reason
 from scheduler.worker import leases
@@ -52,7 +52,7 @@ def status(ctx: Context, args: Args) -> Reply:
         Section("\n".join(trouble), [ctx.button("why", name) for name in ailing[:3]]),
         "\n".join(
             [tr("status.counts", **data, **data["tasks"])]
-            + [cards.task_line(task, ctx.tr_for(job := owners[task.job_id]), job.name) for task in going]
+            + [task_line(task, ctx.tr_for(job := owners[task.job_id]), job.name) for task in going]
         ),
         "\n".join(_link_lines(ctx, links)),
         "\n".join(tr("status.worker", **_worker(worker)) for worker in workers[:20]),

@@ -3,11 +3,11 @@
 from typing import Any
 
 from bot import views
-from bot.commands import cards
 from bot.commands.context import Context
 from bot.commands.parser import Args, bare
 from bot.commands.registry import command
 from bot.locales import Translator, printable
+from bot.rendering.tasks import TONES, item_name, task_card, task_line
 from bot.reply import Reply, Section, cut
 from scheduler.reasons import Refusal
 from storage.models import Attempt, Item, Task
@@ -31,11 +31,11 @@ def tasks(ctx: Context, args: Args) -> Reply:
 
     def line(task: Task) -> str:
         job = owners[task.job_id]
-        text = cards.task_line(task, ctx.tr_for(job), "" if named else job.name)
+        text = task_line(task, ctx.tr_for(job), "" if named else job.name)
         why = task.reason and task.status != "succeeded" and ctx.tr.of(task.reason).partition("\n")[0]
         return f"{text}\n  {cut(why, 200)}" if why else text
 
-    worst = [task for task in shown if cards.TONES.get(task.status) == "bad"][:2] or shown[:1]
+    worst = [task for task in shown if TONES.get(task.status) == "bad"][:2] or shown[:1]
     return ctx.reply(
         ctx.tr("task.none" if not shown else "task.list_of" if named else "task.list", name=names),
         Section("\n".join(map(line, shown)), [ctx.button("task", task.label) for task in worst]),
@@ -48,7 +48,7 @@ def tasks(ctx: Context, args: Args) -> Reply:
 def task(ctx: Context, args: Args) -> Reply:
     [word] = ctx.arguments(args, 1, 1)
     found = ctx.task(word, or_job=True)
-    return cards.task_card(found, ctx.catalog, ctx.tr_for_task(found))
+    return task_card(found, ctx.catalog, ctx.tr_for_task(found))
 
 
 @command("logs", "日志", "log")
@@ -92,7 +92,7 @@ def _entry(attempt: Attempt | None, item: Item | None, tr: Translator) -> dict[s
     number = source.number if isinstance(source, Attempt) else source.attempt
     reason = tr.of(attempt.reason) if attempt and attempt.reason else None
     outcome = reason.partition("\n")[0] if reason else "" if attempt else tr("status.running")
-    name = cards.item_name(item, tr) if item and (item.value or item.stage != "steps") else ""
+    name = item_name(item, tr) if item and (item.value or item.stage != "steps") else ""
     started = tr.time(source.started_at or tr.now, seconds=True)
     heading = [name, tr("task.attempt", n=number), started, outcome]
     return {

@@ -8,10 +8,11 @@ from datetime import datetime
 from itertools import pairwise
 from zoneinfo import ZoneInfo
 
-from bot.commands import cards, clashes
+from bot.commands import clashes
 from bot.commands.context import Context
 from bot.commands.parser import Args, phrase
 from bot.commands.registry import command
+from bot.rendering.tasks import item_name, waiting_lines
 from bot.reply import Reply, Section
 from scheduler.config import Options
 from scheduler.jobs import next_run, schedule_of
@@ -137,9 +138,7 @@ def _about_a_task(ctx: Context, job: Job, task: Task, past: list[Task]) -> Itera
     reasons = {attempt.item_id: attempt.reason for attempt, _ in anomalies}
     for item in [each for each in history.repeated(task.id, 50) if each.status != "failed"][:3]:
         why = tr.of(reasons.get(item.id) or make_reason("why.handed_back")).partition("\n")[0].strip()
-        yield make_reason(
-            "why.retried", task=task.label, item=cards.item_name(item, tr), n=item.attempt, why=why
-        )
+        yield make_reason("why.retried", task=task.label, item=item_name(item, tr), n=item.attempt, why=why)
     if task.skipped:
         yield make_reason("why.skipped", task=task.label, count=task.skipped)
     earlier = [each.id for each in past if each.id < task.id][:RECENT]
@@ -149,7 +148,7 @@ def _about_a_task(ctx: Context, job: Job, task: Task, past: list[Task]) -> Itera
 
 def _looks_stuck(ctx: Context, job: Job, task: Task, options: Options) -> Iterator[Reason]:
     tr, alive = ctx.tr_for(job), {worker.id for worker in leases.alive()}
-    for text in cards.waiting(task, tr):
+    for text in waiting_lines(task, tr):
         last = task.reason if task.waiting_why in ("backoff", "outage") else None
         yield make_reason(
             "why.waits",
@@ -170,7 +169,7 @@ def _looks_stuck(ctx: Context, job: Job, task: Task, options: Options) -> Iterat
         yield make_reason(
             "why.quiet" if quiet else "why.alive",
             task=task.label,
-            item=cards.item_name(item, tr),
+            item=item_name(item, tr),
             seconds=ctx.now - start,
             beat=beat,
             stuck_at=beat + options.heartbeat_timeout,
@@ -184,7 +183,7 @@ def _looks_stuck(ctx: Context, job: Job, task: Task, options: Options) -> Iterat
 def _about_an_item(ctx: Context, job: Job, among: list[Task], name: str) -> Iterator[Reason]:
     tr, found = ctx.tr_for(job), history.items_called([task.id for task in among], name)
     for item, before in list(zip(found, [*found[1:], None], strict=False))[:3]:
-        about = {"task": f"T{item.task_id}", "item": cards.item_name(item, tr)}
+        about = {"task": f"T{item.task_id}", "item": item_name(item, tr)}
         if item.status == "skipped":
             yield _copy(ctx, item.fingerprint, about)
         elif before and before.value == item.value and item.fingerprint and before.fingerprint:
@@ -209,7 +208,7 @@ def _copy(ctx: Context, fingerprint: str | None, about: dict[str, str]) -> Reaso
         return make_reason("why.vanished", **about)
     first = history.original(fingerprint)
     if first and ctx.sees(jobs.by_id(tasks.get(first.task_id).job_id)):
-        return make_reason("why.copy", **about, of=cards.item_name(first, ctx.tr), by=f"T{first.task_id}")
+        return make_reason("why.copy", **about, of=item_name(first, ctx.tr), by=f"T{first.task_id}")
     return make_reason("why.seen", **about)
 
 
@@ -217,7 +216,7 @@ def _again(ctx: Context, item: Item, before: Item, options: Options) -> Reason:
     changed, failed = item.fingerprint != before.fingerprint, before.status != "done"
     cause = "changed" if changed else "failed" if failed else "forgotten" if options.dedupe else "no_dedupe"
     about = {
-        "item": cards.item_name(item, ctx.tr),
+        "item": item_name(item, ctx.tr),
         "task": f"T{item.task_id}",
         "before": f"T{before.task_id}",
     }

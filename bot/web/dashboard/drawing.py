@@ -8,8 +8,8 @@ from zoneinfo import ZoneInfo
 
 from aiohttp import web
 
-from bot.commands.cards import item_name
 from bot.locales import Lang, Translator, printable
+from bot.rendering.tasks import item_name
 from bot.web.door import RUNTIME
 
 if TYPE_CHECKING:

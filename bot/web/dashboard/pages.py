@@ -7,8 +7,9 @@ from typing import Any
 from bot import commands, views
 from bot.alerts.targets import failing_targets
 from bot.alerts.wording import Writer
-from bot.commands import cards
 from bot.locales import Translator
+from bot.rendering.jobs import schedule_text
+from bot.rendering.tasks import task_card, waiting_lines
 from bot.reply import Reply
 from bot.runtime import Runtime
 from bot.web import door
@@ -108,7 +109,7 @@ def _job(visit: Visit, job: Job, runs: int) -> Values:
     return {
         "job": job,
         "tr": tr,
-        "schedule": cards.schedule(job, catalog, tr),
+        "schedule": schedule_text(job, catalog, tr),
         "next": next_run(job, catalog, tr.now),
         "runs": dashboard.last_runs(job.id, runs),
     }
@@ -145,7 +146,7 @@ def task(visit: Visit) -> Values:
     tr, options = visit.tr_for(owner), options_of(owner, catalog)
     alerts = [each for each in outbox.alerts(3, task_id=row.id) if each.kind in outbox.TROUBLE]
     shown = [commands.button(tr, verb, row.label).command for verb in ("task", "logs")]  # by this page
-    card = cards.task_card(row, catalog, tr)
+    card = task_card(row, catalog, tr)
     buttons = [each for part in card.sections for each in part.buttons if each.command not in shown]
     waiting = [each for each in alerts[:1] if not each.acked_at and outbox.is_current(each)]
     buttons += [commands.button(tr, "ack", each.label, label="alert.ack") for each in waiting]
@@ -155,7 +156,7 @@ def task(visit: Visit) -> Values:
         "job": owner,
         "counts": views.task(row, catalog, tr)["items"],
         "buttons": buttons,
-        "waiting": "".join(cards.waiting(row, tr)),
+        "waiting": "".join(waiting_lines(row, tr)),
         "patience": options.heartbeat_timeout,
         "batches": _batches(row, options.batch_size),
         "running": progress.with_status(row.id, ItemStatus.RUNNING, 16),

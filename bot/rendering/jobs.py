@@ -1,0 +1,34 @@
+"""A job's schedule and state in words."""
+
+from collections.abc import Iterator
+
+from bot.locales import Translator
+from scheduler import jobs
+from scheduler.config import Catalog
+from scheduler.reasons import Refusal, make_reason
+from storage.models import Job
+from storage.states import NEVER
+
+
+def schedule_text(job: Job, catalog: Catalog, tr: Translator) -> str:
+    """Describe the job's schedule, or give it as it was written if it can no longer be read."""
+    try:
+        return jobs.schedule_of(job, catalog).describe(tr.lang)
+    except Refusal:
+        return job.schedule
+
+
+def state_lines(job: Job, catalog: Catalog, tr: Translator) -> Iterator[str]:
+    """Yield a line for each thing that keeps the job from running or from alerting."""
+    if not catalog.find(job.skill):
+        yield tr("job.warning", text=make_reason("job.unbound", name=job.name, skill=job.skill))
+    if until := job.pause_ends(tr.now):
+        yield tr("job.is_paused" if until >= NEVER else "job.is_paused_until", at=until)
+    if job.muted_until > tr.now:
+        yield tr("job.is_muted", at=job.muted_until)
+
+
+def next_run_lines(job: Job, catalog: Catalog, tr: Translator) -> Iterator[str]:
+    """Yield a line with the job's next due time, if it has one."""
+    if at := jobs.next_run(job, catalog, tr.now):
+        yield tr("job.next", at=at)
