@@ -3,7 +3,7 @@ import os
 import pytest
 
 from storage.db import database as storage
-from storage.db.migrations import open_database
+from storage.migrations import open_database
 from tests.postgres import Cluster
 from tests.scheduler.rig import Rig
 from tests.world import Service, World

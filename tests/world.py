@@ -73,7 +73,7 @@ class World(Home):
         from bot.declared import Declarations
         from bot.logs import logging_to
         from storage.db import database
-        from storage.db.migrations import open_database
+        from storage.migrations import open_database
 
         if toml is not None:
             self.declare(toml)

@@ -14,9 +14,9 @@ from bot.locales import Translator
 from bot.settings import Settings, load
 from scheduler.reasons import Refusal
 from scheduler.worker import leases
+from storage.backup import back_up, copy_to
+from storage.backup import restore as restore_backup
 from storage.db import database
-from storage.db.backup import back_up, copy_to
-from storage.db.backup import restore as restore_backup
 from storage.db.errors import Unavailable, Unusable
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]

@@ -6,7 +6,7 @@ from bot.declared import Declarations
 from bot.settings import Settings, load
 from scheduler.reasons import Refusal
 from storage.db import database
-from storage.db.migrations import open_database
+from storage.migrations import open_database
 
 
 def open_home() -> Settings:

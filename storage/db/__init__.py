@@ -1,1 +1,1 @@
-"""The database itself: connection, transactions, dialects, migrations and backups."""
+"""The database itself: connection, transactions, dialects, locks and signals. It knows no table of ours."""

@@ -14,7 +14,7 @@ from pathlib import Path
 
 from storage import outbox
 from storage.db import database
-from storage.db.migrations import MIGRATIONS, open_database
+from storage.migrations import MIGRATIONS, open_database
 from storage.models import Worker
 from tests.fakes.feishu import FakeFeishu
 from tests.postgres import free_port

@@ -11,8 +11,8 @@ import pytest
 from storage import items, key_values, task_queue
 from storage.db import database, signals
 from storage.db.errors import Unavailable
-from storage.db.migrations import open_database
 from storage.db.store import Store
+from storage.migrations import open_database
 from storage.queries import progress, work
 from storage.states import Trigger
 from tests.world import wait_for

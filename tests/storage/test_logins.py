@@ -6,8 +6,8 @@ from contextlib import closing
 
 from storage import key_values, logins
 from storage.db import database
-from storage.db.migrations import open_database
 from storage.logins import LoginKind
+from storage.migrations import open_database
 from tests.storage.make_released import FOLDER
 
 

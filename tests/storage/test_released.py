@@ -7,8 +7,8 @@ from contextlib import closing
 
 import pytest
 
-from storage.db import database, format_2
-from storage.db.migrations import MIGRATIONS, TABLES, open_database
+from storage.db import database
+from storage.migrations import MIGRATIONS, TABLES, format_2, open_database
 from tests.storage.make_released import FOLDER, HOME, fill_home, replace_everywhere
 
 RELEASED = sorted(FOLDER.glob("*.db"))

@@ -21,7 +21,7 @@ from scheduler.lifecycle.retry import retry
 from scheduler.reasons import Refusal
 from storage import items, tasks
 from storage.db import database
-from storage.db.migrations import TABLES
+from storage.migrations import TABLES
 from storage.models import Item, KeyValue, Signal, Task
 from storage.states import OPEN_STATUSES
 from tests.scheduler.lifecycle.simulation import Simulation

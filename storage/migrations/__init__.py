@@ -4,10 +4,11 @@ import time
 from pathlib import Path
 
 from storage import key_values, logins, models, outbox, people  # noqa: F401 - importing them defines the tables
-from storage.db import database, format_2
+from storage.db import database
 from storage.db.errors import Unusable
 from storage.db.signals import TOPICS
 from storage.db.table import Table
+from storage.migrations import format_2
 
 TABLES = Table.__subclasses__()
 

@@ -7,11 +7,12 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from storage.db import database, migrations
+from storage import migrations
+from storage.db import database
 from storage.db.dialects import Postgres, Sqlite, dialect_for
 from storage.db.errors import Unavailable, Unusable
-from storage.db.migrations import TABLES
 from storage.db.table import Id
+from storage.migrations import TABLES
 
 _CHUNK = 5000
 
