@@ -34,6 +34,8 @@ _RANGE = re.compile(r"(?:\*|(\w+)(?:-(\w+))?)?(?:/([0-9]+))?")
 
 
 class Field(NamedTuple):
+    """One field of a cron line: the locale code of its name, its limits, and an example for refusals."""
+
     code: str
     low: int
     high: int
@@ -52,6 +54,7 @@ class Field(NamedTuple):
         )
 
     def number(self, word: str) -> int:
+        """Return the value of a number or a name, or raise `Refusal`."""
         if word in self.names:
             return self.low + self.names.index(word)
         if word.isascii() and word.isdigit() and self.low <= int(word) <= self.high:
@@ -59,6 +62,7 @@ class Field(NamedTuple):
         raise self.refuse(word)
 
     def values(self, text: str, wraps: bool) -> list[int]:
+        """Return the numbers that a field stands for. `wraps` allows a range such as 22-2."""
         return sorted({value for term in text.split(",") for value in self._term(term, text, wraps)})
 
     def _term(self, term: str, text: str, wraps: bool) -> list[int]:
@@ -68,16 +72,30 @@ class Field(NamedTuple):
         if step and not int(step):
             raise self.refuse(term, "schedule.zero_step")
         low = self.number(start) if start else self.low
-        high = self.number(stop) if stop else low if start and not step else self.high
-        values = list(range(low, high + 1))
-        if low > high:
-            # Debian's cron matches nothing here, so in its lines only a name or a closing Sunday may wrap.
-            if self is YEAR or not (wraps or stop in self.names or (self is WEEKDAY and high == 0)):
-                first = f"{low}-{self.high}," if self is not YEAR else ""
-                fixed = f"{first}{self.low}-{high}" if first else f"{high}-{low}"
-                raise self.refuse(term, "schedule.backwards", fixed=fixed)
-            values = [*range(low, self.high + (self is not WEEKDAY)), *range(self.low, high + 1)]
-        return values[:: int(step or 1)]
+        high = self.number(stop) if stop else self.high
+        if start and not stop and not step:
+            high = low
+        if low <= high:
+            return list(range(low, high + 1, int(step or 1)))
+        if self is YEAR:
+            raise self.refuse(
+                term, "schedule.backwards", fixed=f"{high}-{low}" + (f"/{step}" if step else "")
+            )
+        top = 6 if self is WEEKDAY else self.high  # 7 is Sunday again
+        values = [*range(low, top + 1), *range(self.low, high + 1)][:: int(step or 1)]
+        # Debian's cron matches nothing here, so in its lines only a name or a closing Sunday may wrap.
+        if wraps or stop in self.names or (self is WEEKDAY and high == 0):
+            return values
+        halves = ([n for n in values if n >= low], [n for n in values if n < low])
+        fixed = ",".join(_as_term(half, step) for half in halves if half)
+        raise self.refuse(term, "schedule.backwards", fixed=fixed)
+
+
+def _as_term(values: list[int], step: str | None) -> str:
+    """Write evenly spaced numbers as one term of a field."""
+    if len(values) == 1:
+        return str(values[0])
+    return f"{values[0]}-{values[-1]}" + (f"/{step}" if step else "")
 
 
 _FROM_SUNDAY = (WEEKDAYS[6], *WEEKDAYS[:6])
@@ -109,6 +127,7 @@ def is_cron(text: str) -> bool:
 
 @lru_cache(maxsize=4096)
 def read(text: str, dialect: Dialect = "auto") -> Line:
+    """Read a lower-case cron line or macro, or raise `Refusal`."""
     if text.startswith("@"):
         if text == "@reboot":
             raise Refusal("schedule.reboot")
@@ -124,7 +143,7 @@ def read(text: str, dialect: Dialect = "auto") -> Line:
         pattern, notes = _pattern(["0", *fields], QUARTZ_WEEKDAY, wraps=True)
         return Line(pattern, f"cron({' '.join(fields).upper()})", notes)
     if dialect == "unix" and len(fields) >= 5:
-        _unstar(fields)
+        _spell_out_day_stars(fields)
     match len(fields):
         case 5:
             pattern, notes = _pattern(["0", *fields, "*"], WEEKDAY, wraps=False)
@@ -140,8 +159,8 @@ def read(text: str, dialect: Dialect = "auto") -> Line:
     return Line(pattern, " ".join(fields).upper(), notes)
 
 
-def _unstar(fields: list[str]) -> None:
-    """Cron libraries take either day even beside a `*/2`, where Debian needs both. Spell the star out."""
+def _spell_out_day_stars(fields: list[str]) -> None:
+    """Rewrite `*/2` in the day fields as a range, so that either day is enough, as in cron libraries."""
     date = 2 if len(fields) == 5 else 3
     if {fields[date], fields[date + 2]}.isdisjoint("*?") and not fields[date + 2].startswith("+"):
         fields[date] = fields[date].replace("*", "1-31")
@@ -149,7 +168,7 @@ def _unstar(fields: list[str]) -> None:
 
 
 def _numbering(fields: list[str]) -> Field:
-    """How a line of six fields numbers its weekdays. Refuses one that the dialects read differently."""
+    """Return how a line of six fields numbers its weekdays, or refuse it if the dialects disagree."""
     line, weekday = " ".join(fields).upper(), fields[5]
     if "?" in (fields[2], fields[4]) or re.match(r"[0-9]{4}", weekday):
         raise Refusal("schedule.bare_aws", line=line)
@@ -170,18 +189,20 @@ def _numbering(fields: list[str]) -> Field:
 
 
 def _by_name(text: str, field: Field) -> str:
-    """A weekday field with its numbers spelled as names, which every dialect reads alike."""
+    """Return a weekday field with its numbers spelled as names, which every dialect reads alike."""
 
     def spell(term: str) -> str:
         if ("/" in term and not term.startswith("*")) or re.fullmatch(r"\+?0-7", term):
             picks = _weekdays(term.removeprefix("+"), field, wraps=True)
-            return "+" * term.startswith("+") + ",".join(name for name in WEEKDAYS if Pick(name) in picks)
+            names = ",".join(name for name in WEEKDAYS if Pick(name) in picks)
+            return f"+{names}" if term.startswith("+") else names
         return re.sub(r"(?<![#/0-9])[0-9]+", lambda n: _FROM_SUNDAY[(int(n[0]) - field.low) % 7], term)
 
     return ",".join(map(spell, text.split(",")))
 
 
 def _pattern(fields: list[str], numbering: Field, wraps: bool) -> tuple[Pattern, tuple[Reason, ...]]:
+    """Return the pattern of seven fields, from second to year, and warnings about how they are written."""
     second, minute, hour, date, month, weekday, year = fields
     date, weekday = ("*" if field == "?" else field for field in (date, weekday))
     seconds, minutes, hours = (
@@ -248,7 +269,7 @@ def _weekdays(text: str, field: Field, wraps: bool) -> frozenset[Pick]:
 
 
 def _uneven(field: Field, text: str) -> list[Reason]:
-    """A step starts over with each hour, day, month or year, so its last gap can be short."""
+    """Warn of a step whose last gap is short, because it starts over with each hour, day, month or year."""
     match = re.fullmatch(r"(?:\*|[0-9]*)/([0-9]+)", text)
     if not match or (step := int(match[1])) == 1:
         return []

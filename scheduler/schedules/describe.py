@@ -5,15 +5,28 @@ from datetime import date
 from functools import lru_cache
 from itertools import pairwise
 
-from scheduler.schedules.days import MONTH_NAMES, WEEKDAY_NAMES, WEEKDAYS, Days, Pick, runs
+from scheduler.schedules.days import (
+    CALENDAR_KINDS,
+    MONTH_NAMES,
+    WEEKDAY_NAMES,
+    WEEKDAYS,
+    DateRange,
+    Days,
+    Pick,
+    as_ranges,
+)
+from scheduler.schedules.lunar import LunarDate
 from scheduler.schedules.rules import Interval, Once, Pattern, Rule, Times
 from scheduler.schedules.zones import DAY, local
 
+# The name of each kind of day, in English and in Chinese.
 KINDS = {
     "day": ("day", "天"),
     "weekday": ("weekday", "个平日（周一至周五）"),
     "workday": ("working day", "个法定工作日"),
     "holiday": ("day off", "个休息日"),
+    "trading": ("trading day", "个交易日"),
+    "non_trading": ("non-trading day", "个非交易日"),
     **{
         short: (name, f"个周{numeral}")
         for short, name, numeral in zip(WEEKDAYS, WEEKDAY_NAMES, "一二三四五六日", strict=True)
@@ -22,10 +35,12 @@ KINDS = {
 
 
 def clock(second: int) -> str:
+    """Write a second of the day as 09:30, or as 09:30:15."""
     return f"{second // 3600:02}:{second // 60 % 60:02}" + (f":{second % 60:02}" if second % 60 else "")
 
 
 def length(seconds: float) -> tuple[str, str]:
+    """Return a length of time as a number and the largest unit that it is a whole number of."""
     units = (("hour", 3600), ("minute", 60))
     unit, size = next(((unit, size) for unit, size in units if seconds % size == 0), ("second", 1))
     return f"{seconds / size:.3f}".rstrip("0").rstrip("."), unit
@@ -33,7 +48,7 @@ def length(seconds: float) -> tuple[str, str]:
 
 @lru_cache(maxsize=1024)
 def _progressions(times: Times) -> tuple[int, list[tuple[int, int]]]:
-    """The step, and the first and last time of each stretch that keeps it; none if it never breaks."""
+    """Return the least gap between the times, and the ranges that keep it: none if it holds all day."""
     every = [minute * 60 + second for minute in times.minutes for second in times.seconds]
     gaps = [b - a for a, b in pairwise([*every, every[0] + DAY])]
     step = min(gaps)
@@ -59,12 +74,12 @@ class English:
         return f"{local(at, self.tz):%Y-%m-%d %H:%M:%S}".removesuffix(":00")
 
     def start(self, pattern: Pattern) -> date | None:
-        """A cycle means nothing without a day on which it runs."""
+        """Return the day to name as the start. For a cycle that is its first run, which shows its phase."""
         due = pattern.next(self.anchor, self.tz) if pattern.days.cycle else None
         return local(due, self.tz).date() if due else pattern.days.first
 
     def times(self, pattern: Pattern) -> tuple[str, bool]:
-        """The times of day, and whether they are said as a step."""
+        """Word the times of day, and say whether they came out as a step, such as `every 5 minutes`."""
         times = pattern.times
         step, windows = _progressions(times)
         hours, minutes = sorted({m // 60 for m in times.minutes}), sorted({m % 60 for m in times.minutes})
@@ -84,9 +99,10 @@ class English:
         return self.fields(hours, minutes, times.seconds), len(hours) == 24
 
     def spans(self, numbers: Iterable[int], names: Sequence[str] | None = None) -> list[str]:
+        """Word numbers, or their names, with three or more in a row as a range."""
         return [
             self.to.join(names[n] if names else str(n) for n in sorted({low, high}))
-            for low, high in runs(numbers)
+            for low, high in as_ranges(numbers)
         ]
 
     # From here on, the wording.
@@ -94,7 +110,9 @@ class English:
     to = " to "
 
     def join(self, words: Sequence[str]) -> str:
-        return " and ".join(filter(None, (", ".join(words[:-1]), words[-1])))
+        if len(words) < 2:
+            return "".join(words)
+        return f"{', '.join(words[:-1])} and {words[-1]}"
 
     def triggered(self, follows: str | None) -> str:
         return (
@@ -121,15 +139,19 @@ class English:
         return f"at {self.join(clocks)}"
 
     def fields(self, hours: list[int], minutes: list[int], seconds: Sequence[int]) -> str:
-        parts = [("second", seconds, 60)] * (seconds != (0,)) + [("minute", minutes, 60), ("hour", hours, 24)]
-        while len(parts[-1][1]) == parts[-1][2] and len(parts[-2][1]) == parts[-2][2]:
+        """Word times that fit no simpler form, field by field."""
+        parts: list[tuple[str, Sequence[int], int]] = [("minute", minutes, 60), ("hour", hours, 24)]
+        if seconds != (0,):
+            parts.insert(0, ("second", seconds, 60))
+        while all(len(values) == size for _, values, size in parts[-2:]) and len(parts) > 1:
             parts.pop()
-        return "at " + " of ".join(
-            f"every {unit}"
-            if len(values) == size
-            else f"{unit}{'s' * (len(values) > 1)} {self.join(self.spans(values))}"
-            for unit, values, size in parts
-        )
+        words = []
+        for unit, values, size in parts:
+            name = unit if len(values) == 1 else f"{unit}s"
+            words.append(
+                f"every {unit}" if len(values) == size else f"{name} {self.join(self.spans(values))}"
+            )
+        return "at " + " of ".join(words)
 
     def pattern(self, pattern: Pattern) -> str:
         days, (times, stepped) = pattern.days, self.times(pattern)
@@ -141,8 +163,8 @@ class English:
             text = times if which == "every day" else f"{times}, {which}"
         else:
             text = f"{which} {times}"
-        if days.without:
-            text += f", except on {self.plain(days.without).replace('day off', 'days off')}"
+        if exceptions := self.exceptions(days):
+            text += f", except {exceptions}"
         text += " (China's calendar)" if days.calendar else ""
         text += f", in {self.years(days)}" if days.years else ""
         text += f", starting {first}" if first else ""
@@ -153,42 +175,87 @@ class English:
         spans = self.spans(days.years)
         return self.join(spans) if len(spans) < 7 else f"{', '.join(spans[:3])} … {spans[-1]}"
 
+    def exceptions(self, days: Days) -> str:
+        words = []
+        if plain := self.plain(days.without):
+            words.append(f"on {plain.replace('day off', 'days off')}")
+        if counted := self.counted(days.without):
+            words.append(f"on {counted} of the month")
+        return self.join(words + [self.date_range(skipped) for skipped in sorted(days.skipped)])
+
+    def date_range(self, dates: DateRange) -> str:
+        if dates.is_whole_month:
+            return f"in {MONTH_NAMES[dates.first[1] - 1]}"
+        first, last = (
+            str(date(year, month, day)) if year else f"{MONTH_NAMES[month - 1]} {day}"
+            for year, month, day in dates
+        )
+        return f"on {first}" if first == last else f"from {first} to {last}"
+
+    def lunar(self, dates: frozenset[LunarDate]) -> str:
+        words = []
+        for month, day in sorted(dates):
+            which_day = "the last day" if day == -1 else f"day {day}"
+            words.append(f"{which_day} of " + (f"lunar month {month}" if month else "every lunar month"))
+        every_year = "every year " if all(month for month, _ in dates) else ""
+        return f"{every_year}on {self.join(words)}"
+
     def days(self, days: Days) -> str:
-        cycle, months = days.cycle, self.join(self.spans(days.months, ("", *MONTH_NAMES)) or [""])
+        cycle, months = days.cycle, self.join(self.spans(days.months, ("", *MONTH_NAMES)))
+        in_months = f" in {months}" if months else ""
         counted, plain = self.counted(days.dates | days.weekdays), self.plain(days.weekdays)
+        condition = f", if it is a {plain.replace(' and ', ' or ')}," if plain else ""
+        if days.stride > 1:
+            kind = "weekday" if len(days.weekdays) > 1 else plain
+            return (
+                f"every {days.stride} {kind.replace('day off', 'days off') if 'off' in kind else kind + 's'}"
+            )
+        if days.lunar:
+            return self.lunar(days.lunar) + condition
         if days.dates and any(pick.nth for pick in days.weekdays) and not days.either:
             counted = f"{self.counted(days.dates)}, if it is {self.counted(days.weekdays)},"
-        if counted:
-            text = f"on {counted}" + (f" of {months}" if months else "" if cycle else " of every month")
-            text = f"every year {text}" if months and not (cycle or days.years) else text
-            if plain and (days.either or not days.dates):
-                text += f", and also every {plain}{months and f' in {months}'},"
-            elif plain:
-                text += f", if it is a {plain.replace(' and ', ' or ')},"
+        if not counted and not cycle:
+            return f"every {plain or 'day'}{in_months}"
+        if not counted:
+            text = f"on {plain}{in_months}" if plain else in_months
+        elif months:
+            text = (
+                f"on {counted} of {months}" if cycle or days.years else f"every year on {counted} of {months}"
+            )
         else:
-            text = (f"on {plain}" if plain else "") if cycle else f"every {plain or 'day'}"
-            text += months and f" in {months}"
+            text = f"on {counted}" if cycle else f"on {counted} of every month"
+        if counted and plain:
+            text += f", and also every {plain}{in_months}," if days.either or not days.dates else condition
         if cycle:
             text = f"every {cycle.every} {cycle.unit}s {text.strip()}".strip()
         return text
 
     def named(self, picks: Iterable[Pick], names: Sequence[str], language: int) -> list[str]:
+        """Name the picks that stand for every day of their kind. `language` is an index into `KINDS`."""
         kinds = {pick.kind for pick in picks if not pick.nth}
         weekdays = self.spans((n for n, name in enumerate(WEEKDAYS) if name in kinds), names)
-        return weekdays + [KINDS[kind][language] for kind in ("workday", "holiday") if kind in kinds]
+        return weekdays + [KINDS[kind][language] for kind in CALENDAR_KINDS if kind in kinds]
 
     def plain(self, picks: Iterable[Pick]) -> str:
-        return self.join(self.named(picks, WEEKDAY_NAMES, 0) or [""])
+        return self.join(self.named(picks, WEEKDAY_NAMES, 0))
 
     def counted(self, picks: frozenset[Pick]) -> str:
+        """Word the picks that count within a month: the 1st, the last Friday."""
         dates = self.spans((p.nth for p in picks if p.kind == "day" and p.nth > 0), _ORDINALS)
         for kind, n in sorted(picks, key=lambda pick: (pick.nth < 0, pick.nth, pick.kind)):
             if kind == "near":
                 dates.append(f"weekday nearest the {_ORDINALS[n]}")
             elif n < 0 or (n and kind != "day"):
-                nth = "last" if n == -1 else f"{_ORDINALS[-n]} to last" if n < 0 else _ORDINALS[n]
-                dates.append(f"{nth} {KINDS[kind][0]}")
+                dates.append(f"{_ordinal(n)} {KINDS[kind][0]}")
         return f"the {self.join(dates)}" if dates else ""
 
 
-_ORDINALS = [f"{n}{ {1: 'st', 2: 'nd', 3: 'rd'}.get(n % 10 * (n // 10 != 1), 'th') }" for n in range(32)]
+def _ordinal(n: int) -> str:
+    if n < 0:
+        return "last" if n == -1 else f"{_ordinal(-n)} to last"
+    if n in (11, 12, 13):
+        return f"{n}th"
+    return str(n) + {1: "st", 2: "nd", 3: "rd"}.get(n % 10, "th")
+
+
+_ORDINALS = [_ordinal(n) for n in range(32)]

@@ -5,17 +5,18 @@ import unicodedata
 from functools import lru_cache
 from math import floor
 
-from scheduler.reasons import Reason, Refusal, make_reason
+from scheduler.reasons import Refusal, make_reason
 from scheduler.schedules import cron, grammar, stamps
 from scheduler.schedules.days import LAST_YEAR
-from scheduler.schedules.meaning import Meaning
-from scheduler.schedules.rules import END, Once, Pattern, Rule
+from scheduler.schedules.meaning import Context, rule_of
+from scheduler.schedules.named_zones import split_zone
+from scheduler.schedules.rules import END, Once, Pattern
 from scheduler.schedules.schedule import Schedule
 from scheduler.schedules.workdays import Calendar
 from scheduler.schedules.zones import local, offset_at, zone
 
-LONGEST = 500
-_TYPED = str.maketrans("、‐‑‒–—−〜∗✱⁎", ",------~***")
+MAX_LENGTH = 500
+_LOOKALIKES = str.maketrans("、‐‑‒–—−〜∗✱⁎", ",------~***")
 _QUOTES = "\"'`“”‘’「」『』 "
 _MANUAL = re.compile(r"@?manual(ly)?|仅?手动(触发|运行|执行)?")
 _AS_OF = re.compile(r"(.+) as of ([0-9]{4}-\S+)")
@@ -23,6 +24,8 @@ _FOLLOWS = re.compile(
     r"(?i)after ([\w.-]+)(?: (?:finishes|ends|completes))?"
     r"|(?:在 ?)??([\w.-]+?) ?(?:(?:完成|结束|跑完)[之以]?|[之以])后(?:运行|执行)?"
 )
+# 6M is months to some people and minutes to others. In 1H30M it can only be minutes.
+_CAPITAL_M = re.compile(r"(?<![0-9hH])(?<![hH] )[0-9]+ ?M(?![A-Za-z]| ?[0-9]+ ?[sS])")
 
 
 def parse(
@@ -33,62 +36,91 @@ def parse(
     calendar: Calendar = Calendar(),  # noqa: B008 (frozen)
     dialect: cron.Dialect = "auto",
 ) -> Schedule:
-    """Read a schedule that was written at `anchor`. Raises only `Refusal`.
+    """Read a schedule that was written at `anchor`, in the zone that it names or else in `tz`.
 
-    The dialect `unix` is that of libraries such as croner: Sunday is 0 or 7 even in a line with seconds, and
-    either day field is enough even beside `*/2`. Store the `portable()` text, which needs no dialect.
+    Raises only `Refusal`. The dialect `unix` is that of libraries such as croner: Sunday is 0 or 7 even in a
+    line with seconds, and either day field is enough even beside `*/2`. Store the `portable()` text, which
+    needs no dialect.
     """
     zone(tz)
-    typed = _clean(text)
-    written = anchor
-    if match := _AS_OF.fullmatch(typed):
-        typed, written = match[1], stamps.read_stamp(match[2], tz)
-    text = typed.lower()
-    notes: tuple[Reason, ...] = ()
-    rule: Rule
-    if _MANUAL.fullmatch(text):
+    typed, stamp = split_as_of(clean(text))
+    written = stamps.read_stamp(stamp, tz) if stamp else anchor
+    if _MANUAL.fullmatch(typed.lower()):
         return Schedule(tz, text="manual")
-    if (match := _FOLLOWS.fullmatch(typed)) and not _is_duration(job := match[1] or match[2]):
+    if job := _followed_job(typed):
         return Schedule(tz, follows=job, text=f"after {job}")
-    if text.startswith("rate"):
-        rule, portable = stamps.read_rate(text, tz, written), typed if " from " in text else ""
-    elif match := stamps.ISO.fullmatch(text):
-        rule, portable = Once(stamps.read_stamp(match[1], tz)), typed
-    elif cron.is_cron(text):
-        rule, portable, notes = cron.read(text, dialect)
-        if text.startswith("cron") and offset_at(anchor, tz):
-            notes += (make_reason("schedule.aws_zone", tz=tz),)
-    else:
-        phrase = grammar.read(text)
-        meaning = Meaning(phrase, typed, tz, written, calendar)
-        rule, notes = meaning.rule, tuple(meaning.notes)
-        portable = ""
-        if isinstance(rule, Pattern):
-            portable = typed if phrase.timeless() else f"{typed} as of {stamps.stamp(floor(written), tz)}"
-    if isinstance(rule, Once) and rule.at >= END:
-        raise Refusal("schedule.too_far", year=LAST_YEAR)
-    if isinstance(rule, Once) and rule.at <= anchor:
-        raise Refusal("schedule.past", value=typed, now=f"{local(anchor, tz):%Y-%m-%d %H:%M} {tz}")
-    if rule.next(anchor, tz) is None:
+    schedule = _read_timed(typed, tz, written, calendar, dialect)
+    if isinstance(schedule.rule, Once):
+        if schedule.rule.at >= END:
+            raise Refusal("schedule.too_far", year=LAST_YEAR)
+        if schedule.rule.at <= anchor:
+            now = f"{local(anchor, schedule.tz):%Y-%m-%d %H:%M} {schedule.tz}"
+            raise Refusal("schedule.past", value=typed, now=now)
+    if schedule.next(anchor) is None:
         raise Refusal("schedule.never", value=typed)
-    return Schedule(tz, rule, text=portable, anchor=written, notes=notes)
+    return schedule
 
 
-def _is_duration(word: str) -> bool:
-    """十分钟之后 and `after 10m` name no job."""
+def _read_timed(typed: str, tz: str, written: float, calendar: Calendar, dialect: cron.Dialect) -> Schedule:
+    """Read a rate, an ISO time, a cron line or a phrase."""
+    text, named_zone = split_zone(typed.lower())
+    text, tz = text.strip(), named_zone or tz
+    if not text:
+        raise Refusal("schedule.unknown", value=typed)
+    if text.startswith("rate"):
+        interval = stamps.read_rate(text, tz, written)
+        return Schedule(tz, interval, text=typed if " from " in text else "", anchor=written)
+    if match := stamps.ISO.fullmatch(text):
+        return Schedule(tz, Once(stamps.read_stamp(match[1], tz)), text=typed, anchor=written)
+    if cron.is_cron(text):
+        pattern, portable, notes = cron.read(text, dialect)
+        if named_zone:
+            portable = typed if dialect == "auto" else f"{portable} {named_zone}"
+        elif text.startswith("cron") and offset_at(written, tz):
+            notes += (make_reason("schedule.aws_zone", tz=tz),)
+        return Schedule(tz, pattern, text=portable, anchor=written, notes=notes)
+    if match := _CAPITAL_M.search(typed):
+        raise Refusal("schedule.which_unit", value=match[0], n=match[0].rstrip("M "))
+    context = Context(grammar.read(text), typed, tz, written, calendar)
+    rule = rule_of(context)
+    portable = ""
+    if isinstance(rule, Pattern):
+        portable = typed if context.phrase.is_timeless() else with_as_of(typed, written, tz)
+    return Schedule(tz, rule, text=portable, anchor=written, notes=tuple(context.notes))
+
+
+def split_as_of(text: str) -> tuple[str, str | None]:
+    """Return a text without its closing `as of TIME`, and that time or None."""
+    match = _AS_OF.fullmatch(text)
+    return (match[1], match[2]) if match else (text, None)
+
+
+def with_as_of(text: str, written: float, tz: str) -> str:
+    """Return a phrase that will always be read as if it were written at this moment."""
+    return f"{text} as of {stamps.stamp(floor(written), tz)}"
+
+
+def _followed_job(typed: str) -> str | None:
+    """Return the job in `after JOB` or JOB之后. 十分钟之后 and `after 10m` name a length of time instead."""
+    match = _FOLLOWS.fullmatch(typed)
+    if not match:
+        return None
+    name = match[1] or match[2]
     try:
-        return grammar.read(f"in {word.lower()}").delay is not None
+        is_duration = grammar.read(f"in {name.lower()}").delay is not None
     except Refusal:
-        return False
+        is_duration = False
+    return None if is_duration else name
 
 
 @lru_cache(maxsize=4096)
-def _clean(text: str) -> str:
+def clean(text: str) -> str:
     """Undo what keyboards, chat apps and web pages do to a text."""
-    if len(text) > LONGEST:
-        raise Refusal("schedule.too_long", n=LONGEST)
-    text = unicodedata.normalize("NFKC", text).translate(_TYPED).replace("\\*", "*")
+    if len(text) > MAX_LENGTH:
+        raise Refusal("schedule.too_long", n=MAX_LENGTH)
+    text = unicodedata.normalize("NFKC", text).translate(_LOOKALIKES).replace("\\*", "*")
     text = "".join(c for c in text if unicodedata.category(c) != "Cf" and c != "\ufe0f")
-    if text := " ".join(text.split()).strip(_QUOTES).rstrip("。.!;").strip(_QUOTES):
-        return text
-    raise Refusal("schedule.empty")
+    text = " ".join(text.split()).strip(_QUOTES).rstrip("。.!;").strip(_QUOTES)
+    if not text:
+        raise Refusal("schedule.empty")
+    return text

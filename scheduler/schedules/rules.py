@@ -7,7 +7,7 @@ from itertools import pairwise
 from math import floor
 
 from scheduler.schedules.days import LAST_YEAR, Days
-from scheduler.schedules.zones import DAY, EPOCH, YEAR, stretch_at
+from scheduler.schedules.zones import DAY, EPOCH, YEAR, offset_period_at
 
 END = (LAST_YEAR + 1 - 1970) * 31556952  # nothing is due after this
 
@@ -21,7 +21,7 @@ class Times:
 
     @staticmethod
     def of(seconds: Iterable[int]) -> "Times | None":
-        """These seconds of the day, unless they differ from one minute to another."""
+        """Return these seconds of the day as `Times`, or None if their seconds differ between minutes."""
         wanted = set(seconds)
         times = Times(tuple(sorted({s // 60 for s in wanted})), tuple(sorted({s % 60 for s in wanted})))
         return times if len(times) == len(wanted) else None
@@ -34,7 +34,7 @@ class Times:
         return self.minutes[minute] * 60 + self.seconds[second]
 
     def before(self, second: int) -> int:
-        """How many come before this second of the day."""
+        """Return how many of the times come before this second of the day."""
         minute, second = divmod(second, 60)
         index = bisect_left(self.minutes, minute)
         within = self.minutes[index : index + 1] == (minute,)
@@ -46,7 +46,7 @@ class Times:
         return min(gaps, default=None)
 
 
-Run = tuple[int, range]
+DayOfRuns = tuple[int, range]
 """Due times within one day: `base + times[i]` for each i in the range."""
 
 
@@ -74,7 +74,7 @@ class Pattern:
         return count, last
 
     def shortest_gap(self, after: float, tz: str) -> float | None:
-        """On the wall clock: a change of the clocks does not make a job a more frequent one."""
+        """Return the least time between two runs on the wall clock, which daylight saving leaves alone."""
         days = self.days.since(floor(after) // DAY + EPOCH - 1)
         gaps, limit = [self.times.shortest_gap()], after + 9 * YEAR
         for a, b in pairwise(days):
@@ -83,8 +83,8 @@ class Pattern:
                 break
         return min((float(gap) for gap in gaps if gap), default=None)
 
-    def on_the_wall(self, start: int, end: int) -> Iterator[Run]:
-        """The runs whose wall times lie in [start, end)."""
+    def runs_by_wall_time(self, start: int, end: int) -> Iterator[DayOfRuns]:
+        """Yield the runs whose wall times lie in [start, end)."""
         for day in self.days.since(start // DAY + EPOCH):
             midnight = (day - EPOCH) * DAY
             if midnight >= end:
@@ -92,17 +92,21 @@ class Pattern:
             if indexes := range(self.times.before(start - midnight), self.times.before(end - midnight)):
                 yield midnight, indexes
 
-    def _runs(self, at: int, end: int, tz: str) -> Iterator[Run]:
-        """The runs in [at, end), through one stretch of the zone's offset after another."""
+    def _runs(self, at: int, end: int, tz: str) -> Iterator[DayOfRuns]:
+        """Yield the runs in [at, end), going through the zone's periods of one offset in turn.
+
+        Where a period begins with the clocks going back, fixed times skip the repeated part. Where it begins
+        with a jump forward, the fixed times that were jumped over run once, at the jump.
+        """
         while at < min(end, END):
-            start, stop, offset, jump = stretch_at(at, tz)
+            start, stop, offset, jump = offset_period_at(at, tz)
             if self.fixed and jump < 0:
                 at = max(at, start - jump)
             elif self.fixed and jump > 0 and at == start:
-                if any(self.on_the_wall(start + offset - jump, start + offset + 1)):
+                if any(self.runs_by_wall_time(start + offset - jump, start + offset + 1)):
                     yield start - self.times[0], range(1)
                 at += 1
-            for midnight, indexes in self.on_the_wall(at + offset, min(stop, end) + offset):
+            for midnight, indexes in self.runs_by_wall_time(at + offset, min(stop, end) + offset):
                 yield midnight - offset, indexes
             day = next(self.days.since(stop // DAY + EPOCH - 2), None)
             if day is None:
@@ -112,19 +116,22 @@ class Pattern:
 
 @dataclass(frozen=True)
 class Interval:
-    """`start`, and each `period` after it. In milliseconds, so that the arithmetic is exact."""
+    """Runs at `start` and each `period` after it. Both are in milliseconds, to keep the arithmetic exact."""
 
     period: int
     start: int
 
     @staticmethod
     def through(start: float, seconds: float, anchor: float) -> "Interval":
-        """Of a start that has passed only the phase is kept, so that equal intervals compare equal."""
+        """Return the interval with a run at `start`.
+
+        Of a start that has passed only the phase is kept, so that equal intervals compare equal.
+        """
         period, first = round(seconds * 1000), round(start * 1000)
         return Interval(period, first if start > anchor else first % period)
 
     def origin(self, anchor: float) -> float:
-        """A due time to count from: the last one by the anchor, else the first of all."""
+        """Return a due time to count from: the last one by the anchor, else the first of all."""
         return self._due(max(0, self._passed(anchor) - 1))
 
     def next(self, after: float, tz: str) -> float | None:
@@ -143,8 +150,11 @@ class Interval:
         return (self.start + index * self.period) / 1000
 
     def _passed(self, at: float) -> int:
+        """Return how many due times there are up to and including this instant."""
         count = (round(at * 1000) - self.start) // self.period
-        return max(0, count + (self._due(count) <= at))
+        if self._due(count) <= at:
+            count += 1
+        return max(0, count)
 
 
 @dataclass(frozen=True)

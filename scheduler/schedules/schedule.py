@@ -8,15 +8,15 @@ from scheduler.schedules.describe import English
 from scheduler.schedules.describe_zh import Chinese
 from scheduler.schedules.rules import Interval, Once, Pattern, Rule
 from scheduler.schedules.stamps import interval_text, stamp
-from scheduler.schedules.traps import traps
+from scheduler.schedules.warnings import warnings_for
 from scheduler.schedules.zones import zone
 
 
 @dataclass(frozen=True)
 class Schedule:
-    """Equal to any other that fires by the same rule, however and whenever that was written."""
+    """When a job runs. Two are equal if they fire by the same rule, however they were written."""
 
-    tz: str
+    tz: str  # the zone that its text names, or else the job's
     rule: Rule | None = None  # None for `manual` and `after JOB`
     follows: str | None = None
     text: str = field(default="", compare=False)  # portable; left empty where the rule itself says it
@@ -32,7 +32,7 @@ class Schedule:
         return isinstance(self.rule, Pattern) and self.rule.days.calendar is not None
 
     def next(self, after: float) -> float | None:
-        """The first due time strictly after this one."""
+        """Return the first due time strictly after this one."""
         return self.rule.next(after, self.tz) if self.rule else None
 
     def upcoming(self, after: float, count: int) -> list[float]:
@@ -42,31 +42,32 @@ class Schedule:
         return found
 
     def between(self, start: float, end: float) -> tuple[int, float | None]:
-        """How many due times lie in (start, end], and the last of them."""
+        """Return how many due times lie in (start, end], and the last of them."""
         return self.rule.between(start, end, self.tz) if self.rule else (0, None)
 
     def shortest_gap(self, after: float) -> float | None:
-        """The least time from one run to the next, or None if it does not run twice."""
-        return (
-            self.rule.shortest_gap(after, self.tz)
-            if len(self.upcoming(after, 2)) == 2 and self.rule
-            else None
-        )
+        """Return the least time from one run to the next, or None if it does not run twice."""
+        if not self.rule or len(self.upcoming(after, 2)) < 2:
+            return None
+        return self.rule.shortest_gap(after, self.tz)
 
     def describe(self, lang: str) -> str:
-        """What it means, in `en` or `zh`, without its zone and without a full stop."""
+        """Say what it means, in `en` or `zh`, without its zone and without a full stop."""
         return (Chinese if lang == "zh" else English)(self.tz, self.anchor).sentence(self.rule, self.follows)
 
     def cron_line(self, tz: str | None = None, at: float | None = None) -> str | None:
-        """The cron line that fires at the same instants in `tz`, all through the year after `at`."""
+        """Return the cron line that fires at the same instants in `tz`, all through the year after `at`."""
         zone(tz or self.tz)
         return cron_line(self.rule, self.tz, tz or self.tz, self.anchor if at is None else at)
 
     def warnings(self, now: float) -> list[Reason]:
-        return [*self.notes, *(traps(self.rule, self.tz, now) if isinstance(self.rule, Pattern) else ())]
+        """Return what its writer may not expect, from how it was written and from the year ahead."""
+        if not isinstance(self.rule, Pattern):
+            return list(self.notes)
+        return [*self.notes, *warnings_for(self.rule, self.tz, now)]
 
     def portable(self) -> str:
-        """A text that means the same in this zone at any anchor, with no dialect given."""
+        """Return a text that means the same in this zone at any anchor, with no dialect given."""
         if not self.text and isinstance(self.rule, Once):
             return stamp(self.rule.at, self.tz)
         if not self.text and isinstance(self.rule, Interval):

@@ -18,10 +18,12 @@ _UNITS = {"day": 86400_000, "hour": 3600_000, "minute": 60_000, "second": 1000, 
 
 
 def stamp(at: float, tz: str) -> str:
+    """Write an instant in ISO 8601, with the zone's offset."""
     return local(at, tz).isoformat(timespec="milliseconds" if at % 1 else "seconds").replace("+00:00", "Z")
 
 
 def read_stamp(text: str, tz: str) -> float:
+    """Read an ISO 8601 time. One with no offset is in `tz`."""
     try:
         moment = datetime.fromisoformat(text.upper())
     except ValueError:
@@ -34,10 +36,10 @@ def read_stamp(text: str, tz: str) -> float:
 
 
 def interval_text(seconds: float, start: float | None = None) -> str:
-    """The text for a run every so many seconds of elapsed time, from `start` or else from the anchor."""
+    """Return the text for a run every so many elapsed seconds, from `start` or else from the anchor."""
     period = round(seconds * 1000)
     unit, size = next((unit, size) for unit, size in _UNITS.items() if period % size == 0)
-    text = f"rate({period // size} {unit}{'s' * (period != size)})"
+    text = f"rate(1 {unit})" if period == size else f"rate({period // size} {unit}s)"
     return text if start is None else f"{text} from {stamp(start, 'UTC')}"
 
 

@@ -5,24 +5,41 @@ A key is a run of tokens, each `kind` or `kind:value`. Words are separated by `|
 
 from scheduler.schedules.days import MONTH_NAMES, WEEKDAY_NAMES, WEEKDAYS
 
+# The small words, which become the `leads` of the next token.
+LEAD_WORDS = frozenset(["at", "on", "of", "measure", "plural", "lunar", "open", "close", "filler"])
+
 _ROWS = {
-    "": "at|on|the|of|run|runs|sharp|的|个|在|于|整|准时|各|都|执行|运行|触发|跑|之间|期间|为止|定时",
+    "at": "at|@|around|about|在|于|大约|大概",
+    "on": "on|the",
+    "of": "of|的",
+    "measure": "个",
+    "lunar": "lunar|农历|阴历|旧历",
+    "open": "(|[|【",
+    "close": ")|]|】",
+    "filler": "run|runs|sharp|exactly|整|准时|准点|各|都|执行|运行|触发|跑|期间|为止|定时|左右|的时候|分别",
+    # Links
     "every": "every|each|per|@every|每|每隔|每逢|每过|间隔|逢|隔",
-    "every n:2": "every other|alternate",
-    "and": "and|&|,|/|和|与|及|以及|跟|还有",
+    "every count:2": "every other|alternate",
+    "and": "and|&|和|与|及|以及|跟|还有",
+    "or": "or|或|或者",
+    "comma": ",|/",
     "to": "to|through|thru|-|~|到|至",
     "from": "from|starting|starting from|beginning|从|自",
     "between": "between",
+    "between_those": "之间",
     "onward": "起|开始",
     "until": "until|till|ending|直到|截至|截止|截止到",
-    "except": "except|except for|excluding|but not|除|除了|跳过|不含|不包括",
+    "except": "except|except for|excluding|but not|除|除了|除去|排除|跳过|不含|不包括",
     "excepted": "除外|以外|之外|外",
-    "in": "in|after|过|再过",
+    "in": "in|过|再过",
+    "after": "after",
+    "for": "for|共|一共|总共|持续|连续",
     "later": "later|from now|后|之后|以后",
     "times": "times|time|次|遍",
-    "n:1 times": "once",
-    "n:2 times": "twice",
-    "n:1": "a|an",
+    # A count is a number that can never be an hour or a date.
+    "count:1 times": "once",
+    "count:2 times": "twice",
+    "count:1": "a|an",
     "half": "half|half a|half an|and a half|半",
     # Units
     "unit:millisecond": "ms|millisecond|milliseconds|毫秒",
@@ -41,11 +58,12 @@ _ROWS = {
     "every unit:month": "monthly",
     "every unit:quarter": "quarterly",
     "every unit:year": "yearly|annually",
-    "every n:2 unit:day": "隔天|隔日",
-    "every n:2 unit:week": "fortnightly|every fortnight|隔周|每隔周|双周|每双周",
+    "every count:2 unit:day": "隔天|隔日",
+    "every count:2 unit:week": "fortnightly|every fortnight|隔周|每隔周|双周|每双周",
     # Times of day
-    "oclock": "o'clock|o’clock|oclock|点|点钟|时",
-    "past": "past|after the hour|past the hour|past every hour",
+    "mark:hour": "o'clock|o’clock|oclock|点|点钟|时",
+    "past": "past|after the hour|past the hour",
+    "past every unit:hour": "past every hour",
     "n:30 past": "half past",
     "n:15 past": "quarter past|a quarter past",
     "short n:15": "quarter to|a quarter to",
@@ -60,13 +78,17 @@ _ROWS = {
     "part:morning": "morning|早|早上|早晨|清晨|上午|一早",
     "part:noon": "noon|midday|中午|正午",
     "part:pm": "afternoon|下午|午后|傍晚",
-    "part:night": "evening|night|晚|晚上|晚间|夜|夜里|夜间|夜晚|深夜|半夜",
+    "part:night": "evening|night|晚|晚上|晚间|夜|夜间|夜晚",
+    "part:late": "夜里|深夜|半夜",
     "part:midnight": "midnight|午夜",
-    "part:both": "早晚",
+    "part:both": "morning and evening|morning and night|早晚|早上和晚上",
+    "every part:morning": "mornings",
+    "every part:pm": "afternoons",
+    "every part:night": "evenings|nights",
     "every unit:day part:night": "nightly",
     # Days
-    "ahead:0": "today|今天|今日|今",
-    "ahead:0 part:night": "tonight|this evening",
+    "ahead:0": "today|今天|今日|今|当天",
+    "ahead:0 part:night": "tonight|this evening|当晚",
     "ahead:0 part:pm": "this afternoon",
     "ahead:0 part:morning": "this morning",
     "ahead:1": "tomorrow|tmr|明天|明日|明",
@@ -82,27 +104,43 @@ _ROWS = {
     "days:weekday": "weekday|week day",
     "days:workday": "workday|work day|working day|business day|工作日|法定工作日|上班日",
     "days:holiday": "holiday|public holiday|day off|non-working day|节假日|法定节假日|休息日|非工作日|假日",
-    "every days:weekend": "weekends",
-    "every days:weekday": "weekdays|week days",
-    "every days:workday": "workdays|work days|working days|business days",
-    "every days:holiday": "holidays|public holidays|days off|non-working days",
+    "days:trading": "trading day|交易日",
+    "days:non_trading": "non-trading day|非交易日",
+    "plural days:weekend": "weekends",
+    "plural days:weekday": "weekdays|week days",
+    "plural days:workday": "workdays|work days|working days|business days",
+    "plural days:trading": "trading days",
+    "plural days:non_trading": "non-trading days",
+    "plural days:holiday": "holidays|public holidays|days off|non-working days",
     "days:tue": "tues",
     "days:wed": "weds",
     "days:thu": "thur|thurs",
     "month:9": "sept",
-    "datemark": "号",
-    "monthmark": "月份",
-    "ordinal": "第",
-    "backward": "倒数第",
+    "mark:date": "号",
+    "mark:month": "月份",
+    "ordinal:1": "第",
+    "ordinal:-1": "倒数第",
     "nth:-1": "last|最后|最后一|最后1",
-    "nth:-2": "second to last|second-to-last|second last|penultimate",
-    "tolast": "to last|-to-last",
-    "nth:1 unit:day": "start of|beginning of|初|首日",
-    "nth:-1 unit:day": "end|底|末",
+    "nth:-2": "second to last|second to the last|next to last|second-to-last|second last|penultimate",
+    "to_last": "to last|to the last|-to-last",
+    "edge:1": "start|start of|beginning of|the beginning|初|首日",
+    "edge:-1": "end|底|末",
+    # The lunar calendar
+    "lunar month:1": "正月",
+    "lunar month:11": "冬月",
+    "lunar month:12": "腊月",
+    "month:1 lunar_day:1": "春节|大年初一|chinese new year|lunar new year",
+    "month:1 lunar_day:15": "元宵|元宵节|lantern festival",
+    "month:5 lunar_day:5": "端午|端午节|dragon boat festival",
+    "month:7 lunar_day:7": "七夕|七夕节",
+    "month:8 lunar_day:15": "中秋|中秋节|mid-autumn festival",
+    "month:9 lunar_day:9": "重阳|重阳节",
+    "month:12 lunar_day:8": "腊八|腊八节",
+    "month:12 lunar_day:-1": "除夕|大年三十",
     # Known, so that the refusal can say why
-    "which_gap": "每隔一天|每隔1天|隔一天|每隔一周|每隔1周|biweekly|bi-weekly|bimonthly|bi-monthly",
-    "lunar": "lunar|农历|阴历|正月|腊月",
-    "zone_inside": "utc|gmt|est|edt|cst|cdt|mst|pst|pdt|cet|cest|bst|ist|jst|beijing|北京时间|东八区",
+    "refused:which_gap": "每隔一天|每隔1天|隔一天|每隔一周|每隔1周|biweekly|bi-weekly|bimonthly|bi-monthly",
+    "refused:leap_month": "闰",
+    "refused:zone_inside": "utc|gmt|est|edt|cst|cdt|mst|pst|pdt|cet|cest|bst|ist|jst|beijing",
 }
 _CARDINALS = (
     "one two three four five six seven eight nine ten "
@@ -115,9 +153,10 @@ _ORDINALS = (
 
 
 def _rows() -> list[tuple[str, str]]:
+    """Return the rows above, and those for weekdays, months and English numbers."""
     rows = list(_ROWS.items())
     for short, name in zip(WEEKDAYS, WEEKDAY_NAMES, strict=True):
-        rows += [(f"days:{short}", f"{short}|{name}"), (f"every days:{short}", f"{name}s")]
+        rows += [(f"days:{short}", f"{short}|{name}"), (f"plural days:{short}", f"{name}s")]
     rows += [(f"month:{n}", f"{name}|{name[:3]}") for n, name in enumerate(MONTH_NAMES, 1)]
     rows += [("nth:20", "twentieth"), ("nth:30", "thirtieth"), ("nth:22", "twenty-second|twenty second")]
     tens = {20: "twenty", 30: "thirty", 40: "forty", 50: "fifty", 60: "sixty", 90: "ninety"}

@@ -7,7 +7,7 @@ from functools import cache
 
 @cache
 def _statutory(year: int) -> tuple[frozenset[date], frozenset[date]]:
-    """The year's worked weekends and its holidays."""
+    """Return the year's worked weekends and its holidays."""
     import holidays  # slow to import, and most schedules never get here
 
     china = holidays.country_holidays("CN", years=year)
@@ -16,7 +16,7 @@ def _statutory(year: int) -> tuple[frozenset[date], frozenset[date]]:
 
 @dataclass(frozen=True)
 class Calendar:
-    """The owner's own dates, which win over the statutory ones."""
+    """Tells working days from days off. The fields are the owner's dates, which win over statutory ones."""
 
     workdays: frozenset[date] = frozenset()
     holidays: frozenset[date] = frozenset()
@@ -27,6 +27,10 @@ class Calendar:
         worked, off = _statutory(day.year)
         return day in worked or (day.weekday() < 5 and day not in off)
 
+    def is_trading_day(self, day: date) -> bool:
+        """Whether China's stock exchanges are open. They stay shut on a worked weekend."""
+        return day.weekday() < 5 and self.is_workday(day)
+
     def knows(self, year: int) -> bool:
-        """False where the days are a guess. Every real year has a worked weekend; a guessed one has none."""
+        """Whether the year's days are known rather than guessed. Only a known year has worked weekends."""
         return any(day.year == year and day.weekday() >= 5 for day in self.workdays | _statutory(year)[0])

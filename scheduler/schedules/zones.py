@@ -1,4 +1,4 @@
-"""A zone as stretches of one offset. A wall time is an instant plus the offset that holds at it."""
+"""A zone as periods with one offset from UTC. A wall time is an instant plus the offset that holds at it."""
 
 from collections.abc import Iterator
 from datetime import date, datetime, timedelta
@@ -13,7 +13,7 @@ YEAR = 366 * DAY
 EPOCH = date(1970, 1, 1).toordinal()
 
 
-class Stretch(NamedTuple):
+class OffsetPeriod(NamedTuple):
     start: int
     end: int
     offset: int
@@ -36,32 +36,36 @@ def offset_at(at: float, tz: str) -> int:
     return int((local(at, tz).utcoffset() or timedelta()).total_seconds())
 
 
-def stretch_at(at: int, tz: str) -> Stretch:
-    return next(stretch for stretch in _stretches(tz, at // YEAR) if at < stretch.end)
+def offset_period_at(at: int, tz: str) -> OffsetPeriod:
+    return next(period for period in _offset_periods(tz, at // YEAR) if at < period.end)
 
 
-def changes(tz: str, start: float, end: float) -> Iterator[Stretch]:
-    """The stretches that begin with a change of the clocks in (start, end]."""
-    at = stretch_at(int(start), tz).end
+def changes(tz: str, start: float, end: float) -> Iterator[OffsetPeriod]:
+    """Yield the periods that begin with a change of the clocks in (start, end]."""
+    at = offset_period_at(int(start), tz).end
     while at <= end:
-        stretch = stretch_at(at, tz)
-        if stretch.jump and stretch.start == at:
-            yield stretch
-        at = stretch.end
+        period = offset_period_at(at, tz)
+        if period.jump and period.start == at:
+            yield period
+        at = period.end
 
 
 def instant(day: date, second: int, tz: str) -> int:
-    """When the clocks first show this time, or jump over it."""
+    """Return the instant at which the clocks first show this second of this day, or jump over it."""
     wall = (day.toordinal() - EPOCH) * DAY + second
-    stretch = stretch_at(wall - DAY, tz)
-    while wall - stretch.offset >= stretch.end:
-        stretch = stretch_at(stretch.end, tz)
-    return max(wall - stretch.offset, stretch.start)
+    period = offset_period_at(wall - DAY, tz)
+    while wall - period.offset >= period.end:
+        period = offset_period_at(period.end, tz)
+    return max(wall - period.offset, period.start)
 
 
 @lru_cache(maxsize=2048)
-def _stretches(tz: str, block: int) -> tuple[Stretch, ...]:
-    """zoneinfo does not list its changes, so try each day and bisect. Starts early, to see a recent jump."""
+def _offset_periods(tz: str, block: int) -> tuple[OffsetPeriod, ...]:
+    """Return the periods of the nth block of 366 days since the epoch.
+
+    zoneinfo does not list its changes, so this tries each day and bisects. It starts two days early, to see a
+    jump just before the block.
+    """
     found = []
     start, end = block * YEAR - 2 * DAY, (block + 1) * YEAR
     offset, jump = offset_at(start, tz), 0
@@ -71,6 +75,6 @@ def _stretches(tz: str, block: int) -> tuple[Stretch, ...]:
             while high - low > 1:
                 middle = (low + high) // 2
                 low, high = (middle, high) if offset_at(middle, tz) == offset else (low, middle)
-            found.append(Stretch(start, high, offset, jump))
+            found.append(OffsetPeriod(start, high, offset, jump))
             start, offset, jump = high, new, new - offset
-    return (*found, Stretch(start, end, offset, jump))
+    return (*found, OffsetPeriod(start, end, offset, jump))

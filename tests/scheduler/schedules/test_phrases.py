@@ -50,5 +50,5 @@ def test_the_portable_text_and_the_cron_line_mean_the_same(text):
     runs = schedule.upcoming(NOW, 12)
     for anchor in (NOW - 40 * 86400 - 4321, runs[0] - 1):
         assert read(schedule.portable(), anchor).upcoming(NOW, 12) == runs
-    if line := schedule.cron_line():
+    if line := schedule.cron_line(TZ):
         assert read(line).upcoming(NOW, 12) == runs

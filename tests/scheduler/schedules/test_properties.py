@@ -1,16 +1,21 @@
 """Seeded searches: against a matcher that shares no code with the real one, and over junk."""
 
+import cProfile
 import random
+import re
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from functools import cache
-from itertools import pairwise
+from itertools import islice, pairwise
 from zoneinfo import ZoneInfo
 
 import pytest
+from cronsim import CronSim
 
 from bot.locales import Translator
 from scheduler.reasons import Refusal
-from scheduler.schedules import parse
+from scheduler.schedules import parse, reading_changed, with_time
+from scheduler.schedules.parsing import MAX_LENGTH
 from scheduler.schedules.vocabulary import WORDS
 from tests.scheduler.schedules.test_phrases import CASES, NOW
 
@@ -102,6 +107,17 @@ def test_cron_agrees_with_brute_force(tz, day):
     assert compared > 500
 
 
+def test_plain_cron_lines_agree_with_cronsim():
+    """In a zone whose clocks do not change, where cronsim follows Debian's cron exactly."""
+    rng, start = random.Random(7), datetime.fromtimestamp(NOW, ZoneInfo("Asia/Shanghai"))
+    limits = [(0, 59, 0.3, [0]), (0, 23, 0.3, [0]), (1, 28, 0.5, [1]), (1, 12, 0.6, [2]), (0, 7, 0.5, [0, 7])]
+    for _ in range(300):
+        # cronsim reads a step on a range of one number, 5-5/2, as running on to the end of the field.
+        line = re.sub(r"\b(\d+)-\1/\d+", r"\1", " ".join(random_field(rng, *limit)[0] for limit in limits))
+        expected = [due.timestamp() for due in islice(CronSim(line, start), 8)]
+        assert parse(line, tz="Asia/Shanghai", anchor=NOW).upcoming(NOW, 8) == expected, line
+
+
 def test_a_cron_line_for_another_zone_fires_at_the_same_instants():
     rng, found = random.Random(5), 0
     zones = ["UTC", "Asia/Kolkata", "Asia/Shanghai", "Europe/London", "Europe/Paris", "America/Denver"]
@@ -171,6 +187,9 @@ def survives(text):
         said, schedule = [refusal.reason], None
     else:
         said = schedule.warnings(NOW)
+        reading_changed(text, schedule, None)
+        with suppress(Refusal):
+            with_time(schedule, "3am")
         assert schedule.describe("en") != schedule.describe("zh")
         schedule.cron_line("UTC"), schedule.shortest_gap(NOW)
         again = parse(schedule.portable(), tz="America/New_York", anchor=NOW - 1234567)
@@ -191,3 +210,42 @@ def test_any_text_is_read_or_refused():
 def test_long_texts_do_not_hang_the_parser(piece):
     for text in (piece * (499 // len(piece)) + "x", piece * 100_000):
         assert not survives(text)
+
+
+def calls_to_read(text):
+    """Count the calls that reading a text makes, which unlike its time does not depend on the load."""
+    profile = cProfile.Profile()
+    with profile, suppress(Refusal):
+        parse(text, tz="UTC", anchor=NOW)
+    return sum(entry.callcount for entry in profile.getstats())
+
+
+def test_the_work_grows_no_faster_than_the_text():
+    rng = random.Random(13)
+    pieces = [
+        "1,",
+        "1st,",
+        "mon,",
+        "周一、",
+        "1号,",
+        "9点,",
+        "9am,",
+        "june 1,",
+        "1h",
+        "初一",
+        "except mon ",
+        "9-10,",
+    ]
+    pieces += [f"{rng.choice(list(WORDS))} {rng.choice(['', '1', ','])}" for _ in range(60)]
+    for piece in pieces:
+        for start, end in (
+            ("", ""),
+            ("every hour at ", " march"),
+            ("每天9点,", "x"),
+            ("", "除外"),
+            ("", "9点 周一除外"),
+        ):
+            repeats = (MAX_LENGTH - len(start + end)) // len(piece)
+            calls_to_read(start + piece + end)  # imports what it needs
+            quarter, whole = (calls_to_read(start + piece * n + end) for n in (repeats // 4, repeats))
+            assert whole < 6 * quarter + 5000, (start, piece, end)

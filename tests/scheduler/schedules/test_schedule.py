@@ -81,6 +81,8 @@ def test_a_pasted_line_equals_a_clean_one(text):
         ("0 4 * smarch *", ["month", "“smarch”", "1 to 12"]),
         ("每天26点", ["hour", "“26”", "0 to 23", "18:30"]),
         ("0 22-2 * * *", ["22-23,0-2"]),
+        ("0 22-6/2 * * *", ["22,0-6/2"]),
+        ("0 21-6/2 * * *", ["21-23/2,1-5/2"]),
         ("0 0 6 ? * 2-4", ["0 0 6 ? * TUE-THU", "0 0 6 ? * MON-WED"]),
         ("0 0 6 ? * 6#3", ["SAT#3", "FRI#3"]),
         ("0 6 * * ? *", ["cron(0 6 * * ? *)"]),
@@ -199,6 +201,7 @@ def test_cron_line_in_another_zone(text, own, other, line):
         ("10 2 * * 1", []),
         ("*/10 1-2 * * *", ["lost_time", "doubled_time"]),
         ("cron(0 9 * * ? *)", ["aws_zone"]),
+        ("每年腊月三十9点", ["short_lunar_months"]),
         ("friday 9am", ["only_once"]),
         ("every friday", ["no_time"]),
     ],
@@ -223,10 +226,11 @@ def test_a_year_with_no_calendar_runs_on_a_guess_until_the_owner_gives_dates():
     assert read("@daily", calendar=calendar) == read("@daily")
 
 
-def test_holidays_is_not_imported_for_other_schedules():
+def test_the_calendar_libraries_are_not_imported_for_other_schedules():
     code = (
         "import sys; from scheduler.schedules import parse;"
-        "parse('weekdays at 9', tz='UTC', anchor=0).warnings(0); sys.exit('holidays' in sys.modules)"
+        "parse('weekdays at 9', tz='UTC', anchor=0).warnings(0); "
+        "sys.exit('holidays' in sys.modules or 'tyme4py' in sys.modules)"
     )
     assert subprocess.run([sys.executable, "-c", code], cwd=ROOT).returncode == 0
 

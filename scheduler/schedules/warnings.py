@@ -13,8 +13,10 @@ from scheduler.schedules.zones import DAY, YEAR, changes, local
 CALENDAR_NOTICE = 30 * DAY  # the next year's holidays are announced by early December
 
 
-def traps(pattern: Pattern, tz: str, now: float) -> Iterator[Reason]:
+def warnings_for(pattern: Pattern, tz: str, now: float) -> Iterator[Reason]:
     yield from _missing_days(pattern.days)
+    if any(lunar.day == 30 for lunar in pattern.days.lunar):
+        yield make_reason("schedule.short_lunar_months")
     yield from _clock_changes(pattern, tz, now)
     if calendar := pattern.days.calendar:
         ahead = max(now + CALENDAR_NOTICE, pattern.next(now, tz) or now)
@@ -39,7 +41,7 @@ def _clock_changes(pattern: Pattern, tz: str, now: float) -> Iterator[Reason]:
         return  # it keeps to elapsed time, which is what its writer expects
     for start, _, offset, jump in changes(tz, now, now + YEAR):
         low, high = sorted((start + offset, start + offset - jump))
-        for midnight, indexes in pattern.on_the_wall(low, high):
+        for midnight, indexes in pattern.runs_by_wall_time(low, high):
             if pattern.fixed:
                 code = "schedule.skipped_time" if jump > 0 else "schedule.repeated_time"
             else:
