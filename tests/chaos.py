@@ -1,6 +1,6 @@
-"""Kills and freezes the service, its hosts and their steps in mid-batch, then checks that nothing was lost.
+"""Kills and freezes the service, its supervisors and their steps in mid-batch, and checks the results.
 
-python -m tests.chaos [--items N] [--blows N] [--seed N] [--postgres]
+python -m tests.chaos [--items N] [--disruptions N] [--seed N] [--postgres]
 """
 
 import argparse
@@ -31,7 +31,7 @@ kill_grace = "200ms"
 retries = 50
 backoff = ["100ms"]
 notify = "never"
-after = [{ run = "ls out | wc -l >> after" }]
+after = [{ run = "ls -d out/* collected-*/* 2>/dev/null | wc -l >> after" }]
 [[skills.churn.steps]]
 run = '''
 name=${CRONBEAT_ITEM##*/}
@@ -58,14 +58,15 @@ overlap = "queue"
 class Chaos:
     def __init__(self, home, seed, cluster=None):
         self.service, self.cluster, self.random = Service(home), cluster, random.Random(seed)
-        self.home, self.blows, self.processes = self.service.home, Counter(), []
+        self.home, self.disruptions, self.processes = self.service.home, Counter(), []
         self.service.env |= {"CRONBEAT_LEASE": f"{LEASE}s", "CHAOS_HOME": str(home)}
         if cluster:
             self.service.env |= {"CRONBEAT_DATABASE_URL": cluster.new_database(), "CRONBEAT_WORKERS": "2"}
         self.roles = ["serve", "serve", "worker", "worker", "worker"] if cluster else ["serve"]
         self.published, self.faults, self._watching = {}, [], True
+        self.folders, self._folders_lock = [self.home / "out"], threading.Lock()
 
-    def run(self, items, blows, pause):
+    def run(self, items, disruptions, pause):
         began = time.monotonic()
         self.service.env["PAUSE"] = str(pause)
         self.service.declare(SKILLS)
@@ -78,10 +79,10 @@ class Chaos:
         watcher = threading.Thread(target=self._watch_output)
         watcher.start()
         try:
-            for blow in range(blows):
-                # Spread by progress, so that every blow lands on work in flight.
-                wait_for(lambda: len(self.published) > 0.85 * items * blow / blows, 300)  # noqa: B023
-                self._strike(in_flight=len(self.published) < items)
+            for disruption in range(disruptions):
+                # Spread by progress, so that every disruption lands on work in flight.
+                wait_for(lambda: len(self.published) > 0.85 * items * disruption / disruptions, 300)  # noqa: B023
+                self._disrupt(in_flight=len(self.published) < items)
             wait_for(lambda: self._query(f"SELECT finished_at FROM task WHERE id = {task}")[0][0], 600)
             self._check(items, task)
         finally:
@@ -99,7 +100,7 @@ class Chaos:
         started = len((self.home / "started").read_text().split())
         return {
             "items": items,
-            "blows": dict(self.blows),
+            "disruptions": dict(self.disruptions),
             "steps started again": started - items,
             "seconds": round(time.monotonic() - began),
             "faults": self.faults,
@@ -108,26 +109,33 @@ class Chaos:
     def _spawn(self, role):
         return self.service.spawn(role, CRONBEAT_PORT=str(free_port()))
 
-    def _strike(self, in_flight):
-        kinds = [(target, how) for target in ("service", "host", "step") for how in ("kill", "freeze")]
-        kinds += [("service and hosts", "kill"), *[("postgres", "restart")] * bool(self.cluster)]
+    def _disrupt(self, in_flight):
+        kinds = [(target, how) for target in ("service", "supervisor", "step") for how in ("kill", "freeze")]
+        kinds += [("service and supervisors", "kill"), *[("postgres", "restart")] * bool(self.cluster)]
+        kinds += [("output folder", "move"), ("cronbeat.toml", "empty")]
         kinds.reverse()
-        done = sum(self.blows.values())
+        done = sum(self.disruptions.values())
         target, how = kinds[done] if done < len(kinds) else self.random.choice(kinds)
         index = self.random.randrange(len(self.processes))
         process = self.processes[index]
-        self.blows[f"{how} {target}" if in_flight else "too late"] += 1
+        self.disruptions[f"{how} {target}" if in_flight else "too late"] += 1
         if target == "postgres":
             self.cluster.stop()
             time.sleep(self.random.uniform(0, 1.5 * LEASE))
             self.cluster.start()
+        elif target == "output folder":
+            self._move_output_away()
+        elif target == "cronbeat.toml":
+            self.service.declare("")
+            time.sleep(self.random.uniform(1, 3))
+            self.service.declare(SKILLS)
         elif target == "service" and how == "freeze":
             process.send_signal(signal.SIGSTOP)
             time.sleep(self.random.uniform(0.2, 2 * LEASE))
             process.send_signal(signal.SIGCONT)
         elif target.startswith("service"):
-            hosts = psutil.Process(process.pid).children() if "hosts" in target else []
-            for victim in [*hosts, process]:
+            supervisors = psutil.Process(process.pid).children() if "supervisors" in target else []
+            for victim in [*supervisors, process]:
                 with suppress(psutil.NoSuchProcess):
                     victim.kill()
             process.wait()
@@ -140,12 +148,24 @@ class Chaos:
             if process.poll() is not None:
                 self.processes[index] = self._spawn(self.roles[index])
 
+    def _move_output_away(self):
+        """Take the whole folder, staging included, as someone does who collects the results."""
+        with self._folders_lock, suppress(FileNotFoundError):
+            moved = self.home / f"collected-{len(self.folders)}"
+            (self.home / "out").rename(moved)
+            self.folders.append(moved)
+
     def _hit(self, target, how):
-        """A frozen host or step is never thawed: the service has to notice it."""
+        """A frozen supervisor or step is never thawed: the service has to notice it."""
         with suppress(psutil.NoSuchProcess):
-            hosts = [host for each in self.processes for host in psutil.Process(each.pid).children()]
+            supervisors = [
+                supervisor for each in self.processes for supervisor in psutil.Process(each.pid).children()
+            ]
             busy = [
-                (host, step) for host in hosts for step in host.children() if step.name() in ("sh", "dash")
+                (supervisor, step)
+                for supervisor in supervisors
+                for step in supervisor.children()
+                if step.name() in ("sh", "dash")
             ]
             if busy:
                 victim = self.random.choice(busy)[target == "step"]
@@ -160,24 +180,28 @@ class Chaos:
             time.sleep(0.1)
 
     def _look(self):
-        for entry in os.scandir(self.home / "out"):
-            if entry.name.startswith("."):
-                continue
-            if entry.name not in self.published:
-                self.published[entry.name] = (entry.inode(), Path(entry.path).read_text())
-            elif self.published[entry.name][0] != entry.inode():
-                self.faults.append(f"{entry.name} was published twice")
-                del self.published[entry.name]
+        with self._folders_lock:
+            for entry in self._published_files():
+                if entry.name not in self.published:
+                    self.published[entry.name] = (entry.inode(), Path(entry.path).read_text())
+                elif self.published[entry.name][0] != entry.inode():
+                    self.faults.append(f"{entry.name} was published twice")
+                    del self.published[entry.name]
+
+    def _published_files(self):
+        folders = [folder for folder in self.folders if folder.exists()]
+        return [entry for folder in folders for entry in os.scandir(folder) if not entry.name.startswith(".")]
 
     def _check(self, items, task):
         self._look()
         wanted = {str(number) for number in range(items)}
         self.faults += [f"{name} was lost" for name in wanted - self.published.keys()]
         self.faults += [f"{name} is one too many" for name in self.published.keys() - wanted]
+        paths = {entry.name: Path(entry.path) for entry in self._published_files()}
         for name, (_, text) in self.published.items():
             if not (text.startswith(f"{name} first half\n") and text.endswith(" end\n")):
                 self.faults.append(f"{name} was half written")
-            if text != (self.home / "out" / name).read_text():
+            if text != paths[name].read_text():
                 self.faults.append(f"{name} changed after it was published")
         if (ending := self._query(f"SELECT status, done FROM task WHERE id = {task}")[0]) != (
             "succeeded",
@@ -192,7 +216,7 @@ class Chaos:
         ]
         if ticks != [ticks[0] + second for second in range(len(ticks))]:
             self.faults.append("a firing was dropped or doubled")
-        self.faults += [f"litter: {path.name}" for path in (self.home / "out").glob(".*")]
+        self.faults += [f"staging left: {path.name}" for path in (self.home / "out").glob(".*")]
         self.faults += [line["exception"] for line in self.service.log_lines() if line.get("exception")][:3]
 
     def _query(self, sql):
@@ -206,7 +230,7 @@ class Chaos:
             return connection.execute(sql).fetchall()
 
     def _descendants(self):
-        """Whatever has this run's environment, or is a host of it."""
+        """Whatever has this run's environment, or is a supervisor of it."""
         found = []
         for process in psutil.process_iter():
             with suppress(psutil.Error):
@@ -218,7 +242,7 @@ class Chaos:
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--items", type=int, default=10_000)
-    parser.add_argument("--blows", type=int, default=100)
+    parser.add_argument("--disruptions", type=int, default=100)
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--postgres", action="store_true", help="two services and three workers")
     given = parser.parse_args()
@@ -226,7 +250,7 @@ def main():
         cluster = stack.enter_context(Cluster(durable=True)) if given.postgres else None
         home = stack.enter_context(tempfile.TemporaryDirectory(prefix="cronbeat-chaos-"))
         result = Chaos(home, given.seed, cluster).run(
-            given.items, given.blows, pause=0.1 if cluster else 0.02
+            given.items, given.disruptions, pause=0.1 if cluster else 0.02
         )
     for key, value in result.items():
         print(f"{key}: {value}")

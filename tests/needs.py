@@ -1,13 +1,13 @@
 import os
 import shutil
 
-import pytest
-
 
 def need(program):
     """The program's path. Without it a test skips, except in CI, which must install it."""
     if path := shutil.which(program):
         return path
+    import pytest  # only here, since the benchmarks use this module without pytest
+
     if os.environ.get("CRONBEAT_TEST_ALL"):
         pytest.fail(f"{program} is not installed")
     pytest.skip(f"needs {program}")

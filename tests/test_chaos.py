@@ -1,4 +1,4 @@
-"""The short form of `make chaos`: every kind of blow at least once."""
+"""The short form of `make chaos`: every kind of disruption at least once."""
 
 import os
 
@@ -12,12 +12,15 @@ pytestmark = pytest.mark.skipif(not os.environ.get("CRONBEAT_TEST_ALL"), reason=
 
 @pytest.mark.timeout(300)
 def test_one_service_on_sqlite(tmp_path):
-    result = Chaos(tmp_path / "home", seed=7).run(items=150, blows=7, pause=0.1)
-    assert not result["faults"] and sum(result["blows"].values()) - result["blows"].get("too late", 0) >= 5
+    result = Chaos(tmp_path / "home", seed=7).run(items=200, disruptions=9, pause=0.1)
+    assert (
+        not result["faults"]
+        and sum(result["disruptions"].values()) - result["disruptions"].get("too late", 0) >= 7
+    )
 
 
 @pytest.mark.timeout(300)
 def test_two_services_and_three_workers_on_postgres(tmp_path):
     with Cluster() as cluster:
-        result = Chaos(tmp_path / "home", seed=7, cluster=cluster).run(items=250, blows=8, pause=0.5)
-    assert not result["faults"] and "restart postgres" in result["blows"]
+        result = Chaos(tmp_path / "home", seed=7, cluster=cluster).run(items=300, disruptions=10, pause=0.5)
+    assert not result["faults"] and "restart postgres" in result["disruptions"]

@@ -14,6 +14,7 @@ from storage import items, task_queue, tasks, workers
 from storage import jobs as stored_jobs
 from storage.db import database
 from storage.items import NewItem
+from storage.queries import work
 
 START = datetime(2027, 3, 1, tzinfo=UTC).timestamp()
 FAILURE = make_reason("step.exit", step="work", status=1, tail="")
@@ -79,8 +80,9 @@ class Simulation:
     def work(self, fails=lambda attempt: False):
         """Run all that can run now. Returns the item, or else the stage, of each attempt in order."""
         done = []
-        self.commit()
-        while self.running:
+        while self.running or self.commit().to_start or work.due_tasks(self.now, 1, None):
+            if not self.running:
+                continue
             attempt = self.running[0]
             done.append(attempt.claim.value or attempt.context.stage.value)
             self.end(attempt, "failed" if fails(attempt) else "done")
