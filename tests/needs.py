@@ -10,4 +10,4 @@ def need(program):
 
     if os.environ.get("CRONBEAT_TEST_ALL"):
         pytest.fail(f"{program} is not installed")
-    pytest.skip(f"needs {program}")
+    return pytest.skip(f"needs {program}")
