@@ -14,7 +14,7 @@ from scheduler.config import FILE, Catalog, Declared, Options, check_name, read_
 from scheduler.config.options import ONLY_FOR_A_RUN
 from scheduler.log import log
 from scheduler.reasons import Reason, Refusal, make_reason
-from scheduler.schedules import parse
+from scheduler.schedules import may_have_been_accepted, parse
 from scheduler.worker import leases
 from storage import dependencies, jobs, key_values, outbox
 from storage.db import database, signals
@@ -220,7 +220,7 @@ def _reads(schedule: str, catalog: Catalog, now: float) -> bool:
     try:
         parse(schedule, tz=catalog.tz, anchor=now, calendar=catalog.calendar)
     except Refusal as refusal:
-        return _has_passed(refusal)
+        return _has_passed(refusal) or may_have_been_accepted(refusal)
     return True
 
 

@@ -7,6 +7,7 @@ from scheduler.config import MONITOR, Catalog, check_name
 from scheduler.definitions import options_of, schedule_of
 from scheduler.lifecycle.cancel import cancel
 from scheduler.reasons import Refusal, did_you_mean, make_reason
+from scheduler.schedules import Schedule, fingerprint, may_have_been_accepted
 from scheduler.triggers import firings
 from storage import dependencies, jobs, task_queue
 from storage.models import Job, Task
@@ -69,7 +70,7 @@ def add(
     job = jobs.create(
         name, now, chats=list(chats), origin=origin, **definition | _skill_and_kind(draft, catalog)
     )
-    _follow_leader(job, catalog)
+    _take_in_schedule(job, catalog)
     _adopt_followers(job, catalog)
     return job
 
@@ -82,7 +83,7 @@ def edit(job: Job, catalog: Catalog, now: float, **definition: Any) -> None:
     jobs.redefine(job, **definition | _skill_and_kind(jobs.draft(job, definition), catalog))
     jobs.set_cursor(job, max(job.cursor, now))
     if "schedule" in definition:
-        _follow_leader(job, catalog)
+        _take_in_schedule(job, catalog)
 
 
 def pause(job: Job, catalog: Catalog, now: float, until: float = NEVER, *, with_all: bool = False) -> None:
@@ -135,14 +136,36 @@ def _skill_and_kind(draft: Job, catalog: Catalog) -> dict[str, Any]:
     # A job from the environment may name no skill of ours. It is listed as unbound.
     if draft.origin != "env" or catalog.find(skill):
         skill = catalog.snapshot(skill, draft.params, draft.options).skill.name
-    schedule_of(draft, catalog)
+    _checked_schedule(draft, catalog)
     return {"skill": skill, "kind": JobKind.MONITOR if skill == MONITOR else JobKind.SKILL}
 
 
-def _follow_leader(job: Job, catalog: Catalog) -> None:
+def _checked_schedule(job: Job, catalog: Catalog) -> Schedule | None:
+    """Return the job's schedule, or refuse it.
+
+    A declared job with an unclear phrase gives None instead, because its file may have loaded in an earlier
+    release and must still load. The clock alerts that the job does not fire.
+    """
+    try:
+        return schedule_of(job, catalog)
+    except Refusal as refusal:
+        if job.origin == "chat" or not may_have_been_accepted(refusal):
+            raise
+        return None
+
+
+def _take_in_schedule(job: Job, catalog: Catalog) -> None:
+    """Store what follows from a new schedule: how it is read, and the job that it follows."""
+    schedule = _checked_schedule(job, catalog)
+    if schedule:
+        jobs.set_reading(job, fingerprint(schedule))
+    _follow_leader(job, schedule.follows if schedule else None)
+
+
+def _follow_leader(job: Job, name: str | None) -> None:
     """Tie the job to the one that its schedule names. A declared job may name one that is yet to come."""
     leaders = {}
-    if name := schedule_of(job, catalog).follows:
+    if name:
         _check_no_cycle([job.name], name)
         leaders[name] = find(name) if job.origin == "chat" else jobs.by_name(name)
     dependencies.replace(job, leaders)

@@ -99,6 +99,13 @@ def set_mounts(job: Job, mounts: Mapping[str, str]) -> None:
     update_row(job, mounts=dict(mounts))
 
 
+def set_reading(job: Job, fingerprint: str) -> None:
+    """Record how the job's schedule is read, unless the schedule was edited after this row was fetched."""
+    unedited = (Job.id == job.id) & (Job.schedule == job.schedule) & (Job.anchor == job.anchor)
+    Job.update(reading=fingerprint).where(unedited).execute()
+    job.reading = fingerprint
+
+
 def set_cursor(job: Job, cursor: float) -> None:
     update_row(job, cursor=cursor)
 

@@ -31,6 +31,7 @@ class Job(Table):
     origin = TextField(default="chat")  # chat, file or env
     schedule = TextField()
     anchor = DoubleField()  # when the schedule was written, which gives "tomorrow" its meaning
+    reading = TextField(null=True)  # a fingerprint of how the schedule was read; null if 0.1.0 stored it
     skill = TextField()
     params = Json(default=dict)
     options = Json(default=dict)  # as written

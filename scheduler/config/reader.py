@@ -21,7 +21,7 @@ from scheduler.config.params import Param, as_text, convert, read_param
 from scheduler.config.toml import read_toml
 from scheduler.placeholders import EVERYWHERE, IN_AFTER
 from scheduler.reasons import Refusal, make_reason
-from scheduler.schedules import Calendar, parse
+from scheduler.schedules import Calendar, may_have_been_accepted, parse
 
 
 def _path(value: Any) -> str:
@@ -171,11 +171,12 @@ def _check_schedule(catalog: Catalog, options: Mapping[str, Any], text: str) -> 
     """Refuse a schedule that cannot be read.
 
     One that will never fire is let through: a file must not turn bad because a time in it has passed.
+    So is an unclear phrase that an earlier release may have accepted, about which the clock alerts.
     """
     try:
         parse(text, tz=catalog.options("", options).tz, anchor=time.time(), calendar=catalog.calendar)
     except Refusal as refusal:
-        if refusal.code not in ("schedule.never", "schedule.past"):
+        if refusal.code not in ("schedule.never", "schedule.past") and not may_have_been_accepted(refusal):
             raise
 
 

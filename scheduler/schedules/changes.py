@@ -7,6 +7,7 @@ A job is stored with a `fingerprint` of its reading, which any later release can
 import hashlib
 import re
 from dataclasses import fields, is_dataclass
+from functools import lru_cache
 
 from scheduler.reasons import Refusal
 from scheduler.schedules import grammar
@@ -59,6 +60,7 @@ def may_have_been_accepted(refusal: Refusal) -> bool:
     return refusal.code in _ONCE_GUESSED_AT
 
 
+@lru_cache(maxsize=4096)  # the clock asks for every job whenever one changes
 def fingerprint(schedule: Schedule) -> str:
     """Return a short text that stays the same for as long as the schedule is read the same."""
     reading = _canonical((schedule.rule, schedule.follows))
@@ -97,14 +99,16 @@ _MISREAD_BY_FIRST_RELEASE = [
     rf"(?<![0-9] )(?<![0-9] of )month:\S+ at {_LEADS}n:\S+ (?!suffix)",  # in June at 9
     rf"at n:\S+ (?:n:\S+ )?{_LEADS}month:",  # at 9 June 5
     r"(?:month:\S+ n|nth|date):\S+ (?:and|comma|to): (?:on )?n:[0-9]{1,2} (?!suffix)",  # March 1 and 15
+    r"unit:day n:\S+ (?:(?:and|comma|to): n:\S+ )*comma: at n:",  # on day 8, at 11
     rf"n:\S+ (?:and|comma|to): n:\S+ {_LEADS}month:",  # 1 and 15 March
     r"(?<!at )(?:on n:\S+ (?!month|suffix)|n:\S+ of (?:on )?(?:every: )?unit:month)",  # monthly on 15
     r"(?:at |to: |from: )n:[0-9]{4} (?!unit)",  # daily at 2030
-    rf"unit:(?:day|hour|minute) {_LEADS}(?:at|of) {_NUMBER}unit:",  # every 2 hours at 15 minutes
+    rf"unit:(?:day|hour|minute) {_LEADS}(?:at|of|filler) {_NUMBER}unit:",  # every 2 hours at 15 minutes
     r"(?:(?:every:|n:1) unit:hour|n:60 unit:minute) at n:\S+ (?!suffix|past|to:)",  # every hour at 15
     rf"edge:\S+ {_LEADS}nth:",  # 月初第一个工作日
     # An exception took too many days, or too few.
-    rf"{_DAY}(?:comma: |and: )?{_LEADS}(?:every: )?{_DAY}excepted:",  # 工作日，周五除外
+    rf"(?!days:(?:sat|sun|weekend|holiday) ){_DAY}(?:comma: |and: )?{_LEADS}(?:every: )?{_DAY}excepted:",
+    rf"every: {_LEADS}{_DAY}comma: {_DAY}excepted:",  # 每周六，周日除外
     rf"except: .*days:\S+ (?:comma: )?every: {_LEADS}days:",  # 除了节假日每周一
     rf"except: .*days:\S+ (?:and|comma): {_LEADS}(?:every: |in: )?(?!days){_DAY}",  # except Fri and the 1st
     # A start or a range was taken for the days themselves.
@@ -113,7 +117,7 @@ _MISREAD_BY_FIRST_RELEASE = [
     r"from: (?:in: )?(?:n|count):\S+ (?:measure )?unit:",  # 从3天后
     rf"from: {_LEADS}(?:date|nth|days):\S+ (?:until|to): {_LEADS}(?:month|ymd|ahead|n:\S+ month)",
     rf"(?:until|to): {_LEADS}days:\S+ (?:comma: )?{_LEADS}(?:month|ymd):",  # until Friday March 12
-    rf"(?:month:\S+ |unit:(?:week|month|quarter|year) |edge:\S+ ){_LEADS}onward:",  # 下个月开始
+    rf"(?:month:\S+ |unit:(?:week|month|quarter|year) |edge:\S+ |later: ){_LEADS}onward:",  # 下个月开始
     rf"shift:\S+ {_LEADS}unit:.* onward:",
     rf"between: {_LEADS}{_DAY}|{_DAY}and: {_LEADS}{_DAY}between_those:",  # between Monday and Friday
     rf"shift:\S+ {_LEADS}days:.* days:",  # this Thursday and Friday

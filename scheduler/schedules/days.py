@@ -1,5 +1,6 @@
 """Which days a schedule runs on. Days are `date.toordinal()` numbers; weekdays count from Monday, 0."""
 
+from bisect import bisect_left
 from calendar import monthrange
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
@@ -108,7 +109,8 @@ class Days:
                 if self.last and (year, month) > (self.last.year, self.last.month):
                     return
                 if not self.months or month in self.months:
-                    yield from (day for day in _in_month(self, year, month) if day >= ordinal)
+                    days = _in_month(self, year, month)
+                    yield from days[bisect_left(days, ordinal) :]
 
     def first_since(self, start: date) -> date | None:
         ordinal = next(self.since(start.toordinal()), None)

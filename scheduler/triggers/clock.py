@@ -16,6 +16,7 @@ from scheduler.config import Catalog
 from scheduler.definitions import options_of, schedule_of
 from scheduler.log import log, log_bug
 from scheduler.reasons import Refusal, make_reason
+from scheduler.schedules import Schedule, fingerprint, reading_changed
 from scheduler.triggers import firings
 from scheduler.triggers.firings import TimedJob, Timer
 from storage import jobs, key_values, outbox
@@ -146,6 +147,7 @@ class Clock:
         by_timer: dict[Timer, dict[int, TimedJob]] = defaultdict(dict)
         warnings: list[_Warning] = []
         on_workdays: list[Job] = []
+        read_anew: list[tuple[Job, Schedule]] = []
         live = database.read(jobs.live)
         for job in live:
             try:
@@ -159,11 +161,15 @@ class Clock:
             by_timer[Timer(schedule, lead)][job.id] = TimedJob(job.name, options)
             if schedule.uses_workdays:
                 on_workdays.append(job)
+            if job.reading != fingerprint(schedule):
+                read_anew.append((job, schedule))
         warnings += _calendar_warnings(on_workdays, catalog, now)
 
-        if warnings or any(job.cursor > now + _CORRECTION for job in live):
+        if warnings or read_anew or any(job.cursor > now + _CORRECTION for job in live):
             with database.transaction():
                 _post_once(warnings, now)
+                for job, schedule in read_anew:
+                    _record_reading(job, schedule, now)
                 if count := jobs.pull_back_cursors(now + _CORRECTION, now):
                     outbox.post(ServiceAlert(make_reason("reason.clock_set_back", count=count)), now)
         for timer, timed in by_timer.items():
@@ -215,6 +221,15 @@ def _calendar_warnings(on_workdays: list[Job], catalog: Catalog, now: float) -> 
         why = make_reason("reason.calendar", year=year, jobs=[job.name for job in theirs[:10]])
         warnings.append(_Warning(f"calendar.{year}.{','.join(chats)}", Notice(why), theirs[0].id))
     return warnings
+
+
+def _record_reading(job: Job, schedule: Schedule, now: float) -> None:
+    """Store how a job's schedule is read now, and tell its chat if an upgrade has changed that."""
+    reading = fingerprint(schedule)
+    if reading_changed(job.schedule, schedule, job.reading):
+        why = make_reason("schedule.read_anew", job=job.name, schedule=job.schedule)
+        _post_once([_Warning(f"reading.{job.id}.{job.anchor}.{reading}", Notice(why), job.id)], now)
+    jobs.set_reading(job, reading)
 
 
 def _post_once(warnings: list[_Warning], now: float) -> None:

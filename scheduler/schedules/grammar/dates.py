@@ -241,7 +241,10 @@ def _sees_hours(reader: Reader, offset: int) -> bool:
     last = reader.last_of_number_list(offset)
     if reader.sees("n", LIST_LINKS, "clock|hour|part", offset=last):
         return "at" not in reader.peek(last + 2).leads
-    return reader.sees("n", "suffix|end", offset=last)
+    if reader.sees("n", "end", offset=offset):
+        is_after_one_date = not reader.sees(f"{LIST_LINKS}|unit:day", offset=offset - 3)
+        return is_after_one_date and not reader.times
+    return reader.sees("n", "suffix", offset=last)
 
 
 def _read_ordinals(reader: Reader) -> frozenset[Pick]:
