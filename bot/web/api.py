@@ -4,19 +4,22 @@ import asyncio
 import re
 from contextlib import suppress
 from functools import partial
-from typing import Any
+from typing import cast
 
 from aiohttp import web
 
-from bot import commands, views
+from bot import commands, shapes, views
 from bot.channels.base import Incoming
 from bot.reply import Reply
-from bot.web import door
-from bot.web.door import RUNTIME, Denied, answer, require
+from bot.web.auth import matches_secret, require, role_of, token_of, unauthorized
+from bot.web.base import RUNTIME, HttpRefusal, job_named, json_response, task_number
+from bot.web.bodies import read_body
+from bot.web.parsing import parse_json
 from scheduler import fields
 from scheduler.reasons import Refusal
 from storage import jobs, tasks
 from storage.queries import dashboard
+from storage.states import Trigger
 
 routes = web.RouteTableDef()
 CLOSING = web.AppKey("closing", asyncio.Event)
@@ -27,30 +30,35 @@ SENDER = "http:token"
 @routes.get("/healthz")
 async def health(request: web.Request) -> web.Response:
     checks = request.app[RUNTIME].health()
-    return answer({"ok": all(checks.values()), **checks}, 200 if all(checks.values()) else 503)
+    ok = all(checks.values())
+    return json_response(cast(shapes.Health, {"ok": ok, **checks}), 200 if ok else 503)
 
 
 @routes.post("/chat")
 async def chat(request: web.Request) -> web.Response:
     runtime = require(request, "admin")
-    body = await door.body_of(request)
+    body = await read_body(request)
     try:
-        text = fields.text(door.parse_json(body, runtime.settings.hook_depth)["text"])
+        text = fields.text(parse_json(body, runtime.settings.hook_depth)["text"])
     except (ValueError, LookupError, TypeError, Refusal):
         raise Refusal("http.chat_shape") from None
     key = request.headers.get("Idempotency-Key")
-    reply = await runtime.handle(Incoming(text, SENDER, id=key and f"http:{key!a}", trusted=True))
+    message_id = f"http:{key!a}" if key else None
+    reply = await runtime.handle(Incoming(text, SENDER, id=message_id, trusted=True))
     if reply is None:
-        return answer({"text": runtime.tr()("http.repeated")})
-    return answer(
-        {"text": reply.text} | ({"error": reply.text} if reply.refused else {}), _status(reply, 200)
-    )
+        return json_response(shapes.ChatAnswer(text=runtime.tr()("http.repeated")))
+    answer = shapes.ChatAnswer(text=reply.text)
+    if reply.refused:
+        answer["error"] = reply.text
+    return json_response(answer, _status(reply, 200))
 
 
 @routes.get("/api/jobs")
 async def list_jobs(request: web.Request) -> web.Response:
     runtime = require(request, "reader")
-    return await runtime.store.read(lambda: answer(views.jobs(jobs.live(), runtime.catalog, runtime.tr())))
+    return await runtime.store.read(
+        lambda: json_response(views.jobs(jobs.live(), runtime.catalog, runtime.tr()))
+    )
 
 
 @routes.get("/api/tasks")
@@ -61,9 +69,9 @@ async def list_tasks(request: web.Request) -> web.Response:
     below = fields.at_key("before", fields.whole(1, 10**18), before) if before else None
 
     def read() -> web.Response:
-        job = door.job_named(name) if (name := query.get("job")) else None
+        job = job_named(name) if (name := query.get("job")) else None
         found = dashboard.page_of_tasks(job.id if job else None, below, most)
-        return answer(views.tasks(found, runtime.catalog, runtime.tr()))
+        return json_response(views.tasks(found, runtime.catalog, runtime.tr()))
 
     return await runtime.store.read(read)
 
@@ -76,14 +84,14 @@ async def explain(request: web.Request) -> web.Response:
     pairs = [f"{key}={query[key]}" for key in ("tz", "after", "count") if query.get(key)]
     caller = commands.Caller(SENDER, "reader", lang=runtime.settings.lang, json=True)
     reply = await commands.perform(runtime, ["explain", query.get("schedule", ""), *pairs], caller)
-    return answer(reply.data, _status(reply, 422))
+    return json_response(reply.data, _status(reply, 422))
 
 
 @routes.get("/api/openapi.json")
 async def describe(_: web.Request) -> web.Response:
     from bot.web import openapi
 
-    return answer(await asyncio.to_thread(openapi.describe))
+    return json_response(await asyncio.to_thread(openapi.describe))
 
 
 @routes.get("/metrics")
@@ -101,38 +109,46 @@ async def show_metrics(request: web.Request) -> web.Response:
 
 @routes.get("/api/tasks/{task}")
 async def show_task(request: web.Request) -> web.Response:
-    """A job's secret opens the tasks that webhooks made for that job, and no others."""
-    runtime, token = request.app[RUNTIME], door.token_of(request)
-    task_id = door.task_number(request.match_info["task"])
+    """Show one task. A job's secret opens the tasks that webhooks made for that job, and no others."""
+    runtime, token = request.app[RUNTIME], token_of(request)
+    task_id = task_number(request.match_info["task"])
 
     def opens() -> bool:
         task = tasks.by_id(task_id)
-        job = jobs.by_id(task.job_id) if task and task.trigger == "hook" else None
-        return bool(job and job.key and door.same(token, job.hook_secret))
+        job = jobs.by_id(task.job_id) if task and task.trigger is Trigger.WEBHOOK else None
+        return bool(job and not job.is_removed and matches_secret(token, job.hook_secret))
 
-    if not (door.role_of(runtime, token) or (bool(token) and await runtime.store.read(opens))):
-        raise door.unauthorized()
-    return answer(await ended(request, task_id, wait_of(request)))
+    allowed = role_of(runtime, token) is not None
+    if token and not allowed:
+        allowed = await runtime.store.read(opens)
+    if not allowed:
+        raise unauthorized()
+    return json_response(await wait_for_task(request, task_id, wait_of(request)))
 
 
 def wait_of(request: web.Request) -> float:
-    """`?wait=` as seconds or a duration. With no value, it is the longest."""
-    if (text := request.query.get("wait") if request.query_string else None) is None:
+    """Return the seconds that `?wait=` asks for: a number or a duration, or with no value the longest."""
+    if not request.query_string or "wait" not in request.query:
         return 0
-    text = f"{text}s" if text[-1:].isdigit() else text or f"{LONGEST_WAIT}s"
+    text = request.query["wait"]
+    if not text:
+        return LONGEST_WAIT
+    if text[-1].isdigit():
+        text += "s"
     return min(fields.at_key("wait", fields.duration, text), LONGEST_WAIT)
 
 
-async def ended(request: web.Request, task_id: int, wait: float) -> Any:
-    """The task's JSON, once it has ended or the wait is over. Any machine may end it, so this polls."""
+async def wait_for_task(request: web.Request, task_id: int, wait: float) -> shapes.Task:
+    """Return the task's JSON once it has ended or the wait is over. Any machine may end it, so this polls."""
     runtime, closing, loop = request.app[RUNTIME], request.app[CLOSING], asyncio.get_running_loop()
     until, pause = loop.time() + wait, 0.02
     while task := await runtime.store.read(lambda: tasks.by_id(task_id)):
         if task.finished_at or loop.time() >= until or closing.is_set() or not request.transport:
             return await runtime.store.read(partial(views.task, task, runtime.catalog, runtime.tr()))
+        pause = min(pause * 1.5, 0.5)
         with suppress(TimeoutError):
-            await asyncio.wait_for(closing.wait(), min(pause := min(pause * 1.5, 0.5), until - loop.time()))
-    raise Denied(404, "http.no_task", task=request.match_info.get("task", "")[:30])
+            await asyncio.wait_for(closing.wait(), min(pause, until - loop.time()))
+    raise HttpRefusal(404, "http.no_task", task=request.match_info.get("task", "")[:30])
 
 
 async def stop_waiting(app: web.Application) -> None:

@@ -1,14 +1,15 @@
-"""The routes of the HTTP door, and the one place where a failure becomes an answer."""
+"""The routes of the HTTP server, and the one place where a failure becomes an answer."""
 
 import asyncio
 
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
+from bot import shapes
 from bot.runtime import Runtime
 from bot.web import api, pings
+from bot.web.base import RUNTIME, HttpRefusal, json_response
 from bot.web.dashboard import routes as dashboard
-from bot.web.door import RUNTIME, Denied, answer
 from bot.web.hooks import Hooks
 from scheduler.log import log_bug
 from scheduler.reasons import Reason, Refusal, make_reason
@@ -36,7 +37,7 @@ async def _failures(request: web.Request, handler: Handler) -> web.StreamRespons
     why: Reason
     try:
         return await handler(request)
-    except Denied as denied:
+    except HttpRefusal as denied:
         status, why = denied.status, denied.reason
     except Refusal as refusal:
         status, why = _REFUSAL_STATUSES.get(refusal.code, 422), refusal.reason
@@ -63,4 +64,4 @@ async def _failures(request: web.Request, handler: Handler) -> web.StreamRespons
         headers["Retry-After"] = str(why.get("retry_after", 5))
     if status == 401:
         headers["WWW-Authenticate"] = "Bearer"
-    return answer({"error": request.app[RUNTIME].tr().of(why)}, status, headers)
+    return json_response(shapes.Error(error=request.app[RUNTIME].tr().of(why)), status, headers)

@@ -9,7 +9,7 @@ from aiohttp import web
 
 from bot.runtime import Runtime
 from bot.web import api
-from bot.web.door import Denied, answer
+from bot.web.base import HttpRefusal, json_response
 from bot.web.payloads import Body, ignored, understand
 from bot.web.senders import LARGE, Delivery
 from scheduler.definitions import options_of
@@ -35,7 +35,7 @@ class _Allowance:
     def spend(self, rate: int, now: float) -> None:
         self.left, self.at = min(rate, self.left + max(now - self.at, 0) * rate / 60), now
         if self.left < 1:
-            raise Denied(429, "hook.rate", limit=rate, retry_after=int((1 - self.left) * 60 / rate) + 1)
+            raise HttpRefusal(429, "hook.rate", limit=rate, retry_after=int((1 - self.left) * 60 / rate) + 1)
         self.left -= 1
 
 
@@ -81,7 +81,7 @@ class Hooks:
         version, job = await runtime.store.read(lambda: _look_up(name))
         await delivery.authenticate(job.hook_secret if job else None)
         if not job:
-            raise Denied(404, "job.unknown", name=name[:100], hint=None)
+            raise HttpRefusal(404, "job.unknown", name=name[:100], hint=None)
         allowance = self._allowances.setdefault(job.id, _Allowance(runtime.settings.hook_rate, runtime.now()))
         self._known[name] = _Hook(runtime, job, allowance, version)
         return await self._deliver(delivery, _Hook(runtime, job, allowance))
@@ -100,7 +100,7 @@ class Hooks:
         if why := "ping" if pinged else ignored(delivery.event(body.fields), body.fields, options):
             if version is not None:
                 raise _Doubt
-            return answer({"id": None, "ignored": why})
+            return json_response({"id": None, "ignored": why})
         key = delivery.key(body.fields)
         try:
             task_id = await self._start(hook, body, key)
@@ -114,9 +114,9 @@ class Hooks:
             task_id = earlier[key]
         headers = {"Location": f"{runtime.settings.public_url}/api/tasks/T{task_id}"}
         if not wait:
-            return answer({"id": f"T{task_id}"}, 202, headers)
-        task = await api.ended(request, task_id, wait)
-        return answer(task, 200 if task["finished_at"] else 202, headers)
+            return json_response({"id": f"T{task_id}"}, 202, headers)
+        task = await api.wait_for_task(request, task_id, wait)
+        return json_response(task, 200 if task["finished_at"] else 202, headers)
 
     async def _start(self, hook: _Hook, body: Body, key: str | None) -> int:
         runtime, catalog, job, given = self._runtime, self._runtime.catalog, hook.job, body.items

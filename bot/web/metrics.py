@@ -12,10 +12,11 @@ from bot.runtime import Runtime
 from scheduler.worker import leases
 from storage import key_values
 from storage.queries import dashboard, history
+from storage.states import OPEN_STATUSES, TaskStatus
 
 MOST_JOBS = 200  # that get series of their own
-_OPEN = ("queued", "running", "stuck")
-_ENDED = ("succeeded", "partial", "failed", "cancelled", "skipped", "missed")
+_OPEN = [status for status in TaskStatus if status in OPEN_STATUSES]
+_ENDED = [status for status in TaskStatus if status not in OPEN_STATUSES]
 
 
 def render(runtime: Runtime) -> bytes:
@@ -42,7 +43,7 @@ class _Scrape:
 
         yield CounterMetricFamily("cronbeat_tasks", "Tasks ever made", dashboard.newest_task_id())
         found, ended = dashboard.open_by_status(), dashboard.ended_by_status(now - 3600)
-        unended = {status: found.get(status, dashboard.Open()) for status in _OPEN}
+        unended = {status: found.get(status, dashboard.OpenTotals()) for status in _OPEN}
         yield _gauge(
             "tasks_open", "Tasks that have not ended", {s: unended[s].tasks for s in _OPEN}, "status"
         )
@@ -56,7 +57,9 @@ class _Scrape:
             "items_left", "Items pending or running", sum(each.items_left for each in found.values())
         )
         yield _gauge(
-            "queue_age_seconds", "Age of the oldest queued task", now - (unended["queued"].created_at or now)
+            "queue_age_seconds",
+            "Age of the oldest queued task",
+            now - (unended[TaskStatus.QUEUED].created_at or now),
         )
         beat = min(each.last_heartbeat or now for each in unended.values())
         yield _gauge("heartbeat_age_seconds", "The longest silence of a working task", now - beat)

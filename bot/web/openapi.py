@@ -1,21 +1,30 @@
-"""The OpenAPI description of every route that programs use. A test holds it against the real ones."""
+"""The OpenAPI document: a table of the routes that programs use, with schemas derived from `bot.shapes`.
 
+It imports pydantic, so import it only when the document is asked for. A test compares it with the real
+routes and their answers.
+"""
+
+from dataclasses import dataclass
 from importlib.metadata import version
 from typing import Any
 
+from pydantic import TypeAdapter
+
+from bot import shapes
+
 Schema = dict[str, Any]
-_TEXT, _COUNT, _FLAG = {"type": "string"}, {"type": "integer"}, {"type": "boolean"}
-_TIME = {"type": "string", "format": "date-time"}
+_REFERENCE = "#/components/schemas/{model}"
 _MEANINGS = {
     400: "A bad exit status or rid",
     401: "A missing or wrong credential",
     403: "The token can only read",
     404: "Not found",
+    408: "The body did not arrive in time",
     409: "The job is paused",
     413: "Too large",
     422: "Bad input",
-    429: "Over the rate or the backlog; see Retry-After",
-    503: "The database is not available",
+    429: "Over the rate, the backlog or the room for payloads; see Retry-After",
+    503: "The database is not available, or the service is too busy; see Retry-After",
 }
 _PARAMETERS = {
     "wait": "How long to wait for the task to end, such as 90s; at most 10m",
@@ -32,173 +41,153 @@ _PARAMETERS = {
     "rid": "A UUID that pairs a start with its end",
     "Idempotency-Key": "A request with a key that was seen before is not acted on again",
 }
-
-
-def _object(*optional: str, **fields: Schema) -> Schema:
-    return {
-        "type": "object",
-        "properties": fields,
-        "required": [name for name in fields if name not in optional],
-    }
-
-
-def _or_null(schema: Schema) -> Schema:
-    return schema | {"type": [schema["type"], "null"]}
-
-
-def _array(schema: Schema) -> Schema:
-    return {"type": "array", "items": schema}
-
-
-def _named(name: str) -> Schema:
-    return {"$ref": f"#/components/schemas/{name}"}
-
-
-_STATUSES = ["queued", "running", "stuck", "succeeded", "partial", "failed", "cancelled", "skipped", "missed"]
-_SCHEMAS = {
-    "Job": _object(
-        "unbound",
-        name=_TEXT,
-        schedule=_TEXT,
-        tz=_TEXT,
-        skill=_TEXT,
-        params={"type": "object"},
-        paused=_FLAG,
-        next=_or_null(_TIME),
-        unbound=_TEXT,
-    ),
-    "Task": _object(
-        "firings",
-        "last_firing",
-        id=_TEXT,
-        job=_TEXT,
-        status=_TEXT | {"enum": _STATUSES},
-        scheduled_at=_TIME,
-        **dict.fromkeys(("started_at", "finished_at", "last_heartbeat"), _or_null(_TIME)),
-        batch=_or_null(_COUNT),
-        anomalies=_COUNT,
-        reason=_or_null(_TEXT),
-        degraded=_FLAG,
-        waiting=_or_null(_object(why=_TEXT, until=_or_null(_TIME))),
-        items=_object(**dict.fromkeys(("total", "pending", "running", "done", "skipped", "failed"), _COUNT)),
-        firings=_COUNT,
-        last_firing=_TIME,
-    ),
-    "Explanation": _object(description=_TEXT, tz=_TEXT, next=_array(_TIME), warnings=_array(_TEXT)),
-    "Health": _object(ok=_FLAG, clock=_FLAG, watchdog=_FLAG, database=_FLAG),
-    "Error": _object(error=_TEXT),
+_CREDENTIAL_HEADERS = {
+    "github": "X-Hub-Signature-256",
+    "gitlab": "X-Gitlab-Token",
+    "gitee": "X-Gitee-Token",
+    "standard": "webhook-signature",
+    "svix": "svix-signature",
+    "feishu": "X-Lark-Signature",
 }
-_OURS = _object("items", "params", items=_array(_TEXT), params={"type": "object"})
-_PING = {"answers": {200: _TEXT}, "refusals": "400 404 503", "takes": "rid", "security": ""}
-_ROUTES: dict[str, dict[str, Any]] = {
-    "get /healthz": {
-        "summary": "Whether the clock, the watchdog and the database work",
-        "answers": {200: _named("Health"), 503: _named("Health")},
-        "refusals": "",
-        "security": "",
-    },
-    "post /chat": {
-        "summary": "Run a command as an admin. A refused one also has `error`",
-        "body": _object(text=_TEXT),
-        "answers": {200: _object("error", text=_TEXT, error=_TEXT)},
-        "refusals": "401 403 413 422 503",
-        "takes": "Idempotency-Key",
-    },
-    "post /hooks/{job}": {
-        "summary": "Start a task. Any other body is a payload for its steps",
-        "body": _OURS,
-        "answers": {
-            200: {"anyOf": [_named("Task"), _object(id={"type": "null"}, ignored=_TEXT)]},
-            202: {"anyOf": [_named("Task"), _object(id=_TEXT)]},
-        },
-        "refusals": "401 404 409 413 422 429 503",
-        "takes": "wait Idempotency-Key",
-        "security": "bearer basic github gitlab standard",
-    },
-    "post /feishu/events": {
-        "summary": "Feishu's events and card buttons, where they are taken over HTTP",
-        "answers": {200: {"type": "object"}},
-        "refusals": "401 413",
-        "security": "feishu",
-    },
-    "get /api/jobs": {"summary": "Every job", "answers": {200: _array(_named("Job"))}, "refusals": "401 503"},
-    "get /api/tasks": {
-        "summary": "Tasks, newest first",
-        "answers": {200: _array(_named("Task"))},
-        "takes": "job limit before",
-    },
-    "get /api/tasks/{task}": {
-        "summary": "One task. A job's secret opens those that its webhooks made",
-        "answers": {200: _named("Task")},
-        "takes": "wait",
-    },
-    "get /api/explain": {
-        "summary": "What a schedule means, and its next times",
-        "answers": {200: _named("Explanation")},
-        "refusals": "401 422",
-        "takes": "schedule tz after count",
-    },
-    "get /api/openapi.json": {
-        "summary": "This",
-        "answers": {200: {"type": "object"}},
-        "refusals": "",
-        "security": "",
-    },
-    "get /metrics": {"summary": "Prometheus metrics", "answers": {200: _TEXT}, "refusals": "401 503"},
-    **{
-        f"{method} /ping/{{key}}{signal}": {"summary": f"A monitored job reports {what}", **_PING}
-        for signal, what in (("", "success"), ("/{signal}", "a start, a failure, a log or its exit status"))
-        for method in ("get", "post")
-    },
-}
+
+
+@dataclass(frozen=True)
+class _Route:
+    method: str
+    path: str
+    summary: str
+    answers: dict[int, Any]  # for each status the type of the JSON, or `str` for plain text
+    refusals: tuple[int, ...] = (401, 404, 422, 503)
+    query: tuple[str, ...] = ()
+    headers: tuple[str, ...] = ()
+    security: tuple[str, ...] = ("bearer",)
+    body: Any = None
+
+
+def _ping_route(method: str, path: str, what: str) -> _Route:
+    summary = f"A monitored job reports {what}"
+    return _Route(method, path, summary, {200: str}, (400, 404, 408, 429, 503), query=("rid",), security=())
+
+
+_ROUTES = [
+    _Route(
+        "get",
+        "/healthz",
+        "Whether the parts of this process work",
+        {200: shapes.Health, 503: shapes.Health},
+        refusals=(),
+        security=(),
+    ),
+    _Route(
+        "post",
+        "/chat",
+        "Run a command as an admin",
+        {200: shapes.ChatAnswer},
+        refusals=(401, 403, 408, 413, 422, 503),
+        headers=("Idempotency-Key",),
+        body=shapes.ChatRequest,
+    ),
+    _Route(
+        "post",
+        "/hooks/{job}",
+        "Start a task. Any other body is a payload for its steps",
+        {200: shapes.Task | shapes.WebhookIgnored, 202: shapes.Task | shapes.WebhookAccepted},
+        refusals=(401, 404, 408, 409, 413, 422, 429, 503),
+        query=("wait",),
+        headers=("Idempotency-Key",),
+        security=("bearer", "basic", "github", "gitlab", "gitee", "standard", "svix"),
+        body=shapes.WebhookBody,
+    ),
+    _Route(
+        "post",
+        "/feishu/events",
+        "Feishu's events and card buttons, where they are taken over HTTP",
+        {200: dict[str, Any]},
+        refusals=(401, 408, 413),
+        security=("feishu",),
+    ),
+    _Route("get", "/api/jobs", "Every job", {200: list[shapes.Job]}, refusals=(401, 503)),
+    _Route(
+        "get", "/api/tasks", "Tasks, newest first", {200: list[shapes.Task]}, query=("job", "limit", "before")
+    ),
+    _Route(
+        "get",
+        "/api/tasks/{task}",
+        "One task. A job's secret opens those that its webhooks made",
+        {200: shapes.Task},
+        query=("wait",),
+    ),
+    _Route(
+        "get",
+        "/api/explain",
+        "What a schedule means, and its next times",
+        {200: shapes.Explanation},
+        refusals=(401, 422),
+        query=("schedule", "tz", "after", "count"),
+    ),
+    _Route("get", "/api/openapi.json", "This document", {200: dict[str, Any]}, refusals=(), security=()),
+    _Route("get", "/metrics", "Prometheus metrics", {200: str}, refusals=(401, 503)),
+    _ping_route("get", "/ping/{key}", "success"),
+    _ping_route("post", "/ping/{key}", "success"),
+    _ping_route("get", "/ping/{key}/{signal}", "a start, a failure, a log or its exit status"),
+    _ping_route("post", "/ping/{key}/{signal}", "a start, a failure, a log or its exit status"),
+]
 
 
 def describe() -> Schema:
+    """Return the whole document."""
+    schemas: Schema = {}
     paths: Schema = {}
-    for route, about in _ROUTES.items():
-        method, path = route.split()
-        paths.setdefault(path, {})[method] = _operation(path, **about)
-    headers = {"github": "X-Hub-Signature-256", "gitlab": "X-Gitlab-Token", "standard": "webhook-signature"}
-    headers["feishu"] = "X-Lark-Signature"
-    schemes = {name: {"type": "apiKey", "in": "header", "name": header} for name, header in headers.items()}
-    schemes |= {name: {"type": "http", "scheme": name} for name in ("bearer", "basic")}
+    for route in _ROUTES:
+        paths.setdefault(route.path, {})[route.method] = _operation(route, schemas)
+    schemes: Schema = {name: {"type": "http", "scheme": name} for name in ("bearer", "basic")}
+    for name, header in _CREDENTIAL_HEADERS.items():
+        schemes[name] = {"type": "apiKey", "in": "header", "name": header}
     return {
         "openapi": "3.1.0",
         "info": {"title": "cronbeat", "version": version("cronbeat")},
         "paths": paths,
-        "components": {"schemas": _SCHEMAS, "securitySchemes": schemes},
+        "components": {"schemas": schemas, "securitySchemes": schemes},
     }
 
 
-def _operation(
-    path: str,
-    summary: str,
-    answers: dict[int, Schema],
-    refusals: str = "401 404 422 503",
-    takes: str = "",
-    security: str = "bearer",
-    body: Schema | None = None,
-) -> Schema:
-    places = {name: "header" if "-" in name else "query" for name in takes.split()}
-    places |= {name: "path" for name in _PARAMETERS if f"{{{name}}}" in path}
-    responses = answers | {int(status): _named("Error") for status in refusals.split()}
-    operation = {
-        "summary": summary,
-        "security": [{scheme: []} for scheme in security.split()],
-        "parameters": [
-            {"name": name, "in": place, "description": _PARAMETERS[name], "schema": _TEXT}
-            | {"required": place == "path" or name == "schedule"}
-            for name, place in places.items()
-        ],
+def _operation(route: _Route, schemas: Schema) -> Schema:
+    """Describe one route. The named schemas that it refers to are added to `schemas`."""
+    parameters = [_parameter(name, "query") for name in route.query]
+    parameters += [_parameter(name, "header") for name in route.headers]
+    parameters += [_parameter(name, "path") for name in _PARAMETERS if f"{{{name}}}" in route.path]
+    responses = route.answers | dict.fromkeys(route.refusals, shapes.Error)
+    operation: Schema = {
+        "summary": route.summary,
+        "security": [{scheme: []} for scheme in route.security],
+        "parameters": parameters,
         "responses": {
-            str(status): {"description": _MEANINGS.get(status, "Done")} | _content(schema)
-            for status, schema in responses.items()
+            str(status): {"description": _MEANINGS.get(status, "Done"), "content": _content(shape, schemas)}
+            for status, shape in responses.items()
         },
     }
-    return operation | (
-        {"requestBody": _content(body) | {"required": bool(body["required"])}} if body else {}
+    if route.body:
+        content = _content(route.body, schemas)
+        required = "required" in schemas[route.body.__name__]
+        operation["requestBody"] = {"content": content, "required": required}
+    return operation
+
+
+def _parameter(name: str, place: str) -> Schema:
+    return {
+        "name": name,
+        "in": place,
+        "description": _PARAMETERS[name],
+        "schema": {"type": "string"},
+        "required": place == "path" or name == "schedule",
+    }
+
+
+def _content(shape: Any, schemas: Schema) -> Schema:
+    """Describe a body of this type. The named schemas that it refers to are added to `schemas`."""
+    by_key, shared = TypeAdapter.json_schemas(
+        [("body", "validation", TypeAdapter(shape))], ref_template=_REFERENCE
     )
-
-
-def _content(schema: Schema) -> Schema:
-    return {"content": {"text/plain" if schema is _TEXT else "application/json": {"schema": schema}}}
+    schemas.update(shared.get("$defs", {}))
+    media_type = "text/plain" if shape is str else "application/json"
+    return {media_type: {"schema": by_key["body", "validation"]}}

@@ -8,7 +8,8 @@ from fnmatch import fnmatchcase
 from typing import Any
 from urllib.parse import parse_qsl
 
-from bot.web.door import Denied, parse_json
+from bot.web.base import HttpRefusal
+from bot.web.parsing import parse_json
 from bot.web.senders import Delivery, event_name
 from scheduler.config import Options
 from scheduler.reasons import Refusal
@@ -65,7 +66,7 @@ def _ours(items: Any, params: Any, most: int) -> Body:
     if not isinstance(items, list | None) or not isinstance(params, dict | None):
         raise Refusal("hook.shape")
     if items and len(items) > most:
-        raise Denied(413, "hook.too_many_items", count=len(items), limit=most)
+        raise HttpRefusal(413, "hook.too_many_items", count=len(items), limit=most)
     if items and not all(type(each) in (str, int) for each in items):
         raise Refusal("hook.shape")
     return Body(items and [str(each) for each in items], params or {})

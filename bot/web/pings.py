@@ -5,7 +5,7 @@ from typing import Literal
 
 from aiohttp import web
 
-from bot.web.door import RUNTIME, Denied
+from bot.web.base import RUNTIME, HttpRefusal
 from scheduler.triggers import pings
 from storage import jobs
 from storage.models import Job
@@ -20,9 +20,9 @@ async def receive(request: web.Request) -> web.Response:
     await runtime.store.read(lambda: _monitor(key))
     word, rid = request.match_info.get("signal") or "0", request.query.get("rid", "").lower() or None
     if word not in _WORDS and not (re.fullmatch(r"[0-9]{1,3}", word) and int(word) <= 255):
-        raise Denied(400, "hook.ping_signal")
+        raise HttpRefusal(400, "hook.ping_signal")
     if rid and not _UUID.fullmatch(rid):
-        raise Denied(400, "hook.ping_rid")
+        raise HttpRefusal(400, "hook.ping_rid")
     body = b""
     async for chunk in request.content.iter_any():  # a log's end says what went wrong, so that is kept
         body = (body + chunk)[-BODY_LIMIT:]
@@ -38,4 +38,4 @@ async def receive(request: web.Request) -> web.Response:
 def _monitor(key: str) -> Job:
     if _UUID.fullmatch(key) and (job := jobs.by_ping_key(key)) and job.is_monitor:
         return job
-    raise Denied(404, "http.not_found")
+    raise HttpRefusal(404, "http.not_found")

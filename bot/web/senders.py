@@ -11,7 +11,8 @@ from typing import Any
 from aiohttp import web
 
 from bot.runtime import Runtime
-from bot.web.door import body_of, chunks, raw, role_of, same, token_of, unauthorized
+from bot.web.auth import header_bytes, matches_secret, role_of, token_of, unauthorized
+from bot.web.bodies import chunks, read_body
 
 TOLERANCE = 300  # seconds between a Standard Webhooks timestamp and our clock
 LARGE = 1 << 16  # bytes past which a body is hashed and parsed off the event loop
@@ -37,7 +38,9 @@ class Delivery:
         marks = ("X-Hub-Signature-256", "webhook-signature", "X-Gitlab-Token")
         self.third_party = any(name in headers for name in marks) or bool(self.event())
         self.admin = bool(token) and role_of(self.runtime, token) == "admin"
-        if self.admin or ((token := headers.get("X-Gitlab-Token") or token) and same(token, secret)):
+        if self.admin or (
+            (token := headers.get("X-Gitlab-Token") or token) and matches_secret(token, secret)
+        ):
             return
         prefix, signatures, key = self._signed(secret or "")
         limit = self.runtime.settings.hook_body
@@ -57,7 +60,7 @@ class Delivery:
 
     async def read(self) -> bytes:
         if self.body is None:
-            self.body = await body_of(self.request, self.runtime.settings.hook_body)
+            self.body = await read_body(self.request, self.runtime.settings.hook_body)
         return self.body
 
     def _signed(self, secret: str) -> tuple[bytes, list[bytes], bytes]:
@@ -68,7 +71,11 @@ class Delivery:
         name, stamp = headers.get("webhook-id"), headers.get("webhook-timestamp", "")
         if name and re.fullmatch(r"[0-9]{1,12}", stamp) and abs(int(stamp) - self.runtime.now()) <= TOLERANCE:
             signatures = map(base64.b64decode, _STANDARD.findall(headers.get("webhook-signature", "")))
-            return raw(f"{name}.{stamp}."), list(signatures), base64.b64decode(secret.removeprefix("whsec_"))
+            return (
+                header_bytes(f"{name}.{stamp}."),
+                list(signatures),
+                base64.b64decode(secret.removeprefix("whsec_")),
+            )
         return b"", [], b""
 
     def event(self, fields: Any = None) -> str:
@@ -82,7 +89,7 @@ class Delivery:
     def key(self, fields: Any = None) -> str | None:
         """The same for every copy of one delivery. Hashed, because a sender's text can be anything."""
         name = next(filter(None, map(self.request.headers.get, _DELIVERY)), None) or _alerts(fields)
-        return f"hook:{sha256(raw(name)).hexdigest()[:32]}" if name else None
+        return f"hook:{sha256(header_bytes(name)).hexdigest()[:32]}" if name else None
 
 
 def event_name(text: str) -> str:

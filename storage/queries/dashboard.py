@@ -1,12 +1,13 @@
 """What the dashboard and the metrics read. Each query follows an index, and none grows with the history."""
 
+from collections import Counter, defaultdict
 from typing import NamedTuple
 
-from peewee import fn
+from peewee import Case, fn
 
-from storage.db.database import execute
 from storage.models import Attempt, Item, Job, Task
 from storage.outbox import Incident, Message
+from storage.states import ItemStatus, TaskStatus
 
 
 class Run(NamedTuple):
@@ -14,95 +15,113 @@ class Run(NamedTuple):
 
     id: int
     job_id: int
-    status: str
+    status: TaskStatus
     scheduled_at: float
     started_at: float | None
     finished_at: float | None
 
     def seconds(self, now: float) -> float:
-        return max((self.finished_at or now) - self.started_at, 0) if self.started_at else 0
+        """Return how long it took, or has taken so far."""
+        if not self.started_at:
+            return 0
+        return max((self.finished_at or now) - self.started_at, 0)
 
 
-_RUNS = f"SELECT {', '.join(Run._fields)} FROM task"
-_BEGUN = "finished_at IS NULL AND status != 'queued'"
+_RUN_COLUMNS = [getattr(Task, name) for name in Run._fields]
 
 
 def last_runs(job_id: int, most: int) -> list[Run]:
-    """Oldest first."""
-    rows = execute(f"{_RUNS} WHERE job_id = ? ORDER BY id DESC LIMIT ?", (job_id, most)).fetchall()
-    return [Run(*row) for row in reversed(rows)]
+    """Return a job's latest tasks, the oldest of them first."""
+    query = Task.select(*_RUN_COLUMNS).where(Task.job_id == job_id).order_by(Task.id.desc()).limit(most)
+    return [Run(*row) for row in query.tuples()][::-1]
 
 
 def ended_since(since: float, most: int) -> list[Run]:
-    """Newest first."""
-    query = f"{_RUNS} WHERE finished_at >= ? ORDER BY finished_at DESC LIMIT ?"
-    return [Run(*row) for row in execute(query, (since, most))]
+    """Return the tasks that ended since this time, the latest first."""
+    query = Task.select(*_RUN_COLUMNS).where(Task.finished_at >= since).order_by(Task.finished_at.desc())
+    return [Run(*row) for row in query.limit(most).tuples()]
 
 
 def under_way(most: int) -> list[Task]:
-    """Tasks that have begun and not ended, the oldest first."""
-    ids = sorted(row[0] for row in execute(f"SELECT id FROM task WHERE {_BEGUN}"))
+    """Return the tasks that have begun and not ended, the oldest first."""
+    begun = Task.select(Task.id).where(Task.finished_at.is_null() & (Task.status != TaskStatus.QUEUED))
+    ids = sorted(task.id for task in begun)  # with ORDER BY, SQLite would walk the whole table
     return list(Task.select().where(Task.id.in_(ids[:most])).order_by(Task.id))
 
 
 def page_of_tasks(job_id: int | None, before: int | None, most: int) -> list[Task]:
-    """Newest first."""
+    """Return the tasks of one job or of all, newest first, with IDs below `before`."""
     query = Task.select().order_by(Task.id.desc()).limit(most)
-    query = query.where(Task.job_id == job_id) if job_id else query
-    return list(query.where(Task.id < before) if before else query)
+    if job_id:
+        query = query.where(Task.job_id == job_id)
+    if before:
+        query = query.where(Task.id < before)
+    return list(query)
 
 
-def batches(task_id: int, first: int, last: int) -> dict[int, dict[str, int]]:
-    """How many items of each batch have each status, among the items with these numbers."""
-    mine = "SELECT batch, status FROM item WHERE task_id = ? AND number BETWEEN ? AND ?"
-    query = (
-        f"SELECT batch, status, count(*) FROM ({mine} AND not_before = 0"
-        " AND status IN ('pending', 'running', 'done', 'skipped', 'failed')"
-        f" UNION ALL {mine} AND status = 'pending' AND not_before > 0) AS some_items"
-        " GROUP BY batch, status ORDER BY batch"
-    )
-    found: dict[int, dict[str, int]] = {}
-    for batch, status, count in execute(query, (task_id, first, last) * 2):
-        found.setdefault(batch, {})[status] = count
-    return found
+def batches(task_id: int, first: int, last: int) -> dict[int, Counter[ItemStatus]]:
+    """Count the items with numbers from `first` to `last`, by batch and status."""
+    # The index has the status and `not_before` ahead of the number, so each query spells both out.
+    ready = Item.status.in_(list(ItemStatus)) & (Item.not_before == 0)
+    waiting = (Item.status == ItemStatus.PENDING) & (Item.not_before > 0)
+    counts: dict[int, Counter[ItemStatus]] = defaultdict(Counter)
+    for state in (ready, waiting):
+        wanted = (Item.task_id == task_id) & state & Item.number.between(first, last)
+        query = Item.select(Item.batch, Item.status, fn.COUNT(Item.id)).where(wanted)
+        for batch, status, count in query.group_by(Item.batch, Item.status).tuples():
+            counts[batch][status] += count
+    return dict(sorted(counts.items()))
 
 
-def attempts(task_id: int, most: int, *, anomalies: bool) -> list[tuple[Attempt, Item | None]]:
-    """The newest of those that went wrong, or else of those that left output, each with its item."""
-    wanted = Attempt.reason.is_null(False) if anomalies else fn.length(Attempt.output) > 0
-    found = list(
-        Attempt.select().where((Attempt.task_id == task_id) & wanted).order_by(Attempt.id.desc()).limit(most)
-    )
+def latest_anomalies(task_id: int, most: int) -> list[tuple[Attempt, Item | None]]:
+    """Return a task's attempts that went wrong, newest first, each with its item."""
+    return _latest_attempts((Attempt.task_id == task_id) & Attempt.reason.is_null(False), most)
+
+
+def latest_output(task_id: int, most: int) -> list[tuple[Attempt, Item | None]]:
+    """Return a task's attempts that left output, newest first, each with its item."""
+    return _latest_attempts((Attempt.task_id == task_id) & (fn.length(Attempt.output) > 0), most)
+
+
+def _latest_attempts(wanted: object, most: int) -> list[tuple[Attempt, Item | None]]:
+    found = list(Attempt.select().where(wanted).order_by(Attempt.id.desc()).limit(most))
     items = {item.id: item for item in Item.select().where(Item.id.in_([each.item_id for each in found]))}
     return [(each, items.get(each.item_id)) for each in found]
 
 
-class Open(NamedTuple):
+class OpenTotals(NamedTuple):
+    """Figures over all the open tasks of one status."""
+
     tasks: int = 0
     items_left: int = 0
     created_at: float | None = None  # the oldest
     last_heartbeat: float | None = None  # the oldest of those that wait for nothing
 
 
-def open_by_status() -> dict[str, Open]:
-    query = (
-        "SELECT status, count(*), sum(total - done - skipped - failed), min(created_at),"
-        " min(CASE WHEN waiting_why IS NULL THEN last_heartbeat END)"
-        " FROM task WHERE finished_at IS NULL GROUP BY status"
+def open_by_status() -> dict[TaskStatus, OpenTotals]:
+    query = Task.select(
+        Task.status,
+        fn.COUNT(Task.id),
+        fn.SUM(Task.total - Task.done - Task.skipped - Task.failed),
+        fn.MIN(Task.created_at),
+        fn.MIN(Case(None, [(Task.waiting_why.is_null(), Task.last_heartbeat)])),
     )
-    return {status: Open(count, int(left), *times) for status, count, left, *times in execute(query)}
+    rows = query.where(Task.finished_at.is_null()).group_by(Task.status).tuples()
+    return {status: OpenTotals(count, int(left), *times) for status, count, left, *times in rows}
 
 
-def ended_by_status(since: float) -> dict[str, int]:
-    return dict(execute("SELECT status, count(*) FROM task WHERE finished_at >= ? GROUP BY status", (since,)))
+def ended_by_status(since: float) -> dict[TaskStatus, int]:
+    query = Task.select(Task.status, fn.COUNT(Task.id)).where(Task.finished_at >= since)
+    return dict(query.group_by(Task.status).tuples())
 
 
 def attempts_by_worker() -> dict[str, int]:
-    return dict(execute("SELECT worker, count(*) FROM item WHERE worker IS NOT NULL GROUP BY worker"))
+    query = Item.select(Item.worker, fn.COUNT(Item.id)).where(Item.worker.is_null(False))
+    return dict(query.group_by(Item.worker).tuples())
 
 
 def unanswered(now: float) -> list[Message]:
-    """Alerts that still ask for a human, newest first. Those about the service age out instead."""
+    """Return the alerts that still ask for a human, newest first. Those about the service age out instead."""
     waiting = Incident.opened_at.is_null(False) & ~Incident.acked & Job.key.is_null(False)
     incidents = Incident.select(Incident.alert_id).join(Job, on=Job.id == Incident.job_id).where(waiting)
     no_job = Message.select().where(Message.job_id.is_null()).order_by(Message.id.desc()).limit(50)
@@ -115,4 +134,4 @@ def unanswered(now: float) -> list[Message]:
 
 
 def newest_task_id() -> int:
-    return int(execute("SELECT max(id) FROM task").fetchone()[0] or 0)
+    return int(Task.select(fn.MAX(Task.id)).scalar() or 0)

@@ -21,7 +21,7 @@ DAY, SLOT = 86400, 1800
 SLOTS = 2 * DAY // SLOT
 LANES = 10
 _MOST_RUNS, _MOST_DUE_TIMES = 20_000, 20_000  # past these the timeline is partial, and says so
-_GRAVITY = (
+_SEVERITY = (
     "planned",
     "succeeded",
     "cancelled",
@@ -53,7 +53,7 @@ class Timeline:
 
 
 def timeline(jobs: Sequence[Job], catalog: Catalog, now: float) -> Timeline:
-    """The last day as it went, and the next as it will go if each job takes as long as it usually does."""
+    """Chart the last day as it went, and the next as it will go if each job takes its usual time."""
     ended = dashboard.ended_since(now - DAY, _MOST_RUNS)
     going = [Run(*(getattr(task, name) for name in Run._fields)) for task in dashboard.under_way(1000)]
     runs: dict[int, list[Run]] = defaultdict(list)
@@ -91,21 +91,21 @@ def _spans(run: Run, window: float, now: float) -> Iterator[Span]:
 
 
 def _sampled(schedule: Schedule, now: float) -> Iterator[float]:
-    """The first due time of each half hour, which is all that can be drawn."""
+    """Yield the first due time of each half hour, which is all that can be drawn."""
     after = now
     while (due := schedule.next(after)) is not None and due < now + DAY:
         yield due
         after = (due // SLOT + 1) * SLOT - 0.001
 
 
-def _gravity(status: str) -> int:
-    return _GRAVITY.index(status) if status in _GRAVITY else len(_GRAVITY)
+def _severity(status: str) -> int:
+    return _SEVERITY.index(status) if status in _SEVERITY else len(_SEVERITY)
 
 
 def _interest(job: Job, spans: list[Span]) -> tuple[bool, bool, bool, float]:
-    """Jobs that alert come first, then those that run, that had trouble, and that take longest."""
+    """Rank a job for a lane: first those that alert, then those that run, had trouble, or take longest."""
     running = any(status == "running" for _, _, status in spans)
-    trouble = any(_gravity(status) >= _gravity("skipped") for _, _, status in spans)
+    trouble = any(_severity(status) >= _severity("skipped") for _, _, status in spans)
     return job.alerting, running, trouble, max(end - start for start, end, _ in spans)
 
 
@@ -114,13 +114,13 @@ def _x(at: float, now: float) -> float:
 
 
 def _marks(spans: list[Span], now: float) -> list[Mark]:
-    """One for each status in a half hour. The gravest come last, so they are drawn on top."""
+    """Return one mark for each status in a half hour. The most severe come last, to be drawn on top."""
     longest = {
         (start // SLOT, status): (start, end, status) for start, end, status in sorted(spans, key=_length)
     }
     return [
         Mark(_x(start, now), max(round(_x(end, now) - _x(start, now), 2), 0.45), status, start, end - start)
-        for start, end, status in sorted(longest.values(), key=lambda span: _gravity(span[2]))
+        for start, end, status in sorted(longest.values(), key=lambda span: _severity(span[2]))
     ]
 
 
@@ -148,7 +148,7 @@ def _load(spans: Iterable[Span], now: float) -> list[Mark]:
 
 
 def _ticks(now: float, tz: str) -> list[tuple[float, str]]:
-    """Every sixth hour of the local clock, which in some zones falls on a quarter of UTC's."""
+    """Return a tick for every sixth local hour. In some zones that is a quarter past or to a UTC hour."""
     quarters = range(int(now - DAY) // 900 * 900 + 900, int(now + DAY), 900)
     clocks = ((at, f"{datetime.fromtimestamp(at, ZoneInfo(tz)):%H:%M}") for at in quarters)
     return [(_x(at, now), clock) for at, clock in clocks if clock in ("00:00", "06:00", "12:00", "18:00")]

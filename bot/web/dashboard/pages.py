@@ -1,89 +1,102 @@
 """What each page shows. These run off the event loop, and only read."""
 
+import math
+from collections import Counter
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
-from bot import commands, views
+from bot import views
 from bot.alerts.targets import failing_targets
 from bot.alerts.wording import Writer
 from bot.locales import Translator
+from bot.rendering.buttons import button
 from bot.rendering.jobs import schedule_text
 from bot.rendering.tasks import task_card, waiting_lines
-from bot.reply import Reply
+from bot.reply import Button, Reply
 from bot.runtime import Runtime
-from bot.web import door
+from bot.web.base import HttpRefusal, job_named, task_number
 from bot.web.dashboard import charts
 from bot.web.dashboard.visitors import Visitor
-from scheduler.config import MONITOR
+from scheduler.config import Catalog
 from scheduler.config.options import ONLY_IN_THE_FILE
+from scheduler.definitions import schedule_of
 from scheduler.jobs import next_run, options_of
-from scheduler.reasons import Reason, make_reason
+from scheduler.reasons import Reason, Refusal, make_reason
 from scheduler.worker import leases
 from storage import jobs, key_values, outbox, people, tasks
 from storage.models import Job, Task
-from storage.queries import dashboard, progress
-from storage.states import ItemStatus
+from storage.queries import dashboard, history, progress
+from storage.states import ItemStatus, TaskStatus
 
 Values = dict[str, Any]
-JOBS_A_PAGE, TASKS_A_PAGE, ALERTS_AT_THE_TOP, BATCHES = 25, 15, 3, 48
+JOBS_A_PAGE = 25
+TASKS_A_PAGE = 15
+ALERTS_AT_THE_TOP = 3
+BATCHES_SHOWN = 48
+_DID_NOT_SUCCEED = (TaskStatus.FAILED, TaskStatus.PARTIAL, TaskStatus.MISSED, TaskStatus.SKIPPED)
 
 
 @dataclass(frozen=True)
-class Visit:
+class PageRequest:
+    """Who asks for a page, in which language, and with what arguments."""
+
     runtime: Runtime
     visitor: Visitor | None  # None for someone with only a task's link
     tr: Translator
-    asked: Mapping[str, str]  # the path's parts, and the query
+    arguments: Mapping[str, str]  # the path's parts, and the query
 
     def number(self, name: str) -> int:
-        return door.task_number(self.asked.get(name, ""))
+        return task_number(self.arguments.get(name, ""))
 
     def tr_for(self, job: Job) -> Translator:
         return self.tr.in_zone(options_of(job, self.runtime.catalog).tz)
 
-    def letter(self, alert: outbox.Message) -> Reply:
-        """As a chat gets it, less a button that has done its work."""
+    def rendered(self, alert: outbox.Message) -> Reply:
+        """Return an alert as a chat gets it, without the `ack` button once it is acknowledged."""
         reply = Writer(self.runtime.settings, self.runtime.catalog, self.tr).letter(alert).reply
-        done = alert.acked_at and self.tr("alert.do_ack", id=alert.label)
+        if not alert.acked_at:
+            return reply
+        done = self.tr("alert.do_ack", id=alert.label)
         kept = [
             replace(part, buttons=[b for b in part.buttons if b.command != done]) for part in reply.sections
         ]
         return replace(reply, sections=kept)
 
 
-def overview(visit: Visit) -> Values:
-    runtime, now = visit.runtime, visit.tr.now
+def overview(request: PageRequest) -> Values:
+    runtime, now = request.runtime, request.tr.now
     every = jobs.live()
-    by_id, alerts, going = (
-        {job.id: job for job in every},
-        dashboard.unanswered(now),
-        dashboard.under_way(1000),
-    )
-    busy, wanted = {task.job_id for task in going}, visit.asked.get("q", "").strip().casefold()
+    by_id = {job.id: job for job in every}
+    alerts = dashboard.unanswered(now)
+    going = dashboard.under_way(1000)
+    busy = {task.job_id for task in going}
+    wanted = request.arguments.get("q", "").strip().casefold()
+    alerted = {alert.job_id for alert in alerts}
+    one_offs = _failed_one_offs([job for job in every if job.id not in alerted], runtime.catalog)
     found = [job for job in every if wanted in f"{job.name} {job.skill}".casefold()]
     found.sort(key=lambda job: (not job.alerting, job.id not in busy, job.name.casefold()))
-    last_page = max(-(-len(found) // JOBS_A_PAGE), 1)
-    page = min(max(visit.number("page"), 1), last_page)
+    last_page = max(math.ceil(len(found) / JOBS_A_PAGE), 1)
+    page = min(max(request.number("page"), 1), last_page)
     return {
-        "problems": _problems(runtime, every),
-        "alerts": [(alert, visit.letter(alert)) for alert in alerts[:ALERTS_AT_THE_TOP]],
+        "problems": _problems(runtime, every) + one_offs,
+        "alerts": [(alert, request.rendered(alert)) for alert in alerts[:ALERTS_AT_THE_TOP]],
         "alert_count": len(alerts),
         "ailing": sum(job.alerting for job in every),
         "going": [(task, by_id.get(task.job_id) or jobs.by_id(task.job_id)) for task in going[:6]],
         "going_count": len(going),
         "job_count": len(every),
-        "rows": [_job(visit, job, runs=20) for job in found[(page - 1) * JOBS_A_PAGE :][:JOBS_A_PAGE]],
+        "rows": [_job(request, job, runs=20) for job in found[(page - 1) * JOBS_A_PAGE :][:JOBS_A_PAGE]],
         "chart": charts.timeline(found, runtime.catalog, now),
         "slots": sum(worker.slots for worker in leases.alive()) or runtime.settings.workers,
-        "q": visit.asked.get("q", ""),
+        "q": request.arguments.get("q", ""),
         "page": page,
         "last_page": last_page,
     }
 
 
 def _problems(runtime: Runtime, every: list[Job]) -> list[Reason]:
-    """What needs a human and is not a job's alert."""
+    """Return what is wrong with the service or its configuration."""
     found = [runtime.declarations.problem] if runtime.declarations.problem else []
     found += [
         make_reason("web.part_down", part=make_reason(f"web.{part}"))
@@ -100,12 +113,32 @@ def _problems(runtime: Runtime, every: list[Job]) -> list[Reason]:
     return found + [make_reason("job.unbound", name=job.name, skill=job.skill) for job in unbound[:3]]
 
 
+def _failed_one_offs(candidates: list[Job], catalog: Catalog) -> list[Reason]:
+    """Name the one-off jobs that are over and did not succeed. No later run will put them right."""
+    over = {job.id: job for job in candidates if _is_spent_one_off(job, catalog)}
+    return [
+        make_reason("web.one_off_failed", name=over[job_id].name, task=task.label)
+        for job_id, task in history.current_tasks(list(over)).items()
+        if task.status in _DID_NOT_SUCCEED
+    ]
+
+
+def _is_spent_one_off(job: Job, catalog: Catalog) -> bool:
+    if job.origin != "chat":  # a job from the file stays listed whatever became of it
+        return False
+    try:
+        schedule = schedule_of(job, catalog)
+    except Refusal:
+        return False
+    return schedule.once and schedule.next(job.cursor) is None
+
+
 def _links(runtime: Runtime) -> Values:
     return {name: link for name, link in key_values.with_prefix("link.").items() if name in runtime.channels}
 
 
-def _job(visit: Visit, job: Job, runs: int) -> Values:
-    catalog, tr = visit.runtime.catalog, visit.tr_for(job)
+def _job(request: PageRequest, job: Job, runs: int) -> Values:
+    catalog, tr = request.runtime.catalog, request.tr_for(job)
     return {
         "job": job,
         "tr": tr,
@@ -115,41 +148,48 @@ def _job(visit: Visit, job: Job, runs: int) -> Values:
     }
 
 
-def job(visit: Visit) -> Values:
-    row = door.job_named(visit.asked["job"])
-    values = _job(visit, row, runs=60)
-    tr, window = values["tr"], options_of(row, visit.runtime.catalog).window or 0
-    verbs = ["run"] * (not row.is_monitor) + ["resume" if row.pause_ends(tr.now) else "pause"]
-    verbs += ["why", "hook"] + ["remove"] * (row.origin == "chat")
+def job(request: PageRequest) -> Values:
+    row = job_named(request.arguments["job"])
+    values = _job(request, row, runs=60)
+    tr, window = values["tr"], options_of(row, request.runtime.catalog).window or 0
     options = {key: value for key, value in row.options.items() if key not in ONLY_IN_THE_FILE}
-    older = dashboard.page_of_tasks(row.id, visit.number("before"), TASKS_A_PAGE + 1)
-    buttons = [commands.button(tr, verb, row.name, label="web.hook" * (verb == "hook")) for verb in verbs]
+    older = dashboard.page_of_tasks(row.id, request.number("before"), TASKS_A_PAGE + 1)
     return (
         values
         | {
             "t": tr,
-            "buttons": buttons,
+            "buttons": _job_buttons(row, tr),
             "durations": [(run, run.seconds(tr.now)) for run in values["runs"] if run.started_at],
             "window": max(window, 0),  # `auto` differs from task to task
             "settings": [*row.params.items(), *options.items()],
             "tasks": older[:TASKS_A_PAGE],
             "has_older": len(older) > TASKS_A_PAGE,
-            "changes": people.changes_of(row.id, 10) if visit.visitor and visit.visitor.admin else [],
+            "changes": people.changes_of(row.id, 10) if request.visitor and request.visitor.admin else [],
         }
     )
 
 
-def task(visit: Visit) -> Values:
-    if not (row := tasks.by_id(visit.number("task"))):
-        raise door.Denied(404, "http.no_task", task=visit.asked["task"][:30])
-    owner, catalog = jobs.by_id(row.job_id), visit.runtime.catalog
-    tr, options = visit.tr_for(owner), options_of(owner, catalog)
+def _job_buttons(job: Job, tr: Translator) -> list[Button]:
+    buttons = [] if job.is_monitor else [button(tr, "run", job.name)]
+    buttons.append(button(tr, "resume" if job.pause_ends(tr.now) else "pause", job.name))
+    buttons.append(button(tr, "why", job.name))
+    buttons.append(button(tr, "hook", job.name, label="web.hook"))
+    if job.origin == "chat":
+        buttons.append(button(tr, "remove", job.name))
+    return buttons
+
+
+def task(request: PageRequest) -> Values:
+    if not (row := tasks.by_id(request.number("task"))):
+        raise HttpRefusal(404, "http.no_task", task=request.arguments["task"][:30])
+    owner, catalog = jobs.by_id(row.job_id), request.runtime.catalog
+    tr, options = request.tr_for(owner), options_of(owner, catalog)
     alerts = [each for each in outbox.alerts(3, task_id=row.id) if each.kind in outbox.TROUBLE]
-    shown = [commands.button(tr, verb, row.label).command for verb in ("task", "logs")]  # by this page
+    shown = [button(tr, verb, row.label).command for verb in ("task", "logs")]  # by this page
     card = task_card(row, catalog, tr)
     buttons = [each for part in card.sections for each in part.buttons if each.command not in shown]
     waiting = [each for each in alerts[:1] if not each.acked_at and outbox.is_current(each)]
-    buttons += [commands.button(tr, "ack", each.label, label="alert.ack") for each in waiting]
+    buttons += [button(tr, "ack", each.label, label="alert.ack") for each in waiting]
     return {
         "t": tr,
         "task": row,
@@ -157,52 +197,60 @@ def task(visit: Visit) -> Values:
         "counts": views.task(row, catalog, tr)["items"],
         "buttons": buttons,
         "waiting": "".join(waiting_lines(row, tr)),
-        "patience": options.heartbeat_timeout,
+        "heartbeat_timeout": options.heartbeat_timeout,
         "batches": _batches(row, options.batch_size),
         "running": progress.with_status(row.id, ItemStatus.RUNNING, 16),
         "troubled": [each for each in progress.failed_or_retrying(row.id, 20) if each.value],
-        "anomalies": dashboard.attempts(row.id, 10, anomalies=True),
-        "logs": dashboard.attempts(row.id, 8, anomalies=False) if visit.visitor else [],
+        "anomalies": dashboard.latest_anomalies(row.id, 10),
+        "logs": dashboard.latest_output(row.id, 8) if request.visitor else [],
     }
 
 
-def _batches(row: Task, size: int) -> dict[int, dict[str, int]]:
-    """Of a long task, those around the one that it has reached."""
-    first = max(min((row.batch or 1) - BATCHES // 2, -(-row.total // size) - BATCHES), 0)
-    found = dashboard.batches(row.id, first * size + 1, (first + BATCHES) * size) if row.total > 1 else {}
-    return dict(list(found.items())[:BATCHES])
+def _batches(row: Task, size: int) -> dict[int, Counter[ItemStatus]]:
+    """Count the items of each batch. Of a long task, only the batches around the one that it has reached."""
+    if row.total <= 1:
+        return {}
+    last_start = math.ceil(row.total / size) - BATCHES_SHOWN
+    start = max(min((row.batch or 1) - BATCHES_SHOWN // 2, last_start), 0)
+    found = dashboard.batches(row.id, start * size + 1, (start + BATCHES_SHOWN) * size)
+    return dict(list(found.items())[:BATCHES_SHOWN])
 
 
-def alerts(visit: Visit) -> Values:
-    """Those that wait for an answer, then the newest of the rest."""
-    waiting = dashboard.unanswered(visit.tr.now)
+def alerts(request: PageRequest) -> Values:
+    """Show the alerts that wait for an answer, then the newest of the rest."""
+    waiting = dashboard.unanswered(request.tr.now)
     shown = dict.fromkeys([*waiting[:50], *outbox.alerts(30)])
+    buttons = [button(request.tr, "alerts", "test", label="web.test_alerts")]
+    if len(waiting) > 1:
+        buttons.append(button(request.tr, "ack", "all", label="alert.ack_all"))
     return {
-        "alerts": [(each, visit.letter(each), each in waiting, outbox.deliveries(each.id)) for each in shown],
-        "buttons": [commands.button(visit.tr, "alerts", "test", label="web.test_alerts")]
-        + [commands.button(visit.tr, "ack", "all", label="alert.ack_all")] * (len(waiting) > 1),
+        "alerts": [
+            (each, request.rendered(each), each in waiting, outbox.deliveries(each.id)) for each in shown
+        ],
+        "buttons": buttons,
     }
 
 
-def system(visit: Visit) -> Values:
+def system(request: PageRequest) -> Values:
     return {
-        "health": visit.runtime.health(),
+        "health": request.runtime.health(),
         "workers": leases.alive(),
         "busy": dashboard.attempts_by_worker(),
-        "links": _links(visit.runtime),
-        "failing": failing_targets(visit.runtime.settings, visit.runtime.catalog),
-        "buttons": [commands.button(visit.tr, verb) for verb in ("status", "skills", "doctor")],
+        "links": _links(request.runtime),
+        "failing": failing_targets(request.runtime.settings, request.runtime.catalog),
+        "buttons": [button(request.tr, verb) for verb in ("status", "skills", "doctor")],
     }
 
 
-def add(visit: Visit) -> Values:
-    runtime = visit.runtime
-    hidden = {MONITOR} | (set() if runtime.settings.allow_shell else {"shell"})
-    skills = [skill for skill in runtime.catalog.skills.values() if skill.name not in hidden]
+def add(request: PageRequest) -> Values:
+    runtime = request.runtime
+    skills = list(runtime.catalog.skills.values())
+    if not runtime.settings.allow_shell:
+        skills = [skill for skill in skills if skill.name != "shell"]
     return {"skills": sorted(skills, key=lambda skill: skill.builtin)}
 
 
-PAGES: dict[str, tuple[str, Callable[[Visit], Values]]] = {
+PAGES: dict[str, tuple[str, Callable[[PageRequest], Values]]] = {
     "/": ("overview", overview),
     "/jobs/{job}": ("job", job),
     "/tasks/{task}": ("task", task),

@@ -12,11 +12,11 @@ from aiohttp import web
 from bot import commands, links
 from bot.commands.parser import from_text
 from bot.reply import Reply
-from bot.web import door
+from bot.web.auth import unauthorized
+from bot.web.base import RUNTIME, HttpRefusal, task_number
 from bot.web.dashboard import pages, visitors
-from bot.web.dashboard.drawing import CHOICES, FOLDER, HEADERS, draw, root_of, translator_of
+from bot.web.dashboard.templating import CHOICES, FOLDER, HEADERS, render_page, root_of, translator_of
 from bot.web.dashboard.visitors import COOKIE, Visitor
-from bot.web.door import RUNTIME, Denied
 from scheduler.config import check_name
 from scheduler.reasons import Reason, Refusal
 from storage import logins
@@ -26,28 +26,29 @@ routes = web.RouteTableDef()
 
 
 def is_browser(request: web.Request) -> bool:
-    """Some HTTP libraries also accept HTML, so a program's route never counts."""
+    """Tell whether to answer with a page. Some HTTP libraries accept HTML too, so the route decides first."""
     for_programs = request.path.startswith(("/api/", "/hooks/", "/ping/", "/chat", "/metrics"))
     return "text/html" in request.headers.get("Accept", "") and not for_programs
 
 
 def _page(
-    template: str, read: Callable[[pages.Visit], dict[str, Any]]
+    template: str, read: Callable[[pages.PageRequest], dict[str, Any]]
 ) -> Callable[..., Awaitable[web.Response]]:
     async def show(request: web.Request) -> web.Response:
         runtime, visitor = request.app[RUNTIME], await visitors.visitor_of(request)
-        task_id, key = door.task_number(request.match_info.get("task", "")), request.query.get("key", "")
+        task_id, key = task_number(request.match_info.get("task", "")), request.query.get("key", "")
         if not visitor and not (task_id and links.opens_task(runtime.settings, task_id, key, runtime.now())):
             if not is_browser(request):
-                raise door.unauthorized()
-            wanted = quote(request.rel_url.raw_path[1:])
-            return _go(request, f"login?to={wanted}{'&expired' * bool(key)}" if wanted else "login")
-        visit = pages.Visit(runtime, visitor, translator_of(request), {**request.query, **request.match_info})
+                raise unauthorized()
+            return _redirect(request, _login_page(request, expired=bool(key)))
+        page_request = pages.PageRequest(
+            runtime, visitor, translator_of(request), {**request.query, **request.match_info}
+        )
 
         def make() -> web.Response:
             try:
-                return draw(request, template, visitor=visitor, **read(visit))
-            except Denied as denied:
+                return render_page(request, template, visitor=visitor, **read(page_request))
+            except HttpRefusal as denied:
                 return failure(request, denied.status, denied.reason, visitor)
 
         return await runtime.store.read(make)
@@ -55,9 +56,17 @@ def _page(
     return show
 
 
+def _login_page(request: web.Request, *, expired: bool) -> str:
+    """Return the address of a login page that leads back to the page that was asked for."""
+    wanted = quote(request.rel_url.raw_path[1:])
+    if not wanted:
+        return "login"
+    return f"login?to={wanted}&expired" if expired else f"login?to={wanted}"
+
+
 def failure(request: web.Request, status: int, why: Reason, visitor: Visitor | None = None) -> web.Response:
     title = "web.missing" if status == 404 else "web.failed"
-    return draw(request, "failure", status, visitor=visitor, title=title, why=why)
+    return render_page(request, "failure", status, visitor=visitor, title=title, why=why)
 
 
 for _path, (_template, _read) in pages.PAGES.items():
@@ -73,10 +82,10 @@ async def static(request: web.Request) -> web.StreamResponse:
 
 @routes.get("/login")
 async def login_form(request: web.Request) -> web.Response:
-    """A login link only shows a button, or a chat's preview of the link would spend it."""
+    """Show the login form. For a login link it is only a button, lest a chat's preview spend the link."""
     code, to = request.query.get("code"), request.query.get("to", "")
     error = "web.link_expired" if "expired" in request.query else None
-    return await asyncio.to_thread(draw, request, "login", code=code, to=to, error=error)
+    return await asyncio.to_thread(render_page, request, "login", code=code, to=to, error=error)
 
 
 @routes.post("/login")
@@ -85,8 +94,8 @@ async def log_in(request: web.Request) -> web.Response:
     token, to = form.get("token", "").strip(), form.get("to", "")
     if not (session := await visitors.open_session(request.app[RUNTIME], token, form.get("code", ""))):
         error = "web.wrong_token" if token else "web.link_expired"
-        return await asyncio.to_thread(draw, request, "login", 401, code=None, to=to, error=error)
-    response = _go(request, to)
+        return await asyncio.to_thread(render_page, request, "login", 401, code=None, to=to, error=error)
+    response = _redirect(request, to)
     secure = request.secure or request.headers.get("X-Forwarded-Proto") == "https"
     response.set_cookie(
         COOKIE,
@@ -104,13 +113,13 @@ async def log_out(request: web.Request) -> web.Response:
     if await visitors.visitor_of(request):
         await visitors.checked_form(request)
         await request.app[RUNTIME].store.write(lambda: logins.revoke(request.cookies[COOKIE]))
-    return _go(request, "login")
+    return _redirect(request, "login")
 
 
 @routes.post("/prefer")
 async def prefer(request: web.Request) -> web.Response:
     form = await visitors.form_of(request)
-    response = _go(request, form.get("to", ""))
+    response = _redirect(request, form.get("to", ""))
     for name, choices in CHOICES.items():
         if form.get(name) in choices:
             response.set_cookie(f"cronbeat_{name}", form[name], max_age=365 * 86400, samesite="Lax")
@@ -154,7 +163,7 @@ async def add(request: web.Request) -> web.Response:
 
 
 def _argv(text: str) -> list[str]:
-    """A text split as a chat's would be."""
+    """Split a text into arguments, as a chat message would be."""
     args = from_text(text)
     return [*args.words, *(f"@{each}" for each in args.mentions), *map("=".join, args.pairs.items())]
 
@@ -168,9 +177,9 @@ async def _perform(request: web.Request, visitor: Visitor, *argv: str) -> Reply:
 
 
 async def _show(request: web.Request, visitor: Visitor, reply: Reply, go: str = "") -> web.Response:
-    return await asyncio.to_thread(draw, request, "reply", visitor=visitor, reply=reply, go=go)
+    return await asyncio.to_thread(render_page, request, "reply", visitor=visitor, reply=reply, go=go)
 
 
-def _go(request: web.Request, to: str) -> web.Response:
-    """Whatever `to` holds, a path that starts with a dot cannot leave this site."""
+def _redirect(request: web.Request, to: str) -> web.Response:
+    """Redirect to one of our pages. The address starts with a dot, so no `to` can lead to another site."""
     return web.Response(status=303, headers={"Location": root_of(request) + re.sub(r"[^!-~]", "", to)})

@@ -8,8 +8,9 @@ from aiohttp import web
 from bot.commands import Caller
 from bot.locales import Lang
 from bot.runtime import Runtime
-from bot.web import door
-from bot.web.door import RUNTIME, Denied
+from bot.web.auth import Role, matches_secret, role_of, token_of, unauthorized
+from bot.web.base import RUNTIME, HttpRefusal
+from bot.web.bodies import read_body
 from storage import logins, people
 from storage.logins import Login, LoginKind
 
@@ -22,7 +23,7 @@ _MAX_FORM_FIELDS = 1000
 @dataclass(frozen=True)
 class Visitor:
     sender: str
-    role: door.Role
+    role: Role
     csrf: str = ""
 
     @property
@@ -36,7 +37,7 @@ class Visitor:
 async def visitor_of(request: web.Request) -> Visitor | None:
     """Return who sent the request, by its token or else by its session cookie."""
     runtime = request.app[RUNTIME]
-    if role := door.role_of(runtime, door.token_of(request)):
+    if role := role_of(runtime, token_of(request)):
         return Visitor(_TOKEN_SENDER, role)
     code = request.cookies.get(COOKIE)
     if not code:
@@ -51,36 +52,36 @@ async def visitor_of(request: web.Request) -> Visitor | None:
     return await runtime.store.read(from_session)
 
 
-def _current_role(runtime: Runtime, login: Login) -> door.Role | None:
+def _current_role(runtime: Runtime, login: Login) -> Role | None:
     """Return the role that a login gives: none once its token has changed, or its person is no admin."""
     settings = runtime.settings
     if login.person and login.person not in people.admins(settings.admins):
         return None
     for token in (settings.api_token, settings.read_token):
         if login.token_digest == logins.digest(token):
-            return door.role_of(runtime, token)
+            return role_of(runtime, token)
     return None
 
 
 async def form_of(request: web.Request) -> dict[str, str]:
     """Return the fields of a posted form. Refuses one that the browser says came from another site."""
     if request.headers.get("Sec-Fetch-Site", "same-origin") not in ("same-origin", "none"):
-        raise Denied(403, "web.forged")
-    body = await door.body_of(request, _MAX_FORM_BYTES)
+        raise HttpRefusal(403, "web.forged")
+    body = await read_body(request, _MAX_FORM_BYTES)
     try:
         return dict(parse_qsl(body.decode(errors="replace"), max_num_fields=_MAX_FORM_FIELDS))
     except ValueError:
-        raise Denied(400, "http.unreadable") from None
+        raise HttpRefusal(400, "http.unreadable") from None
 
 
 async def checked_form(request: web.Request) -> tuple[Visitor, dict[str, str]]:
     """Return the visitor and the form of a request that may change something, if its CSRF token is right."""
     visitor = await visitor_of(request)
     if not visitor:
-        raise door.unauthorized()
+        raise unauthorized()
     form = await form_of(request)
-    if not door.same(form.get("csrf", ""), visitor.csrf):
-        raise Denied(403, "web.forged")
+    if not matches_secret(form.get("csrf", ""), visitor.csrf):
+        raise HttpRefusal(403, "web.forged")
     return visitor, form
 
 
@@ -100,7 +101,7 @@ async def open_session(runtime: Runtime, token: str, link_code: str) -> str | No
             return None
         return logins.issue(LoginKind.SESSION, link.token_digest, link.person, now)
 
-    if door.role_of(runtime, token):
+    if role_of(runtime, token):
         return await runtime.store.write(from_token)
     # Read first, so that a stranger's guesses never take the writer's time.
     if await runtime.store.read(lambda: logins.find(LoginKind.LINK, link_code, now)):

@@ -1,15 +1,15 @@
 import aiohttp
 import pytest
 
-from tests.bot.web.described import as_described
-from tests.bot.web.rig import READ_TOKEN, SKILLS
+from tests.bot.web.helpers import READ_TOKEN, SKILLS
+from tests.bot.web.schema_check import as_described
 
 
 @pytest.fixture
-async def door(world):
-    """`await door(**settings)` starts the world with the job `deploy`, and gives a client with no credential.
+async def start_web(world):
+    """`await start_web(**settings)` starts a service with the job `deploy`, and returns a client.
 
-    Every answer that this client gets, in any test, is held against the OpenAPI description.
+    The client has no credential. Every answer that it gets is checked against the OpenAPI document.
     """
     clients = []
 

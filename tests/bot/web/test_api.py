@@ -6,7 +6,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from bot.web import metrics
 from storage import jobs
-from tests.bot.web.rig import READ_TOKEN, alerted, bearer, post
+from tests.bot.web.helpers import READ_TOKEN, alerted, bearer, post
 from tests.world import TOKEN, until
 
 ADMIN, READER = bearer(TOKEN), bearer(READ_TOKEN)
@@ -18,16 +18,16 @@ async def get(client, path):
     return response.status, await response.json()
 
 
-async def test_health_follows_each_part(world, door):
-    client = await door()
+async def test_health_follows_each_part(world, start_web):
+    client = await start_web()
     parts = dict.fromkeys(("clock", "watchdog", "database"), True)
     assert await get(client, "/healthz") == (200, {"ok": True} | parts)
     await asyncio.to_thread(world.runtime.checks["clock"].__self__.stop)
     assert await get(client, "/healthz") == (503, {"ok": False} | parts | {"clock": False})
 
 
-async def test_chat_answers_in_the_language_of_the_command_and_acts_once(world, door):
-    client = await door()
+async def test_chat_answers_in_the_language_of_the_command_and_acts_once(world, start_web):
+    client = await start_web()
 
     async def say(text, **headers):
         response = await client.post("/chat", json={"text": text}, headers=ADMIN | headers)
@@ -48,8 +48,8 @@ async def test_chat_answers_in_the_language_of_the_command_and_acts_once(world, 
     assert (await post(client, READER, b'{"text": "list"}', "/chat"))[0] == 403
 
 
-async def test_jobs_and_tasks_are_what_the_commands_give(world, door):
-    client = await door(OPENCLAW_CRON_LOOSE="0 2 1 1 *")
+async def test_jobs_and_tasks_are_what_the_commands_give(world, start_web):
+    client = await start_web(OPENCLAW_CRON_LOOSE="0 2 1 1 *")
     await world.data("add 坏了 0 2 1 1 * broken tz=Europe/Paris")
     for name in ("deploy", "坏了", "deploy"):
         await world.ended((await world.data(f"run {name}"))["id"])
@@ -73,8 +73,8 @@ async def test_jobs_and_tasks_are_what_the_commands_give(world, door):
     assert (response.status, response.headers["Allow"]) == (405, "GET,HEAD")
 
 
-async def test_explain(door):
-    client = await door()
+async def test_explain(start_web):
+    client = await start_web()
     status, answer = await get(
         client, "/api/explain?schedule=0 2 * * *&tz=Asia/Tokyo&after=2027-03-01T01:30:00+08:00&count=2"
     )
@@ -88,8 +88,8 @@ async def test_explain(door):
         assert (await get(client, f"/api/explain?{query}"))[0] == 422, query
 
 
-async def test_a_bug_is_500_and_its_log_line_holds_no_key(world, door, monkeypatch):
-    await door()
+async def test_a_bug_is_500_and_its_log_line_holds_no_key(world, start_web, monkeypatch):
+    await start_web()
     key = (await world.data("watch backup 0 2 1 1 *"))["ping_url"].rpartition("/")[2]
     monkeypatch.setattr(jobs, "by_ping_key", lambda _: 1 / 0)
     response = await world.http.get(f"/ping/{key}")
@@ -107,10 +107,10 @@ async def scrape(client):
 
 
 async def test_metrics_count_what_happened_and_their_series_are_bounded(
-    world, door, database_url, monkeypatch
+    world, start_web, database_url, monkeypatch
 ):
     monkeypatch.setattr(metrics, "MOST_JOBS", 2)
-    client = await door(CRONBEAT_DATABASE_URL=database_url)
+    client = await start_web(CRONBEAT_DATABASE_URL=database_url)
     await world.data("add slow manual gate")
     _, before = await scrape(client)
     await world.data("add 坏了 manual broken")
@@ -139,8 +139,8 @@ async def test_metrics_count_what_happened_and_their_series_are_bounded(
     assert {key: values[key] for key in wanted} == wanted
 
 
-async def test_the_example_rules_and_the_manual_name_the_metrics_that_exist(door):
-    text, _ = await scrape(await door())
+async def test_the_example_rules_and_the_manual_name_the_metrics_that_exist(start_web):
+    text, _ = await scrape(await start_web())
     real = set(re.findall(r"(?m)^# TYPE (cronbeat_\w+)", text))
     in_rules = set(re.findall(r"cronbeat_\w+", RULES.read_text(encoding="utf-8")))
     assert in_rules and in_rules <= real

@@ -5,7 +5,7 @@ import re
 import pytest
 from playwright.async_api import async_playwright, expect
 
-from tests.bot.web.rig import SKILLS
+from tests.bot.web.helpers import SKILLS
 from tests.needs import need
 from tests.world import PATIENCE, TOKEN
 

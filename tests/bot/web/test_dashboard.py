@@ -6,7 +6,7 @@ from bot import links
 from bot.channels.base import Incoming
 from storage import jobs, people
 from storage.db.errors import Unavailable
-from tests.bot.web.rig import READ_TOKEN, alerted, csrf_of, log_in
+from tests.bot.web.helpers import READ_TOKEN, alerted, csrf_of, log_in
 from tests.fakes.robots import FakeRobots
 from tests.world import TOKEN, until
 
@@ -50,8 +50,8 @@ def later(world, seconds):
     world.runtime.now = lambda: time.time() + seconds
 
 
-async def test_logging_in_leads_back_to_the_page_and_out_ends_the_session(world, door):
-    client = await door()
+async def test_logging_in_leads_back_to_the_page_and_out_ends_the_session(world, start_web):
+    client = await start_web()
     response = await client.get("/jobs/deploy", headers=BROWSER)
     assert response.url.path_qs == "/login?to=jobs/deploy"
     assert (await client.post("/login", data={"token": "wrong"})).status == 401 and not await is_in(client)
@@ -74,8 +74,8 @@ async def test_logging_in_leads_back_to_the_page_and_out_ends_the_session(world,
         assert response.cookies["cronbeat_session"]["secure"]
 
 
-async def test_a_session_ends_with_time_and_with_its_token(world, door):
-    client = await door()
+async def test_a_session_ends_with_time_and_with_its_token(world, start_web):
+    client = await start_web()
     await log_in(client)
     later(world, 7 * 86400 + 1)
     assert not await is_in(client)
@@ -88,8 +88,8 @@ async def test_a_session_ends_with_time_and_with_its_token(world, door):
         assert (await client.get(f"{world.url}/system", headers=cookie)).status == status
 
 
-async def test_a_login_link_works_once_for_ten_minutes_while_its_owner_is_an_admin(world, door):
-    client, ann = await door(), "feishu:ou_ann"
+async def test_a_login_link_works_once_for_ten_minutes_while_its_owner_is_an_admin(world, start_web):
+    client, ann = await start_web(), "feishu:ou_ann"
     await world.runtime.store.write(lambda: people.grant(ann, "admin", ann, 0))
 
     async def code():
@@ -113,8 +113,8 @@ async def test_a_login_link_works_once_for_ten_minutes_while_its_owner_is_an_adm
     assert (await use(re.search(r"code=(\w+)", second)[1])).status == 401
 
 
-async def test_only_our_own_pages_can_send_a_command(world, door):
-    client = await door()
+async def test_only_our_own_pages_can_send_a_command(world, start_web):
+    client = await start_web()
     old, csrf = await log_in(client), await log_in(client)
     form = {"command": "pause deploy", "name": "new", "schedule": "manual", "skill": "keep"}
     for path in ("/do", "/add", "/explain", "/logout"):
@@ -131,8 +131,8 @@ async def test_only_our_own_pages_can_send_a_command(world, door):
     assert [job["paused"] for job in await world.data("list")] == [True]
 
 
-async def test_the_form_adds_a_job_as_typed_or_says_why_not(world, door):
-    client = await door()
+async def test_the_form_adds_a_job_as_typed_or_says_why_not(world, start_web):
+    client = await start_web()
     form = {"csrf": await log_in(client), "schedule": "每天凌晨2点", "skill": "keep", "tz": "Asia/Tokyo"}
     for name, why in [("two words", "two words"), ("deploy", "deploy")]:
         text = await (await client.post("/add", data=form | {"name": name})).text()
@@ -148,8 +148,8 @@ async def test_the_form_adds_a_job_as_typed_or_says_why_not(world, door):
     assert "window=3h" in (await page(client, "/jobs/夜间")).text
 
 
-async def test_an_alerts_link_shows_its_task_and_nothing_else_for_a_week(world, door):
-    client = await door(CRONBEAT_PUBLIC_URL=PUBLIC_URL)
+async def test_an_alerts_link_shows_its_task_and_nothing_else_for_a_week(world, start_web):
+    client = await start_web(CRONBEAT_PUBLIC_URL=PUBLIC_URL)
     await world.data("add nightly manual broken")
     await world.ended((await world.data("run nightly"))["id"])
     await world.data("run deploy")
@@ -167,8 +167,8 @@ async def test_an_alerts_link_shows_its_task_and_nothing_else_for_a_week(world, 
     assert response.url.path == "/login" and "expired" in await response.text()
 
 
-async def test_every_page_in_both_languages_keeps_hostile_text_as_text(world, door, database_url):
-    client = await door(CRONBEAT_DATABASE_URL=database_url)
+async def test_every_page_in_both_languages_keeps_hostile_text_as_text(world, start_web, database_url):
+    client = await start_web(CRONBEAT_DATABASE_URL=database_url)
     csrf = await log_in(client)
     (world.home / "inbox").mkdir()
     for n, name in enumerate([HOSTILE.replace("/", " "), "caf\udce9", "slow<b>"]):
@@ -216,8 +216,8 @@ async def test_every_page_in_both_languages_keeps_hostile_text_as_text(world, do
     )
 
 
-async def test_a_browser_gets_a_failure_as_a_page(world, door, monkeypatch):
-    await door()
+async def test_a_browser_gets_a_failure_as_a_page(world, start_web, monkeypatch):
+    await start_web()
 
     def refuse():
         raise Unavailable("no route to db.internal")
@@ -230,9 +230,9 @@ async def test_a_browser_gets_a_failure_as_a_page(world, door, monkeypatch):
     assert "database is not available" in text and "db.internal" not in text
 
 
-async def test_jobs_are_paged_and_searched_and_trouble_comes_first(world, door, monkeypatch):
+async def test_jobs_are_paged_and_searched_and_trouble_comes_first(world, start_web, monkeypatch):
     monkeypatch.setattr("bot.web.dashboard.pages.JOBS_A_PAGE", 2)
-    await door()
+    await start_web()
     for command in ("add extra manual gate", "add zebra manual broken", "run zebra"):
         await world.data(command)
     await alerted(world)
@@ -250,10 +250,10 @@ async def test_jobs_are_paged_and_searched_and_trouble_comes_first(world, door, 
     ]
 
 
-async def test_waits_removed_jobs_and_the_services_own_troubles_are_shown(world, door):
+async def test_waits_removed_jobs_and_the_services_own_troubles_are_shown(world, start_web):
     robots = await FakeRobots().start()
     robots.answers["phone"] = [(404, {})] * 9
-    await door(OPENCLAW_CRON_LOOSE="0 2 1 1 *", CRONBEAT_ALERT_URLS=robots.url("phone"))
+    await start_web(OPENCLAW_CRON_LOOSE="0 2 1 1 *", CRONBEAT_ALERT_URLS=robots.url("phone"))
 
     async def shows(path, words):
         async def is_there():

@@ -10,7 +10,7 @@ from standardwebhooks import Webhook
 
 from storage.db import database
 from storage.db.errors import Unavailable
-from tests.bot.web.rig import READ_TOKEN, bearer, github, post, set_secret, stored
+from tests.bot.web.helpers import READ_TOKEN, bearer, github, post, set_secret, stored
 from tests.world import TOKEN
 
 JSON = {"Content-Type": "application/json"}
@@ -24,8 +24,8 @@ def standard(secret, body, name="msg_1", at=None):
     return {"webhook-id": name, "webhook-timestamp": str(int(at.timestamp())), "webhook-signature": signature}
 
 
-async def test_items_and_params_reach_the_steps_and_the_caller_can_wait(world, door):
-    client = await door()
+async def test_items_and_params_reach_the_steps_and_the_caller_can_wait(world, start_web):
+    client = await start_web()
     body = '\ufeff{"items": ["a.mp4", 7, "a.mp4"], "params": {"branch": "测试 $(id)"}}'.encode()
     status, task = await post(client, bearer(world.secret) | FORM, body, "/hooks/DEPLOY?wait=30")
     assert (status, task["status"], task["items"]["done"]) == (200, "succeeded", 2)
@@ -33,16 +33,16 @@ async def test_items_and_params_reach_the_steps_and_the_caller_can_wait(world, d
     assert not (world.home / "T1.payload").exists()
 
 
-async def test_a_payload_reaches_the_steps_as_a_file_and_nothing_more(world, door):
-    client = await door()
+async def test_a_payload_reaches_the_steps_as_a_file_and_nothing_more(world, start_web):
+    client = await start_web()
     body = '{"items": ["a"], "params": {"branch": "分支"}}'.encode()
     await post(client, github(world.secret, body) | JSON, body, "/hooks/deploy?wait")
     assert (world.home / "T1.payload").read_bytes() == body
     assert (world.home / "T1.items").read_text() == " main\n"
 
 
-async def test_every_sender_proves_itself_and_its_body_is_a_payload(world, door):
-    client, secret = await door(), world.secret
+async def test_every_sender_proves_itself_and_its_body_is_a_payload(world, start_web):
+    client, secret = await start_web(), world.secret
     ours, theirs = b'{"items": ["a"]}', b'{"receiver": "x", "items": ["a"], "params": {"force": true}}'
     large = json.dumps({"items": ["a" * 200_000]}).encode()
     rotating = standard(secret, ours, "msg_2")
@@ -65,8 +65,8 @@ async def test_every_sender_proves_itself_and_its_body_is_a_payload(world, door)
         assert await stored(world, answer) == (None, payload)
 
 
-async def test_known_signatures(world, door):
-    client, body = await door(), b'{"a":1}'
+async def test_known_signatures(world, start_web):
+    client, body = await start_web(), b'{"a":1}'
     await set_secret(world, "whsec_Y3JvbmJlYXQtZXhhbXBsZS1rZXktMDAwMQ==")
     signed = {
         "webhook-id": "msg_1",
@@ -83,8 +83,8 @@ async def test_known_signatures(world, door):
     assert (await post(client, signed, body))[0] == 202
 
 
-async def test_a_wrong_credential_cannot_tell_one_job_from_another_or_from_none(world, door):
-    client, body = await door(CRONBEAT_HOOK_BODY="1k"), b'{"a":1}'
+async def test_a_wrong_credential_cannot_tell_one_job_from_another_or_from_none(world, start_web):
+    client, body = await start_web(CRONBEAT_HOOK_BODY="1k"), b'{"a":1}'
     await world.data("add plain manual keep")
     await world.data("add other manual keep")
     others = (await world.data("hook other"))["secret"]
@@ -115,16 +115,16 @@ async def test_a_wrong_credential_cannot_tell_one_job_from_another_or_from_none(
     assert (await post(client, ADMIN, path="/hooks/nothing"))[0] == 404
 
 
-async def test_a_stranger_is_refused_before_the_body_is_sent(world, door):
-    await door()
+async def test_a_stranger_is_refused_before_the_body_is_sent(world, start_web):
+    await start_web()
     reader, writer = await asyncio.open_connection(*world.url.removeprefix("http://").split(":"))
     writer.write(b"POST /hooks/deploy HTTP/1.1\r\nHost: x\r\nContent-Length: 20000000\r\n\r\n")
     assert b" 401 " in await reader.readline()
     writer.close()
 
 
-async def test_changes_by_another_process_hold_from_the_next_request(world, door):
-    client = await door()
+async def test_changes_by_another_process_hold_from_the_next_request(world, start_web):
+    client = await start_web()
 
     def elsewhere(assignment):
         with closing(sqlite3.connect(world.settings.database)) as db, db:
@@ -142,8 +142,8 @@ async def test_changes_by_another_process_hold_from_the_next_request(world, door
     assert (await post(client, bearer("third")))[0] == 409
 
 
-async def test_copies_of_a_delivery_make_one_task_whatever_else_would_be_said(world, door, database_url):
-    client = await door(CRONBEAT_HOOK_RATE="2", CRONBEAT_DATABASE_URL=database_url)
+async def test_copies_of_a_delivery_make_one_task_whatever_else_would_be_said(world, start_web, database_url):
+    client = await start_web(CRONBEAT_HOOK_RATE="2", CRONBEAT_DATABASE_URL=database_url)
     moment = world.runtime.now()
     world.runtime.now = lambda: moment
     first = github(world.secret, b"{}", **{"X-GitHub-Delivery": "one"})
@@ -162,8 +162,8 @@ async def test_copies_of_a_delivery_make_one_task_whatever_else_would_be_said(wo
     assert status == 202 and answer["id"] not in ("T1", "T2")
 
 
-async def test_alertmanager_starts_one_task_for_each_change(world, door):
-    client = await door()
+async def test_alertmanager_starts_one_task_for_each_change(world, start_web):
+    client = await start_web()
     await world.data("edit deploy hook_events=firing hook_filter=alerts.labels.severity=critical")
 
     async def notify(status, started="01:00", severity="critical"):
@@ -176,8 +176,8 @@ async def test_alertmanager_starts_one_task_for_each_change(world, door):
     assert [await notify("firing", "02:00", "info"), await notify("firing", "03:00")] == ["filter", "T2"]
 
 
-async def test_pings_and_unwanted_events_get_200_even_when_paused(world, door):
-    client = await door()
+async def test_pings_and_unwanted_events_get_200_even_when_paused(world, start_web):
+    client = await start_web()
     await world.data("edit deploy hook_events=merge_request")
     gitlab = {"X-Gitlab-Token": world.secret}
     assert (await post(client, gitlab | {"X-Gitlab-Event": "Merge Request Hook"}))[0] == 202
@@ -193,8 +193,8 @@ async def test_pings_and_unwanted_events_get_200_even_when_paused(world, door):
     assert len(await world.data("tasks")) == 1
 
 
-async def test_bad_requests_name_their_cause_and_store_nothing(world, door):
-    client = await door(CRONBEAT_HOOK_BODY="200k", CRONBEAT_HOOK_DEPTH="4", CRONBEAT_HOOK_ITEMS="2")
+async def test_bad_requests_name_their_cause_and_store_nothing(world, start_web):
+    client = await start_web(CRONBEAT_HOOK_BODY="200k", CRONBEAT_HOOK_DEPTH="4", CRONBEAT_HOOK_ITEMS="2")
     await world.data("add sh manual openclaw skill=x hook_params=message")
     await world.data("watch backup 0 2 * * *")
 
@@ -226,8 +226,8 @@ async def test_bad_requests_name_their_cause_and_store_nothing(world, door):
     assert (await post(client, ADMIN, b'[[[["[[[["]]], [], []]'))[0] == 202
 
 
-async def test_a_full_queue_is_429_and_the_secret_polls_only_its_own_tasks(world, door):
-    client = await door()
+async def test_a_full_queue_is_429_and_the_secret_polls_only_its_own_tasks(world, start_web):
+    client = await start_web()
     await world.data("add slow manual gate backlog=1")
     mine = bearer((await world.data("hook slow"))["secret"])
     status, task = await post(client, mine, path="/hooks/slow?wait=50ms")
@@ -241,8 +241,8 @@ async def test_a_full_queue_is_429_and_the_secret_polls_only_its_own_tasks(world
     assert (await (await client.get("/api/tasks/t1?wait=1m", headers=mine)).json())["status"] == "succeeded"
 
 
-async def test_without_the_database_the_answer_is_503_and_not_202(world, door, monkeypatch):
-    client = await door()
+async def test_without_the_database_the_answer_is_503_and_not_202(world, start_web, monkeypatch):
+    client = await start_web()
 
     def refuse(*_, **__):
         raise Unavailable("no route to db.internal")

@@ -6,7 +6,7 @@ import shlex
 import subprocess
 from pathlib import Path
 
-from tests.bot.web.rig import github
+from tests.bot.web.helpers import github
 from tests.needs import need
 from tests.world import PROGRAM, TOKEN
 

@@ -4,8 +4,8 @@ import uuid
 from tests.world import until
 
 
-async def test_a_healthchecks_client_reports_a_run(world, door):
-    client = await door()
+async def test_a_healthchecks_client_reports_a_run(world, start_web):
+    client = await start_web()
     key = (await world.data("watch backup 0 2 1 1 *"))["ping_url"].rpartition("/")[2]
     rid = uuid.uuid4()
     assert (await client.head(f"/ping/{key}/start?rid={rid}")).status == 200
@@ -22,8 +22,8 @@ async def test_a_healthchecks_client_reports_a_run(world, door):
     assert key not in json.dumps(world.log_lines())
 
 
-async def test_a_wrong_ping_changes_nothing(world, door):
-    client = await door()
+async def test_a_wrong_ping_changes_nothing(world, start_web):
+    client = await start_web()
     old = (await world.data("watch backup 0 2 1 1 *"))["ping_url"].rpartition("/")[2]
     key = (await world.data("hook backup rotate"))["ping_url"].rpartition("/")[2]
     answers = [
@@ -35,8 +35,8 @@ async def test_a_wrong_ping_changes_nothing(world, door):
     assert await world.data("tasks") == []
 
 
-async def test_the_clock_and_the_watchdog_notice_a_missing_ping_and_the_next_one_recovers(world, door):
-    client = await door()
+async def test_the_clock_and_the_watchdog_notice_a_missing_ping_and_the_next_one_recovers(world, start_web):
+    client = await start_web()
     key = (await world.data("watch backup * * * * * * grace=100ms"))["ping_url"].rpartition("/")[2]
 
     async def told(kind):

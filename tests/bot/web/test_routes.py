@@ -11,8 +11,8 @@ import pytest
 from bot.web.app import make_app
 from bot.web.dashboard import routes as dashboard
 from storage import key_values
-from tests.bot.web.described import SPEC, fits
-from tests.bot.web.rig import READ_TOKEN, bearer, github, log_in
+from tests.bot.web.helpers import READ_TOKEN, bearer, github, log_in
+from tests.bot.web.schema_check import SPEC, fits
 from tests.fakes.feishu import FakeFeishu
 from tests.world import TOKEN, until
 
@@ -28,10 +28,10 @@ FORM = {
 
 
 @pytest.fixture
-async def client(world, door):
+async def client(world, start_web):
     """Of a service with every route that there can be, and something to hide."""
     async with FakeFeishu(http=True) as feishu:
-        client = await door(**feishu.env)
+        client = await start_web(**feishu.env)
         await until(
             lambda: world.runtime.store.read(lambda: key_values.get("link.feishu", {}).get("state") == "up")
         )

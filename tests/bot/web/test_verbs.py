@@ -5,7 +5,7 @@ import json
 
 from bot.channels.base import Incoming
 from storage import people
-from tests.bot.web.rig import bearer, post
+from tests.bot.web.helpers import bearer, post
 from tests.needs import need
 
 ADMIN, MEMBER, GROUP = "feishu:ou_admin", "feishu:ou_member", "feishu:oc_ops"
@@ -16,9 +16,9 @@ async def shell(line):
     return (await process.communicate())[0].decode()
 
 
-async def test_the_lines_that_hook_and_watch_give_work_when_pasted(world, door):
+async def test_the_lines_that_hook_and_watch_give_work_when_pasted(world, start_web):
     need("curl")
-    await door()
+    await start_web()
     await world.data("add 部署 manual keep")
 
     async def line_of(command):
@@ -32,8 +32,8 @@ async def test_the_lines_that_hook_and_watch_give_work_when_pasted(world, door):
         assert (await world.data("tasks backup"))[0]["status"] == status
 
 
-async def test_a_secret_stays_until_it_is_rotated_and_is_in_no_other_answer(world, door):
-    client = await door(CRONBEAT_PUBLIC_URL="https://cron.example.com/x/")
+async def test_a_secret_stays_until_it_is_rotated_and_is_in_no_other_answer(world, start_web):
+    client = await start_web(CRONBEAT_PUBLIC_URL="https://cron.example.com/x/")
     url = "https://cron.example.com/x/hooks/deploy"
     assert await world.data("hook deploy") == {
         "name": "deploy",
@@ -51,8 +51,8 @@ async def test_a_secret_stays_until_it_is_rotated_and_is_in_no_other_answer(worl
     assert "backup" in seen and not any(secret in seen for secret in (world.secret, new, key))
 
 
-async def test_no_secret_is_given_in_a_group_or_to_a_member(world, door):
-    await door(CRONBEAT_ADMINS=ADMIN)
+async def test_no_secret_is_given_in_a_group_or_to_a_member(world, start_web):
+    await start_web(CRONBEAT_ADMINS=ADMIN)
     await world.runtime.store.write(lambda: people.grant(MEMBER, "member", ADMIN, 0))
 
     def say(text, sender, *, direct):
@@ -67,8 +67,8 @@ async def test_no_secret_is_given_in_a_group_or_to_a_member(world, door):
     assert "/ping/" in (await say("hook backup", ADMIN, direct=True)).text
 
 
-async def test_watch_refuses_what_could_never_be_watched(world, door):
-    await door()
+async def test_watch_refuses_what_could_never_be_watched(world, start_web):
+    await start_web()
     for command in (
         "backup",
         "backup 61 * * * *",

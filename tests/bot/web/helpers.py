@@ -1,4 +1,4 @@
-"""Skills and credentials for the tests of the HTTP door."""
+"""Skills and credentials for the tests of the HTTP server."""
 
 import hmac
 import re

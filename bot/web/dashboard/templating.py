@@ -10,7 +10,7 @@ from aiohttp import web
 
 from bot.locales import Lang, Translator, printable
 from bot.rendering.tasks import item_name
-from bot.web.door import RUNTIME
+from bot.web.base import RUNTIME
 
 if TYPE_CHECKING:
     from jinja2 import Environment
@@ -28,7 +28,7 @@ _NO_TASK_STATUS = ("planned", "overrun", "crowded", "done")
 
 
 def translator_of(request: web.Request) -> Translator:
-    """In the language that the visitor chose, else the browser's, else the service's."""
+    """Return a translator for the language that the visitor chose, else the browser's, else the service's."""
     runtime = request.app[RUNTIME]
     wishes = [
         request.cookies.get("cronbeat_lang", ""),
@@ -39,11 +39,11 @@ def translator_of(request: web.Request) -> Translator:
     return Translator(lang, runtime.catalog.tz, runtime.now())
 
 
-def draw(request: web.Request, template: str, status: int = 200, /, **values: Any) -> web.Response:
+def render_page(request: web.Request, template: str, status: int = 200, /, **values: Any) -> web.Response:
     tr: Translator = values.pop("t", None) or translator_of(request)
 
     def clock(at: float) -> str:
-        """Short, because the foot of the page names the zone."""
+        """Format a time without its zone, which the foot of the page names."""
         local, today = (datetime.fromtimestamp(each, ZoneInfo(tr.tz)) for each in (at, tr.now))
         return f"{local:{'' if local.year == today.year else '%Y-'}%m-%d %H:%M:%S}".removesuffix(":00")
 
@@ -63,7 +63,7 @@ def draw(request: web.Request, template: str, status: int = 200, /, **values: An
 
 
 def root_of(request: web.Request) -> str:
-    """Every link is relative, so that a proxy may serve the dashboard under any path."""
+    """Return the relative path to the dashboard's root, so that a proxy may serve it under any path."""
     return "../" * (request.rel_url.raw_path.count("/") - 1) or "./"
 
 

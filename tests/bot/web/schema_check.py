@@ -1,4 +1,4 @@
-"""Holds real answers against the OpenAPI description. A key that it does not list is a misfit."""
+"""Checks real answers against the OpenAPI document. A key that it does not list fails the check."""
 
 import re
 from datetime import datetime
@@ -14,14 +14,17 @@ def fits(value, schema):
         return fits(value, SPEC["components"]["schemas"][schema["$ref"].rpartition("/")[2]])
     if "anyOf" in schema:
         return any(fits(value, each) for each in schema["anyOf"])
-    if _TYPES.get(type(value), "number") not in schema["type"] or value not in schema.get("enum", [value]):
+    if _TYPES.get(type(value), "number") != schema["type"] or value not in schema.get("enum", [value]):
         return False
     if isinstance(value, list):
         return all(fits(each, schema["items"]) for each in value)
-    if fields := value is not None and schema.get("properties"):
-        keys_fit = set(schema["required"]) <= value.keys() <= fields.keys()
-        return keys_fit and all(fits(value[key], fields[key]) for key in value)
-    return not (value and "format" in schema) or datetime.fromisoformat(value).tzinfo is not None
+    if fields := schema.get("properties"):
+        if set(schema["required"]) - value.keys() or value.keys() - fields.keys():
+            return False
+        return all(fits(value[key], fields[key]) for key in value)
+    if "format" in schema:
+        return datetime.fromisoformat(value).tzinfo is not None
+    return True
 
 
 async def as_described(request, send):

@@ -1,0 +1,130 @@
+"""The JSON that `--json` and the API give and take.
+
+mypy checks each shape where it is built, and `bot.web.openapi` derives the OpenAPI document from the same
+classes, docstrings included. A field may be added, but never renamed or removed.
+"""
+
+from typing import Annotated, Any, NotRequired
+
+from typing_extensions import TypedDict  # before Python 3.12, pydantic cannot read `typing.TypedDict`
+
+from storage.states import TaskStatus, WaitReason
+
+
+class _DateTimeFormat:
+    """Marks a string as ISO 8601 in the schema, without the cost of importing pydantic."""
+
+    def __get_pydantic_json_schema__(self, core_schema: Any, handler: Any) -> Any:
+        return handler(core_schema) | {"format": "date-time"}
+
+
+Time = Annotated[str, _DateTimeFormat()]
+
+
+class Job(TypedDict):
+    """A job. `unbound` is present if its skill is gone, and says what to do."""
+
+    name: str
+    schedule: str
+    tz: str
+    skill: str
+    params: dict[str, Any]
+    paused: bool
+    next: Time | None
+    unbound: NotRequired[str]
+
+
+class ItemCounts(TypedDict):
+    """A task's items. `set_aside` counts those of `skipped` that were ignored or given up earlier."""
+
+    total: int
+    pending: int
+    running: int
+    done: int
+    skipped: int
+    failed: int
+    set_aside: int
+
+
+class Waiting(TypedDict):
+    """What a task waits for. `until` is null if an event ends the wait, and not a time."""
+
+    why: WaitReason
+    until: Time | None
+
+
+class Task(TypedDict):
+    """A task. One that stands for several skipped or missed due times has `firings` and `last_firing`."""
+
+    id: str
+    job: str
+    status: TaskStatus
+    scheduled_at: Time
+    started_at: Time | None
+    finished_at: Time | None
+    last_heartbeat: Time | None
+    batch: int | None
+    anomalies: int
+    reason: str | None
+    degraded: bool
+    waiting: Waiting | None
+    items: ItemCounts
+    firings: NotRequired[int]
+    last_firing: NotRequired[Time]
+
+
+class Explanation(TypedDict):
+    """What a schedule means, and its next times."""
+
+    description: str
+    tz: str
+    next: list[Time]
+    warnings: list[str]
+
+
+class Health(TypedDict):
+    """Whether each part of the process works. `ok` is true if all do."""
+
+    ok: bool
+    clock: bool
+    watchdog: bool
+    database: bool
+
+
+class Error(TypedDict):
+    """Why a request was refused."""
+
+    error: str
+
+
+class ChatRequest(TypedDict):
+    """A command, as it would be typed in a chat."""
+
+    text: str
+
+
+class ChatAnswer(TypedDict):
+    """The answer to a command. A refused one has the same text in `error`."""
+
+    text: str
+    error: NotRequired[str]
+
+
+class WebhookBody(TypedDict):
+    """Items that replace the skill's source, and values for the parameters that `hook_params` lists."""
+
+    items: NotRequired[list[str]]
+    params: NotRequired[dict[str, Any]]
+
+
+class WebhookAccepted(TypedDict):
+    """The ID of the task that a webhook made."""
+
+    id: str
+
+
+class WebhookIgnored(TypedDict):
+    """Why a webhook made no task: `ping`, `event`, `filter`, or for GitLab `paused`."""
+
+    id: None
+    ignored: str

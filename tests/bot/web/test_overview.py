@@ -1,0 +1,37 @@
+"""The dashboard does not show lost work as done."""
+
+from tests.bot.web.helpers import log_in
+from tests.world import until
+
+
+async def test_a_failed_one_off_job_needs_someone_even_if_it_raised_no_alert(world, start_web):
+    client = await start_web()
+    await log_in(client)
+    await world.data("add once in 1 second broken notify=never")
+    assert "All is well" in await (await client.get("/")).text()
+    [task] = await until(lambda: world.data("tasks once"))
+    assert (await world.ended(task["id"]))["status"] == "failed"
+
+    html = await (await client.get("/")).text()
+    assert "1 thing needs you" in html
+    assert "once was to run once, and T1 did not succeed" in html
+    await world.data("remove once")
+    assert "All is well" in await (await client.get("/")).text()
+
+
+async def test_files_that_are_set_aside_are_not_counted_as_done(world, start_web):
+    (world.home / "inbox").mkdir()
+    for name in ("a", "b"):
+        (world.home / "inbox" / name).write_text(name)
+    client = await start_web()
+    await log_in(client)
+    await world.data("add batch manual files")
+    await world.ended((await world.data("run batch"))["id"])
+    await world.data("ignore T1")
+    second = await world.ended((await world.data("run batch"))["id"])
+
+    assert second["items"]["set_aside"] == 2
+    html = await (await client.get("/tasks/T2")).text()
+    assert "0 of 2" in html
+    assert "2 set aside" in html
+    assert "2 skipped" not in html
