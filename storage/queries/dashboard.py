@@ -1,7 +1,7 @@
 """What the dashboard and the metrics read. Each query follows an index, and none grows with the history."""
 
 from collections import Counter, defaultdict
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from peewee import Case, fn
 
@@ -33,13 +33,13 @@ _RUN_COLUMNS = [getattr(Task, name) for name in Run._fields]
 def last_runs(job_id: int, most: int) -> list[Run]:
     """Return a job's latest tasks, the oldest of them first."""
     query = Task.select(*_RUN_COLUMNS).where(Task.job_id == job_id).order_by(Task.id.desc()).limit(most)
-    return [Run(*row) for row in query.tuples()][::-1]
+    return [Run(*row) for row in _tuples(query)][::-1]
 
 
 def ended_since(since: float, most: int) -> list[Run]:
     """Return the tasks that ended since this time, the latest first."""
     query = Task.select(*_RUN_COLUMNS).where(Task.finished_at >= since).order_by(Task.finished_at.desc())
-    return [Run(*row) for row in query.limit(most).tuples()]
+    return [Run(*row) for row in _tuples(query.limit(most))]
 
 
 def under_way(most: int) -> list[Task]:
@@ -68,7 +68,7 @@ def batches(task_id: int, first: int, last: int) -> dict[int, Counter[ItemStatus
     for state in (ready, waiting):
         wanted = (Item.task_id == task_id) & state & Item.number.between(first, last)
         query = Item.select(Item.batch, Item.status, fn.COUNT(Item.id)).where(wanted)
-        for batch, status, count in query.group_by(Item.batch, Item.status).tuples():
+        for batch, status, count in _tuples(query.group_by(Item.batch, Item.status)):
             counts[batch][status] += count
     return dict(sorted(counts.items()))
 
@@ -106,18 +106,18 @@ def open_by_status() -> dict[TaskStatus, OpenTotals]:
         fn.MIN(Task.created_at),
         fn.MIN(Case(None, [(Task.waiting_why.is_null(), Task.last_heartbeat)])),
     )
-    rows = query.where(Task.finished_at.is_null()).group_by(Task.status).tuples()
+    rows = _tuples(query.where(Task.finished_at.is_null()).group_by(Task.status))
     return {status: OpenTotals(count, int(left), *times) for status, count, left, *times in rows}
 
 
 def ended_by_status(since: float) -> dict[TaskStatus, int]:
     query = Task.select(Task.status, fn.COUNT(Task.id)).where(Task.finished_at >= since)
-    return dict(query.group_by(Task.status).tuples())
+    return dict(_tuples(query.group_by(Task.status)))
 
 
 def attempts_by_worker() -> dict[str, int]:
     query = Item.select(Item.worker, fn.COUNT(Item.id)).where(Item.worker.is_null(False))
-    return dict(query.group_by(Item.worker).tuples())
+    return dict(_tuples(query.group_by(Item.worker)))
 
 
 def unanswered(now: float) -> list[Message]:
@@ -135,3 +135,8 @@ def unanswered(now: float) -> list[Message]:
 
 def newest_task_id() -> int:
     return int(Task.select(fn.MAX(Task.id)).scalar() or 0)
+
+
+def _tuples(query: Any) -> list[Any]:
+    """Return a query's rows as tuples. peewee's annotations say that they are always models."""
+    return list(query.tuples())

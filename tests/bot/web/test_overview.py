@@ -1,20 +1,23 @@
 """The dashboard does not show lost work as done."""
 
-from tests.bot.web.helpers import log_in
+from storage.db import database
+from tests.bot.web.helpers import alerted, log_in
 from tests.world import until
 
 
-async def test_a_failed_one_off_job_needs_someone_even_if_it_raised_no_alert(world, start_web):
+async def test_a_failed_one_off_job_needs_someone_until_it_is_removed(world, start_web):
     client = await start_web()
     await log_in(client)
-    await world.data("add once in 1 second broken notify=never")
-    assert "All is well" in await (await client.get("/")).text()
+    await world.data("add once in 1 second broken")
     [task] = await until(lambda: world.data("tasks once"))
-    assert (await world.ended(task["id"]))["status"] == "failed"
+    assert (await world.ended(task["id"]))["items"]["failed"] == 1
 
     html = await (await client.get("/")).text()
     assert "1 thing needs you" in html
-    assert "once was to run once, and T1 did not succeed" in html
+    await alerted(world)
+    assert "1 thing needs you" in await (await client.get("/")).text()  # its alert is not counted as well
+    await world.runtime.store.write(lambda: database.execute("DELETE FROM incident"))  # the alert is gone
+    assert "once was to run once, and T1 did not succeed" in await (await client.get("/")).text()
     await world.data("remove once")
     assert "All is well" in await (await client.get("/")).text()
 
