@@ -19,12 +19,12 @@ Receive = Callable[[Json], Awaitable[Json | None]]
 """Takes an event, and gives the body of its acknowledgement, or None to have it sent again."""
 
 COMMAND = (sys.executable, "-P", "-m", "bot.channels.feishu.receiver")
-START_TIMEOUT = 120  # seconds to import the SDK, which has 11,000 modules and may have no bytecode yet
+START_TIMEOUT = 60  # seconds, on a machine that is busy
 MAX_LINE = 8 << 20  # the SDK takes frames of up to 1 MB
 
 
 class Receiver:
-    """A handle on the receiver process. One process serves many connections, as it is slow to start."""
+    """A handle on the receiver process. One process serves many connections, one after another."""
 
     def __init__(self, settings: Settings, receive: Receive) -> None:
         self._settings, self._receive = settings, receive

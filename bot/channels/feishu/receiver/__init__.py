@@ -1,8 +1,8 @@
 """The receiver: the process in which lark-oapi holds Feishu's long connection.
 
-Importing the SDK takes seconds and more memory than the whole service, and it blocks its event loop while
-it connects. So it runs apart, started by `bot.channels.feishu.connection`. The two exchange one JSON object
-per line, on the receiver's standard input and output:
+The SDK blocks its event loop while it connects, with no timeout, and is small only if part of it is left
+unloaded (see `sdk.py`). So it runs apart, started by `bot.channels.feishu.connection`. The two exchange one
+JSON object per line, on the receiver's standard input and output:
 
     to the receiver    connect   app_id, app_secret, domain, timing    open one connection
                        ack       id, answer                            a null answer has Feishu send it again

@@ -1,4 +1,4 @@
-"""lark-oapi's long-connection client, as the receiver uses it. No other file imports the SDK."""
+"""lark-oapi's long-connection client, as the receiver uses it."""
 
 import asyncio
 import base64
@@ -8,17 +8,14 @@ import time
 from collections.abc import Awaitable, Callable
 from typing import Any
 
-import lark_oapi as lark
-from lark_oapi.ws.client import _new_ping_frame
-from lark_oapi.ws.exception import ClientException, ServerException
-
+from bot.channels.feishu.receiver.sdk import ws
 from bot.channels.link import LinkLost, Timing, first_to_end, keep_alive
 from scheduler.reasons import make_reason
 
 Json = dict[str, Any]
 
 
-class Client(lark.ws.Client):  # type: ignore[misc]
+class Client(ws.Client):  # type: ignore[misc]
     """One connection. The SDK does the handshake, the frames and the joining of split events.
 
     Its public `start()` cannot be used, so four private methods are called and three are overridden.
@@ -30,7 +27,7 @@ class Client(lark.ws.Client):  # type: ignore[misc]
         self, app_id: str, app_secret: str, domain: str, forward: Callable[[Json], Awaitable[Json | None]]
     ) -> None:
         # At its default level the SDK logs the socket's URL, which holds credentials.
-        super().__init__(app_id, app_secret, lark.LogLevel.CRITICAL, domain=domain, auto_reconnect=False)
+        super().__init__(app_id, app_secret, ws.LogLevel.CRITICAL, domain=domain, auto_reconnect=False)
         self._forward = forward
         self._closed, self._pong = asyncio.Event(), asyncio.Event()
         self._next_feishu_ping = 0.0
@@ -39,7 +36,7 @@ class Client(lark.ws.Client):  # type: ignore[misc]
         """Connect, report `up` and then `alive` after each ping, and return when the connection ends."""
         try:
             await self._connect()
-        except (ClientException, ServerException) as error:
+        except (ws.ClientException, ws.ServerException) as error:
             raise LinkLost(make_reason("channel.feishu_handshake", number=error.code)) from None
         socket = self._conn
         socket.close_timeout = 0.5  # a dead peer never answers the closing handshake
@@ -61,7 +58,7 @@ class Client(lark.ws.Client):  # type: ignore[misc]
             await pong
             return
         self._pong.clear()
-        await self._write_message(_new_ping_frame(int(self._service_id)).SerializeToString())
+        await self._write_message(ws._new_ping_frame(int(self._service_id)).SerializeToString())
         await self._pong.wait()
         self._next_feishu_ping = time.monotonic() + (self._ping_interval or 0)
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import signal
+import subprocess
 import sys
 
 import psutil
@@ -54,8 +55,25 @@ async def test_it_ends_with_a_service_that_is_killed_even_while_the_handshake_ha
         await until(lambda: has_ended(receiver))
 
 
+def test_it_loads_none_of_the_sdks_generated_packages():
+    script = "import sys, bot.channels.feishu.receiver.client; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
+    assert "lark_oapi.ws.client" in loaded
+    assert [name for name in loaded if name.startswith(("lark_oapi.api", "aiohttp", "peewee"))] == []
+
+
+async def test_the_process_that_listens_has_none_of_the_sdk():
+    async with FakeFeishu() as fake, running_channel(fake) as (_, handler):
+        await handler.reaches("up")
+        assert await fake.say("list") == "heard list"
+        assert [name for name in sys.modules if name.startswith("lark_oapi")] == []
+
+
 async def test_an_sdk_that_cannot_be_imported_is_named(monkeypatch, tmp_path):
-    (tmp_path / "lark_oapi.py").write_text("raise ImportError('half installed')")
+    (tmp_path / "lark_oapi/event").mkdir(parents=True)
+    (tmp_path / "lark_oapi/__init__.py").touch()
+    (tmp_path / "lark_oapi/event/dispatcher_handler.py").touch()
+    (tmp_path / "lark_oapi/ws.py").write_text("raise ImportError('half installed')")
     monkeypatch.syspath_prepend(tmp_path)
     async with FakeFeishu() as fake, running_channel(fake) as (_, handler):
         assert "ImportError: half installed" in in_words(await handler.reaches("down"))
