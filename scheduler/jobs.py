@@ -21,9 +21,12 @@ __all__ = [
     "options_of",
     "pause",
     "remove",
+    "rename",
     "restore",
     "resume",
     "schedule_of",
+    "skip",
+    "upcoming",
 ]
 
 
@@ -43,11 +46,18 @@ def find(name: str) -> Job:
 
 def next_run(job: Job, catalog: Catalog, now: float) -> float | None:
     """Return the job's next due time. It has none while paused for good, or if its schedule is unreadable."""
-    start = max(now, job.cursor, job.pause_ends(now) or 0)
     try:
-        return None if start >= NEVER else schedule_of(job, catalog).next(start)
+        return next(iter(upcoming(job, catalog, now, 1)), None)
     except Refusal:
         return None
+
+
+def upcoming(job: Job, catalog: Catalog, now: float, count: int) -> list[float]:
+    """Return the job's next due times that will run: after its pause, and after those that it skips."""
+    start = max(now, job.cursor, job.pause_ends(now) or 0)
+    if start >= NEVER:
+        return []
+    return schedule_of(job, catalog).upcoming(start, job.skips_left + count)[job.skips_left :]
 
 
 def add(
@@ -102,6 +112,27 @@ def resume(job: Job, now: float, *, with_all: bool = False) -> None:
     """
     own = job.paused_until if with_all else min(job.paused_until, now)
     jobs.set_pause(job, own=own, with_all=min(job.all_paused_until, now))
+
+
+def skip(job: Job, catalog: Catalog, now: float, count: int) -> None:
+    """Leave out the job's next `count` due times, in place of any that it was to leave out."""
+    firings.fire_overdue(job, catalog, now)
+    jobs.set_skips_left(job, count)
+
+
+def rename(job: Job, catalog: Catalog, name: str) -> None:
+    """Give a job another name. All that it has done stays its own, and its followers go on following it."""
+    name = check_name(name)
+    if name.casefold() != job.key:
+        _check_name_is_free(name)
+        for dependency in dependencies.of(job):
+            _check_no_cycle([name], dependency.leader_key)
+    jobs.rename(job, name)
+    for follower in dependencies.followers(job):
+        if follower.origin == "chat":  # a declared one keeps the text of its file
+            jobs.redefine(follower, schedule=f"after {name}")
+            _take_in_schedule(follower, catalog)
+    _adopt_followers(job, catalog)
 
 
 def remove(job: Job, catalog: Catalog, now: float) -> Removal:
@@ -167,14 +198,17 @@ def _follow_leader(job: Job, name: str | None) -> None:
     leaders = {}
     if name:
         _check_no_cycle([job.name], name)
-        leaders[name] = find(name) if job.origin == "chat" else jobs.by_name(name)
+        leaders[name] = find(name) if job.origin == "chat" else jobs.by_address(name)
     dependencies.replace(job, leaders)
 
 
 def _check_no_cycle(chain: list[str], leader_name: str) -> None:
+    leader = jobs.by_address(leader_name)
+    if leader and leader_name.casefold() not in map(str.casefold, chain):
+        leader_name = leader.name
     if leader_name.casefold() in map(str.casefold, chain):
         raise Refusal("job.cycle", chain=" → ".join([*chain, leader_name]))
-    if leader := jobs.by_name(leader_name):
+    if leader:
         for dependency in dependencies.of(leader):
             _check_no_cycle([*chain, leader_name], dependency.leader_key)
 

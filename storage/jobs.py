@@ -6,10 +6,21 @@ from typing import Any, NamedTuple
 
 from storage.db import database
 from storage.db.signals import announce
-from storage.db.table import copy_with, update_row
-from storage.models import Job
+from storage.db.table import copy_with, refresh_row, update_row
+from storage.models import FormerName, Job
 
-_DEFINITION = {"name", "kind", "origin", "schedule", "anchor", "skill", "params", "options", "chats"}
+_DEFINITION = {
+    "name",
+    "kind",
+    "origin",
+    "schedule",
+    "anchor",
+    "skill",
+    "params",
+    "options",
+    "chats",
+    "mentions",
+}
 
 
 class Cursor(NamedTuple):
@@ -17,7 +28,7 @@ class Cursor(NamedTuple):
 
     start: float  # due times after this have not been accounted for
     job_id: int
-    consecutive_skips: int
+    skips_left: int
 
 
 def live() -> list[Job]:
@@ -39,6 +50,23 @@ def by_name(name: str) -> Job | None:
     return Job.fetch(found[0]) if found else None
 
 
+def by_former_name(name: str) -> Job | None:
+    """Return the live job that had this name before a rename."""
+    former = FormerName.fetch(name.casefold())
+    job = Job.fetch(former.job_id) if former else None
+    return job if job and not job.is_removed else None
+
+
+def by_address(name: str) -> Job | None:
+    """Return the live job that has this name or else had it, for callers who cannot know of a rename."""
+    return by_name(name) or by_former_name(name)
+
+
+def refresh(job: Job) -> None:
+    """Bring a loaded job up to date."""
+    refresh_row(job)
+
+
 def by_ping_key(key: str) -> Job | None:
     return Job.get_or_none((Job.ping_key == key) & Job.key.is_null(False))
 
@@ -56,7 +84,17 @@ def draft(job: Job | None, definition: Mapping[str, Any]) -> Job:
 
 def create(name: str, now: float, **definition: Any) -> Job:
     announce("jobs")
-    return Job.create(name=name, key=name.casefold(), anchor=now, cursor=now, created_at=now, **definition)
+    job = Job.create(name=name, key=name.casefold(), anchor=now, cursor=now, created_at=now, **definition)
+    if FormerName.fetch(name.casefold()):  # a renamed job may still publish under this name
+        update_row(job, own_output_key=f"{name.casefold()}/{job.id}")
+    return job
+
+
+def rename(job: Job, name: str) -> None:
+    """Give a job another name, and remember the one that it had."""
+    former = FormerName.insert(key=job.name.casefold(), job_id=job.id)
+    former.on_conflict(conflict_target=[FormerName.key], preserve=[FormerName.job_id]).execute()
+    _change_and_announce(job, name=name, key=name.casefold(), own_output_key=job.output_key)
 
 
 def redefine(job: Job, **definition: Any) -> None:
@@ -91,6 +129,10 @@ def mute(job: Job, until: float) -> None:
     update_row(job, muted_until=until)
 
 
+def set_skips_left(job: Job, count: int) -> None:
+    update_row(job, skips_left=count)
+
+
 def set_alerting(job: Job, alerting: bool) -> None:
     update_row(job, alerting=alerting)
 
@@ -114,7 +156,7 @@ def cursors(ids: Sequence[int]) -> dict[int, Cursor]:
     """Return the cursors of those jobs that are not removed. A hot path: the clock asks at each firing."""
     dialect = database.dialect()
     query = (
-        f"SELECT {dialect.greatest}(cursor, paused_until, all_paused_until), id, consecutive_skips"
+        f"SELECT {dialect.greatest}(cursor, paused_until, all_paused_until), id, skips_left"
         f" FROM job WHERE id {dialect.in_list} AND key IS NOT NULL"
     )
     return {row[1]: Cursor._make(row) for row in database.execute(query, (json.dumps(ids),)).fetchall()}

@@ -36,6 +36,8 @@ class Job(Table):
     params = Json(default=dict)
     options = Json(default=dict)  # as written
     chats = Json(default=list)
+    mentions = Json(null=True)  # whom its reminder mentions: a list of `{"id", "name"}`
+    own_output_key = TextField(null=True)  # see `output_key`
     created_at = DoubleField()
     removed_at = DoubleField(null=True)
 
@@ -43,6 +45,7 @@ class Job(Table):
     paused_until = seconds_column()
     all_paused_until = seconds_column()  # apart, because `resume all` undoes only `pause all`
     muted_until = seconds_column()
+    skips_left = counter_column()  # due times that `skip` has yet to leave out
     consecutive_skips = counter_column()  # firings in a row that were skipped or missed
     alerting = boolean_column()  # it has alerted since its last success
     mounts = Json(default=dict)  # source or output folder, to its mount point
@@ -57,10 +60,22 @@ class Job(Table):
     def is_removed(self) -> bool:
         return self.key is None
 
+    @property
+    def output_key(self) -> str:
+        """What marks published files as this job's: its first name, so that a rename does not orphan them."""
+        return self.own_output_key or self.name.casefold()
+
     def pause_ends(self, now: float) -> float | None:
         """Return when its pause ends: None if it is not paused, NEVER if someone must resume it."""
         end = max(self.paused_until, self.all_paused_until)
         return end if end > now else None
+
+
+class FormerName(Table):
+    """A name that a job had before a rename, under which its webhook still answers."""
+
+    key = TextField(primary_key=True)  # in one letter case
+    job_id = BigIntegerField(index=True)
 
 
 class Dependency(Table):

@@ -1,26 +1,50 @@
-"""Who may command, what they sent, and what they changed."""
+"""People: their names, who may command, which messages were answered, and what they changed."""
 
 import hashlib
 import os
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Mapping
+from enum import StrEnum
 from typing import Any, Literal
 
 from peewee import BigIntegerField, DoubleField, TextField
 
-from storage import key_values
-from storage.db.table import Id, Json, Raw, Table, boolean_column
+from storage.db.table import Id, Json, Raw, Table, boolean_column, enum_column, update_row
 
 CODE_LIFE = 1800
-GUESSES_EACH, GUESSES_IN_ALL = 5, 100  # wrong ones that a code puts up with
+GUESSES_EACH, GUESSES_IN_ALL = 5, 100  # wrong guesses after which a pairing code no longer works
+LONGEST_NAME = 100
 _ALPHABET = "ABCDEFGHJKLMNPQRSTUVWXYZ23456789"  # 32 signs, none that looks like another
 _SEEN_LIFE = 7 * 86400
 
 
+class Access(StrEnum):
+    ADMIN = "admin"
+    MEMBER = "member"
+    DENIED = "denied"  # not a member, even in an allowed chat
+
+
+class Person(Table):
+    """The name that a chat service last gave for someone."""
+
+    id = TextField(primary_key=True)  # `channel:id`
+    name = Raw()
+
+
 class Grant(Table):
+    """What a person, or everyone in a chat, may do."""
+
     subject = TextField(primary_key=True)  # a person or a chat, as `channel:id`
-    role = TextField()  # admin, member, or denied: not a member even in an allowed chat
+    role = enum_column(Access)
     granted_by = TextField()
     at = DoubleField()
+
+
+class Pairing(Table):
+    """The code that makes whoever sends it an admin. There is at most one."""
+
+    code_digest = TextField(primary_key=True)
+    expires_at = DoubleField()
+    wrong_guesses = Json(default=dict)  # how many, by sender
 
 
 class Seen(Table):
@@ -45,15 +69,29 @@ class Change(Table):
     before = Json(null=True)  # the columns that `undo` puts back; null where there is nothing to undo
 
 
+def names(ids: Collection[str]) -> dict[str, str]:
+    """Return the names of those of these people whose names are known."""
+    return {person.id: person.name for person in Person.select().where(Person.id.in_(list(ids)))}
+
+
+def remember_names(given: Mapping[str, str]) -> None:
+    """Store people's names, by their IDs. An empty name leaves the stored one."""
+    for person, name in given.items():
+        if name:
+            insert = Person.insert(id=person, name=" ".join(name[:LONGEST_NAME].split()))
+            insert.on_conflict(conflict_target=[Person.id], preserve=[Person.name]).execute()
+
+
 def role_of(sender: str, chat: str | None) -> Literal["admin", "member", "anyone"]:
-    """A person's own grant wins over their chat's."""
+    """Return what a person may do in a chat. Their own grant wins over the chat's."""
     roles = {row.subject: row.role for row in Grant.select().where(Grant.subject.in_([sender, chat or ""]))}
-    if roles.get(sender) == "admin":
+    if roles.get(sender) is Access.ADMIN:
         return "admin"
-    return "member" if roles.get(sender, roles.get(chat or "")) == "member" else "anyone"
+    return "member" if roles.get(sender, roles.get(chat or "")) is Access.MEMBER else "anyone"
 
 
 def grant(subject: str, role: str, by: str, now: float) -> None:
+    """Give a person or a chat one `Access`, in place of the one that they had."""
     Grant.delete().where(Grant.subject == subject).execute()
     Grant.create(subject=subject, role=role, granted_by=by, at=now)
 
@@ -63,31 +101,32 @@ def grants() -> list[Grant]:
 
 
 def admins(settings_admins: Iterable[str]) -> list[str]:
-    """Those of the settings, then those who paired."""
-    paired = (row.subject for row in grants() if row.role == "admin")
-    return list(dict.fromkeys([*settings_admins, *paired]))
+    """Return the admins: those of the settings, then those who paired or were allowed."""
+    granted = (row.subject for row in grants() if row.role is Access.ADMIN)
+    return list(dict.fromkeys([*settings_admins, *granted]))
 
 
 def new_pairing_code(now: float) -> str:
-    """Call it in a transaction. It ends any earlier code, and only its digest is kept."""
+    """Return a new pairing code, which ends any earlier one. Only its digest is stored."""
     code = "".join(_ALPHABET[byte % 32] for byte in os.urandom(10))
-    key_values.put("pairing", {"digest": _digest(code), "until": now + CODE_LIFE, "misses": {}})
+    Pairing.delete().execute()
+    Pairing.insert(code_digest=_digest(code), expires_at=now + CODE_LIFE).execute()
     return f"{code[:5]}-{code[5:]}"
 
 
 def pair(code: str, sender: str, now: float) -> bool:
     """Make the sender an admin if the code is right. A wrong guess is counted, so commit either way."""
-    pairing = key_values.get("pairing")
-    if not pairing or pairing["until"] <= now:
+    pairing = Pairing.get_or_none(Pairing.expires_at > now)
+    if not pairing:
         return False
-    misses = pairing["misses"]
-    if misses.get(sender, 0) >= GUESSES_EACH or sum(misses.values()) >= GUESSES_IN_ALL:
+    guesses = pairing.wrong_guesses
+    if guesses.get(sender, 0) >= GUESSES_EACH or sum(guesses.values()) >= GUESSES_IN_ALL:
         return False
-    if _digest(code) != pairing["digest"]:
-        key_values.put("pairing", pairing | {"misses": misses | {sender: misses.get(sender, 0) + 1}})
+    if _digest(code) != pairing.code_digest:
+        update_row(pairing, wrong_guesses=guesses | {sender: guesses.get(sender, 0) + 1})
         return False
-    key_values.delete("pairing")
-    grant(sender, "admin", sender, now)
+    Pairing.delete().execute()
+    grant(sender, Access.ADMIN, sender, now)
     return True
 
 
@@ -96,7 +135,7 @@ def _digest(code: str) -> str:
 
 
 def is_new(message: str, now: float) -> bool:
-    """True only the first time that it is asked about a message."""
+    """Mark a message as seen, and tell whether this is the first time."""
     if Seen.select().where(Seen.id == message).exists():
         return False
     Seen.insert(id=message, at=now).execute()
@@ -104,18 +143,26 @@ def is_new(message: str, now: float) -> bool:
 
 
 def record(**change: Any) -> None:
+    """Add a row to the audit trail."""
     Change.insert(**change).execute()
 
 
-def changes_of(job_id: int, most: int) -> list[Change]:
-    """Newest first."""
-    return list(Change.select().where(Change.job_id == job_id).order_by(Change.id.desc()).limit(most))
+def changes_of(job_id: int, most: int, verbs: Collection[str] | None = None) -> list[Change]:
+    """Return the job's last changes, newest first: all of them, or those made with these verbs."""
+    query = Change.select().where(Change.job_id == job_id).order_by(Change.id.desc()).limit(most)
+    return list(query.where(Change.verb.in_(list(verbs))) if verbs else query)
 
 
 def undoable(since: float) -> list[Change]:
-    """Newest first."""
+    """Return the changes since a time that `undo` can take back, newest first."""
     query = Change.select().where((Change.at >= since) & Change.before.is_null(False))
     return list(query.order_by(Change.id.desc()))
+
+
+def mark_undone(change: Change) -> bool:
+    """Record that a change has been taken back. False means that someone else was first."""
+    still_undoable = (Change.id == change.id) & Change.before.is_null(False)
+    return bool(Change.update(before=None).where(still_undoable).execute())
 
 
 def prune(before: float, now: float) -> None:

@@ -1,7 +1,18 @@
-"""The verbs, in one table behind every door. `table.py` says how to add one."""
+"""The verbs, in one table that serves the chats, the command line, the API and the dashboard.
 
-from bot.commands.context import Caller, Context
-from bot.commands.dispatch import Call, Refused, handle, perform, refused
+    parser.py, lines.py    text to words and pairs; a message to its commands
+    registry.py            the table, and how to add a verb
+    call.py                one command: who may, then check, write and word
+    dispatch.py            a whole message, on the service's event loop
+    context.py             what a verb is given; permissions.py and selection.py add to it
+
+The other modules hold the verbs.
+"""
+
+from bot.commands.call import Call
+from bot.commands.context import Context
+from bot.commands.dispatch import handle, perform
+from bot.commands.model import Caller, Deferred, NeedsConfirmation, Refused, Write, refused
 from bot.commands.parser import Args
 from bot.commands.registry import command, commands
 from bot.rendering.buttons import button
@@ -11,7 +22,10 @@ __all__ = [
     "Call",
     "Caller",
     "Context",
+    "Deferred",
+    "NeedsConfirmation",
     "Refused",
+    "Write",
     "button",
     "command",
     "commands",

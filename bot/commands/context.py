@@ -1,16 +1,16 @@
-"""Who is calling, and the jobs and tasks as that caller may see them."""
+"""What a verb is given: who is calling, the jobs and tasks that they may see, and the means to answer."""
 
 import os
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from bot import views
+from bot.commands.model import Caller, Command, Role, Service, Stale
 from bot.commands.parser import Args, bare
-from bot.commands.registry import Command, Role
-from bot.locales import Lang, Translator
+from bot.locales import Translator
 from bot.rendering.buttons import button
 from bot.reply import Button, Reply, Section, Tone
 from bot.settings import Settings
@@ -23,38 +23,47 @@ from storage import jobs, people, tasks
 from storage.models import Job, Task
 from storage.queries import history
 
-if TYPE_CHECKING:
-    from bot.runtime import Runtime
-
-
-@dataclass(frozen=True)
-class Caller:
-    sender: str  # `channel:id`. The channels `cli` and `terminal` are people at this machine
-    role: Role | None = None  # given by a door that has checked a credential; else it is looked up
-    chat: str | None = None
-    direct: bool = True  # nobody else reads the answer
-    lang: Lang | None = None  # instead of the language of the verb
-    json: bool = False  # it wants `data` whole, where a chat gets the start of a long list
+# The columns of a job on which a verb's checks rest.
+_CHECKED = ("key", "schedule", "skill", "params", "options", "chats", "paused_until", "all_paused_until")
 
 
 @dataclass(frozen=True)
 class Context:
+    """One command's view of the installation."""
+
     settings: Settings
     catalog: Catalog
     problem: Reason | None  # what is wrong with `cronbeat.toml`, whose last good version `catalog` is
     tr: Translator
     command: Command
-    sender: str
+    caller: Caller
     role: Role
-    chat: str | None
-    direct: bool
-    trusted: bool  # the door vouches for the caller: the terminal, the command line or a token
-    json: bool
-    runtime: "Runtime | None"  # None on the command line
+    runtime: Service | None  # None on the command line
 
     @property
     def now(self) -> float:
         return self.tr.now
+
+    @property
+    def sender(self) -> str:
+        return self.caller.sender
+
+    @property
+    def chat(self) -> str | None:
+        return self.caller.chat
+
+    @property
+    def direct(self) -> bool:
+        return self.caller.direct
+
+    @property
+    def json(self) -> bool:
+        return self.caller.json
+
+    @property
+    def trusted(self) -> bool:
+        """Whether the entry point vouches for the caller: the terminal, the command line or a token."""
+        return self.caller.role is not None
 
     @property
     def sees_all(self) -> bool:
@@ -75,13 +84,17 @@ class Context:
     def arguments(
         self, args: Args, least: int, most: int | None, keys: Sequence[str] | None = ()
     ) -> list[str]:
-        """The words after the verb, if they are that many, and every pair has one of `keys` (None: any)."""
-        strange = keys is not None and args.pairs.keys() - keys
-        if strange or len(args.words) < least or (most is not None and len(args.words) > most):
+        """Return the words after the verb. Refuses too few or too many, and pairs with other `keys`.
+
+        None for `most` or `keys` sets no limit.
+        """
+        has_other_keys = keys is not None and bool(args.pairs.keys() - keys)
+        if has_other_keys or len(args.words) < least or (most is not None and len(args.words) > most):
             raise self.usage()
         return args.words
 
     def usage(self) -> Refusal:
+        """Return a refusal that shows how the verb is written, with its first example."""
         usage, *lines = self.tr(self.command.help).splitlines()
         example = next((line.strip() for line in lines if line.startswith("  ")), usage)
         return Refusal("command.usage", usage=usage, example=example)
@@ -90,62 +103,84 @@ class Context:
         return self.sees_all or (self.role == "member" and self.chat in views.chats_of(job, self.catalog))
 
     def briefs(self, *, removed_too: bool = False) -> list[history.Brief]:
-        """The jobs that this caller may see, in a form that is quick to load."""
+        """Return the jobs that this caller may see, in a form that is quick to load."""
         found = history.briefs(removed_too=removed_too)
         return found if self.sees_all else list(filter(self.sees, found))
 
     def jobs(self) -> list[Job]:
-        return list(history.jobs_by_id([brief.id for brief in self.briefs()]).values())
+        """Return the jobs that this caller may see."""
+        return list(history.jobs_by_id([each.id for each in self.briefs()]).values())
 
     def find_job(self, word: str, *, removed_too: bool = False) -> Job | None:
-        for look_up in (jobs.by_name, jobs.last_removed)[: 1 + removed_too]:
+        """Return the job of this name, if there is one that this caller may see."""
+        look_ups = [jobs.by_name, jobs.last_removed] if removed_too else [jobs.by_name]
+        for look_up in look_ups:
             for name in dict.fromkeys((word, bare(word))):
-                if (job := look_up(name)) and self.sees(job):
+                job = look_up(name)
+                if job and self.sees(job):
                     return job
         return None
 
     def job(self, word: str, *, removed_too: bool = False) -> Job:
-        """Another chat's job gets the same refusal as one that does not exist."""
+        """Return the job of this name. Another chat's job gets the same refusal as one that is not there."""
         if job := self.find_job(word, removed_too=removed_too):
             return job
-        hint = did_you_mean(bare(word), [brief.name for brief in self.briefs()])
+        hint = did_you_mean(bare(word), [each.name for each in self.briefs()])
         raise Refusal("job.unknown", name=bare(word)[:100], hint=hint)
 
+    def unchanged(self, job: Job) -> Job:
+        """Bring a job that was loaded before the transaction up to date, and return it.
+
+        If someone has changed it in between, the verb's checks no longer hold, so this raises Stale.
+        """
+        checked = [getattr(job, column) for column in _CHECKED]
+        jobs.refresh(job)
+        if checked != [getattr(job, column) for column in _CHECKED]:
+            raise Stale
+        return job
+
     def means_all(self, word: str) -> bool:
+        """Tell whether a word stands for every job. A job may be called 全部, but not `all`."""
         return bare(word).casefold() == "all" or (bare(word) in ("全部", "所有") and not self.find_job(word))
 
     def task(self, word: str, *, or_job: bool = False) -> Task:
-        """From `T42`, `t42` or `42`. With `or_job`, a job's name stands for its current task."""
+        """Return the task `T42`, `t42` or `42`. With `or_job`, a job's name stands for its current task."""
         number = re.fullmatch(r"#?[Tt]?([0-9]{1,18})", bare(word))
         task = tasks.by_id(int(number[1])) if number else None
         if task and (self.sees_all or self.sees(jobs.by_id(task.job_id))):
             return task
-        if job := self.find_job(word):
-            if not (task := history.current_tasks([job.id]).get(job.id)):
-                raise Refusal("task.never_ran", name=job.name)
-            if or_job:
-                return task
+        job = self.find_job(word)
+        if not job:
+            raise Refusal("task.unknown", task=bare(word)[:100])
+        task = history.current_tasks([job.id]).get(job.id)
+        if not task:
+            raise Refusal("task.never_ran", name=job.name)
+        if not or_job:
             raise Refusal("task.is_a_job", name=job.name, task=task.label)
-        raise Refusal("task.unknown", task=bare(word)[:100])
+        return task
 
     def here(self) -> str:
+        """Return this chat's ID, or refuse a caller who is in no chat."""
         if self.chat is None:
             raise Refusal("command.no_chat")
         return self.chat
 
     def tr_for(self, job: Job) -> Translator:
-        """With times in the job's zone."""
+        """Return a translator that gives times in the job's zone."""
         return self.tr.in_zone(options_of(job, self.catalog).tz)
 
     def tr_for_task(self, task: Task) -> Translator:
         return self.tr_for(jobs.by_id(task.job_id))
 
     def record(self, job: Job | None, args: Args | str = "", before: dict[str, Any] | None = None) -> None:
-        """Add to the audit trail. `args` is shown to admins by `show`, so it must hold no secret."""
+        """Add to the audit trail. `show` gives `args` to admins, so they must hold no secret.
+
+        `before` has the job's columns as they were, and makes it a change that `undo` can take back.
+        """
         people.record(
-            act=self._act,
+            act=self._act_id,
             at=self.now,
-            job_id=job and job.id,
+            job_id=job.id if job else None,
             sender=self.sender,
             chat=self.chat,
             by_admin=self.role == "admin",
@@ -155,20 +190,22 @@ class Context:
         )
 
     def page(self, words: Sequence[str], in_a_chat: int) -> tuple[int, int]:
-        """How many entries to skip and to show, for the page number that may follow a verb."""
+        """Return how many entries to skip and to show, for the page number that may follow a verb."""
         number = fields.at_key("page", fields.whole(1, 10_000), bare(words[0])) if words else 1
-        size = 1000 if self.json else 100 if self.trusted else in_a_chat
+        size = 100 if self.trusted else in_a_chat
+        if self.json:
+            size = 1000
         return (number - 1) * size, size
 
     def next_page(self, skipped: int, size: int, *command: str) -> Section:
         turn = self.button(*command, skipped // size + 2, label="command.next_page")
         return Section(self.tr("command.more", command=turn.command), [turn])
 
-    def button(self, verb: str, *rest: object, label: str = "") -> Button:
-        return button(self.tr, verb, *rest, label=label)
+    def button(self, verb: str, *arguments: object, label: str = "", about: str = "") -> Button:
+        return button(self.tr, verb, *arguments, label=label, about=about)
 
     def reply(self, title: str, *parts: Section | str | None, tone: Tone = "info", data: Any = None) -> Reply:
-        """Empty parts are left out. With no `data`, `--json` gives the text."""
+        """Build a reply from the parts that are not empty. With no `data`, `--json` gives its text."""
         sections = [Section(part) if isinstance(part, str) else part for part in parts if part]
         sections = [section for section in sections if section.text or section.buttons]
         if data is None:
@@ -176,5 +213,6 @@ class Context:
         return Reply(title, sections, tone, data, lang=self.tr.lang)
 
     @cached_property
-    def _act(self) -> str:
+    def _act_id(self) -> str:
+        """What ties together the rows that one command leaves in the audit trail."""
         return os.urandom(6).hex()

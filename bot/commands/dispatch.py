@@ -1,158 +1,142 @@
-"""From a door to a verb and back: redeliveries, permissions, and every failure as a Reply."""
+"""Carries out a message in the running service, without blocking its event loop.
 
-from collections.abc import Sequence
-from contextlib import nullcontext, suppress
-from dataclasses import dataclass, replace
+A command's checks and its wording run in reader threads, and only its change in the writer's transaction.
+The mark that the message has been seen commits with that change, so a redelivery never acts twice, and
+one that follows a crash is not lost.
+"""
+
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
+from weakref import WeakValueDictionary
 
 from bot.channels.base import Incoming
-from bot.commands import parser
-from bot.commands.context import Caller, Context
-from bot.commands.registry import Request, Role, find, spellings
-from bot.locales import Translator
-from bot.rendering.buttons import button
-from bot.reply import Reply, Section
-from bot.settings import Settings
-from scheduler.log import log, log_bug
-from scheduler.reasons import Reason, Refusal, did_you_mean, make_reason
+from bot.commands import lines, parser
+from bot.commands.call import TRIES, Call
+from bot.commands.model import Caller, Deferred, Service, Stale, Write
+from bot.commands.registry import find
+from bot.reply import Reply
+from scheduler.reasons import Refusal, make_reason
 from storage import people
-from storage.db import database
 from storage.db.errors import Unavailable
 
 if TYPE_CHECKING:
-    from bot.declared import Declarations
-    from bot.runtime import Runtime
+    import asyncio
 
 LATE = 600  # a message older than this is not acted on
 LONGEST = 20_000  # characters in a message
 
-
-@dataclass(frozen=True)
-class Refused(Reply):
-    code: str = ""  # such as `job.unknown`
+_chat_locks: "WeakValueDictionary[tuple[int, str], asyncio.Lock]" = WeakValueDictionary()
 
 
-def refused(tr: Translator, why: Reason, *sections: Section) -> Refused:
-    text = tr.of(why)
-    parts = [Section(text), *sections]
-    return Refused("", parts, "bad", {"error": text}, refused=True, lang=tr.lang, code=why["code"])
+async def handle(service: Service, incoming: Incoming) -> Reply | None:
+    """Carry out a message from a chat, command by command. None means that it was answered before."""
+    whole = call_for(service, incoming)
+    calls = [whole]
+    if "\n" in incoming.text and not incoming.exact:
+        try:
+            calls = await service.store.read(partial(lines.calls_for, whole, incoming.text))
+        except Exception as error:
+            return whole.failure(error)
+    replies = []
+    for number, call in enumerate(calls):
+        if reply := await execute(service, call, partial(_mark_seen, incoming, number, call.now)):
+            replies.append(reply)
+    return lines.joined(replies) if replies else None
 
 
-async def handle(runtime: "Runtime", incoming: Incoming) -> Reply | None:
-    """A message from a chat. None means that it has been answered before."""
-    request = find(parser.from_text(incoming.text[:LONGEST]))
-    caller = Caller(incoming.sender, "admin" if incoming.trusted else None, incoming.chat, incoming.direct)
-    call = Call(runtime.settings, runtime.declarations, caller, request, runtime.now(), runtime)
-    if len(incoming.text) > LONGEST:
-        call = replace(call, objection=make_reason("command.too_long", limit=LONGEST))
-    elif incoming.sent_at and call.now - incoming.sent_at > LATE:
-        call = replace(call, objection=make_reason("command.late", at=incoming.sent_at))
-    reply = await _through_store(runtime, call, incoming.id)
-    if incoming.styled and isinstance(reply, Refused) and reply.code.startswith("schedule."):
-        return replace(reply, sections=[*reply.sections, Section(call.tr("command.styled"))])
-    return reply
-
-
-async def perform(runtime: "Runtime", argv: Sequence[str], caller: Caller) -> Reply:
-    """For a door that has the verb and its words apart. A refusal is a `Refused`, which has the code."""
+async def perform(service: Service, argv: Sequence[str], caller: Caller) -> Reply:
+    """Carry out one command whose words are already apart, as the dashboard's and the API's are."""
     request = find(parser.from_argv(argv))
-    call = Call(runtime.settings, runtime.declarations, caller, request, runtime.now(), runtime)
-    reply = await _through_store(runtime, call, None)
+    call = Call(service.settings, service.declarations, caller, request, service.now(), service)
+    reply = await execute(service, call)
     assert reply is not None  # only a message with an ID can be a redelivery
     return reply
 
 
-async def _through_store(runtime: "Runtime", call: "Call", message: str | None) -> Reply | None:
-    def is_new() -> bool:
-        return message is None or people.is_new(message, call.now)
+def call_for(service: Service, incoming: Incoming) -> Call:
+    """Return the call for a message that is read as one exact command."""
+    caller = Caller(
+        incoming.sender,
+        "admin" if incoming.trusted else None,
+        incoming.chat,
+        incoming.direct,
+        asks_first=not (incoming.trusted or incoming.exact),
+        styled=incoming.styled,
+        mentions=incoming.mentions,
+    )
+    request = find(parser.from_text(incoming.text[:LONGEST]))
+    call = Call(service.settings, service.declarations, caller, request, service.now(), service)
+    if len(incoming.text) > LONGEST:
+        return replace(call, objection=make_reason("command.too_long", limit=LONGEST))
+    if incoming.sent_at and call.now - incoming.sent_at > LATE:
+        return replace(call, objection=make_reason("command.late", at=incoming.sent_at))
+    return call
 
+
+async def execute(service: Service, call: Call, mark_seen: Callable[[], bool] | None = None) -> Reply | None:
+    """Carry out one command. A failure becomes a reply too.
+
+    `mark_seen` runs in the transaction of the command's change. If it returns False, the command is a
+    redelivery: nothing is changed, and None is returned.
+    """
     try:
-        if call.request.writes:
-            return await runtime.store.write(lambda: call.answer() if is_new() else None)
-        with suppress(Unavailable):  # `status` is needed most when nothing can be written
-            if message and not await runtime.store.write(is_new):
+        # A chat's commands take effect in the order in which they came, so `run` finds what `add` made.
+        async with _lock_of(service, call.caller):
+            if call.request.writes:
+                reply = await _change(service, call, mark_seen)
+                return call.logged(reply) if reply else None
+            if not await _is_new(service, mark_seen):
                 return None
-        return await runtime.store.read(call.answer)
+        outcome = await service.store.read(call.check)
+        assert not isinstance(outcome, Write), "a verb that changes something must be declared with `writes`"
+        return call.logged(await call.finish(outcome) if isinstance(outcome, Deferred) else outcome)
     except Exception as error:
         return call.failure(error)
 
 
-@dataclass(frozen=True)
-class Call:
-    settings: Settings
-    declarations: "Declarations"
-    caller: Caller
-    request: Request
-    now: float
-    runtime: "Runtime | None" = None
-    objection: Reason | None = None  # the door's reason not to act on it
+async def _change(service: Service, call: Call, mark_seen: Callable[[], bool] | None) -> Reply | None:
+    """Check, write and word a command that may change something."""
 
-    @property
-    def tr(self) -> Translator:
-        lang = self.caller.lang or self.request.lang or self.settings.lang
-        return Translator(lang, self.declarations.catalog.tz, self.now)
+    def commit(write: Write[Any]) -> Callable[[], Reply] | None:
+        if mark_seen and not mark_seen():
+            return None
+        return call.write(write)
 
-    def run(self) -> Reply:
-        """For the command line: in this thread, with no service. Never raises."""
-        try:
-            with database.guarded():
-                return self.answer()
-        except Exception as error:
-            return self.failure(error)
+    for _ in range(TRIES):
+        outcome = await service.store.read(call.check)
+        if not isinstance(outcome, Write):  # a redelivered `add` is refused here, and must stay silent
+            if not await _is_new(service, mark_seen):
+                return None
+            return await call.finish(outcome) if isinstance(outcome, Deferred) else outcome
+        with suppress(Stale):  # which also undoes the mark
+            word_it = await service.store.write(partial(commit, outcome))
+            return await service.store.read(word_it) if word_it else None
+    return call.refusal(Refusal("command.keeps_changing"))
 
-    def answer(self) -> Reply:
-        """Raises only what is not the caller's fault, so that a redelivery of the message may try again."""
-        try:
-            ctx = self._context()
-            with database.transaction() if self.request.writes else nullcontext():
-                reply = ctx.command.run(ctx, self.request.args)
-        except Refusal as refusal:
-            lost = refusal.code == "command.unknown"
-            reply = refused(self.tr, refusal.reason, *[Section("", [button(self.tr, "help")])] * lost)
-        if self.request.writes or reply.refused:
-            verb = self.request.command and self.request.command.verb
-            code = reply.code if isinstance(reply, Refused) else None
-            log("command", verb=verb, sender=self.caller.sender, chat=self.caller.chat, refused=code)
-        return reply
 
-    def failure(self, error: Exception) -> Refused:
-        """Call it while the error is being handled."""
-        if isinstance(error, Unavailable):
-            return refused(self.tr, error.reason)
-        log_bug("a command failed", verb=self.request.verb)
-        return refused(self.tr, make_reason("command.bug", error=type(error).__name__))
+async def _is_new(service: Service, mark_seen: Callable[[], bool] | None) -> bool:
+    """Mark a command that changes nothing. If that fails it counts as new, since `status` is needed then."""
+    if mark_seen is None:
+        return True
+    try:
+        return await service.store.write(mark_seen)
+    except Unavailable:
+        return True
 
-    def _context(self) -> Context:
-        caller, row, tr = self.caller, self.request.command, self.tr
-        if self.objection:
-            raise Refusal(self.objection["code"], **self.objection)
-        if row is None:
-            hint = did_you_mean(self.request.verb, spellings())
-            raise Refusal("command.unknown", verb=self.request.verb[:40], hint=hint)
-        role, no = self._role(), partial(Refusal, verb=row.name(tr.lang))
-        if not row.is_open_to(role):
-            raise no("command.stranger" if role == "anyone" else "command.admins_only", sender=caller.sender)
-        if role == "reader" and self.request.writes:
-            raise no("command.read_only")
-        return Context(
-            self.settings,
-            self.declarations.catalog,
-            self.declarations.problem,
-            tr,
-            row,
-            caller.sender,
-            role,
-            caller.chat,
-            caller.direct,
-            caller.role is not None,
-            caller.json,
-            self.runtime,
-        )
 
-    def _role(self) -> Role:
-        if self.caller.role:
-            return self.caller.role
-        if self.caller.sender in self.settings.admins:
-            return "admin"
-        return people.role_of(self.caller.sender, self.caller.chat)
+def _mark_seen(incoming: Incoming, number: int, now: float) -> bool:
+    """Record one of a message's commands as seen, and its people's names. False if it was seen before."""
+    if incoming.id and not people.is_new(f"{incoming.id}\n{number}" if number else incoming.id, now):
+        return False
+    names = {mention.id: mention.name for mention in incoming.mentions}
+    people.remember_names(names | {incoming.sender: incoming.sender_name})
+    return True
+
+
+def _lock_of(service: Service, caller: Caller) -> "asyncio.Lock":
+    import asyncio  # the command line imports this module, and never gets here
+
+    return _chat_locks.setdefault((id(service), caller.chat or caller.sender), asyncio.Lock())

@@ -1,74 +1,147 @@
-"""Splits what people type into words and `key=value` pairs. Words are tidied; values stay as typed."""
+"""Splits what people type into words and `key=value` pairs. Words are tidied; values stay as typed.
+
+Anyone can send a message, so everything here takes time in proportion to its length.
+"""
 
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections import deque
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from bot.locales import printable
 
 QUOTES = "\"'`“”‘’「」『』＂＇"
 MARKS = f"{QUOTES},.:;!?。、"  # what a sentence may put around a word
+CONFIRMED = "--yes"  # among a command's words: do not ask first
 _CLOSERS = {'"': '"”', "“": '”"“', "”": "”", "＂": "＂", "'": "'’", "‘": "’'", "「": "」", "`": "`"}
 _LETTERS = "A-Za-zＡ-Ｚａ-ｚ_"
 _FIRST_KEY = re.compile(r"(?<![^\s，；])([^\W\d]\w*)\s?[=＝]")
 # Inside a value only a Latin word starts the next pair, so Chinese text may hold an equals sign.
 _NEXT_KEY = re.compile(rf"(?:[,;]?\s|[，；])([{_LETTERS}][{_LETTERS}0-9]*)\s?[=＝]")
+_OPENING_QUOTE = re.compile(rf"\s*+([{''.join(_CLOSERS)}])")
 _FENCE = re.compile(r"```(?:(?:text|plain\w*|sh|bash|shell|console)?[ \t]*\n)?")
 _MENTION = re.compile(r"@(\w+:\S+)")
+_CHUNK = re.compile(r"\s*+\S{1,500}|\s+")
 
 
 @dataclass(frozen=True)
 class Args:
+    """What follows a verb."""
+
     words: list[str] = field(default_factory=list)
     pairs: dict[str, str] = field(default_factory=dict)  # keys in lower case
     mentions: list[str] = field(default_factory=list)  # people, as `channel:id`
+    confirmed: bool = False
 
     def __str__(self) -> str:
         pairs = (f"{key}={value}" for key, value in self.pairs.items())
         return " ".join([*self.words, *(f"@{each}" for each in self.mentions), *pairs])
 
+    def as_typed(self) -> str:
+        """Return a text that `from_text` reads as these words, mentions and pairs."""
+        return str(
+            Args(self.words, {key: _quoted(value) for key, value in self.pairs.items()}, self.mentions)
+        )
+
+
+class _Pair(NamedTuple):
+    key: re.Match[str]
+    value: str
+    quotes: tuple[int, int] | None  # where its opening and closing quotes are, if it starts with one
+
+
+class _Closing(NamedTuple):
+    """The quote that closes a value, and what follows it."""
+
+    position: int  # the length of the text if there is none
+    next_key: re.Match[str] | None
+    ends_the_value: bool  # else more text follows, and the quotes are part of the value
+
 
 def from_text(text: str) -> Args:
-    """A value runs up to the next `key=`, so it needs quotes only if it holds one itself."""
-    text = _FENCE.sub(" ", text).strip()
-    if len(text) > 1 and text[-1] in _CLOSERS.get(text[0], ""):
-        text = text[1:-1]
-    key = _FIRST_KEY.search(text)
-    head, pairs = text[: key.start()] if key else text, {}
-    while key:
-        name = _plain(key[1]).casefold()
-        pairs[name], key = _value(text, key.end())
-    return _args(head.rstrip("，； "), pairs)
+    """Read a typed command. A value runs up to the next `key=`, so it needs quotes only if it holds one."""
+    text = unwrapped(text)
+    pairs = list(_pairs(text))
+    head = text[: pairs[0].key.start()] if pairs else text
+    return _args(head.rstrip("，； "), {_plain(pair.key[1]).casefold(): pair.value for pair in pairs})
 
 
 def from_argv(argv: Iterable[str]) -> Args:
-    """The shell has done the splitting: a value is never cut, and keeps its quotes."""
+    """Read a command that a shell has split. A value is never cut, and keeps its quotes."""
     head: list[str] = []
-    pairs: dict[str, str] = {}
-    name = ""
+    values: dict[str, list[str]] = {}
+    current = head
     for argument in argv:
         if key := _FIRST_KEY.match(argument):
-            name = _plain(key[1]).casefold()
-            pairs[name] = argument[key.end() :]
-        elif name:
-            pairs[name] += f" {argument}"
+            current = values[_plain(key[1]).casefold()] = [argument[key.end() :]]
         else:
-            head.append(argument)
-    return _args(" ".join(head), pairs)
+            current.append(argument)
+    return _args(" ".join(head), {name: " ".join(parts) for name, parts in values.items()})
 
 
-def _value(text: str, start: int) -> tuple[str, re.Match[str] | None]:
-    """The value that starts here, and the key after it."""
-    opening = len(text) - len(text[start:].lstrip())
-    if closers := _CLOSERS.get(text[opening : opening + 1]):
-        closing = re.compile(f"[{closers}]").search(text, opening + 1)
-        if closing:
-            following = _NEXT_KEY.search(text, closing.end())
-            if not text[closing.end() : following.start() if following else None].strip(" \n,，。"):
-                return text[opening + 1 : closing.start()], following
-    following = _NEXT_KEY.search(text, start)
-    return text[start : following.start() if following else None].strip(), following
+def unwrapped(text: str) -> str:
+    """Return a message without code fences, and without quotes around the whole of it."""
+    text = _FENCE.sub(" ", text).strip()
+    if len(text) > 1 and text[-1] in _CLOSERS.get(text[0], ""):
+        return text[1:-1]
+    return text
+
+
+def quoted_spans(text: str) -> deque[tuple[int, int]]:
+    """Return where each quoted value of an unwrapped text opens and closes."""
+    return deque(pair.quotes for pair in _pairs(text) if pair.quotes)
+
+
+def bare(word: str) -> str:
+    """Return a word without the quotes and punctuation around it."""
+    return word.strip(MARKS)
+
+
+def phrase(words: Iterable[str]) -> str:
+    """Return words as one text, such as a schedule, without quotes around it."""
+    return " ".join(words).strip(f"{QUOTES} ,。")
+
+
+def _pairs(text: str) -> Iterator[_Pair]:
+    # By opening quote. Without it, each of many quotes that never close would search to the end.
+    closings: dict[str, _Closing] = {}
+    key = _FIRST_KEY.search(text)
+    while key:
+        quotes = None
+        if opening := _OPENING_QUOTE.match(text, key.end()):
+            closing = closings.get(opening[1])
+            if closing is None or closing.position < opening.end():
+                closing = closings[opening[1]] = _find_closing(text, opening)
+            if closing.position < len(text):
+                quotes = (opening.start(1), closing.position)
+            if closing.ends_the_value:
+                yield _Pair(key, text[opening.end() : closing.position], quotes)
+                key = closing.next_key
+                continue
+        next_key = _NEXT_KEY.search(text, key.end())
+        yield _Pair(key, text[key.end() : next_key.start() if next_key else None].strip(), quotes)
+        key = next_key
+
+
+def _find_closing(text: str, opening: re.Match[str]) -> _Closing:
+    closing = re.compile(f"[{_CLOSERS[opening[1]]}]").search(text, opening.end())
+    if not closing:
+        return _Closing(len(text), None, False)
+    next_key = _NEXT_KEY.search(text, closing.end())
+    between = text[closing.end() : next_key.start() if next_key else None]
+    return _Closing(closing.start(), next_key, not between.strip(" \n,，。"))
+
+
+def _quoted(value: str) -> str:
+    """Return a value in quotes that it does not hold, if it would not be read back without any."""
+    if value == value.strip() and not re.search(f"[=＝\n{QUOTES}]", value):
+        return value
+    for opening, closers in _CLOSERS.items():
+        if not any(closer in value for closer in closers):
+            return f"{opening}{value}{closers[0]}"
+    return value
 
 
 def _args(head: str, pairs: dict[str, str]) -> Args:
@@ -77,15 +150,8 @@ def _args(head: str, pairs: dict[str, str]) -> Args:
 
 
 def _plain(text: str) -> str:
-    text = printable(unicodedata.normalize("NFKC", text).replace("\r", " "))
+    """Return text with full-width signs made plain, and without invisible characters."""
+    if not text.isascii():  # in pieces, because normalizing a long run of accents takes quadratic time
+        text = "".join(unicodedata.normalize("NFKC", chunk) for chunk in _CHUNK.findall(text))
+    text = printable(text.replace("\r", " "))
     return "".join(c for c in text if unicodedata.category(c) != "Cf")
-
-
-def bare(word: str) -> str:
-    """A word without the quotes and punctuation around it."""
-    return word.strip(MARKS)
-
-
-def phrase(words: Iterable[str]) -> str:
-    """Words as one text, such as a schedule, without quotes around it."""
-    return " ".join(words).strip(f"{QUOTES} ,。")

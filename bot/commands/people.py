@@ -3,7 +3,7 @@
 import re
 
 from bot.commands.context import Context
-from bot.commands.dispatch import refused
+from bot.commands.model import refused
 from bot.commands.parser import Args, bare
 from bot.commands.registry import command
 from bot.reply import Reply

@@ -1,17 +1,22 @@
-"""The command table, which serves every door.
+"""The command table.
 
-To add a verb, write a function in any module of this package; the table finds it:
+To add a verb, give it a Chinese name in `bot/rendering/buttons.py`, and write a function in any module of
+this package. The table finds it:
 
-    @command("mute", "静音", writes=True, help="alert.help_mute")
-    def mute(ctx: Context, args: Args) -> Reply:
-        name, *duration = ctx.arguments(args, 2, None)    # too few or too many gives the usage
-        job = ctx.job(name)                              # only a job that this caller may see
-        ...
-        ctx.record(job, args)                            # the audit trail
-        return ctx.reply(ctx.words("alert.muted", name=job.name), data=...)
+    @command("rename", writes=True)
+    def rename(ctx: Context, args: Args) -> Outcome:
+        old, new = ctx.arguments(args, 2, 2)    # too few or too many gives the usage
+        job = ctx.job(old)                      # only a job that this caller may see
 
-The function is synchronous and runs off the event loop. If it `writes`, it runs in a transaction, which a
-Refusal undoes. Every command imports every module here, so import anything heavy inside the function.
+        def change() -> None:                   # the only part that holds the write lock
+            jobs.rename(ctx.unchanged(job), new)
+            ctx.record(job, args)               # the audit trail
+
+        return Write(change, lambda _: ctx.reply(ctx.tr("job.renamed", name=new)))
+
+The function runs in a thread, outside any transaction. One that only reads returns a `Reply`, and one that
+must wait returns `Deferred`. Every command imports every module here, so import anything heavy inside the
+function.
 
 Its help is a text in `bot/locales`, `help.<verb>` unless `help` names another. The first line is the usage,
 the second says in a few words what it does, and the rest is for `help VERB`. A line that starts with two
@@ -23,42 +28,19 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cache
 from importlib import import_module
-from typing import TYPE_CHECKING, Literal, TypeAlias
+from itertools import dropwhile
+from typing import Literal, TypeAlias
 
-from bot.commands.parser import Args, bare
+from bot.commands.context import Context
+from bot.commands.model import Command, Outcome
+from bot.commands.parser import CONFIRMED, Args, bare
 from bot.locales import Lang
-from bot.reply import Reply
+from bot.rendering.buttons import CHINESE_NAMES
 
-if TYPE_CHECKING:
-    from bot.commands.context import Context
+Handler: TypeAlias = Callable[[Context, Args], Outcome]
 
-Role = Literal["admin", "reader", "member", "anyone"]
-"""A reader, which is the read-only token, sees every job and changes nothing."""
-
-Verb: TypeAlias = Callable[["Context", Args], Reply]
-
-
-@dataclass(frozen=True)
-class Command:
-    verb: str
-    aliases: tuple[str, ...]  # the first is its Chinese name
-    who: Literal["admin", "member", "anyone"]
-    writes: bool | Callable[[Args], bool]
-    needs_skills: bool  # the command line refuses it while `cronbeat.toml` is broken and no service runs
-    help: str
-    run: Verb
-
-    def name(self, lang: Lang) -> str:
-        return self.aliases[0] if lang == "zh" else self.verb
-
-    def changes(self, args: Args) -> bool:
-        return self.writes(args) if callable(self.writes) else self.writes
-
-    def is_open_to(self, role: Role) -> bool:
-        return role == "admin" or self.who == "anyone" or (self.who == "member" and role != "anyone")
-
-
-_rows: dict[str, Command] = {}
+_commands: dict[str, Command] = {}
+_handlers: dict[str, Handler] = {}
 
 
 def command(
@@ -68,31 +50,40 @@ def command(
     writes: bool | Callable[[Args], bool] = False,
     needs_skills: bool = False,
     help: str = "",
-) -> Callable[[Verb], Verb]:
-    def register(run: Verb) -> Verb:
-        _rows[verb] = Command(verb, aliases, who, writes, needs_skills, help or f"help.{verb}", run)
-        return run
+) -> Callable[[Handler], Handler]:
+    """Return a decorator that puts a function into the table as a verb."""
+
+    def register(handler: Handler) -> Handler:
+        names = tuple(dict.fromkeys([CHINESE_NAMES[verb], *aliases]))
+        _commands[verb] = Command(verb, names, who, writes, needs_skills, help or f"help.{verb}")
+        _handlers[verb] = handler
+        return handler
 
     return register
 
 
 @cache
 def commands() -> dict[str, Command]:
-    """By verb."""
+    """Return every command, by its English verb."""
     for entry in sorted(os.listdir(os.path.dirname(__file__))):
         if entry[0].isalpha() and entry.removesuffix(".py").isidentifier():
             import_module(f"bot.commands.{entry.removesuffix('.py')}")
-    return _rows
+    return _commands
+
+
+def handler_of(row: Command) -> Handler:
+    return _handlers[row.verb]
 
 
 @cache
 def spellings() -> dict[str, Command]:
+    """Return every command, by each of its names."""
     return {name: row for row in commands().values() for name in (row.verb, *row.aliases)}
 
 
 @dataclass(frozen=True)
 class Request:
-    """A message, once its verb is known. `command` is None if there is no such verb."""
+    """One command, once its verb is known. `command` is None if there is no such verb."""
 
     verb: str  # as typed
     command: Command | None
@@ -105,21 +96,30 @@ class Request:
 
 
 def find(args: Args) -> Request:
-    """Take the verb off the front. Nothing at all, or only a question mark, asks for help."""
-    words = list(args.words)
-    while words and (words[0][0] == "@" or bare(words[0]).strip("/").casefold() in ("", "cronbeat")):
-        del words[0]
+    """Take the verb off the front of the words. Nothing at all, or only a question mark, asks for help."""
+    words = list(dropwhile(_addresses_the_bot, args.words))
     if not words:
         return Request("", commands()["help"], Args(), None)
-    first = bare(words[0]).lstrip("/")
-    verb, rest = first.casefold(), [word for word in words[1:2] if word not in ",:"] + words[2:]
-    # Chinese needs no space after the verb, and neither does a Chinese name after an English one.
-    joined = [
-        name for name in spellings() if verb.startswith(name) and not (name + verb[len(name) :][:1]).isascii()
-    ]
-    if verb not in spellings() and joined:
-        verb = max(joined, key=len)
+    first, rest = bare(words[0]).lstrip("/"), words[1:]
+    if rest and rest[0] in ",:":
+        del rest[0]
+    verb = first.casefold()
+    if verb not in spellings() and (joined := _verb_joined_to(verb)):
+        verb = joined
         rest.insert(0, first[len(verb) :].lstrip(":,"))
+    confirmed = CONFIRMED in rest
+    rest = [word for word in rest if word != CONFIRMED]
     if not any(map(bare, rest)):
         rest = []
-    return Request(verb, spellings().get(verb), replace(args, words=rest), "en" if verb.isascii() else "zh")
+    args = replace(args, words=rest, confirmed=confirmed)
+    return Request(verb, spellings().get(verb), args, "en" if verb.isascii() else "zh")
+
+
+def _addresses_the_bot(word: str) -> bool:
+    return word.startswith("@") or bare(word).strip("/").casefold() in ("", "cronbeat")
+
+
+def _verb_joined_to(word: str) -> str | None:
+    """Return the longest verb that a word starts with, where Chinese on either side needs no space."""
+    joined = [name for name in spellings() if word.startswith(name) and not word[: len(name) + 1].isascii()]
+    return max(joined, key=len, default=None)

@@ -16,14 +16,21 @@ def retire_after_task(event: TaskEnded) -> None:
 
 
 def retire_if_over(job: Job, catalog: Catalog, now: float) -> bool:
-    """Remove a one-off job whose time has come and whose tasks have ended. Tells whether it did."""
-    if job.origin != "chat" or job.is_removed or task_queue.open_upper_bound(job.id):
+    """Remove a one-off job from a chat whose time has come and whose tasks have ended. Tells if it did."""
+    if job.origin != "chat" or job.is_removed or not is_over(job, catalog, now):
         return False
+    jobs.remove(job, now)
+    return True
+
+
+def is_over(job: Job, catalog: Catalog, now: float) -> bool:
+    """Tell whether a job runs only once, has no open task, and its time was accounted for or paused over."""
     try:
         schedule = schedule_of(job, catalog)
     except Refusal:
         return False
-    if not schedule.once or schedule.next(job.reload().cursor) is not None:
+    if not schedule.once or task_queue.open_upper_bound(job.id):
         return False
-    jobs.remove(job, now)
-    return True
+    job = job.reload()
+    paused_up_to = min(max(job.paused_until, job.all_paused_until), now)
+    return schedule.next(max(job.cursor, paused_up_to)) is None

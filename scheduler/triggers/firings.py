@@ -14,7 +14,7 @@ from scheduler.reasons import Refusal, make_reason
 from scheduler.schedules import Schedule
 from storage import jobs, task_queue
 from storage.messages import SilentAlert
-from storage.models import Job
+from storage.models import Job, Task
 from storage.states import TaskStatus, Trigger
 from storage.task_queue import NewTask, NotRun
 
@@ -63,15 +63,18 @@ def fire(
         horizon = now + lead + _JUST_BEFORE if lead else now
         times = None
         # In the order of their cursors, most jobs have the same due times as the one before.
-        for start, job_id, _ in sorted(cursors[job_id] for job_id in timed if job_id in cursors):
+        for start, job_id, skips_left in sorted(cursors[job_id] for job_id in timed if job_id in cursors):
             if times is None or start >= times.first:
                 times = _due_times(schedule, start, missed_until, horizon)
                 if times is None:
                     break
-            if times.missed or len(times.on_time) > 1 or job_id in busy:
-                _JobFirings(jobs.by_id(job_id), timed[job_id].options, catalog, now).account_for(
-                    schedule, times
-                )
+            if skips_left or times.missed or len(times.on_time) > 1 or job_id in busy:
+                job_firings = _JobFirings(jobs.by_id(job_id), timed[job_id].options, catalog, now)
+                rest: DueTimes | None = times
+                if skips_left:
+                    rest = _due_times(schedule, job_firings.leave_out(schedule, times), missed_until, horizon)
+                if rest:
+                    job_firings.account_for(schedule, rest)
             else:
                 new.append(NewTask(job_id, Trigger.CLOCK, times.on_time[0]))
                 names.append(timed[job_id].name)
@@ -89,7 +92,7 @@ def fire_overdue(job: Job, catalog: Catalog, now: float) -> None:
     except Refusal:
         return
     fire({timer: {job.id: TimedJob(job.name, options_of(job, catalog))}}, catalog, now, up_since=0)
-    job.cursor = job.reload().cursor
+    jobs.refresh(job)
 
 
 def _due_times(schedule: Schedule, start: float, missed_until: float, horizon: float) -> DueTimes | None:
@@ -106,11 +109,24 @@ def _due_times(schedule: Schedule, start: float, missed_until: float, horizon: f
 
 
 class _JobFirings:
-    """Accounts for the due times of one job that is busy or has missed some."""
+    """Accounts for the due times of one job that is busy, has missed some, or is to skip some."""
 
     def __init__(self, job: Job, options: Options, catalog: Catalog, now: float) -> None:
         self._job, self._options, self._catalog, self._now = job, options, catalog, now
         self._skips = job.consecutive_skips
+
+    def leave_out(self, schedule: Schedule, times: DueTimes) -> float:
+        """Record the first due times as skipped, as `skip` has asked, and return the last of those.
+
+        Someone chose this, so they do not count towards a `silent` alert.
+        """
+        job, reason = self._job, make_reason("reason.skipped")
+        count = min(job.skips_left, times.missed + len(times.on_time))
+        last = schedule.upcoming(times.first - _JUST_BEFORE, count)[-1]
+        self._store(NotRun(TaskStatus.SKIPPED, reason, times.first, last, count))
+        jobs.set_skips_left(job, job.skips_left - count)
+        jobs.move_cursors([job.id], last, self._skips)
+        return last
 
     def account_for(self, schedule: Schedule, times: DueTimes) -> None:
         if times.missed and self._options.catchup == "all":
@@ -159,11 +175,15 @@ class _JobFirings:
 
     def _record(self, not_run: NotRun) -> None:
         """Store due times that do not run, and alert when too many have come in a row."""
-        task = task_queue.record_not_run(self._job.id, not_run, self._now)
-        about = {"job": self._job.name, "task": task.label, "scheduled_at": not_run.first}
-        log(f"firing {not_run.status}", **about, firings=not_run.firings, reason=not_run.reason)
+        task = self._store(not_run)
         before, self._skips = self._skips, self._skips + not_run.firings
         # A monitor's firings only say when to expect a ping, and it has its own alert.
         if before < SILENT_AFTER <= self._skips and not self._job.is_monitor:
             why = make_reason("reason.silent", count=self._skips, why=not_run.reason)
             anomalies.alert(SilentAlert, task, self._now, why)
+
+    def _store(self, not_run: NotRun) -> Task:
+        task = task_queue.record_not_run(self._job.id, not_run, self._now)
+        about = {"job": self._job.name, "task": task.label, "scheduled_at": not_run.first}
+        log(f"firing {not_run.status}", **about, firings=not_run.firings, reason=not_run.reason)
+        return task

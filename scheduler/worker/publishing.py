@@ -69,7 +69,7 @@ def _reserve_names(attempt: RunningAttempt, report: DoneReport, db: ThreadDataba
     The disk is looked at before the transaction, never in it: a share that hangs must not hold the lock.
     """
     claim, staging, folder = attempt.claim, attempt.request["out"], _target_folder(attempt)
-    owner_text = f"{attempt.context.job.name.casefold()}\0{claim.value}"
+    owner_text = f"{attempt.context.job.output_key}\0{claim.value}"
     owner = hashlib.sha256(owner_text.encode(errors="surrogateescape")).hexdigest()[:32]
     identities = {name: _identity(os.path.join(staging, name)) for name in report["files"]}
     while True:

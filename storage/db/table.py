@@ -68,6 +68,11 @@ def update_row(row: Table, guard: str = "TRUE", /, **values: Any) -> None:
     row.__data__.update(values)
 
 
+def refresh_row(row: Table) -> None:
+    """Set every column of `row` to what is stored now."""
+    row.__data__.update(row.reload().__data__)
+
+
 def copy_with(row: R, values: Mapping[str, Any]) -> R:
     """Return an unsaved copy of the row with other values in some columns."""
     return type(row)(**{**row.__data__, **values})

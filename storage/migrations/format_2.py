@@ -30,6 +30,7 @@ def move_data() -> None:
     _spell_out_states()
     _note_publishing_items()
     _move_logins()
+    _move_pairing()
 
 
 def _move_dependencies() -> None:
@@ -74,3 +75,12 @@ def _move_logins() -> None:
         holder = value["holder"]
         execute(insert, (code_digest, kind, holder["token"], holder["person"] or None, value["until"]))
         execute("DELETE FROM fact WHERE key = ?", (key,))
+
+
+def _move_pairing() -> None:
+    """The pairing code was a row of the key-value table."""
+    for (value,) in execute("SELECT value FROM fact WHERE key = 'pairing'").fetchall():
+        old = json.loads(value)
+        insert = "INSERT INTO pairing (code_digest, expires_at, wrong_guesses) VALUES (?, ?, ?)"
+        execute(insert, (old["digest"], old["until"], json.dumps(old["misses"])))
+    execute("DELETE FROM fact WHERE key = 'pairing'")

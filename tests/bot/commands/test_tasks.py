@@ -24,6 +24,7 @@ def test_a_failed_item_keeps_its_number_while_others_are_retried(any_desk):
         "running": 0,
         "done": 0,
         "skipped": 3,
+        "set_aside": 1,
         "failed": 1,
     }
     assert [task["id"] for task in desk.data("tasks nightly")] == ["T2", "T1"]

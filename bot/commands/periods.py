@@ -1,0 +1,45 @@
+"""Reads when a pause or a mute ends: after a duration, or at a time."""
+
+import re
+from collections.abc import Sequence
+
+from bot.commands.context import Context
+from bot.commands.parser import bare, phrase
+from scheduler import fields
+from scheduler.reasons import Refusal
+from scheduler.schedules import parse
+from scheduler.schedules.stamps import read_stamp
+
+_UNTIL = re.compile(r"(?:until|till)\b|直?到|至", re.IGNORECASE)
+_DATE = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}(?:[ Tt][0-9:+Zz-]+)?")
+
+
+def read_end(ctx: Context, words: Sequence[str], tz: str) -> float:
+    """Return the time at which `2h`, `for 2 hours`, `until monday` or `到 明天8点` ends.
+
+    `tz` is the zone in which a time is read. A day with no time of day means the start of that day.
+    """
+    text = phrase(words)
+    until = _UNTIL.match(text)
+    if not until:
+        return ctx.now + fields.some_time("".join(bare(word) for word in words if word.casefold() != "for"))
+    when = text[until.end() :].strip()
+    if not when:
+        raise ctx.usage()
+    end = read_stamp(when, tz) if _DATE.fullmatch(when) else _next_time(ctx, when, tz)
+    if end is None or end <= ctx.now:
+        raise Refusal("job.not_ahead", value=when[:100])
+    return end
+
+
+def _next_time(ctx: Context, when: str, tz: str) -> float | None:
+    def first_time_of(text: str) -> float | None:
+        return parse(text, tz=tz, anchor=ctx.now, calendar=ctx.catalog.calendar).next(ctx.now)
+
+    try:
+        return first_time_of(when)
+    except Refusal as refusal:
+        try:
+            return first_time_of(f"{when} 00:00")
+        except Refusal:
+            raise refusal from None
