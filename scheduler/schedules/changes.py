@@ -93,7 +93,7 @@ _MISREAD_BY_FIRST_RELEASE = [
     rf"every: {_NUMBER}{_LEADS}(?:days:(?:weekday|workday|holiday)|part:(?:noon|midnight))",
     r"every: nth:[0-9]+ (?:measure )?unit:(?!day of)",  # every 2nd month
     r"nth:\S+ (?:[a-z]+ )*(?:on|of|at) (?:[a-z]+ )*days:",  # the 1st on weekdays
-    rf"(?:n:\S+ {_LEADS}month:\S+|month:\S+ (?:n|nth|date):\S+) {_LEADS}(?:days:|unit:day)",
+    rf"(?:n:\S+ {_LEADS}month:\S+|month:\S+ n:\S+) {_LEADS}(?:days:|unit:day)",
     r"suffix:a ",  # 7a
     r"lunar_day:",  # 每月初一
     rf"(?<![0-9] )(?<![0-9] of )month:\S+ at {_LEADS}n:\S+ (?!suffix)",  # in June at 9
@@ -111,6 +111,7 @@ _MISREAD_BY_FIRST_RELEASE = [
     rf"every: {_LEADS}{_DAY}comma: {_DAY}excepted:",  # 每周六，周日除外
     rf"except: .*days:\S+ (?:comma: )?every: {_LEADS}days:",  # 除了节假日每周一
     rf"except: .*days:\S+ (?:and|comma): {_LEADS}(?:every: |in: )?(?!days){_DAY}",  # except Fri and the 1st
+    r"except: .*days:\S+ comma: on (?:plural )?days:",  # except Mondays, on workdays
     # A start or a range was taken for the days themselves.
     rf"from: {_LEADS}(?:month:\S+ (?!to:|n:\S+ (?!suffix)|date:|nth:)|n:[0-9]{{4}} )",
     rf"from: {_LEADS}days:\S+ (?:comma: )?(?:month|ymd|n|nth):",  # starting Monday March 15
@@ -159,4 +160,5 @@ def _spell(token: Token) -> str:
         value = "every"
     elif kind == "part" and value == "both" and token.text != "早晚":
         value = "and"
-    return "".join(f"{lead} " for lead in sorted(token.leads)) + f"{kind}:{value} "
+    leads = {"on" if lead == "the" else lead for lead in token.leads}
+    return "".join(f"{lead} " for lead in sorted(leads)) + f"{kind}:{value} "

@@ -6,17 +6,21 @@ A key is a run of tokens, each `kind` or `kind:value`. Words are separated by `|
 from scheduler.schedules.days import MONTH_NAMES, WEEKDAY_NAMES, WEEKDAYS
 
 # The small words, which become the `leads` of the next token.
-LEAD_WORDS = frozenset(["at", "on", "of", "measure", "plural", "lunar", "open", "close", "filler"])
+LEAD_WORDS = frozenset(
+    ["at", "on", "the", "of", "measure", "plural", "lunar", "no_further", "open", "close", "filler"]
+)
 
 _ROWS = {
     "at": "at|@|around|about|在|于|大约|大概",
-    "on": "on|the",
+    "on": "on",
+    "the": "the",
     "of": "of|的",
     "measure": "个",
     "lunar": "lunar|农历|阴历|旧历",
+    "no_further": "为止",
     "open": "(|[|【",
     "close": ")|]|】",
-    "filler": "run|runs|sharp|exactly|整|准时|准点|各|都|执行|运行|触发|跑|期间|为止|定时|左右|的时候|分别",
+    "filler": "run|runs|sharp|exactly|整|准时|准点|各|都|执行|运行|触发|跑|期间|定时|左右|的时候|分别",
     # Links
     "every": "every|each|per|@every|每|每隔|每逢|每过|间隔|逢|隔",
     "every count:2": "every other|alternate",

@@ -37,7 +37,12 @@ def offset_at(at: float, tz: str) -> int:
 
 
 def offset_period_at(at: int, tz: str) -> OffsetPeriod:
-    return next(period for period in _offset_periods(tz, at // YEAR) if at < period.end)
+    """Return the period that an instant lies in."""
+    periods = _offset_periods(tz, at // YEAR)
+    for period in periods:
+        if at < period.end:
+            return period
+    return periods[-1]
 
 
 def changes(tz: str, start: float, end: float) -> Iterator[OffsetPeriod]:

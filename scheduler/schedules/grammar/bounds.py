@@ -2,10 +2,12 @@
 
 from scheduler.reasons import Refusal
 from scheduler.schedules.cron import DATE, MONTH
-from scheduler.schedules.grammar.dates import NAMED_WEEKDAY, read_full_date, read_year, sees_day_number
+from scheduler.schedules.grammar.dates import read_full_date, read_year
+from scheduler.schedules.grammar.day_lists import NAMED_WEEKDAY, sees_day_number
 from scheduler.schedules.grammar.frequency import PERIOD_UNITS, read_span, sees_year
 from scheduler.schedules.grammar.reader import Clause, Reader
 from scheduler.schedules.phrase import NamedDay, Span
+from scheduler.schedules.tokens import Token
 
 _LISTED_DAYS = ("weekday", "date", "full date", "month")
 
@@ -28,6 +30,8 @@ def read_bounds(reader: Reader) -> Clause | None:
         reader.set_once("last", last)
         return Clause("bound")
     lead = reader.take("from")
+    if not lead and reader.last_kind() == "every month" and reader.sees("unit", "edge"):
+        return None  # the 月底 of 每月月底
     if not (first := _read_day(reader)):
         return None
     is_dated = first.month or first.ahead or first.period
@@ -122,12 +126,17 @@ def _read_day_ahead(reader: Reader) -> NamedDay | None:
     return None
 
 
+def _read_leading_edge(reader: Reader) -> list[Token]:
+    """Read `the end of` or `the start of`. The Chinese 底 and 初 follow their period instead."""
+    return reader.take("edge") if reader.peek().text.isascii() else []
+
+
 def _read_day_of_period(reader: Reader) -> NamedDay | None:
     """Read `next month`, `next Monday`, 下周一, 下个月5号, 明年3月, 月底 or `the end of next month`."""
     if found := reader.take("shift:0|shift:1", NAMED_WEEKDAY):
         is_next = found[0].value == 1
         return NamedDay(weekday=found[1].value, period=Span(1, "") if is_next else None)
-    edge = reader.take("edge")
+    edge = _read_leading_edge(reader)
     if found := reader.take("shift", PERIOD_UNITS):
         period = Span(found[0].value, found[1].value)
     elif (edge or reader.sees("unit", "edge")) and (found := reader.take(PERIOD_UNITS)):
@@ -148,7 +157,7 @@ def _read_day_of_period(reader: Reader) -> NamedDay | None:
 
 def _read_month_or_year(reader: Reader) -> NamedDay | None:
     """Read `June`, `June 2030`, 2030年, 6月底 or `the end of June`."""
-    edge = reader.take("edge")
+    edge = _read_leading_edge(reader)
     year = read_year(reader) if reader.peek().value not in range(1970) else None
     month = None
     if found := reader.take("month"):

@@ -8,12 +8,8 @@ from typing import NamedTuple
 
 from scheduler.reasons import Refusal
 from scheduler.schedules.days import EVERY_WEEKDAY, Pick
-from scheduler.schedules.grammar.dates import (
-    read_date_picks,
-    read_full_date,
-    read_month_range,
-    read_weekday_group,
-)
+from scheduler.schedules.grammar.dates import read_full_date, read_month_range
+from scheduler.schedules.grammar.day_lists import read_date_picks, read_weekday_group, sees_comma_then_on
 from scheduler.schedules.grammar.reader import Clause, Reader
 from scheduler.schedules.phrase import NamedDay, Span
 
@@ -61,6 +57,8 @@ def read_leading(reader: Reader) -> Clause | None:
 
 def _may_run_on(reader: Reader, items: list[_Item]) -> bool:
     """Whether a list after `except` may have run on into the schedule's own days: 除了周三，周一到周五9点."""
+    if any(not item.link and (len(item.picks) > 1 or item.is_most_days) for item in items[1:]):
+        return True
     if len(items) < 2 or items[-1].link == "and":
         return any(items[index].is_most_days for index in _breaks(items))
     if items[-1].kind != items[0].kind:
@@ -140,10 +138,13 @@ def _read_items(reader: Reader) -> list[_Item]:
     items: list[_Item] = []
     link = ""
     end = reader.position
+    each_has_on = "on" in reader.peek().leads  # except on Saturdays, on Sundays
     while item := _read_item(reader):
         items.append(item._replace(link=link))
         end = reader.position
-        if not reader.peek().leads.isdisjoint(("open", "close", "on")):
+        if not reader.peek().leads.isdisjoint(("open", "close", "on", "the")):
+            break
+        if sees_comma_then_on(reader) and not each_has_on:
             break
         if reader.take("and|or"):
             link = "and"
@@ -166,6 +167,8 @@ def _read_item(reader: Reader) -> _Item | None:
                 last = first._replace(day=date[0].value)
             elif not (last := _read_day(reader) or NamedDay()).month:
                 return None
+            if "no_further" in reader.peek().leads and "except" in reader.kinds:
+                raise _unclear()  # in 除了明天 到5月8日为止 the date may end the schedule
         return _Item("day", days=(first, last))
     if months := read_month_range(reader):
         return _Item("month", months=tuple(months))

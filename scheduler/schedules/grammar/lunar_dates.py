@@ -1,7 +1,7 @@
 """The rule for dates of the lunar calendar."""
 
 from scheduler.schedules.cron import DATE, MONTH
-from scheduler.schedules.grammar.dates import sees_day_number
+from scheduler.schedules.grammar.day_lists import sees_day_number
 from scheduler.schedules.grammar.reader import Clause, Reader
 from scheduler.schedules.lunar import LunarDate
 

@@ -45,7 +45,7 @@ def _is_shown_to_be_an_hour(reader: Reader) -> bool:
         return True
     if reader.sees_attached("n", "n", "suffix") and len(reader.peek(1).text) > 1:  # eight thirty pm
         return True
-    if "on" in token.leads or "of" in token.leads:
+    if not token.leads.isdisjoint(("on", "the", "of")):
         return False
     last_kind = reader.last_kind(past_links=True)
     if last_kind in ("time", "plain hour"):
@@ -67,7 +67,7 @@ def _stands_beside_days(reader: Reader) -> bool:
 
     `checks` then requires that the phrase has no other time.
     """
-    if not reader.peek().leads <= {"filler", "of"}:
+    if not reader.peek().leads <= {"filler", "of", "no_further"}:
         return False
     if reader.sees("n", "days|month") and reader.position > 0:
         return False
