@@ -18,7 +18,7 @@ from bot.commands.parser import Args
 from bot.commands.registry import command
 from bot.commands.status import link_states
 from bot.reply import Reply
-from scheduler.config import Skill
+from scheduler.config import Skill, encoding_warnings
 from scheduler.jobs import schedule_of
 from scheduler.reasons import Reason, Refusal, make_reason
 from scheduler.worker import leases
@@ -76,6 +76,8 @@ def _settings(ctx: Context) -> Findings:
 def _skills(ctx: Context) -> Findings:
     if ctx.problem:
         yield "bad", ctx.problem
+    for warning in encoding_warnings(ctx.settings.home):
+        yield "warn", warning
     used = set()
     for job in ctx.jobs():
         used.add(job.skill)
@@ -91,6 +93,8 @@ def _skills(ctx: Context) -> Findings:
         if not skill.builtin or skill.name in used:
             for missing in dict.fromkeys(_missing(ctx, skill)):
                 yield "bad", make_reason(missing[0], skill=skill.name, what=missing[1])
+        for key in skill.params_in_code:
+            yield "warn", make_reason("skill.param_in_code", skill=skill.name, key=key)
 
 
 def _missing(ctx: Context, skill: Skill) -> Iterator[tuple[str, str]]:

@@ -27,6 +27,8 @@ def pairs(
         check_skill(ctx, skill)
         found = ctx.catalog.skill(skill)
         for key, value in params.items():
+            if ctx.role != "admin" and key in found.params_in_code:
+                raise Refusal("skill.param_in_code", skill=found.name, key=key)
             # A program would take it for one of its own flags.
             if ctx.role != "admin" and str(value)[:1] == "-" and not (found.builtin or found.restricts(key)):
                 raise Refusal("people.dash", key=key)
