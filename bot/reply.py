@@ -25,6 +25,18 @@ class Section:
     text: str = ""
     buttons: Sequence[Button] = ()
     output: bool = False  # a step's output: fixed width, and its end matters most when it must be cut
+    # A channel that can draw one of these shows it in place of `text`, which says the same in plain words.
+    rows: Sequence[Sequence[str]] = ()  # a table whose rows are equally long. The first is its heading
+    link: Button | None = None  # a file to download; `command` holds its URL
+
+
+@dataclass(frozen=True)
+class File:
+    """A file on this machine that goes with a reply."""
+
+    path: str
+    name: str  # what the chat calls it. Its ending decides whether it is a picture or a video
+    size: int
 
 
 @dataclass(frozen=True)
@@ -94,15 +106,17 @@ class Reply:
     link: Button | None = None  # a page of our own dashboard; `command` holds its URL
     mentions: Sequence[Mention] = ()  # shown on a line of their own, under the title
     form: Form | None = None
+    files: Sequence[File] = ()  # uploaded by a channel that can; elsewhere their paths are shown
 
     def flattened(self) -> "Reply":
-        """Return this reply with its mentions and its form as text, for a service that cannot draw them."""
+        """Return this reply with its mentions, files and form as text, for where they cannot be drawn."""
         sections = list(self.sections)
         if self.mentions:
             sections.insert(0, Section(" ".join(mention.label(self.lang) for mention in self.mentions)))
+        sections += [Section(printable(file.path)) for file in self.files]
         if self.form:
             sections.append(Section(self.form.text))
-        return replace(self, sections=sections, mentions=(), form=None)
+        return replace(self, sections=sections, mentions=(), form=None, files=())
 
     @property
     def text(self) -> str:

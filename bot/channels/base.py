@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal, Protocol
 
 from bot.locales import Lang
-from bot.reply import Mention, Reply
-from scheduler.reasons import Reason
+from bot.reply import File, Mention, Reply
+from scheduler.reasons import Reason, make_reason
 
 if TYPE_CHECKING:
     from aiohttp.web import RouteDef
@@ -102,6 +102,13 @@ class Channel(ABC):
         The receipt is the message's ID, where the service gives one. `key` is the same on every try at
         one message, for services that can drop repeats.
         """
+
+    async def upload(self, file: File) -> None:
+        """Upload a file ahead of the `send` that carries it, once for all chats, or raise Undelivered.
+
+        The remedy `give_up` means that this channel will not take the file, so a link must do.
+        """
+        raise Undelivered(make_reason("channel.takes_no_files"), "give_up")
 
     async def close(self) -> None:  # noqa: B027
         """Give answers under way a moment to leave, and release what `send` opened."""

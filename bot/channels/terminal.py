@@ -8,14 +8,11 @@ import signal
 import threading
 from collections.abc import Callable
 from contextlib import suppress
-from typing import TYPE_CHECKING, TextIO
+from typing import TextIO
 
 from bot.channels.base import Channel, Handler, Incoming, Undelivered
 from bot.reply import Reply
 from scheduler.reasons import make_reason
-
-if TYPE_CHECKING:
-    pass
 
 PROMPT = "> "
 _COLOURS = {"info": "1", "good": "1;32", "warn": "1;33", "bad": "1;31"}

@@ -23,6 +23,26 @@ async def until(condition, timeout=30):
     return result
 
 
+def picture_format(content):
+    """The format of a picture by its first bytes, or None for anything else."""
+    starts = {
+        b"\x89PNG\r\n\x1a\n": "png",
+        b"\xff\xd8\xff": "jpeg",
+        b"GIF8": "gif",
+        b"BM": "bmp",
+        b"RIFF": "webp",
+    }
+    return next((name for start, name in starts.items() if content.startswith(start)), None)
+
+
+@dataclass
+class Uploaded:
+    kind: str  # as the chat shows it: picture, video or file
+    name: str
+    content: bytes = field(repr=False)
+    at: float = field(default_factory=time.monotonic)
+
+
 @dataclass
 class Posted:
     id: str
@@ -32,6 +52,8 @@ class Posted:
     answers: str | None = None  # the ID of the message that it replies to
     raw: dict | None = None
     mentioned: list = field(default_factory=list)  # the IDs of its real mentions, or "all"
+    files: list = field(default_factory=list)  # of Uploaded
+    tables: list = field(default_factory=list)  # each a list of rows, with the heading first
 
     def command(self, button):
         """The command of the first button with this label, or whose command starts so."""
@@ -47,6 +69,7 @@ class FakeChat:
 
     def __init__(self):
         self.posted = []
+        self.uploads = {}  # Uploaded, by key
         self.refusals = []  # the code of every request that was refused
         self.fail_next = []  # error codes to answer the next sends with
         self.answer_pings = True
@@ -57,7 +80,7 @@ class FakeChat:
         self._times = defaultdict(list)
 
     async def start(self, ssl=None):
-        app = web.Application()
+        app = web.Application(client_max_size=64 << 20)
         app.add_routes(self._routes())
         self._runner = web.AppRunner(app, shutdown_timeout=0.1, access_log=None)
         await self._runner.setup()
@@ -74,6 +97,10 @@ class FakeChat:
 
     async def __aexit__(self, *_):
         await self.close()
+
+    def files(self, chat=None):
+        """Every picture, video and file that was shown, in order."""
+        return [file for posted in self.posted if chat in (None, posted.chat) for file in posted.files]
 
     async def say(self, text, **how):
         """Writes to the bot, as `tell` does, and returns its answer's text."""

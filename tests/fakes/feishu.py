@@ -16,7 +16,7 @@ from aiohttp import web
 from Crypto.Cipher import AES
 from Crypto.Util.Padding import pad
 
-from tests.fakes import feishu_cards
+from tests.fakes import feishu_cards, feishu_uploads
 from tests.fakes.chat import FakeChat, Posted, until
 
 APP_ID, SECRET, BOT = "cli_loopback", "loopback-app-secret", "ou_bot"
@@ -24,6 +24,11 @@ VERIFICATION_TOKEN, ENCRYPT_KEY = "loopback-verification", "loopback-encrypt-key
 TICKET = "loopback-socket-ticket"
 SCOPES = {"im:message.group_at_msg:readonly", "im:message.p2p_msg:readonly", "im:message:send_as_bot"}
 CONTACT_SCOPES = {"contact:contact.base:readonly", "contact:user.base:readonly"}
+MEDIA_MESSAGES = {
+    "image": ("image_key", "picture"),
+    "media": ("file_key", "video"),
+    "file": ("file_key", "file"),
+}
 SEQ_ID, LOG_ID, SERVICE, METHOD, HEADER, PAYLOAD = 1, 2, 3, 4, 5, 8  # the fields of a protobuf frame
 
 
@@ -85,7 +90,7 @@ class FakeFeishu(FakeChat):
         self.token, self.token_life = "t-first", 7200  # change the token to make the bot's stale
         self.ping_interval, self.pongs = 120, 0
         self.outsiders = set()  # people who cannot be buzzed or mentioned; "all" forbids mentioning everyone
-        self.scopes = set(SCOPES)  # add CONTACT_SCOPES to let the bot look names up
+        self.scopes = {*SCOPES, "im:resource"}  # add CONTACT_SCOPES to let the bot look names up
         self.names = {self.admin: "Ada"}  # the contacts that the app may see
         self.lookups = 0
         self.bot = {"open_id": BOT, "activate_status": 2}  # None for an app without the Bot feature
@@ -215,6 +220,7 @@ class FakeFeishu(FakeChat):
             web.get("/open-apis/application/v6/scopes", self._api(self._scopes)),
             web.get("/open-apis/event/v1/connection", self._api(self._connections)),
             web.get("/open-apis/contact/v3/users/{id}", self._user),
+            web.post("/open-apis/im/v1/{what:images|files}", self._api(self._upload)),
             web.post(messages, self._api(self._post)),
             web.post(messages + "/{id}/reply", self._api(self._post)),
             web.patch(messages + "/{id}", self._api(self._edit)),
@@ -267,12 +273,15 @@ class FakeFeishu(FakeChat):
         """`handler` returns the answer's fields, or an error code."""
 
         async def serve(request):
-            raw = await request.read()
+            is_form = request.content_type == "multipart/form-data"
+            raw = await (feishu_uploads.read_form(request) if is_form else request.read())
             await self.answering.wait()
             if request.headers.get("Authorization") != f"Bearer {self.token}":
                 result = 99991663
             elif raw and self.fail_next:
                 result = self.fail_next.pop(0)
+            elif is_form:
+                result = handler(request, raw)
             else:
                 result = 230025 if len(raw) > 30_000 else handler(request, json.loads(raw or "{}"))
             if isinstance(result, int):
@@ -316,6 +325,17 @@ class FakeFeishu(FakeChat):
         user = {"name": self.names[open_id]} if self.scopes >= CONTACT_SCOPES else {}
         return await self._api(lambda *_: {"data": {"user": user}})(request)
 
+    def _upload(self, request, form):
+        if self.scopes.isdisjoint(feishu_uploads.SCOPES):
+            return 99991672
+        is_picture = request.match_info["what"] == "images"
+        uploaded = feishu_uploads.picture(form) if is_picture else feishu_uploads.file(form)
+        if isinstance(uploaded, int):
+            return uploaded
+        key = self._id("key")
+        self.uploads[key] = uploaded
+        return {"data": {"image_key" if is_picture else "file_key": key}}
+
     def _post(self, request, body):
         original, uuid = request.match_info.get("id"), body.get("uuid", self._id("none"))
         chat = self._chat_of.get(original) if original else body["receive_id"]
@@ -328,13 +348,25 @@ class FakeFeishu(FakeChat):
             return 230101
         content = json.loads(body["content"])
         mentioned = feishu_cards.mentioned(content)
-        if body["msg_type"] == "text" and content.keys() == {"text"}:
+        keys = feishu_cards.picture_keys(content)
+        if body["msg_type"] in MEDIA_MESSAGES:
+            field, kind = MEDIA_MESSAGES[body["msg_type"]]
+            keys, shown = [content.get(field)], ("", [])
+            if keys[0] not in self.uploads:
+                return 230017
+            if self.uploads[keys[0]].kind != kind:
+                return 230055
+        elif body["msg_type"] == "text" and content.keys() == {"text"}:
             shown = content["text"], []
         elif body["msg_type"] != "interactive":
             return 230001
         elif not self.takes_cards:
             return 230054
-        elif not feishu_cards.acceptable(content) or not all(map(self._can_mention, mentioned)):
+        elif not (
+            feishu_cards.acceptable(content)
+            and all(map(self._can_mention, mentioned))
+            and all(map(self._is_picture, keys))
+        ):
             return 230099
         else:
             shown = feishu_cards.read(content)
@@ -343,8 +375,13 @@ class FakeFeishu(FakeChat):
                 return 230020
             id = self._by_uuid[uuid] = self._id("om_out")
             self._chat_of[id] = chat
-            self.posted.append(Posted(id, chat, *shown, answers=original, raw=content, mentioned=mentioned))
+            posted = Posted(id, chat, *shown, answers=original, raw=content, mentioned=mentioned)
+            posted.files, posted.tables = [self.uploads[key] for key in keys], feishu_cards.tables(content)
+            self.posted.append(posted)
         return {"data": {"message_id": self._by_uuid[uuid]}}
+
+    def _is_picture(self, key):
+        return key in self.uploads and self.uploads[key].kind == "picture"
 
     def _can_mention(self, id):
         return (id == "all" or id.startswith("ou_")) and id not in self.outsiders

@@ -14,6 +14,8 @@ PROPERTIES = {
     "column_set": {"tag", "columns", "flex_mode", "horizontal_spacing", "margin"},
     "column": {"tag", "elements", "width", "weight", "vertical_align"},
     "button": {"tag", "type", "size", "width", "text", "behaviors", "confirm", "name", "form_action_type"},
+    "img": {"tag", "img_key", "alt", "title", "scale_type", "preview"},
+    "table": {"tag", "columns", "rows", "page_size", "row_height", "header_style", "freeze_first_column"},
     "form": {"tag", "name", "elements"},
     "input": {"tag", "name", "required", "width", "label", "placeholder", "default_value", "max_length"},
     "select_static": {"tag", "name", "required", "width", "placeholder", "options", "initial_index"},
@@ -36,11 +38,39 @@ def acceptable(card):
     return (
         card.get("schema") == "2.0"
         and len(tagged) <= 200
+        and sum(tag == "table" for tag, _ in tagged) <= 5
+        and all(_valid_table(table) for tag, table in tagged if tag == "table")
         and all(part.keys() <= PROPERTIES.get(name, set()) for name, part in parts + tagged)
         and all(
             form in card["body"]["elements"] and _valid_form(form) for tag, form in tagged if tag == "form"
         )
     )
+
+
+def _valid_table(table):
+    names = {column["name"] for column in table["columns"]}
+    return (
+        1 <= len(names) == len(table["columns"]) <= 50
+        and table.get("page_size", 5) <= 10
+        and all(column["data_type"] == "text" for column in table["columns"])
+        and all(row.keys() <= names for row in table["rows"])
+    )
+
+
+def tables(card):
+    """Each of its tables as a list of rows, with the heading first."""
+    return [
+        [
+            [column["display_name"] for column in table["columns"]],
+            *(list(row.values()) for row in table["rows"]),
+        ]
+        for table in elements(card)
+        if table["tag"] == "table"
+    ]
+
+
+def picture_keys(card):
+    return [each["img_key"] for each in elements(card) if each["tag"] == "img"]
 
 
 def controls(node):

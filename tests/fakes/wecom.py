@@ -4,6 +4,7 @@ It follows WeCom's documentation, so it shows what cronbeat and the maker's SDK 
 A button card is recorded on the message before it, as a person would take the two.
 """
 
+import base64
 import json
 import re
 import time
@@ -11,10 +12,11 @@ import time
 from aiohttp import WSMsgType, web
 from markdown_it import MarkdownIt
 
-from tests.fakes.chat import FakeChat, Posted, until
+from tests.fakes.chat import FakeChat, Posted, Uploaded, picture_format, until
 
 BOT_ID, SECRET = "loopback-robot", "loopback-robot-secret"
 CARD_FIELDS = {"card_type", "task_id", "main_title", "sub_title_text", "button_list", "source"}
+MEDIA = {"image": ("picture", 10 << 20), "video": ("video", 10 << 20), "file": ("file", 20 << 20)}
 
 
 def tokens(markdown):
@@ -25,6 +27,20 @@ def tokens(markdown):
 def read(markdown):
     breaks = ("softbreak", "hardbreak", "paragraph_close")
     return "".join("\n" if token.type in breaks else token.content for token in tokens(markdown)).strip()
+
+
+def tables(markdown):
+    """Each of its tables as a list of rows, with the heading first."""
+    found, in_cell = [], False
+    for block in MarkdownIt("commonmark").enable("table").parse(markdown):
+        if block.type == "table_open":
+            found.append([])
+        elif block.type == "tr_open":
+            found[-1].append([])
+        elif in_cell:
+            found[-1][-1].append("".join(token.content for token in block.children))
+        in_cell = block.type in ("th_open", "td_open")
+    return found
 
 
 def acceptable(card):
@@ -48,6 +64,8 @@ class FakeWeCom(FakeChat):
         self.active = set()  # chats in which someone has written to the robot; only these take a send
         self.update_within = 5  # seconds, also for a welcome
         self.withhold_acks = 0  # this many of the next messages are posted, but not acknowledged
+        self.media_life = 3 * 86400
+        self._unfinished = {}  # by upload_id: the body that began it, and its chunks
         self._open = {}  # callbacks by req_id: (body, time). They die with the connection
         self._cards = {}  # task_id by the ID of the message that the card follows
 
@@ -125,11 +143,14 @@ class FakeWeCom(FakeChat):
         async for message in socket:
             if message.type is not WSMsgType.TEXT:
                 break
-            frame = json.loads(message.data)
+            frame, result = json.loads(message.data), {}
             if frame["cmd"] == "aibot_subscribe":
                 code = await self._subscribe(frame["body"], socket, request.transport)
             elif socket is not self.socket:
                 code = 846609
+            elif frame["cmd"].startswith("aibot_upload_media_"):
+                step = frame["cmd"].rpartition("_")[2]
+                code = self.fail_next.pop(0) if self.fail_next else self._upload(step, frame["body"], result)
             elif frame["cmd"] != "ping":
                 code = self.fail_next.pop(0) if self.fail_next else self._take(frame)
             elif self.answer_pings:
@@ -142,7 +163,7 @@ class FakeWeCom(FakeChat):
             if code:
                 self.refusals.append(code)
             ack = {"headers": frame["headers"], "errcode": code, "errmsg": "refused" if code else "ok"}
-            await socket.send_json(ack)
+            await socket.send_json(ack | ({"body": result} if result else {}))
         return socket
 
     async def _subscribe(self, body, socket, transport):
@@ -152,6 +173,51 @@ class FakeWeCom(FakeChat):
             await self.evict()
         self.socket, self._transport, self._open = socket, transport, {}
         self.connections += 1
+        return 0
+
+    def _upload(self, step, body, result):
+        """The error code for a step of an upload. What it answers goes into `result`."""
+        if step == "init":
+            if body["type"] not in MEDIA:
+                return 40004
+            if not (5 <= body["total_size"] <= MEDIA[body["type"]][1] and body["total_chunks"] <= 100):
+                return 40006
+            if not 1 <= len(body["filename"].encode()) <= 256:
+                return 40058
+            if self._too_fast("uploads"):
+                return 45009
+            result["upload_id"] = self._id("upload")
+            self._unfinished[result["upload_id"]] = body, {}
+            return 0
+        if body["upload_id"] not in self._unfinished:
+            return 40058
+        begun, chunks = self._unfinished[body["upload_id"]]
+        if step == "chunk":
+            chunk = base64.b64decode(body["base64_data"])
+            if len(chunk) > 512 << 10 or body["chunk_index"] not in range(begun["total_chunks"]):
+                return 40058
+            chunks.setdefault(body["chunk_index"], chunk)
+            return 0
+        content = b"".join(chunk for _, chunk in sorted(chunks.items()))
+        if (len(content), len(chunks)) != (begun["total_size"], begun["total_chunks"]):
+            return 40058
+        if begun["type"] == "image" and picture_format(content) not in ("png", "jpeg", "gif"):
+            return 40005
+        if begun["type"] == "video" and content[4:8] != b"ftyp":
+            return 40005
+        result["media_id"] = self._id("media")
+        self.uploads[result["media_id"]] = Uploaded(MEDIA[begun["type"]][0], begun["filename"], content)
+        return 0
+
+    def _post_media(self, chat, body, answers):
+        uploaded = self.uploads.get(body[body["msgtype"]]["media_id"])
+        if not uploaded or uploaded.kind != MEDIA[body["msgtype"]][0]:
+            return 40007
+        if time.monotonic() - uploaded.at > self.media_life:
+            return 40007
+        if self._too_fast(chat):
+            return 846607
+        self.posted.append(Posted(self._id("out"), chat, "", answers=answers, raw=body, files=[uploaded]))
         return 0
 
     def _take(self, frame):
@@ -187,6 +253,8 @@ class FakeWeCom(FakeChat):
         return 0
 
     def _post(self, chat, body, answers=None):
+        if body["msgtype"] in MEDIA:
+            return self._post_media(chat, body, answers)
         text, card = body.get("markdown", {}).get("content"), body.get("template_card")
         if body["msgtype"] == "markdown":
             fine = text and len(text.encode()) <= 20480
@@ -197,7 +265,9 @@ class FakeWeCom(FakeChat):
         if self._too_fast(chat):
             return 846607
         if text:
-            self.posted.append(Posted(self._id("out"), chat, read(text), answers=answers, raw=body))
+            self.posted.append(
+                Posted(self._id("out"), chat, read(text), answers=answers, raw=body, tables=tables(text))
+            )
             return 0
         # Two answers may interleave, so the card's title tells whose it is.
         title = card["main_title"]["title"].rstrip("…")[:20]

@@ -7,14 +7,15 @@ events, which must be answered in 3 s, cannot afford the 3 s that importing the 
 import asyncio
 import json
 import time
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from typing import Any
 
 import aiohttp
 
 from bot.channels.base import Remedy, Undelivered
 from bot.channels.link import unreachable
-from bot.reply import cut
+from bot.channels.uploads import time_allowed
+from bot.reply import File, cut
 from bot.settings import Settings
 from scheduler.reasons import make_reason
 
@@ -26,18 +27,21 @@ BAD_CREDENTIALS = (10003, 10005, 10014, 10015, 20002)
 BAD_CARD, NO_CARDS = 230099, 230054
 MISSING_SCOPE = 99991672
 OPEN_ID_REFUSED = 230101  # some tenants take a message only by its chat's ID
+UNKNOWN_UPLOAD = (230017, 230055)  # a message names a key that is not ours, or of another kind
+BAD_FILE = (234001, 234006, 234010, 234011, 234039)  # its name, size, format or number of pixels
 WRONG_DOMAIN = 1000040351  # the handshake's answer to a Lark app at Feishu, or the reverse
 # The message that we reply to was recalled, deleted, hidden or set to delete itself, or its topic is gone.
 ORIGINAL_GONE = (230011, 230019, 230050, 230110, 230111, 231003)
 ERRORS: tuple[tuple[str, Remedy, tuple[int, ...]], ...] = (
     ("channel.too_fast", "retry", (99991400, 230020, 11232, 11233, 11247)),
-    ("channel.busy", "retry", (230049, 1500, 2200, 10012, 10013, *BAD_TOKEN)),
+    ("channel.busy", "retry", (230049, 1500, 2200, 10012, 10013, 232096, *BAD_TOKEN)),
     ("channel.content", "shorten", (230025, BAD_CARD, 230022, 230028)),
+    ("channel.file_refused", "give_up", (*BAD_FILE, *UNKNOWN_UPLOAD)),
     ("channel.feishu_quota", "give_up", (99991403,)),
     ("channel.feishu_not_in_chat", "give_up", (230002, 232009)),
     ("channel.feishu_person", "give_up", (230013, 230029, 230053)),
     ("channel.feishu_muted", "give_up", (230018, 230035)),
-    ("channel.feishu_no_bot", "give_up", (230006, 11205)),
+    ("channel.feishu_no_bot", "give_up", (230006, 11205, 234007)),
     ("channel.feishu_scope", "give_up", (MISSING_SCOPE,)),
     ("channel.feishu_scope_or_external", "give_up", (230027,)),
     ("channel.feishu_open_id", "give_up", (OPEN_ID_REFUSED,)),
@@ -82,12 +86,28 @@ class Api:
 
         Only calls that succeed count against the monthly quota, and token requests never do.
         """
+        return await self._counted(lambda token: self._request(method, path, body, token))
+
+    async def upload(self, path: str, fields: dict[str, str], file_field: str, file: File) -> dict[str, Any]:
+        """Post a file as a form, in pieces straight from the disk. Otherwise it is like `call`."""
+
+        async def post(token: str) -> dict[str, Any]:
+            with await asyncio.to_thread(open, file.path, "rb") as content:
+                form = aiohttp.FormData(fields)
+                form.add_field(
+                    file_field, content, filename=file.name, content_type="application/octet-stream"
+                )
+                return await self._request("POST", path, form, token, time_allowed(file.size))
+
+        return await self._counted(post)
+
+    async def _counted(self, request: Callable[[str], Awaitable[dict[str, Any]]]) -> dict[str, Any]:
         try:
-            answer = await self._request(method, path, body, await self.token())
+            answer = await request(await self.token())
         except FeishuError as error:
             if error.code not in BAD_TOKEN:
                 raise
-            answer = await self._request(method, path, body, await self.token(fresh=True))
+            answer = await request(await self.token(fresh=True))
         self._count()
         return answer
 
@@ -110,16 +130,22 @@ class Api:
             await self._session.close()
             self._session = None
 
-    async def _request(self, method: str, path: str, body: Any, token: str = "") -> dict[str, Any]:
+    async def _request(
+        self, method: str, path: str, body: Any, token: str = "", seconds: float = 0
+    ) -> dict[str, Any]:
         if not self._session:
-            self._session = aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(TIMEOUT), trust_env=True)
-        headers = {"Content-Type": "application/json; charset=utf-8"}
+            self._session = aiohttp.ClientSession(trust_env=True)
+        headers, data = {}, body
+        if not isinstance(body, aiohttp.FormData):
+            headers["Content-Type"] = "application/json; charset=utf-8"
+            data = None if body is None else json.dumps(body, ensure_ascii=False).encode(errors="replace")
         if token:
             headers["Authorization"] = f"Bearer {token}"
-        data = None if body is None else json.dumps(body, ensure_ascii=False).encode(errors="replace")
-        url = f"{self.domain}/open-apis/{path}"
+        url, timeout = f"{self.domain}/open-apis/{path}", aiohttp.ClientTimeout(seconds or TIMEOUT)
         try:
-            async with self._session.request(method, url, data=data, headers=headers) as response:
+            async with self._session.request(
+                method, url, data=data, headers=headers, timeout=timeout
+            ) as response:
                 raw = await response.read()
         except (aiohttp.ClientError, TimeoutError) as error:
             raise Undelivered(unreachable(error)) from None

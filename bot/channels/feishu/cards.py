@@ -6,7 +6,7 @@ the people to mention.
 
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 from uuid import uuid4
@@ -27,18 +27,24 @@ MAX_INPUT = 1000  # characters
 COLOURS = {"info": "blue", "good": "green", "warn": "orange", "bad": "red"}
 
 
-def draw(reply: Reply, *, buttons: bool = True) -> Json:
+def draw(reply: Reply, *, buttons: bool = True, pictures: Mapping[str, str] | None = None) -> Json:
     """Return the card for a reply, shortened to fit. A form too large for a card is shown as text.
 
     A group webhook gets no clicks, so it asks for no `buttons`. Its mentions and form become text too, since
-    it is not the app that knows those people. The link stays.
+    it is not the app that knows those people. The link stays. `pictures` maps the key of each uploaded
+    picture to its name.
     """
     reply = replace(reply, mentions=reply.mentions[:MAX_MENTIONS])
     if not buttons:
         reply = reply.flattened()
     elif reply.form and not _fits(reply.form):
         reply = replace(reply, sections=[*reply.sections, Section(reply.form.text)], form=None)
-    return _card(fit(reply, lambda shorter: _size(_card(shorter, buttons)), MAX_BYTES), buttons)
+    images = [
+        {"tag": "img", "img_key": key, "alt": _plain(name), "scale_type": "fit_horizontal"}
+        for key, name in (pictures or {}).items()
+    ]
+    shorter = fit(reply, lambda each: _size(_card(each, buttons, images)), MAX_BYTES)
+    return _card(shorter, buttons, images)
 
 
 def field_name(index: int) -> str:
@@ -57,16 +63,20 @@ def _size(card: Json) -> int:
     return max(len(json.dumps(card)), len(nested.encode(errors="replace")))
 
 
-def _card(reply: Reply, buttons: bool) -> Json:
+def _card(reply: Reply, buttons: bool, images: list[Json]) -> Json:
     first, _, rest = reply.title.partition("\n")
     title = cut(first, TITLE_BYTES) or "cronbeat"
     sections = [Section(rest if title == first else reply.title), *reply.sections]
-    elements = _mentions(reply)
+    elements = _mentions(reply) + images
     form = [_form(reply.form)] if reply.form else []
     room = MAX_ELEMENTS - _count(elements + form)
     for index, section in enumerate(sections):
         drawn = []
-        if section.text:
+        if section.rows:
+            drawn.append(_table(section.rows))
+        elif section.link:
+            drawn.append(_link(section.link))
+        elif section.text:
             drawn.append(_text(section.text, small=section.output))
         if buttons and section.buttons:
             drawn.append(_row(section.buttons))
@@ -77,7 +87,7 @@ def _card(reply: Reply, buttons: bool) -> Json:
         elements += drawn
     elements += form
     if reply.link:
-        elements.append(_button(reply.link, {"type": "open_url", "default_url": reply.link.command}))
+        elements.append(_link(reply.link))
     summary = cut(replace(reply, link=None, form=None, mentions=()).text, SUMMARY_BYTES) or title
     return {
         "schema": "2.0",
@@ -163,6 +173,25 @@ def _text(text: str, *, small: bool = False) -> Json:
 def _button(button: Button, behavior: Json) -> Json:
     kind = "danger" if button.danger else "default"
     return {"tag": "button", "type": kind, "text": _plain(cut(button.label, 100)), "behaviors": [behavior]}
+
+
+def _link(link: Button) -> Json:
+    return _button(link, {"type": "open_url", "default_url": link.command})
+
+
+def _table(rows: Sequence[Sequence[str]]) -> Json:
+    """Draw a table. Cells of the type `text` are never read as markup."""
+    heading, *body = rows
+    names = [f"c{index}" for index in range(len(heading))]
+    return {
+        "tag": "table",
+        "page_size": 10,  # the most that Feishu allows
+        "columns": [
+            {"name": name, "display_name": title, "data_type": "text"}
+            for name, title in zip(names, heading, strict=True)
+        ],
+        "rows": [dict(zip(names, row, strict=True)) for row in body],
+    }
 
 
 def _row(buttons: Sequence[Button]) -> Json:

@@ -17,7 +17,7 @@ from bot.channels.feishu.names import Names
 from bot.channels.feishu.outgoing import Outgoing
 from bot.channels.link import LinkLost, Timing, stay_connected
 from bot.channels.sending import AnswerTasks, translator
-from bot.reply import Reply, cut
+from bot.reply import File, Reply, cut
 from bot.settings import Settings
 from scheduler.reasons import Reason, Refusal, make_reason
 
@@ -74,6 +74,9 @@ class Feishu(Channel):
     async def send(self, chat: str, reply: Reply, key: str) -> str:
         return await self._outgoing.send(chat, reply, key)
 
+    async def upload(self, file: File) -> None:
+        await self._outgoing.uploads.get(file)
+
     async def edit(self, message: str, reply: Reply) -> None:
         await self._outgoing.edit(message, reply)
 
@@ -83,6 +86,7 @@ class Feishu(Channel):
     async def close(self) -> None:
         await self._answers.close()
         await self._names.close()
+        await self._outgoing.uploads.close()
         await self._api.close()
 
     def _count_call(self) -> None:

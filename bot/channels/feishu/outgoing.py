@@ -3,15 +3,25 @@
 import json
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from hashlib import sha256
 from typing import Any
 from urllib.parse import quote
 
 from bot.channels.base import Undelivered
-from bot.channels.feishu import cards, text
-from bot.channels.feishu.api import BAD_CARD, NO_CARDS, OPEN_ID_REFUSED, ORIGINAL_GONE, Api, FeishuError
+from bot.channels.feishu import cards, media, text
+from bot.channels.feishu.api import (
+    BAD_CARD,
+    NO_CARDS,
+    OPEN_ID_REFUSED,
+    ORIGINAL_GONE,
+    UNKNOWN_UPLOAD,
+    Api,
+    FeishuError,
+)
 from bot.channels.sending import RateLimiter
-from bot.reply import Reply, cut
+from bot.channels.uploads import FileRefused, PostedParts, Upload, Uploads
+from bot.reply import File, Reply, cut
 from scheduler.reasons import make_reason
 
 Json = dict[str, Any]
@@ -25,6 +35,8 @@ class Outgoing:
     def __init__(self, api: Api, chat_rate: tuple[int, float], app_rate: tuple[int, float]) -> None:
         self._api = api
         self._chat_limit, self._app_limit = RateLimiter(chat_rate), RateLimiter(app_rate)
+        self.uploads = Uploads(media.KINDS, partial(media.upload, api))
+        self._parts = PostedParts(self.uploads)
         self.direct_chats: dict[str, str] = {}  # by open ID, of the people who have written to the bot
         self.recent_texts: dict[str, str] = {}  # by message ID: a reply does not carry what it quotes
 
@@ -63,31 +75,51 @@ class Outgoing:
             raise Undelivered(make_reason("channel.feishu_not_buzzed", people=missed), "give_up")
 
     async def _post(self, chat: str, path: str, reply: Reply, key: str, **address: str) -> str:
-        """Post a card and return its ID. If Feishu refuses the card itself, post a plainer form.
+        """Post a reply's videos and files, then its card with the pictures, and return the card's ID.
 
-        One mention that the chat does not allow fails a whole card, so the next form only names people.
-        The last is a text message, which needs no support for cards at all.
+        If Feishu refuses the card itself, a plainer form is posted. One mention that the chat does not allow
+        fails a whole card, so the next form only names people. The last is a text message, which needs no
+        support for cards at all.
         """
-        uuid = sha256(f"{chat} {key}".encode()).hexdigest()[:40]  # Feishu drops a repeat within the hour
 
-        async def post(kind: str, content: Json) -> str:
+        async def post(kind: str, content: Json, part: str = "") -> str:
+            # Feishu drops a repeat of this within the hour.
+            uuid = sha256(f"{chat} {key}{part}".encode(errors="replace")).hexdigest()[:40]
             body = {"msg_type": kind, "content": _encode(content), "uuid": uuid, **address}
-            message = str((await self._call(chat, "POST", path, body))["data"]["message_id"])
-            self.recent_texts[message] = cut(reply.text, 1000)
-            if len(self.recent_texts) > TEXTS_KEPT:
-                del self.recent_texts[next(iter(self.recent_texts))]
-            return message
+            return str((await self._call(chat, "POST", path, body))["data"]["message_id"])
 
+        async def post_file(file: File, upload: Upload) -> None:
+            try:
+                await post(upload.kind, media.content(upload.kind, upload.key), file.path)
+            except FeishuError as error:
+                if error.code in UNKNOWN_UPLOAD:
+                    raise FileRefused(error.why, "give_up") from None
+                raise
+
+        uploads = {file: await self.uploads.get(file) for file in reply.files}
+        pictures = {file: upload for file, upload in uploads.items() if upload.kind == media.PICTURE}
+        others = {file: upload for file, upload in uploads.items() if file not in pictures}
+        await self._parts.post((chat, key), others, post_file)
+        reply = replace(reply, files=())
+        picture_names = {upload.key: file.name for file, upload in pictures.items()}
         versions = [reply]
         if reply.mentions:
             versions.append(replace(replace(reply, form=None).flattened(), form=reply.form))
         for version in versions:
             try:
-                return await post("interactive", cards.draw(version))
+                card = cards.draw(version, pictures=picture_names)
+                return self._remember(await post("interactive", card), reply)
             except FeishuError as error:
                 if error.code not in (BAD_CARD, NO_CARDS):
                     raise
-        return await post("text", text.draw(reply))
+        await self._parts.post((chat, key), pictures, post_file)
+        return self._remember(await post("text", text.draw(reply)), reply)
+
+    def _remember(self, message: str, reply: Reply) -> str:
+        self.recent_texts[message] = cut(reply.text, 1000)
+        if len(self.recent_texts) > TEXTS_KEPT:
+            del self.recent_texts[next(iter(self.recent_texts))]
+        return message
 
     async def _call(self, target: str, method: str, path: str, body: Json) -> Json:
         await self._chat_limit.acquire(target)

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
+from uuid import uuid4
 
 import aiohttp
 import structlog
@@ -12,9 +13,10 @@ import structlog
 from bot.channels.base import Channel, Handler, Incoming, Undelivered
 from bot.channels.link import Timing, first_to_end, keep_alive, stay_connected
 from bot.channels.sending import AnswerTasks, RateLimiter, translator
-from bot.channels.wecom import drawing, messages
-from bot.channels.wecom.connection import Connection, NoAck, WeComError, proxy_for
-from bot.reply import Button, Reply, Section
+from bot.channels.uploads import FileRefused, PostedParts, Upload, Uploads
+from bot.channels.wecom import drawing, media, messages
+from bot.channels.wecom.connection import UNKNOWN_MEDIA, Connection, NoAck, WeComError, proxy_for
+from bot.reply import Button, File, Reply, Section
 from bot.settings import Settings
 from scheduler.reasons import make_reason
 
@@ -43,16 +45,23 @@ class WeCom(Channel):
         self._connection: Connection | None = None
         self._rate_limit = RateLimiter(*self.rates)
         self._answers = AnswerTasks(self.name, self.timing)
+        self._upload_limit = RateLimiter(*self.rates)  # the same figures, for the whole robot
+        self._uploads = Uploads(media.KINDS, self._upload)
+        self._parts = PostedParts(self._uploads)
         self._cards: dict[str, Json] = {}  # an update after a click must repeat the whole card
 
     async def listen(self, handler: Handler) -> None:
         await stay_connected(self.name, handler, partial(self._connect, handler), self.timing)
 
     async def send(self, chat: str, reply: Reply, key: str) -> None:
-        await self._post(chat, None, reply)
+        await self._post(chat, None, key, reply)
+
+    async def upload(self, file: File) -> None:
+        await self._uploads.get(file)
 
     async def close(self) -> None:
         await self._answers.close()
+        await self._uploads.close()
 
     async def _connect(self, handler: Handler, up: Callable[[], None]) -> None:
         async def stay(connection: Connection) -> None:
@@ -74,6 +83,7 @@ class WeCom(Channel):
                 await first_to_end(stay(connection), connection.read(receive))
             finally:
                 self._connection = None
+                connection.abandon_uploads()
 
     async def _receive(self, handler: Handler, connection: Connection, frame: Json) -> None:
         body, callback = frame["body"], Callback(connection, frame["headers"]["req_id"])
@@ -131,18 +141,21 @@ class WeCom(Channel):
         return True
 
     def _answer(self, chat: str, callback: Callback | None, reply: Reply) -> None:
-        self._answers.deliver(partial(self._post, chat, callback, is_answer=True), reply)
+        self._answers.deliver(partial(self._post, chat, callback, uuid4().hex, is_answer=True), reply)
 
     async def _post(
-        self, chat: str, callback: Callback | None, reply: Reply, *, is_answer: bool = False
+        self, chat: str, callback: Callback | None, key: str, reply: Reply, *, is_answer: bool = False
     ) -> None:
-        """Post a reply's text, and then a card with its buttons.
+        """Post a reply's files, its text, and then a card with its buttons.
 
         WeCom's acknowledgements can be late, and it cannot drop repeats. So an answer counts as posted if
         the connection is still alive. An alert does not: better twice than never.
         """
+        uploads = {file: await self._uploads.get(file) for file in reply.files}
+        await self._parts.post((chat, key), uploads, partial(self._post_file, chat, callback))
+        reply = replace(reply, files=())
         buttons, legend = drawing.card_buttons(reply)
-        text = drawing.markdown(replace(reply, sections=[*reply.sections, Section(legend)]))
+        text = drawing.markdown(replace(reply, sections=[*reply.sections, Section(legend)]), tables=True)
         connection = self._connection
         try:
             await self._send_message(chat, callback, "markdown", {"content": text})
@@ -158,11 +171,30 @@ class WeCom(Channel):
         with contextlib.suppress(Undelivered):  # a retry would repeat the text, and buttons can be typed
             await self._send_message(chat, callback, "template_card", card)
 
+    async def _upload(self, file: File, kind: str) -> str:
+        connection = self._require_connection()
+        await self._upload_limit.acquire("")
+        return await media.upload(connection, file, kind)
+
+    async def _post_file(self, chat: str, callback: Callback | None, file: File, upload: Upload) -> None:
+        content = {"media_id": upload.key}
+        if upload.kind == "video":
+            content["title"] = drawing.plain(file.name, 64)
+        try:
+            await self._send_message(chat, callback, upload.kind, content)
+        except WeComError as error:
+            if error.code == UNKNOWN_MEDIA:
+                raise FileRefused(error.why, "give_up") from None
+            raise
+
+    def _require_connection(self) -> Connection:
+        if not self._connection:
+            raise Undelivered(make_reason("channel.wecom_offline"))
+        return self._connection
+
     async def _send_message(self, chat: str, callback: Callback | None, kind: str, content: Json) -> None:
         """Send one message: as the response to a callback while that works, and otherwise unprompted."""
-        connection = self._connection
-        if not connection:
-            raise Undelivered(make_reason("channel.wecom_offline"))
+        connection = self._require_connection()
         await self._rate_limit.acquire(chat)
         body = {"msgtype": kind, kind: content}
         if callback and callback.connection is connection:

@@ -20,6 +20,7 @@ from scheduler.reasons import make_reason
 
 Json = dict[str, Any]
 BAD_CREDENTIALS, NOT_SUBSCRIBED = 853000, 846609
+UNKNOWN_MEDIA = 40007
 ERRORS: dict[int, tuple[str, Remedy, float | None]] = {
     -1: ("channel.busy", "retry", None),
     NOT_SUBSCRIBED: ("channel.busy", "retry", None),
@@ -28,6 +29,7 @@ ERRORS: dict[int, tuple[str, Remedy, float | None]] = {
     846607: ("channel.wecom_rate_or_new", "retry", 60),
     40058: ("channel.content", "shorten", None),
     40201: ("channel.content", "shorten", None),  # taken for spam
+    UNKNOWN_MEDIA: ("channel.file_refused", "give_up", None),
     93001: ("channel.wecom_removed", "give_up", None),
     93006: ("channel.wecom_no_chat", "give_up", None),
 }
@@ -81,6 +83,12 @@ class Connection:
             if frame.get("errcode") == NOT_SUBSCRIBED:
                 return
 
+    def abandon_uploads(self) -> None:
+        """Fail the uploads under way once the socket has ended, since their timeout is long."""
+        for req_id, ack in self._acks.items():
+            if req_id.startswith("aibot_upload") and not ack.done():
+                ack.set_exception(ConnectionResetError())
+
     async def subscribe(self, bot_id: str, secret: str) -> None:
         """Log in as the robot, or raise LinkLost."""
         try:
@@ -101,10 +109,12 @@ class Connection:
             return False
         return True
 
-    async def request(self, command: str, body: Json, req_id: str | None = None) -> None:
-        """Send a frame and wait for its acknowledgement. Raise Undelivered if that is late or an error."""
+    async def request(
+        self, command: str, body: Json, req_id: str | None = None, *, seconds: float = 0
+    ) -> Json:
+        """Send a frame and return its acknowledgement's body. Raise Undelivered if it is late or bad."""
         try:
-            async with asyncio.timeout(self._ack_timeout):
+            async with asyncio.timeout(seconds or self._ack_timeout):
                 ack = await self._exchange(command, req_id, body=body)
         except TimeoutError as error:
             raise NoAck(unreachable(error)) from None
@@ -112,6 +122,7 @@ class Connection:
             raise Undelivered(unreachable(error)) from None
         if ack.get("errcode"):
             raise WeComError(ack["errcode"], str(ack.get("errmsg", "")))
+        return ack.get("body") or {}
 
     async def _exchange(self, command: str, req_id: str | None = None, **body: Json) -> Json:
         req_id = req_id or f"{command}_{uuid4().hex}"

@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 from uuid import uuid4
@@ -17,6 +18,7 @@ MARKS = {"info": "", "good": "✅ ", "warn": "⚠️ ", "bad": "🔴 "}
 
 # WeCom may act on these even inside code, so their first character is swapped for its full-width form.
 _ACTIVE = re.compile(r"`|<(?=[@/!A-Za-z])|\](?=[(:])|(?<!\w)@(?=all\b|所有人)", re.ASCII)
+_BRACKETS = str.maketrans("[]", "［］")  # in a link's label they would end it
 _WORD = re.compile(r"[!-~]+")
 _MARKUP = re.compile(r"[*~\\<]|&[#\w]+;|://|www\.|\w@\w|(?<![A-Za-z0-9])_|_(?![A-Za-z0-9])")
 _BLOCK = re.compile(r"\s*(?:[#>|]|(?:[-=+:|]+|\d+[.)])(?:\s|$))")  # a heading, quote, table, rule or list
@@ -30,9 +32,10 @@ def escape(text: str) -> str:
     return "\n".join(_escape_line(line) for line in _defuse(text).splitlines())
 
 
-def markdown(reply: Reply, limit: int = MAX_BYTES) -> str:
-    """Return a reply's text within `limit` bytes, in markup that the robot and a group webhook both draw."""
-    return _markdown(fit(reply.flattened(), lambda shorter: len(_markdown(shorter).encode()), limit))
+def markdown(reply: Reply, limit: int = MAX_BYTES, *, tables: bool = False) -> str:
+    """Return a reply's text within `limit` bytes. The robot draws `tables`, and a group webhook does not."""
+    shorter = fit(reply.flattened(), lambda each: len(_markdown(each, tables).encode()), limit)
+    return _markdown(shorter, tables)
 
 
 def card_buttons(reply: Reply) -> tuple[list[Button], str]:
@@ -94,12 +97,29 @@ def _escape_line(line: str) -> str:
     return re.sub(r"^\s+", "  ", _WORD.sub(word, line).replace("` `", " "))
 
 
-def _markdown(reply: Reply) -> str:
+def _link(link: Button) -> str:
+    label = escape(link.label).translate(_BRACKETS)
+    return f"[{label}]({link.command})"
+
+
+def _table(rows: Sequence[Sequence[str]]) -> str:
+    """Draw a table. A `|` would end its cell even inside code, so it becomes full-width."""
+    heading, *body = ([escape(cell.replace("|", "｜")) for cell in row] for row in rows)
+    return "\n".join(f"| {' | '.join(row)} |" for row in [heading, ["---"] * len(heading), *body])
+
+
+def _markdown(reply: Reply, tables: bool) -> str:
     first, _, rest = escape(reply.title.strip()).partition("\n")
     parts = [f"{MARKS[reply.tone]}**{first.strip()}**" if first else "", rest]
     for section in reply.sections:
         text = escape(section.text)
-        parts.append(re.sub(r"(?m)^", "> ", text) if section.output and text else text)
+        if section.rows and tables:
+            text = _table(section.rows)
+        elif section.link:
+            text = _link(section.link)
+        elif section.output and text:
+            text = re.sub(r"(?m)^", "> ", text)
+        parts.append(text)
     if reply.link:
-        parts.append(f"[{escape(reply.link.label)}]({reply.link.command})")
+        parts.append(_link(reply.link))
     return "\n\n".join(filter(None, parts))
