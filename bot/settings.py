@@ -109,6 +109,7 @@ class Settings:
     keep: Annotated[float, f.some_time] = 90 * 86400  # history
     keep_records: Annotated[int, f.whole(1000)] = 5_000_000  # tasks plus items
     keep_output: Annotated[int, f.size] = 500 << 20  # steps' output, in the database
+    keep_payloads: Annotated[int, f.size] = 1 << 30  # webhooks' bodies, in the database
     keep_logs: Annotated[int, f.size] = 100 << 20  # logs/
 
     alert_urls: Annotated[tuple[str, ...], f.urls] = ()
@@ -118,6 +119,8 @@ class Settings:
     escalate: Annotated[tuple[str, ...], f.several(_rung)] = ("remind:30m", "app:1h")
     buzz_per_day: Annotated[int, f.whole(0)] = 5  # SMS and phone calls
 
+    http_connections: Annotated[int, f.whole(1)] = 500
+    http_timeout: Annotated[float, f.some_time] = 120  # for an idle connection, and for a body to arrive
     hook_body: Annotated[int, f.size] = 25 << 20
     hook_depth: Annotated[int, f.whole(1, 500)] = 64
     hook_items: Annotated[int, f.whole(1)] = 10_000

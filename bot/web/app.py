@@ -1,4 +1,4 @@
-"""The routes of the HTTP server, and the one place where a failure becomes an answer."""
+"""Collects the routes, and turns every failure into an answer."""
 
 import asyncio
 
@@ -10,20 +10,21 @@ from bot.runtime import Runtime
 from bot.web import api, pings
 from bot.web.base import RUNTIME, HttpRefusal, json_response
 from bot.web.dashboard import routes as dashboard
-from bot.web.hooks import Hooks
+from bot.web.webhooks.route import Webhooks
 from scheduler.log import log_bug
 from scheduler.reasons import Reason, Refusal, make_reason
 from storage.db.errors import Unavailable
 
-_REFUSAL_STATUSES = {"task.backlog": 429, "hook.paused": 409}
-_ROUTER_SAYS = {404: "http.not_found", 405: "http.method", 413: "http.too_large"}
+_STATUS_BY_CODE = {"task.backlog": 429, "hook.paused": 409}
+_CODE_BY_STATUS = {404: "http.not_found", 405: "http.method", 413: "http.too_large"}
 
 
 def make_app(runtime: Runtime) -> web.Application:
-    app = web.Application(middlewares=[_failures])
-    app[RUNTIME], app[api.CLOSING] = runtime, asyncio.Event()
+    app = web.Application(middlewares=[_answer_failures, _limit_body_time])
+    app[RUNTIME] = runtime
+    app[api.CLOSING] = asyncio.Event()
     app.on_shutdown.append(api.stop_waiting)
-    app.add_routes([web.post("/hooks/{job}", Hooks(runtime).receive), *api.routes, *dashboard.routes])
+    app.add_routes([web.post("/hooks/{job}", Webhooks(runtime).receive), *api.routes, *dashboard.routes])
     for path in ("/ping/{key}", "/ping/{key}/{signal:[^/]*}"):
         app.add_routes([web.get(path, pings.receive), web.post(path, pings.receive)])
     for channel in runtime.channels.values():
@@ -32,31 +33,53 @@ def make_app(runtime: Runtime) -> web.Application:
 
 
 @web.middleware
-async def _failures(request: web.Request, handler: Handler) -> web.StreamResponse:
+async def _limit_body_time(request: web.Request, handler: Handler) -> web.StreamResponse:
+    """Refuse a request whose body has not arrived within `CRONBEAT_HTTP_TIMEOUT`, on any route."""
+    content = request.content
+    if content.is_eof():
+        return await handler(request)
+    timeout = request.app[RUNTIME].settings.http_timeout
+
+    def give_up() -> None:
+        if not content.is_eof():
+            content.set_exception(TimeoutError())
+
+    timer = asyncio.get_running_loop().call_later(timeout, give_up)
+    try:
+        return await handler(request)
+    except TimeoutError as error:
+        if error is not content.exception():
+            raise
+        raise HttpRefusal(408, "http.too_slow", timeout=timeout) from None
+    finally:
+        timer.cancel()
+
+
+@web.middleware
+async def _answer_failures(request: web.Request, handler: Handler) -> web.StreamResponse:
+    """Answer an exception with its status and its reason: as a page for a browser, and else as JSON."""
     headers: dict[str, str] = {}
     why: Reason
     try:
         return await handler(request)
-    except HttpRefusal as denied:
-        status, why = denied.status, denied.reason
+    except HttpRefusal as refusal:
+        status, why = refusal.status, refusal.reason
     except Refusal as refusal:
-        status, why = _REFUSAL_STATUSES.get(refusal.code, 422), refusal.reason
-    except Unavailable:
-        status, why = (
-            503,
-            make_reason("http.unavailable"),
-        )  # the cause may name a host, and anyone can be asking
+        status, why = _STATUS_BY_CODE.get(refusal.code, 422), refusal.reason
+    except Unavailable:  # its cause may name a host, and anyone can be asking
+        status, why = 503, make_reason("http.unavailable")
     except web.HTTPError as error:
         status = error.status
-        why = make_reason(_ROUTER_SAYS.get(status, "http.unreadable"), limit=request.client_max_size)
-        headers = {"Allow": error.headers["Allow"]} if status == 405 else {}
+        why = make_reason(_CODE_BY_STATUS.get(status, "http.unreadable"), limit=request.client_max_size)
+        if status == 405:
+            headers["Allow"] = error.headers["Allow"]
     except (web.RequestPayloadError, ConnectionError):
         status, why = 400, make_reason("http.unreadable")
     except web.HTTPException:
         raise
     except Exception:
         route = request.match_info.route.resource  # its pattern, because a path can hold a key
-        log_bug("a request failed", route=route and route.canonical)
+        log_bug("a request failed", route=route.canonical if route else None)
         status, why = 500, make_reason("http.failed")
     if dashboard.is_browser(request):
         return await asyncio.to_thread(dashboard.failure, request, status, why)

@@ -18,14 +18,16 @@ _WORDS: dict[str, Literal["start", "log", "fail"]] = {"start": "start", "log": "
 async def receive(request: web.Request) -> web.Response:
     runtime, key = request.app[RUNTIME], request.match_info["key"].lower()
     await runtime.store.read(lambda: _monitor(key))
-    word, rid = request.match_info.get("signal") or "0", request.query.get("rid", "").lower() or None
+    word = request.match_info.get("signal") or "0"
+    rid = request.query.get("rid", "").lower() or None
     if word not in _WORDS and not (re.fullmatch(r"[0-9]{1,3}", word) and int(word) <= 255):
         raise HttpRefusal(400, "hook.ping_signal")
     if rid and not _UUID.fullmatch(rid):
         raise HttpRefusal(400, "hook.ping_rid")
-    body = b""
+    body = bytearray()
     async for chunk in request.content.iter_any():  # a log's end says what went wrong, so that is kept
-        body = (body + chunk)[-BODY_LIMIT:]
+        body += chunk
+        del body[:-BODY_LIMIT]
 
     def store() -> None:
         log = body.decode(errors="replace")

@@ -45,7 +45,7 @@ def builtins(home: Path) -> dict[str, Skill]:
 
 def monitor(home: Path) -> Skill:
     """Return the parameters of a monitor, in the form of a skill with no steps."""
-    return Skill(MONITOR, cwd=str(home), builtin=True, params={"grace": "10m"})
+    return Skill(MONITOR, cwd=str(home), builtin=True, params={"grace": "10m", "early": "30s"})
 
 
 def parse_variables(text: str) -> dict[str, str]:
@@ -61,7 +61,7 @@ def parse_variables(text: str) -> dict[str, str]:
 
 def check_builtin(skill: str, param: str, value: Any) -> None:
     """Refuse a bad value for a built-in skill's parameter that has a syntax of its own."""
-    if (skill, param) == (MONITOR, "grace"):
+    if skill == MONITOR:
         f.duration(value)
     elif (skill, param) == ("shell", "env"):
         parse_variables(value)

@@ -1,10 +1,12 @@
 """Pings from a monitored job. Each belongs to a task that the clock has made, or else makes its own."""
 
+import math
 import sys
 from contextlib import suppress
 from dataclasses import replace
 from typing import Literal
 
+from scheduler import fields
 from scheduler.config import Catalog
 from scheduler.definitions import options_of, schedule_of
 from scheduler.lifecycle.admit import Rejection, admit
@@ -17,7 +19,7 @@ from storage.states import NEVER, TaskStatus, Trigger
 from storage.task_queue import NewTask
 
 Signal = Literal["start", "log", "fail"] | int  # a number is an exit status
-_CLOCK_SKEW = 30  # a ping this much ahead of a due time is for that time
+_CLOCK_LAG = 30  # a due time this far back that our clock has yet to fire is still the one for a ping
 
 
 def ping(
@@ -75,9 +77,8 @@ def _task_for(open_tasks: list[Task], key: str | None, *, starting: bool) -> Tas
 def _new_task(job: Job, catalog: Catalog, now: float, *, starting: bool) -> Task | None:
     """Make a task for a ping that none expects. A paused monitor takes none."""
     options = options_of(job, catalog)
-    if (
-        not starting
-    ):  # its task ends in this transaction, and a failure must be heard however full the backlog
+    if not starting:
+        # Its task ends in this transaction, and a failure must be heard however full the backlog is.
         options = replace(options, backlog=sys.maxsize)
     due = _due_time_near(job, catalog, now)
     [result] = admit(job, options, [NewTask(job.id, Trigger.PING, due or now)], catalog, now)
@@ -97,10 +98,14 @@ def _due_time_near(job: Job, catalog: Catalog, now: float) -> float | None:
     with suppress(Refusal):
         schedule = schedule_of(job, catalog)
         coming = schedule.next(max(job.cursor, job.paused_until, job.all_paused_until))
-        gap = schedule.shortest_gap(now) or 4 * _CLOCK_SKEW
-        skew = min(_CLOCK_SKEW, gap / 4)
-        # An interval counts from when it was written here, so the job's own runs may fall anywhere in it.
-        earliest = gap if isinstance(schedule.rule, Interval) else skew
-        if coming and -skew <= coming - now <= earliest:
+        gap = schedule.shortest_gap(now) or math.inf
+        if isinstance(schedule.rule, Interval):
+            # An interval counts from when it was written here, so the job's own runs may fall anywhere in it.
+            early = gap
+        else:
+            allowed = fields.duration(catalog.snapshot(job.skill, job.params).params["early"])
+            early = min(allowed, gap / 4)
+        late = min(_CLOCK_LAG, gap / 4)
+        if coming and coming - early <= now <= coming + late:
             return coming
     return None

@@ -1,5 +1,6 @@
 """Skills and credentials for the tests of the HTTP server."""
 
+import base64
 import hmac
 import re
 import time
@@ -17,6 +18,12 @@ steps = [{ run = '''
 echo "$CRONBEAT_ITEM $CRONBEAT_PARAM_BRANCH" >> "$CRONBEAT_TASK.items"
 [ -z "$CRONBEAT_PAYLOAD" ] || cp "$CRONBEAT_PAYLOAD" "$CRONBEAT_TASK.payload"
 ''' }]
+
+[skills.risky]
+params.code = "1"
+params.flag = { default = "-q", choices = ["-q", "-v"] }
+params.slug = { default = "a", pattern = '(a|aa)+' }
+steps = [{ run = ["python3", "-c", "print({code})", "{flag}", "{slug}"] }]
 
 [skills.gate]
 description = "Waits for the file `open`"
@@ -47,6 +54,12 @@ def bearer(token):
 def github(secret, body, event="push", **more):
     signature = hmac.new(secret.encode(), body, "sha256").hexdigest()
     return {"X-Hub-Signature-256": f"sha256={signature}", "X-GitHub-Event": event, **more}
+
+
+def gitee_signed(secret, age=0):
+    stamp = str(int((time.time() - age) * 1000))
+    signature = hmac.digest(secret.encode(), f"{stamp}\n{secret}".encode(), "sha256")
+    return {"X-Gitee-Token": base64.b64encode(signature).decode(), "X-Gitee-Timestamp": stamp}
 
 
 async def post(client, headers, body=b"", path="/hooks/deploy"):

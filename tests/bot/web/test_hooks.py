@@ -3,14 +3,14 @@ import json
 import sqlite3
 from contextlib import closing
 from datetime import UTC, datetime
-from urllib.parse import urlencode
+from urllib.parse import quote_plus, urlencode
 
 from aiohttp import encode_basic_auth
 from standardwebhooks import Webhook
 
 from storage.db import database
 from storage.db.errors import Unavailable
-from tests.bot.web.helpers import READ_TOKEN, bearer, github, post, set_secret, stored
+from tests.bot.web.helpers import READ_TOKEN, bearer, gitee_signed, github, post, set_secret, stored
 from tests.world import TOKEN
 
 JSON = {"Content-Type": "application/json"}
@@ -48,6 +48,7 @@ async def test_every_sender_proves_itself_and_its_body_is_a_payload(world, start
     rotating = standard(secret, ours, "msg_2")
     rotating["webhook-signature"] = f"v1a,other v1,{'A' * 43}= {rotating['webhook-signature']}"
     form = urlencode({"payload": ours}).encode()
+    svix = standard(secret, ours, "msg_3")
     for headers, body, payload in [
         (github(secret, ours), ours, ours),
         (github(secret, large), large, large),
@@ -55,6 +56,11 @@ async def test_every_sender_proves_itself_and_its_body_is_a_payload(world, start
         (standard(secret, ours), ours, ours),
         (rotating, ours, ours),
         ({"X-Gitlab-Token": secret}, ours, ours),
+        (github(secret, ours) | FORM, form, ours),  # Gitea signs the JSON, and not the form
+        ({"X-Gitee-Token": secret}, ours, ours),
+        (gitee_signed(secret), ours, ours),
+        ({name: quote_plus(value) for name, value in gitee_signed(secret).items()}, ours, ours),
+        ({name.replace("webhook", "svix"): value for name, value in svix.items()}, ours, ours),
         (bearer(secret), theirs, theirs),
         ({"Authorization": encode_basic_auth("grafana", secret)}, theirs, theirs),
         (bearer(secret) | FORM, b"items=a&x=1", b"items=a&x=1"),
@@ -99,6 +105,11 @@ async def test_a_wrong_credential_cannot_tell_one_job_from_another_or_from_none(
             bearer(READ_TOKEN),
             {"Authorization": "Basic !"},
             {"X-Gitlab-Token": ""},
+            {"X-Gitee-Token": others},
+            gitee_signed(""),
+            gitee_signed(others),
+            gitee_signed(world.secret, age=3700),
+            github("", b"") | FORM,
             {"X-Hub-Signature-256": "sha256="},
             github("", body),
             github(others, body, "ping"),

@@ -1,6 +1,6 @@
 import pytest
 
-from bot.web.payloads import ignored
+from bot.web.webhooks.filters import why_ignored
 from scheduler.config import Options
 
 PUSH = {
@@ -31,7 +31,7 @@ PUSH = {
     ],
 )
 def test_filters(entries, passes):
-    assert ignored("push", PUSH, Options(hook_filter=entries.split())) == (None if passes else "filter")
+    assert why_ignored("push", PUSH, Options(hook_filter=entries.split())) == (None if passes else "filter")
 
 
 @pytest.mark.parametrize(
@@ -45,8 +45,8 @@ def test_filters(entries, passes):
     ],
 )
 def test_events(wanted, passes):
-    assert ignored("issues", PUSH, Options(hook_events=("push", wanted))) == (None if passes else "event")
+    assert why_ignored("issues", PUSH, Options(hook_events=("push", wanted))) == (None if passes else "event")
 
 
 def test_a_body_with_no_fields_passes_no_filter():
-    assert ignored("", None, Options(hook_filter=("ref=*",))) == "filter"
+    assert why_ignored("", None, Options(hook_filter=("ref=*",))) == "filter"

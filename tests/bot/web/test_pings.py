@@ -1,6 +1,10 @@
 import json
 import uuid
+from datetime import datetime
 
+import pytest
+
+from tests.bot.web.helpers import alerted
 from tests.world import until
 
 
@@ -48,3 +52,33 @@ async def test_the_clock_and_the_watchdog_notice_a_missing_ping_and_the_next_one
     [recovery] = await until(lambda: told("recovered"))
     assert "12 GB saved" in await world.say(f"logs {recovery['task_id']}")
     assert "backup" in await world.say("list")
+
+
+async def test_starts_without_ends_stay_within_the_backlog_and_a_failure_is_still_heard(world, start_web):
+    client = await start_web()
+    key = (await world.data("watch backup 0 2 1 1 * backlog=2"))["ping_url"].rpartition("/")[2]
+    answers = [(await client.get(f"/ping/{key}/start?rid={uuid.uuid4()}")).status for _ in range(20)]
+    open_tasks = await world.data("tasks backup")
+    assert 2 <= len(open_tasks) <= 3  # the backlog, and perhaps one more that has its turn
+    assert answers == [200] * len(open_tasks) + [429] * (20 - len(open_tasks))
+
+    assert (await client.post(f"/ping/{key}/fail?rid={uuid.uuid4()}", data="disk full")).status == 200
+    alert = await alerted(world)
+    assert alert.kind == "failed"
+    assert "disk full" in (await world.data(f"task T{alert.task_id}"))["reason"]
+
+
+@pytest.mark.parametrize(
+    ("option", "ahead", "counts"),
+    [("", 20, True), ("", 50, False), ("early=1m", 50, True), ("early=1m", 70, False)],
+)
+async def test_an_early_ping_counts_for_the_coming_due_time_within_a_margin(
+    world, start_web, option, ahead, counts
+):
+    client = await start_web()
+    job = await world.data(f"watch backup 0 2 1 1 * {option}")
+    due = datetime.fromisoformat(job["next"])
+    world.runtime.now = lambda: due.timestamp() - ahead
+    await client.get(f"/ping/{job['ping_url'].rpartition('/')[2]}")
+    [task] = await world.data("tasks backup")
+    assert (datetime.fromisoformat(task["scheduled_at"]) == due) is counts

@@ -1,0 +1,195 @@
+"""The handler of `POST /hooks/JOB`. A hot path."""
+
+import asyncio
+import hashlib
+import unicodedata
+from contextlib import AsyncExitStack
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+from aiohttp import web
+
+from bot import shapes
+from bot.runtime import Runtime
+from bot.web import api
+from bot.web.base import HttpRefusal, json_response
+from bot.web.bodies import BodyReader, off_loop_if_large
+from bot.web.webhooks import filters, payloads
+from bot.web.webhooks.credentials import WebhookRequest
+from bot.web.webhooks.limits import PayloadQuota, RateLimit
+from bot.web.webhooks.payloads import Body
+from scheduler.config import Catalog, Options
+from scheduler.config.untrusted import check_untrusted
+from scheduler.definitions import options_of
+from scheduler.reasons import Refusal
+from scheduler.triggers import requests
+from storage import jobs, task_queue
+from storage.db import signals
+from storage.models import Job
+from storage.states import Trigger
+
+
+class _StaleJob(Exception):
+    """The cached job may be out of date, so the request must be decided again on a fresh read."""
+
+
+@dataclass(slots=True)
+class _JobState:
+    """What this process keeps for a job, whatever is edited in it."""
+
+    rate: RateLimit
+    # Slow checks take turns, so that one job's slow pattern or hung folder occupies one thread at most.
+    checking: asyncio.Lock = field(default_factory=asyncio.Lock)
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class _Target:
+    """A job as it was read. Requests for the same target that wait for one commit are stored together."""
+
+    runtime: Runtime
+    job: Job
+    state: _JobState
+    cached_version: int | None = None  # of all jobs when it was read; None if it was read for this request
+
+    @property
+    def is_cached(self) -> bool:
+        return self.cached_version is not None
+
+    def store(self, wanted: list[requests.TaskRequest]) -> list[int | Refusal]:
+        """Queue a task for each request. This runs in the transaction."""
+        if self.is_cached and self.cached_version != signals.counts()["jobs"]:
+            raise _StaleJob
+        runtime = self.runtime
+        now = runtime.now()
+        spend = partial(self.state.rate.spend, runtime.settings.hook_rate, now)
+        return requests.start_all(self.job, runtime.catalog, now, Trigger.WEBHOOK, wanted, check_rate=spend)
+
+
+class Webhooks:
+    """Turns webhooks into tasks.
+
+    Jobs are cached to save a read, but only a stored task may rest on the cache: its transaction checks that
+    no job has changed since. Every other answer comes from a fresh read.
+    """
+
+    def __init__(self, runtime: Runtime) -> None:
+        self._runtime = runtime
+        self._bodies = BodyReader(runtime.settings)
+        self._quota = PayloadQuota(runtime.settings.keep_payloads)
+        self._cache: dict[str, _Target] = {}
+        self._states: dict[int, _JobState] = {}
+
+    async def receive(self, request: web.Request) -> web.Response:
+        async with AsyncExitStack() as held:  # the body is let go before any waiting for the task
+            outcome = await self._accept(WebhookRequest(request, self._bodies, held))
+        if isinstance(outcome, str):
+            return json_response(shapes.WebhookIgnored(id=None, ignored=outcome))
+        headers = {"Location": f"{self._runtime.settings.public_url}/api/tasks/T{outcome}"}
+        wait = api.wait_of(request)
+        if not wait:
+            return json_response(shapes.WebhookAccepted(id=f"T{outcome}"), 202, headers)
+        task = await api.wait_for_task(request, outcome, wait)
+        return json_response(task, 200 if task["finished_at"] else 202, headers)
+
+    async def _accept(self, request: WebhookRequest) -> int | str:
+        """Return the ID of the request's task, or the word for why it is ignored."""
+        runtime = self._runtime
+        name = unicodedata.normalize("NFKC", request.http.match_info["job"]).casefold()
+        if cached := self._cache.get(name):
+            try:
+                await request.authenticate(cached.job.hook_secret)
+                return await self._decide(request, cached)
+            except (Refusal, _StaleJob):
+                if request.lost_body:
+                    raise
+        version, job = await runtime.store.read(lambda: _look_up(name))
+        await request.authenticate(job.hook_secret if job else None)
+        if not job:
+            raise HttpRefusal(404, "job.unknown", name=name[:100], hint=None)
+        if job.id not in self._states:
+            self._states[job.id] = _JobState(RateLimit(runtime.settings.hook_rate, runtime.now()))
+        self._cache[name] = _Target(runtime, job, self._states[job.id], version)
+        return await self._decide(request, _Target(runtime, job, self._states[job.id]))
+
+    async def _decide(self, request: WebhookRequest, target: _Target) -> int | str:
+        """Do as `_accept`, for a request that has proved itself."""
+        runtime, job = self._runtime, target.job
+        api.wait_of(request.http)  # a bad value must be refused before a task is stored
+        raw = await request.body()
+        options = options_of(job, runtime.catalog)
+        body, ignored, key = await off_loop_if_large(raw, partial(self._examine, request, raw, options))
+        if ignored:
+            if target.is_cached:
+                raise _StaleJob
+            return ignored
+        try:
+            return await self._start(target, body, key)
+        except Refusal as refusal:
+            if target.is_cached:
+                raise
+            # A delivery that made a task gets that task, whatever would be said to a new one.
+            if key:
+                since = runtime.now() - requests.KEY_LIFE
+                earlier = await runtime.store.write(lambda: task_queue.with_keys(job.id, [key], since))
+                if earlier:
+                    return earlier[key]
+            if refusal.code == "hook.paused" and request.is_from_gitlab:
+                return "paused"  # GitLab switches a hook off after a few answers of 4xx
+            raise
+
+    def _examine(
+        self, request: WebhookRequest, raw: bytes, options: Options
+    ) -> tuple[Body, str | None, str | None]:
+        """Return what the body holds, why it is ignored if it is, and the key that its copies share."""
+        body = payloads.read(request, raw, options, self._runtime.settings)
+        ignored = (
+            "ping" if request.is_ping else filters.why_ignored(request.header_event, body.fields, options)
+        )
+        delivery_id = request.delivery_id or filters.alerts_id(body.fields, options)
+        body.fields = None  # freed here, in the thread
+        if not delivery_id:
+            return body, ignored, None
+        # Hashed, because a sender's text can be anything.
+        digest = hashlib.sha256(delivery_id.encode(errors="surrogateescape")).hexdigest()
+        return body, ignored, f"hook:{digest[:32]}"
+
+    async def _start(self, target: _Target, body: Body, key: str | None) -> int:
+        """Check the request, with all that is slow in a thread, and then store its task."""
+        catalog, job = self._runtime.catalog, target.job
+        if job.is_monitor:
+            raise Refusal("hook.monitor", name=job.name)
+        _check_may_set(job, catalog, body.params)
+        params = job.params | body.params
+        if not catalog.patterns_checked(job.skill, params):
+            async with target.state.checking:  # the results are remembered for the transaction
+                await asyncio.to_thread(catalog.snapshot, job.skill, params)
+        items_json = None if body.items is None else "[]"
+        if body.items:
+            async with target.state.checking:
+                items_json = await asyncio.to_thread(
+                    requests.check_items, catalog.skill(job.skill), body.items
+                )
+        if body.payload:
+            await self._quota.reserve(len(body.payload))
+        wanted = requests.TaskRequest(body.params, items_json, body.payload, key)
+        return await self._runtime.store.write_together(target.store, wanted)
+
+
+def _check_may_set(job: Job, catalog: Catalog, params: dict[str, Any]) -> None:
+    """Refuse parameters that the job does not open to webhooks, and values that only an admin may give."""
+    for name, value in params.items():
+        skill = catalog.skill(job.skill)
+        if skill.admin_only:
+            raise Refusal("hook.admin_only", skill=job.skill)
+        if name not in options_of(job, catalog).hook_params:
+            raise Refusal("hook.param", key=name[:100], name=job.name)
+        if isinstance(value, dict | list):  # refused here, since the usual refusal would quote all of it
+            raise Refusal("hook.param_not_scalar", key=name)
+        check_untrusted(skill, name, value)
+
+
+def _look_up(name: str) -> tuple[int, Job | None]:
+    """Return the version of all jobs, and this job. In this order, a change in between counts as later."""
+    version = signals.counts()["jobs"]
+    return version, jobs.by_name(name) if name.isprintable() else None
