@@ -1,6 +1,6 @@
 """The kinds of message in the outbox, and what each of them holds. The field names are stored."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, fields
 from enum import StrEnum
 from typing import Any, ClassVar
 
@@ -30,11 +30,13 @@ class JobAlert(MessageBody):
     """A job is in trouble, and asks for a human."""
 
     reason: Reason | None
-    anomalies: int
-    batch: int | None
-    item: str | None
-    last_heartbeat: float | None
+    anomalies: int | None = None
+    batch: int | None = None
+    item: str | None = None
+    last_heartbeat: float | None = None
     known: bool = False  # that file has failed in an earlier task too
+    failure_number: int | None = None  # the N by which `retry ID N` and `ignore ID N` name that item
+    folded: int = 0  # the alerts that this one also stands for; routing sets it
 
 
 class AnomaliesAlert(JobAlert):
@@ -61,6 +63,7 @@ class Recovered(MessageBody):
 
     kind = MessageKind.RECOVERED
     set_aside: int = 0  # files that this task left out, because they were ignored or given up
+    folded: int = 0
 
 
 @dataclass(frozen=True)
@@ -119,6 +122,12 @@ class DigestDue(MessageBody):
     """It is time for a digest. Its figures are gathered when it is routed."""
 
     kind = MessageKind.DIGEST
+    until: float = 0
+    total: dict[str, int] = field(default_factory=dict)  # done, failed, skipped, missed, items, set_aside
+    jobs: list[dict[str, Any]] = field(default_factory=list)  # the same counts, and the name as `job`
+    more: int = 0  # jobs that did not fit in the list
+    open: list[tuple[str, int, float]] = field(default_factory=list)  # job, alert's ID, in trouble since
+    paused: list[str] = field(default_factory=list)
 
 
 BODIES: dict[MessageKind, type[MessageBody]] = {
@@ -136,3 +145,16 @@ BODIES: dict[MessageKind, type[MessageBody]] = {
         DigestDue,
     )
 }
+
+
+class UnreadableMessage(ValueError):
+    """A stored message is of an unknown kind, or lacks a field that its kind needs."""
+
+
+def read_body(kind: str, data: dict[str, Any]) -> MessageBody:
+    """Return a stored message's body. Fields that this release does not know are left out."""
+    try:
+        body = BODIES[MessageKind(kind)]
+        return body(**{each.name: data[each.name] for each in fields(body) if each.name in data})
+    except (TypeError, ValueError) as error:
+        raise UnreadableMessage(kind) from error

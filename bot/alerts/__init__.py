@@ -1,5 +1,14 @@
-"""Drains the outbox. A message is folded or told (`incidents`), given its targets (`routing`), worded
-(`wording`), and sent until each target accepts it (`delivery`). `sender` is the loop that does all this.
+"""Drains the outbox. `sender.py` is the loop, and each message passes through these in turn:
+
+    folding.py     whether it goes out, or people know of it already
+    routing.py     to which targets (`targets.py`) and when (`timing.py`); `escalation.py` repeats it
+    render.py      its words; `buttons.py` has what it offers, and `digest.py` the last day's figures
+    delivery.py    what a target gets next, and what its answer means
+    transport.py   the request: to a chat's channel, a known service (`services.py`), or Apprise (`push.py`)
+
+Beside that, `answers.py` has what people do with an alert or a reminder, `progress.py` the cards of long
+tasks, `probe.py` the test alert, and `ping.py` the sign of life. Nothing is imported here, so that a verb
+can use one module without loading the sender.
 """
 
 from bot.alerts.ping import ping_while_healthy

@@ -1,122 +1,133 @@
-"""One try at one target: what to send next, and what its answer means for the rows."""
+"""What a target gets next, and what its answer means for the rows."""
 
 import random
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
-from bot.alerts import targets
-from bot.alerts.targets import Address
-from bot.alerts.wording import Letter, Writer
+from bot.alerts import services, targets
+from bot.alerts.addresses import Address
+from bot.alerts.render import Rendered, Renderer
+from bot.alerts.transport import Outcome
+from bot.channel_registry import channel_of
 from bot.channels.base import Undelivered
 from bot.settings import Settings
 from scheduler.log import log
 from scheduler.reasons import make_reason
-from storage import outbox, people
+from storage import people
 from storage.messages import ServiceAlert
-from storage.outbox import Delivery, Target
+from storage.outbox import deliveries, messages
+from storage.outbox.models import PAID_BUZZES, Delivery, DeliveryForm, Target, Topic
 
 DAY = 86400
-BACKOFF = (2, 5, 15, 30, 60, 120, 300)
-DEAD_AFTER = 600  # a target that has failed for this long is reported
+LIFE = DAY  # a delivery is tried for this long
+DOWN_AFTER = 600  # a target that has failed for this long is reported
 
 
 @dataclass(frozen=True)
-class Parcel:
-    """What goes in one request: one delivery, or all those of a summary."""
+class Request:
+    """What one call to a target carries."""
 
-    deliveries: Sequence[Delivery]
-    letter: Letter
-    urls: Mapping[str, Address]
+    rendered: Rendered
+    address: Address | None  # None for a chat
 
 
 def choose(target: str, now: float) -> list[Delivery]:
-    """A job's alerts keep their order, and so do its notices. One that keeps failing holds up no others."""
-    due = outbox.due(target, now, 1000)
-    if tests := [each for each in due if each.topic == "test"]:  # someone waits for its answer
-        return tests[:1]
-    heads = {(each.job_id, each.topic in ("notice", "words")): each for each in reversed(due)}
-    first = min(heads.items(), key=lambda head: (head[1].tries, head[0][1], head[1].id), default=None)
-    if not first or first[1].form != "summary":
-        return [first[1]] if first else []
-    return [each for each in due if (each.form, each.topic) == ("summary", first[1].topic)]
+    """Return the deliveries for the target's next request: one, a summary's, or none if nothing is due.
+
+    Test alerts go first, since someone waits, and one request answers them all. Otherwise each job's alerts
+    keep their order, and so do its notices. Of the oldest in each such line, the one that was tried least
+    goes next, so a message that keeps failing holds up no other job.
+    """
+    due = deliveries.due(target, now, 1000)
+    if tests := [each for each in due if each.topic is Topic.TEST]:
+        return tests
+    oldest: dict[tuple[int | None, bool], Delivery] = {}
+    for each in due:
+        oldest.setdefault((each.job_id, _is_notice(each)), each)
+    if not oldest:
+        return []
+    first = min(oldest.values(), key=lambda each: (each.tries, _is_notice(each), each.id))
+    if first.form is DeliveryForm.WHOLE:
+        return [first]
+    return [each for each in due if each.form is DeliveryForm.SUMMARY and each.topic is first.topic]
 
 
-def pack(chosen: Sequence[Delivery], writer: Writer) -> Parcel:
+def prepare(chosen: Sequence[Delivery], renderer: Renderer) -> Request:
+    """Word the chosen deliveries as one message, and find their target's URL."""
     first = chosen[0]
-    messages = [message for each in chosen if (message := outbox.message(each.message_id))]
-    if len(messages) > 1:
-        letter = writer.summary(first.topic, messages, minimal=first.minimal)
+    found = [message for each in chosen if (message := messages.get(each.message_id))]
+    if _is_summary(chosen):
+        rendered = renderer.summary(first.topic, found, minimal=first.minimal)
     else:
-        letter = writer.letter(messages[0], minimal=first.minimal, reminder=first.topic == "remind")
-    urls = targets.addresses(writer.settings, writer.catalog, outbox.job_of(first))
-    return Parcel(chosen, Letter(letter.reply, f"{letter.key}-{first.id}", letter.typed), urls)
+        rendered = renderer.render(found[0], minimal=first.minimal, again=first.topic is Topic.REMIND)
+    urls = targets.urls_for(messages.job_of(first), renderer.settings, renderer.catalog)
+    return Request(replace(rendered, key=f"{rendered.key}-{first.id}"), urls.get(first.target))
 
 
-def record(chosen: Sequence[Delivery], outcome: Undelivered | str | None, gap: float, now: float) -> None:
-    """`outcome` is the refusal, or else the receipt. The target then rests for `gap` seconds at least."""
-    first = chosen[0]
-    target = outbox.target(first.target)
-    target.change(paced_until=now + gap if gap else 0)
+def record(chosen: Sequence[Delivery], outcome: Outcome, address: Address | None, now: float) -> None:
+    """Store a try's outcome, with the time before which its target must not be tried again."""
+    first, service = chosen[0], address.service if address else None
+    target, gap = deliveries.target(first.target), service.gap if service else 0
     about = {"target": target.name, "messages": [each.message_id for each in chosen], "topic": first.topic}
-    changes: dict[str, object]
     if not isinstance(outcome, Undelivered):
-        form = first.form if len(chosen) > 1 else "whole"
-        changes = {"state": "delivered", "settled_at": now, "receipt": outcome, "why": None, "form": form}
-        note_answer(target, None, now)
+        form = DeliveryForm.SUMMARY if _is_summary(chosen) else DeliveryForm.WHOLE
+        deliveries.pace(target, gap, now)
+        deliveries.mark_delivered(chosen, form, outcome, now)
+        deliveries.note_acceptance(target)
         log("delivered", **about)
+        return
+
+    deliveries.pace(target, max(gap, outcome.retry_after or 0), now)
+    if outcome.why["code"] == "channel.paced":  # the channel held it back itself, so that was no try
+        return
+    log("not delivered", "warning", **about, why=outcome.why)
+    is_test, given_up = first.topic is Topic.TEST, False
+    if outcome.remedy == "shorten" and not first.minimal:
+        deliveries.keep_pending(chosen, outcome.why, minimal=True)
+    elif outcome.remedy == "retry" and not is_test:
+        backoff = service.backoff if service else services.BACKOFF
+        wait = backoff[min(target.failures, len(backoff) - 1)]
+        wait *= random.uniform(0.75, 1.25)  # many installations fail on the hour together
+        deliveries.keep_pending(chosen, outcome.why, minimal=first.minimal)
+        deliveries.note_failure(target, outcome.why, now, retry_at=now + wait)
     else:
-        target.change(paced_until=now + max(gap, outcome.retry_after or 0))
-        if outcome.why["code"] == "channel.paced":
-            return
-        log("not delivered", "warning", **about, why=outcome.why)
-        changes = {"why": outcome.why}
-        if outcome.remedy == "shorten" and not first.minimal:
-            changes["minimal"] = True
-        elif outcome.remedy == "retry" and first.topic != "test":
-            wait = BACKOFF[min(target.failures, len(BACKOFF) - 1)]
-            target.change(retry_at=now + wait * random.uniform(0.75, 1.25))  # many fail on the hour together
-            note_answer(target, outcome, now)
-        else:
-            changes |= {"state": "failed", "settled_at": now}
-            note_answer(target, outcome, now)
-        if first.topic != "test":  # whoever asked for it gets the answer
-            _report(target, outcome, changes.get("state") == "failed", first.job_id, now)
-    for each in chosen:
-        each.change(tries=each.tries + 1, **changes)
-
-
-def note_answer(target: Target, refusal: Undelivered | None, now: float) -> None:
-    if refusal:
-        target.change(
-            failures=target.failures + 1, failing_since=target.failing_since or now, why=refusal.why
-        )
-    else:
-        target.change(failures=0, failing_since=None, why=None, retry_at=0)
-
-
-def _report(target: Target, refusal: Undelivered, for_good: bool, job_id: int | None, now: float) -> None:
-    """At most once a day for each target, so that targets which report each other come to rest."""
-    dead = for_good or now - (target.failing_since or now) >= DEAD_AFTER
-    if dead and now - (target.reported_at or 0) >= DAY:
-        target.change(reported_at=now)
-        code = "alert.target_refuses" if for_good else "alert.target_down"
-        reason = make_reason(code, target=target.name, why=refusal.why, since=target.failing_since)
-        outbox.post(ServiceAlert(reason, about=target.name), now, job_id)
+        given_up = True
+        deliveries.give_up(chosen, outcome.why, now)
+        deliveries.note_failure(target, outcome.why, now)
+    if not is_test:  # whoever asked for a test gets the answer
+        _report_failing(target, outcome, first.job_id, now, for_good=given_up)
 
 
 def begin_buzz(buzz: Delivery, settings: Settings, now: float) -> list[str]:
-    """Whom to buzz. It stands as failed until `end_buzz`, so that a crash cannot make it ring twice."""
-    admins = [admin for admin in people.admins(settings.admins) if admin.startswith("feishu:")]
+    """Return the admins to buzz, if any. It stands as failed until `end_buzz`, so it cannot ring twice."""
+    admins = [each for each in people.admins(settings.admins) if channel_of(each) == channel_of(buzz.target)]
     why = make_reason("alert.buzz_unknown" if admins else "alert.buzz_nobody")
-    if buzz.reload().state != "pending":
-        return []
-    if buzz.topic != "app" and outbox.paid_buzzes(now - DAY) >= settings.buzz_per_day:
+    if buzz.topic in PAID_BUZZES and deliveries.count_paid_buzzes(now - DAY) >= settings.buzz_per_day:
         admins, why = [], make_reason("alert.buzz_cap", count=settings.buzz_per_day)
-    buzz.change(state="failed", settled_at=now, why=why, tries=int(bool(admins)))
-    return admins
+    return admins if deliveries.begin_buzz(buzz, why, now, calls=bool(admins)) else []
 
 
-def end_buzz(buzz: Delivery, outcome: Undelivered | str | None) -> None:
+def end_buzz(buzz: Delivery, outcome: Outcome) -> None:
     why = outcome.why if isinstance(outcome, Undelivered) else None
-    buzz.change(state="failed" if why else "delivered", why=why)
+    deliveries.end_buzz(buzz, why)
     log("not buzzed" if why else "buzzed", "warning" if why else "info", how=buzz.topic, why=why)
+
+
+def _report_failing(
+    target: Target, refusal: Undelivered, job_id: int | None, now: float, *, for_good: bool
+) -> None:
+    """Alert about a target that is down, at most once a day, so targets cannot report each other for ever."""
+    is_down = for_good or now - (target.failing_since or now) >= DOWN_AFTER
+    if is_down and now - (target.reported_at or 0) >= DAY:
+        deliveries.note_reported(target, now)
+        code = "alert.target_refuses" if for_good else "alert.target_down"
+        reason = make_reason(code, target=target.name, why=refusal.why, since=target.failing_since)
+        messages.post(ServiceAlert(reason, about=target.name), now, job_id)
+
+
+def _is_notice(delivery: Delivery) -> bool:
+    return delivery.topic in (Topic.NOTICE, Topic.CONTENT)
+
+
+def _is_summary(chosen: Sequence[Delivery]) -> bool:
+    return len(chosen) > 1 and chosen[0].form is DeliveryForm.SUMMARY

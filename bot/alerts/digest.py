@@ -1,66 +1,90 @@
 """The last day in one message: what was done, what was not, and what needs a human."""
 
-from collections import Counter
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from bot import views
 from bot.locales import Translator
 from scheduler.config import Catalog
-from storage import jobs, key_values, outbox, people
+from storage import jobs, people
+from storage.messages import DigestDue
 from storage.models import Job
+from storage.outbox import incidents, subscriptions
+from storage.queries import digest as queries
+from storage.states import TaskStatus
 
 DAY = 86400
 LISTED = 20
-_COUNTED = {
-    "succeeded": "done",
-    "partial": "failed",
-    "failed": "failed",
-    "skipped": "skipped",
-    "missed": "missed",
+_COUNTED_AS = {
+    TaskStatus.SUCCEEDED: "done",
+    TaskStatus.PARTIAL: "failed",
+    TaskStatus.FAILED: "failed",
+    TaskStatus.SKIPPED: "skipped",
+    TaskStatus.MISSED: "missed",
 }
 
 
-def gather(digest: Job, catalog: Catalog, now: float) -> dict[str, Any]:
-    """Stored with the message, so that every try says the same."""
-    covered = {job.id: job for job in _covered(digest, catalog) if job.skill != "digest"}
-    counts: dict[int, Counter[str]] = {job_id: Counter() for job_id in covered}
-    for job_id, status, firings, items in outbox.day_of_tasks(now - DAY):
-        if job_id in covered and status in _COUNTED:
-            counts[job_id].update({_COUNTED[status]: firings, "items": items})
-    rows: list[dict[str, Any]]
-    rows = [{"job": covered[job_id].name, **count} for job_id, count in counts.items() if count]
+def gather(visible: Sequence[Job], now: float) -> DigestDue:
+    """Count the last day's tasks of these jobs, with the jobs in most trouble first."""
+    covered = {job.id: job for job in visible if job.skill != "digest"}
+    counts: dict[int, Counter[str]] = defaultdict(Counter)
+    for each in queries.endings(now - DAY):
+        if each.job_id in covered and each.status in _COUNTED_AS:
+            counts[each.job_id].update({_COUNTED_AS[each.status]: each.firings, "items": each.items_done})
+    for job_id, files in queries.set_aside(now - DAY).items():
+        if job_id in counts:
+            counts[job_id]["set_aside"] = files
+    rows: list[dict[str, Any]] = [{"job": covered[job_id].name, **count} for job_id, count in counts.items()]
     rows.sort(key=lambda row: (-row.get("failed", 0), -row.get("missed", 0), row["job"]))
-    incidents = [each for each in outbox.open_incidents() if each.job_id in covered]
-    return {
-        "until": now,
-        "total": sum(counts.values(), Counter[str]()),
-        "jobs": rows[:LISTED],
-        "more": max(len(rows) - LISTED, 0),
-        "open": [(covered[each.job_id].name, each.alert_id, each.opened_at) for each in incidents],
-        "paused": [job.name for job in covered.values() if job.pause_ends(now)],
-    }
+    return DigestDue(
+        until=now,
+        total=dict(sum(counts.values(), Counter[str]())),
+        jobs=rows[:LISTED],
+        more=max(len(rows) - LISTED, 0),
+        open=[
+            (covered[each.job_id].name, each.alert_id, each.opened_at)
+            for each in incidents.all_open()
+            if each.job_id in covered and each.alert_id and each.opened_at
+        ],
+        paused=[job.name for job in covered.values() if job.pause_ends(now)],
+    )
 
 
-def lines(data: dict[str, Any], tr: Translator) -> list[str]:
-    def tally(counts: dict[str, Any]) -> str:
-        return tr("alert.tally", **dict.fromkeys(_COUNTED.values(), 0) | counts)
-
-    needs = [tr("alert.needs", job=job, id=f"A{n}", since=at) for job, n, at in data["open"][:LISTED]]
-    if len(data["open"]) > LISTED:
-        needs.append(tr("alert.and_more", count=len(data["open"]) - LISTED))
-    rows = [tr("alert.line", title=row["job"], why=tally(row)) for row in data["jobs"]]
+def paragraphs(figures: DigestDue, tr: Translator) -> list[str]:
+    """Word a digest: the totals, what needs a human, a line for each job, and what is paused."""
+    needs = [tr("alert.needs", job=job, id=f"A{n}", since=at) for job, n, at in figures.open[:LISTED]]
+    if len(figures.open) > LISTED:
+        needs.append(tr("alert.and_more", count=len(figures.open) - LISTED))
+    rows = [tr("alert.line", title=row["job"], why=_tally(row, tr)) for row in figures.jobs]
+    if figures.more:
+        rows.append(tr("alert.and_more", count=figures.more))
     return [
-        tr("alert.day", until=data["until"], tally=tally(data["total"])),
+        tr("alert.day", until=figures.until, tally=_tally(figures.total, tr)),
         "\n".join([tr("alert.needs_human" if needs else "alert.needs_nobody"), *needs]),
-        "\n".join([*rows, *([tr("alert.and_more", count=data["more"])] if data["more"] else [])]),
-        tr("alert.paused", jobs=data["paused"][:LISTED]) if data["paused"] else "",
+        "\n".join(rows),
+        tr("alert.paused", jobs=figures.paused[:LISTED]) if figures.paused else "",
     ]
 
 
-def _covered(digest: Job, catalog: Catalog) -> list[Job]:
-    """One that a member added covers only that chat's jobs. That is kept, since the audit trail is pruned."""
-    if (chats := key_values.get(key := f"digest.{digest.id}")) is None:
-        added = next((each for each in people.changes_of(digest.id, 10_000) if each.verb == "add"), None)
-        by_admin = digest.origin != "chat" or (added is not None and added.by_admin)
-        key_values.put(key, chats := [] if by_admin else digest.chats[:1])
-    return [job for job in jobs.live() if not chats or chats[0] in views.chats_of(job, catalog)]
+def covered_by(digest: Job, catalog: Catalog) -> list[Job]:
+    """Return the jobs that a scheduled digest tells of."""
+    chat = scope_of(digest)
+    return [job for job in jobs.live() if chat is None or chat in views.chats_of(job, catalog)]
+
+
+def scope_of(digest: Job) -> str | None:
+    """Return the one chat whose jobs a member's digest covers, or None for a digest of all jobs."""
+    if kept := subscriptions.digest_scope(digest.id):
+        return kept.chat
+    if digest.origin != "chat" or not digest.chats:
+        return None
+    added = next((each for each in people.changes_of(digest.id, 10_000) if each.verb == "add"), None)
+    return None if added and added.by_admin else str(digest.chats[0])
+
+
+def _tally(counts: Mapping[str, Any], tr: Translator) -> str:
+    tasks = tr("alert.tally", **{name: counts.get(name, 0) for name in _COUNTED_AS.values()})
+    if files := counts.get("set_aside"):
+        return tr("alert.with_set_aside", counts=tasks, count=files)
+    return tasks

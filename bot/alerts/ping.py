@@ -1,24 +1,31 @@
 """Tells something outside that the service is well, so that silence means it is not."""
 
 import asyncio
-from typing import TYPE_CHECKING
+from typing import Protocol
 
 from bot.alerts import webhooks
 from bot.channels.base import Undelivered
+from bot.settings import Settings
 from scheduler.log import log
 from scheduler.reasons import make_reason
 
-if TYPE_CHECKING:
-    from bot.runtime import Runtime
-
-RETRY = 5
+RETRY = 5  # seconds after a first failure, and between looks at a service that is not well
 
 
-async def ping_while_healthy(runtime: "Runtime") -> None:
-    settings, failing = runtime.settings, False
+class Watched(Protocol):
+    @property
+    def settings(self) -> Settings: ...
+
+    def health(self) -> dict[str, bool]: ...
+
+
+async def ping_while_healthy(service: Watched) -> None:
+    """Ping CRONBEAT_PING_URL at its interval while every part works. A run of failures is logged once."""
+    settings, failing = service.settings, False
     while settings.ping_url:
         wait = min(RETRY, settings.ping_interval)
-        if (health := runtime.health()) and all(health.values()):
+        health = service.health()
+        if health and all(health.values()):
             try:
                 await _ping(settings.ping_url)
                 failing, wait = False, settings.ping_interval
@@ -32,9 +39,11 @@ async def ping_while_healthy(runtime: "Runtime") -> None:
 
 
 async def _ping(url: str) -> None:
-    """Healthchecks may ignore a GET and still answer 200. Others take only GET, and say so."""
+    """POST, or GET where that is refused. Healthchecks may ignore a GET and still answer 200."""
     answer = await webhooks.request("POST", url, follow=True)
     if answer.status in (404, 405, 501):
         answer = await webhooks.request("GET", url, follow=True)
-    if answer.status >= 300 or b"(not found)" in answer.body:
-        raise Undelivered(make_reason("alert.status", status=404 if answer.status < 300 else answer.status))
+    if answer.status >= 300:
+        raise Undelivered(make_reason("alert.status", status=answer.status))
+    if b"(not found)" in answer.body:  # Healthchecks' answer for a check that does not exist
+        raise Undelivered(make_reason("alert.status", status=404))

@@ -1,95 +1,109 @@
-"""One card for a long task, in chats that can edit it. Calls are few, because Feishu counts them."""
+"""One card for a long task, in chats that can edit it. Calls are few, because chat services count them."""
 
 import asyncio
-from contextlib import suppress
+from collections.abc import Callable
 from functools import partial
-from typing import TYPE_CHECKING
 
-from bot.alerts import incidents, targets
-from bot.alerts.routing import quiet_until
+from bot.alerts import folding, targets
+from bot.alerts.environment import Environment, translator
+from bot.alerts.timing import quiet_until
+from bot.alerts.transport import bare_id, find_channel
 from bot.channels.base import Undelivered
 from bot.rendering.tasks import task_card
 from bot.reply import Reply
 from scheduler.definitions import options_of
 from scheduler.log import log, log_bug
-from storage import jobs, outbox, tasks
+from storage import jobs, tasks
 from storage.db.errors import Unavailable
 from storage.models import Task
-from storage.outbox import Card
+from storage.outbox import cards, incidents
+from storage.outbox.models import Card
 from storage.states import NEVER
 
-if TYPE_CHECKING:
-    from bot.runtime import Runtime
-
 LOOK_EVERY = 15
-LONG = 300
+LONG = 300  # seconds after which a task gets a card, and the shortest time between two edits
 CALLS, LAST_CALLS = 12, 3  # for one card: while the task runs, and to show its end
 IN_A_CHAT = 3  # cards of running tasks
 
 
-async def follow(runtime: "Runtime") -> None:
-    while any(channel.can_edit for channel in runtime.channels.values()):
+async def follow(environment: Environment, clock: Callable[[], float]) -> None:
+    """Keep the cards up to date until cancelled. Returns at once if no channel can edit a message."""
+    while any(channel.can_edit for channel in environment.channels.values()):
         await asyncio.sleep(LOOK_EVERY)
         try:
-            with suppress(Unavailable):
-                await look(runtime)
+            await update_cards(environment, clock())
+        except Unavailable:
+            pass  # the worker tells people
         except Exception:
             log_bug("a progress card failed")
 
 
-async def look(runtime: "Runtime") -> None:
-    store, now = runtime.store, runtime.now()
-    if new := await store.read(partial(_long_tasks, runtime, now)):
-        await store.write(partial(_begin, new, now))
-    for card in await store.read(partial(outbox.due_cards, now)):
-        task = await store.read(partial(tasks.by_id, card.task_id))
-        channel, chat = targets.channel_of(card.chat, runtime.channels)
-        ended = not task or task.finished_at is not None
-        receipt, again = card.receipt, False
+async def update_cards(environment: Environment, now: float) -> None:
+    """Give a card to each task that has become long, and post or edit those that are due."""
+    store = environment.store
+    if wanted := await store.read(partial(_long_tasks, environment, now)):
+        await store.write(partial(_add_cards, wanted, now))
+    for card in await store.read(partial(cards.due, now)):
+        await _update(environment, card, now)
+
+
+async def _update(environment: Environment, card: Card, now: float) -> None:
+    """Post or edit one card, and then schedule its next edit, or forget it if its task has ended."""
+    store, channel = environment.store, find_channel(card.chat, environment.channels)
+    task = await store.read(partial(tasks.by_id, card.task_id))
+    if not task or (task.has_ended and not card.receipt):
+        await store.write(partial(cards.remove, card))
+        return
+    receipt, wants_another_call = card.receipt, not task.has_ended
+    if channel:
+        reply = await store.read(partial(_draw, environment, task))
         try:
-            if task and channel and (receipt or not ended):
-                reply = await store.read(partial(_drawn, runtime, task))
-                if receipt:
-                    await channel.edit(receipt, reply)
-                else:
-                    receipt = await channel.send(chat, reply, f"card-{card.id}-{task.dispatch_id}")
-            again = not ended
+            if receipt:
+                await channel.edit(receipt, reply)
+            else:
+                receipt = await channel.send(bare_id(card.chat), reply, f"card-{card.id}-{task.dispatch_id}")
         except Undelivered as error:
             log("progress card not sent", "warning", target=card.chat, why=error.why)
-            again = error.remedy == "retry"
-        calls = card.calls + 1
-        if ended and not (again and calls < CALLS + LAST_CALLS):
-            await store.write(card.delete_instance)
-        else:
-            age = now - (task.opened_at or now) if task else 0
-            due = now + max(LONG, age / 2) if again and calls < CALLS else NEVER
-            await store.write(partial(card.change, receipt=receipt, calls=calls, due_at=due))
+            wants_another_call = error.remedy == "retry"
+
+    calls_allowed = CALLS + LAST_CALLS if task.has_ended else CALLS
+    if wants_another_call and card.calls + 1 < calls_allowed:
+        next_at = now + max(LONG, (now - (task.opened_at or now)) / 2)
+        await store.write(partial(cards.note_call, card, receipt, next_at, now))
+    elif task.has_ended:
+        await store.write(partial(cards.remove, card))
+    else:  # the task's end makes it due again
+        await store.write(partial(cards.note_call, card, receipt, NEVER, now))
 
 
-def _long_tasks(runtime: "Runtime", now: float) -> list[tuple[Task, list[str]]]:
-    if quiet_until(runtime.settings, now) > now:
+def _long_tasks(environment: Environment, now: float) -> list[tuple[Task, list[str]]]:
+    """Return the tasks that should get a card, each with the chats that can show one."""
+    if quiet_until(environment.settings, now) > now:
         return []
     found = []
-    for task in outbox.without_card(now - LONG):
+    for task in cards.tasks_without(now - LONG):
         job = jobs.by_id(task.job_id)
-        notify = runtime.catalog.options(job.skill, job.options, task.options or {}).notify
-        if notify != "never" and job.muted_until <= now and not job.is_monitor:
-            chats = targets.for_notices(job, runtime.catalog)
-            channels = (targets.channel_of(chat, runtime.channels)[0] for chat in chats)
-            found.append(
-                (task, [chat for chat, to in zip(chats, channels, strict=True) if to and to.can_edit])
-            )
-    return [(task, chats) for task, chats in found if chats]
+        notify = environment.catalog.options(job.skill, job.options, task.options or {}).notify
+        if notify == "never" or job.muted_until > now or job.is_monitor:
+            continue
+        chats = [
+            chat
+            for chat in targets.for_notices(job, environment.catalog)
+            if (channel := find_channel(chat, environment.channels)) and channel.can_edit
+        ]
+        if chats:
+            found.append((task, chats))
+    return found
 
 
-def _begin(new: list[tuple[Task, list[str]]], now: float) -> None:
-    for task, chats in new:
-        roomy = [chat for chat in chats if outbox.cards_in(chat) < IN_A_CHAT]
-        if roomy and incidents.now_and_then(outbox.incident(task.job_id), "card", now, task):
-            for chat in roomy:
-                Card.create(task_id=task.id, chat=chat, due_at=now)
+def _add_cards(wanted: list[tuple[Task, list[str]]], now: float) -> None:
+    for task, chats in wanted:
+        with_room = [chat for chat in chats if cards.count_in(chat) < IN_A_CHAT]
+        if with_room and folding.admit_now_and_then(incidents.of_job(task.job_id), "card", task, now):
+            for chat in with_room:
+                cards.add(task, chat, now)
 
 
-def _drawn(runtime: "Runtime", task: Task) -> Reply:
-    zone = options_of(jobs.by_id(task.job_id), runtime.catalog).tz
-    return task_card(task, runtime.catalog, runtime.tr().in_zone(zone))
+def _draw(environment: Environment, task: Task) -> Reply:
+    zone = options_of(jobs.by_id(task.job_id), environment.catalog).tz
+    return task_card(task, environment.catalog, translator(environment).in_zone(zone))

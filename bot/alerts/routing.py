@@ -1,157 +1,173 @@
-"""Gives each message its deliveries: which targets, when, and whether whole or in a summary."""
+"""Gives each message its deliveries. It reads and writes rows only, and words nothing."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
-from datetime import datetime, time, timedelta
-from zoneinfo import ZoneInfo
+from typing import NamedTuple
 
-from bot.alerts import digest, incidents, targets
+from bot.alerts import digest, escalation, folding, targets, timing
 from bot.settings import Settings
 from scheduler.config import Catalog
 from scheduler.definitions import options_of
-from scheduler.fields import duration
 from scheduler.log import log_bug
-from storage import outbox, tasks
 from storage.db import database
 from storage.db.errors import Unavailable
+from storage.messages import DigestDue, JobAlert, MessageKind, Recovered, ServiceAlert
 from storage.models import Job
-from storage.outbox import ALERTS, TROUBLE, Incident, Message
+from storage.outbox import deliveries, incidents, messages, snoozes, subscriptions
+from storage.outbox.models import ALERTS, TROUBLE, Incident, Message, Snooze, Topic
 
 AT_ONCE = 100  # messages in one transaction
-BURST_JOBS, BURST_SPAN = 5, 120  # a target hears of this many jobs one by one in this many seconds
-GATHER, SUMMARY_GAP = 10, 60
-BUZZ_GAP = 600  # jobs that fail together share one buzz
-_TOPICS = dict.fromkeys(TROUBLE, "trouble") | {"recovered": "recovered", "service": "service"}
-_TOPICS |= {"ended": "notice", "notice": "notice"}
+_TOPICS: dict[str, Topic] = {
+    **dict.fromkeys(TROUBLE, Topic.TROUBLE),
+    MessageKind.RECOVERED: Topic.RECOVERED,
+    MessageKind.SERVICE: Topic.SERVICE,
+    MessageKind.ENDED: Topic.NOTICE,
+    MessageKind.NOTICE: Topic.NOTICE,
+}
 
 
-def quiet_until(settings: Settings, now: float) -> float:
-    """The end of the quiet hours, or `now` outside them."""
-    if not settings.quiet_hours:
-        return now
-    start, end = map(time.fromisoformat, settings.quiet_hours.split("-"))
-    local = datetime.fromtimestamp(now, ZoneInfo(settings.tz))
-    after_start, before_end = start <= local.time(), local.time() < end
-    if not ((after_start and before_end) if start < end else (after_start or before_end)):
-        return now
-    day = local.date() + timedelta(days=0 if before_end else 1)
-    return datetime.combine(day, end, local.tzinfo).timestamp()
+def next_timer() -> float:
+    """Return when a deferred message, an escalation step or a snoozed message is next due."""
+    return min(incidents.next_due(), snoozes.next_due())
+
+
+class Outgoing(NamedTuple):
+    message: Message
+    as_of: float  # when it was posted or, if it was snoozed, when it was to come back
+
+
+@dataclass
+class _Outcome:
+    failed: bool = False
+
+
+@contextmanager
+def _isolated(bug: str, **about: int) -> Iterator[_Outcome]:
+    """Undo and log what a bug or an unreadable row breaks, so that it costs no other message."""
+    outcome = _Outcome()
+    try:
+        with database.transaction():
+            yield outcome
+    except Unavailable:
+        raise
+    except Exception:
+        log_bug(bug, **about)
+        outcome.failed = True
 
 
 @dataclass
 class Router:
-    """One round, inside a transaction."""
+    """One round of routing: `prepare` does the slow reading, and `route` then runs in a transaction."""
 
     settings: Settings
     catalog: Catalog
     now: float
-    told: list[Message] = field(default_factory=list)
+    _new: list[Message] = field(default_factory=list)
+    _digests: dict[int, DigestDue] = field(default_factory=dict)  # by the message's ID
+    _told: list[Outgoing] = field(default_factory=list)
 
-    def run(self) -> list[Message]:
-        """Returns the messages that go out."""
-        for message in outbox.unrouted(AT_ONCE):
-            message.change(routed=True)
-            try:
-                with database.transaction():
-                    self._admit(message)
-            except Unavailable:
-                raise
-            except Exception:  # better one message too many than an alert lost to a bug
-                log_bug("a message could not be routed", message=message.id)
-                for target in targets.for_alerts(None, self.settings, self.catalog):
-                    if message.kind in ALERTS:
-                        outbox.deliver(message, target, "service", self.now)
-        for incident in outbox.due_incidents(self.now):
-            try:
-                with database.transaction():
-                    self._attend(incident)
-            except Unavailable:
-                raise
-            except Exception:
-                log_bug("an incident could not be followed up", job=incident.job_id)
-                incident.reload().change(release_at=None, escalate_at=None)
-        return self.told
+    def prepare(self) -> bool:
+        """Read the new messages, and gather the figures of digests. Tells whether there are any."""
+        self._new = messages.unrouted(AT_ONCE)
+        for message in self._new:
+            if message.kind == MessageKind.DIGEST and (job := messages.job_of(message)):
+                try:
+                    self._digests[message.id] = digest.gather(digest.covered_by(job, self.catalog), self.now)
+                except (LookupError, TypeError, ValueError):
+                    log_bug("a digest could not be gathered", message=message.id)
+        return bool(self._new)
 
-    def _admit(self, message: Message) -> None:
-        job = outbox.job_of(message)
-        if not job or incidents.admits(message, job, self.now):
-            self._tell(message, job)
+    def route(self) -> list[Outgoing]:
+        """Route the new messages and all that is due, and return the messages that go out."""
+        for prepared in self._new:
+            message = messages.get(prepared.id)  # someone may have acknowledged it since
+            if message and not message.routed:
+                self._route_new(message)
+        for snooze in snoozes.due(self.now):
+            with _isolated("a snoozed message could not be routed", message=snooze.message_id) as outcome:
+                self._end_snooze(snooze)
+            if outcome.failed:
+                snoozes.remove(snooze)
+        for incident in incidents.due(self.now):
+            with _isolated("an incident could not be followed up", job=incident.job_id) as outcome:
+                self._follow_up(incident)
+            if outcome.failed:
+                incidents.end_escalation(incident, self.now)
+                incidents.clear_deferred(incident.reload(), self.now)
+        return self._told
 
-    def _attend(self, incident: Incident) -> None:
-        job = outbox.job_of(incident)
+    def _route_new(self, message: Message) -> None:
+        messages.mark_routed(message)
+        with _isolated("a message could not be routed", message=message.id) as outcome:
+            job = messages.job_of(message)
+            if not job or folding.admit(message, job, self.now):
+                self._tell(message, job)
+        if outcome.failed and message.kind in ALERTS:  # better one message too many than an alert lost
+            for target in targets.for_alerts(None, self.settings, self.catalog):
+                deliveries.add(message, target, Topic.SERVICE, self.now)
+
+    def _follow_up(self, incident: Incident) -> None:
+        job = messages.job_of(incident)
         if incident.escalate_at is not None and incident.escalate_at <= self.now:
-            self._escalate(incident, job)
-        due = incident.release_at is not None and incident.release_at <= self.now
-        if due and (message := incidents.release(incident, job, self.now)):
+            escalation.take_step(incident, job, self.settings, self.catalog, self.now)
+        if incident.release_at is None or incident.release_at > self.now:
+            return
+        if message := folding.release(incident, job, self.now):
             self._tell(message, job)
+
+    def _end_snooze(self, snooze: Snooze) -> None:
+        """Send a snoozed message again, unless it has been dealt with. A mute puts it off until its end."""
+        message = messages.get(snooze.message_id)
+        job = messages.job_of(message) if message else None
+        if job and job.muted_until > self.now:
+            snoozes.postpone(snooze, job.muted_until, self.now)
+            return
+        snoozes.remove(snooze)
+        if not message:
+            return
+        if message.kind not in ALERTS:
+            for chat in [snooze.chat] if snooze.chat else targets.for_notices(job, self.catalog):
+                deliveries.add(message, chat, Topic.CONTENT, self.now)  # asked for, so no quiet hours
+            self._told.append(Outgoing(message, snooze.due_at))
+        elif self._still_asks(message, job):
+            escalation.remind(message, self.settings, self.now)
+            if job and message.kind in TROUBLE and options_of(job, self.catalog).urgent:
+                escalation.start(incidents.of_job(job.id), message, self.settings, self.now)
+            self._told.append(Outgoing(message, snooze.due_at))
+
+    def _still_asks(self, alert: Message, job: Job | None) -> bool:
+        if alert.acked_at:
+            return False
+        if alert.kind not in TROUBLE:
+            return True
+        return job is not None and not job.is_removed and messages.is_current(alert)
 
     def _tell(self, message: Message, job: Job | None) -> None:
-        urgent = not job or options_of(job, self.catalog).urgent
-        incident = outbox.incident(job.id) if job and message.kind in (*TROUBLE, "recovered") else None
-        if incident and message.kind == "recovered":
-            wanted = list(incident.targets)
+        """Queue a message that goes out for each of its targets, and keep its job's incident up to date."""
+        body = message.body
+        job_is_urgent = not job or options_of(job, self.catalog).urgent
+        if job and isinstance(body, Recovered):
+            wanted = list(incidents.of_job(job.id).targets)
+        elif isinstance(body, ServiceAlert):
+            everywhere = targets.for_alerts(job, self.settings, self.catalog)
+            wanted = [target for target in everywhere if target != body.about]
         elif message.kind in ALERTS:
             wanted = targets.for_alerts(job, self.settings, self.catalog)
         else:
             wanted = targets.for_notices(job, self.catalog)
-        if job and message.kind == "digest":
-            message.change(data=digest.gather(job, self.catalog, self.now))
-        if incident:
-            incidents.note_told(message, incident, wanted, self.now)
-            if urgent and incident.alert_id == message.id and incident.escalate_at is None:
-                incident.change(ladder_id=message.id)
-                self._await_rung(incident, 0)
-        wakes = message.kind == "service" or (urgent and message.kind in TROUBLE)
+
+        if job and isinstance(body, DigestDue):
+            messages.replace_body(message, self._digests[message.id])
+            subscriptions.keep_digest_scope(job.id, digest.scope_of(job))
+        if job and isinstance(body, JobAlert | Recovered):
+            incident = incidents.of_job(job.id)
+            folding.note_told(message, incident, wanted, self.now)
+            if job_is_urgent and incident.alert_id == message.id and incident.escalate_at is None:
+                escalation.start(incident, message, self.settings, self.now)
+
+        topic = _TOPICS.get(message.kind, Topic.CONTENT)
+        urgent = topic is Topic.SERVICE or (topic is Topic.TROUBLE and job_is_urgent)
         for target in wanted:
-            if target != message.data.get("about"):
-                self._deliver(message, target, _TOPICS.get(message.kind, "words"), wakes)
-        self.told.append(message)
-
-    def _deliver(self, message: Message, target: str, topic: str, wakes: bool) -> None:
-        if targets.is_machine(target):
-            outbox.deliver(message, target, topic, self.now)
-            return
-        due, form = self.now if wakes else quiet_until(self.settings, self.now), "whole"
-        if message.job_id and topic == "recovered":  # never ahead of the alert that it ends
-            ahead = [each for each in outbox.pending_of(message.job_id) if each.topic == "trouble"]
-            due = max([due, *(each.due_at for each in ahead if each.target == target)])
-        if topic not in ("service", "words"):
-            lately = outbox.recent(target, topic, self.now - BURST_SPAN, due + SUMMARY_GAP)
-            heard = {each.job_id for each in lately if each.form != "summary"}
-            last = max((each.due_at for each in lately if each.form == "summary"), default=0)
-            if message.job_id not in heard and (len(heard) >= BURST_JOBS or last > due):
-                due, form = last if last > due else max(due + GATHER, last + SUMMARY_GAP), "summary"
-        outbox.deliver(message, target, topic, due, form=form)
-
-    def _ladder(self) -> list[tuple[float, str]]:
-        rungs = (rung.partition(":") for rung in self.settings.escalate)
-        return sorted((duration(after), how) for how, _, after in rungs)
-
-    def _await_rung(self, incident: Incident, rung: int) -> None:
-        """After time spent down, the rungs keep their distance rather than come all at once."""
-        afters = [0, *(after for after, _ in self._ladder())]
-        at = self.now + afters[rung + 1] - afters[rung] if rung + 1 < len(afters) else None
-        incident.change(rung=rung, escalate_at=at)
-
-    def _escalate(self, incident: Incident, job: Job | None) -> None:
-        alert, ladder = outbox.message(incident.ladder_id), self._ladder()
-        if not (alert and job) or incident.rung >= len(ladder) or self._attended(alert, job):
-            incident.change(escalate_at=None)
-            return
-        how = ladder[incident.rung][1]
-        self._await_rung(incident, incident.rung + 1)
-        arrived = [each for each in outbox.deliveries(alert.id) if each.state == "delivered"]
-        if how == "remind":
-            for target in dict.fromkeys(each.target for each in arrived):
-                if not targets.is_machine(target):
-                    self._deliver(alert, target, "remind", wakes=True)
-            return
-        last = next((e for e in reversed(arrived) if e.receipt and e.target.startswith("feishu:")), None)
-        if last and not outbox.recent(last.target, how, self.now - BUZZ_GAP, self.now):
-            outbox.deliver(alert, last.target, how, self.now, receipt=last.receipt)
-
-    def _attended(self, alert: Message, job: Job) -> bool:
-        """Whoever removed, paused or muted the job, or retried or cancelled the task, saw the alert."""
-        task = tasks.by_id(alert.task_id) if alert.task_id else None
-        touched = task and ((task.opened_at or 0) > alert.created_at or task.status == "cancelled")
-        quiet = job.muted_until > self.now or not options_of(job, self.catalog).urgent
-        return bool(touched or quiet or not job.key or job.pause_ends(self.now))
+            timing.enqueue(message, target, topic, self.settings, self.now, urgent=urgent)
+        self._told.append(Outgoing(message, message.created_at))

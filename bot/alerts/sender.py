@@ -1,92 +1,122 @@
-"""The loop that drains the outbox. Each target has a lane of its own, so a dead one delays no other."""
+"""The loop that drains the outbox. Each target is served by its own coroutine, so none delays another."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING, Literal, TypeVar, cast
+from typing import Literal, TypeVar, cast
 
-from bot.alerts import delivery, progress, routing, targets
-from bot.alerts.wording import Letter, Writer
+from bot.alerts import delivery, progress, routing, targets, timing, transport
+from bot.alerts.environment import Environment, translator
+from bot.alerts.render import Rendered, Renderer
+from bot.alerts.routing import Outgoing
+from bot.alerts.targets import TargetKind
+from bot.alerts.transport import Outcome
 from bot.channels.base import Undelivered
 from scheduler.log import log, log_bug
 from scheduler.reasons import Reason, make_reason
-from storage import outbox
 from storage.db import signals
 from storage.db.errors import Unavailable
-from storage.messages import ServiceAlert
-from storage.outbox import ALERTS, BUZZES, TROUBLE, Delivery, Message
-
-if TYPE_CHECKING:
-    from bot.runtime import Runtime
+from storage.messages import MessageKind, ServiceAlert
+from storage.outbox import deliveries, messages, subscriptions, upkeep
+from storage.outbox.models import ALERTS, BUZZES, TROUBLE, Delivery, Topic
 
 T = TypeVar("T")
 LONGEST_SLEEP = 60  # the loop's timers stand still while the machine sleeps
-SEND_TIMEOUT = 90
 STALE = 60  # the terminal is not shown what is this much older than the process
-Outcome = Undelivered | str | None
+
+
+@dataclass
+class _Emergency:
+    """An alert that went out while the database was down, and is not stored yet."""
+
+    body: ServiceAlert
+    at: float
+    outcomes: dict[str, Outcome] | None = None  # by target, once all have answered
 
 
 class Sender:
-    def __init__(self, runtime: "Runtime") -> None:
-        self._runtime, self._store = runtime, runtime.store
-        self._since = runtime.now() - STALE
+    """Routes and sends the outbox's messages. An installation runs one at a time."""
+
+    def __init__(self, environment: Environment) -> None:
+        self._environment, self._store = environment, environment.store
+        self._fresh_since = environment.now() - STALE
+        self._latest_time = float("inf")  # so the first round repairs what an earlier process left ahead
         self._wake = asyncio.Event()
         self._round: asyncio.Task[float] | None = None
-        self._lanes: dict[str, asyncio.Task[None]] = {}
+        self._sending: dict[str, asyncio.Task[None]] = {}  # by target
         self._subscribers: list[str] = []  # as last read, for when the database cannot be
-        self._unrecorded: tuple[Message, dict[str, Outcome]] | None = None
+        self._emergency: _Emergency | None = None
 
     async def run(self) -> None:
-        """A send that is under way when this is cancelled goes on, so that `flush` does not repeat it."""
-        await asyncio.gather(self._drain(), progress.follow(self._runtime))
+        """Work until cancelled. A send that is under way then goes on, so that `flush` does not repeat it."""
+        await asyncio.gather(self._drain(), progress.follow(self._environment, self._now))
 
     async def flush(self, timeout: float) -> None:
         """Deliver what can be delivered now. The rest stays for the next start."""
-        now, end = self._runtime.now, self._runtime.now() + timeout
+        end = self._now() + timeout
         with suppress(TimeoutError, Unavailable):
             async with asyncio.timeout(timeout):
                 while True:
                     self._wake.clear()
-                    busy = bool(self._lanes)
+                    was_sending, now = bool(self._sending), self._now()
                     await self._store.write(
-                        lambda: outbox.hurry_summaries(now() + routing.SUMMARY_GAP, now())
+                        partial(deliveries.hurry_summaries, now + timing.SUMMARY_GAP, now)
                     )
-                    again = await self._step() <= now()
-                    if self._lanes:
+                    more_is_due = await self.do_round() <= self._now()
+                    if self._sending:
                         await self._wake.wait()
-                    elif not (again or busy):
+                    elif not more_is_due and not was_sending:
                         # A robot's pause between two messages is worth waiting for. A backoff is not.
-                        if (paced := await self._store.read(partial(outbox.next_turn, now()))) >= end:
+                        next_try = await self._store.read(partial(deliveries.next_paced_try, self._now()))
+                        if next_try >= end:
                             return
-                        await asyncio.sleep(paced - now())
+                        await asyncio.sleep(next_try - self._now())
 
     async def emergency(self, reason: Reason) -> None:
         """Alert without the database. It is recorded, and retried where it failed, once that is back."""
-        if self._unrecorded:
+        if self._emergency:
             return
-        runtime = self._runtime
-        message = Message(kind="service", data={"reason": reason}, created_at=runtime.now())
-        letter = self._writer().letter(message)
-        urls = targets.addresses(runtime.settings, runtime.catalog)
-        names, outcomes = [*self._subscribers, *urls], dict[str, Outcome]()
-        self._unrecorded = message, outcomes
-        await self._show(message, letter)
-        sends = (_tried(targets.send(name, urls, runtime.channels, letter, runtime.now())) for name in names)
-        outcomes.update(zip(names, await asyncio.gather(*sends), strict=True))
-        message.routed = True
+        environment, now = self._environment, self._now()
+        self._emergency = emergency = _Emergency(ServiceAlert(reason), now)
+        message = messages.draft(emergency.body, now)
+        rendered = self._renderer().render(message)
+        await self._show(Outgoing(message, now), rendered)
+        urls = targets.urls_for(None, environment.settings, environment.catalog)
+        names = [*self._subscribers, *urls]
+        sends = (transport.send(name, urls.get(name), rendered, environment.channels, now) for name in names)
+        emergency.outcomes = dict(zip(names, await asyncio.gather(*sends), strict=True))
         self._wake.set()
 
     async def close(self) -> None:
-        running = [*self._lanes.values(), *([self._round] if self._round else [])]
+        running: list[asyncio.Task[object]] = list(self._sending.values())
+        if self._round:
+            running.append(self._round)
         for task in running:
             task.cancel()
         await asyncio.gather(*running, return_exceptions=True)
 
-    def _writer(self) -> Writer:
-        return Writer(self._runtime.settings, self._runtime.catalog, self._runtime.tr())
+    async def do_round(self) -> float:
+        """Route what is new, start the sends that are due, and return when the next round is.
 
-    async def _write(self, change: Callable[[], T]) -> T:
+        A cancel does not cut a round short, so no message is routed without being logged.
+        """
+        if self._round and not self._round.done():
+            await asyncio.shield(self._round)
+        self._round = asyncio.create_task(self._guarded_round())
+        return await asyncio.shield(self._round)
+
+    def _now(self) -> float:
+        """Read the clock, and remember the latest time that it showed, to notice when it is set back."""
+        now = self._environment.now()
+        self._latest_time = max(self._latest_time, now)
+        return now
+
+    def _renderer(self) -> Renderer:
+        return Renderer(self._environment.settings, self._environment.catalog, translator(self._environment))
+
+    async def _write_until_stored(self, change: Callable[[], T]) -> T:
         while True:
             with suppress(Unavailable):
                 return await self._store.write(change)
@@ -95,140 +125,140 @@ class Sender:
     async def _drain(self) -> None:
         loop = asyncio.get_running_loop()
         with signals.listening("outbox", partial(loop.call_soon_threadsafe, self._wake.set)):
-            await self._write(outbox.end_backoffs)
+            await self._write_until_stored(deliveries.end_backoffs)
             while True:
                 self._wake.clear()
-                wait = await self._step() - self._runtime.now()
+                wait = await self.do_round() - self._now()
                 with suppress(TimeoutError):
                     async with asyncio.timeout(min(wait, LONGEST_SLEEP)):
                         await self._wake.wait()
 
-    async def _step(self) -> float:
-        """Does one round, which a cancel does not cut short, and returns when the next is due."""
-        if self._round and not self._round.done():
-            await asyncio.shield(self._round)
-        self._round = asyncio.create_task(self._guarded_round())
-        return await asyncio.shield(self._round)
-
     async def _guarded_round(self) -> float:
         try:
+            await self._follow_clock_set_back()
             await self._record_emergency()
-            return min(await self._route(), await self._open_lanes())
+            return min(await self._route(), await self._start_sends())
         except Unavailable:
             pass  # the worker tells people
         except Exception:
             log_bug("the outbox could not be drained")
-        return self._runtime.now() + 1
+        return self._now() + 1
+
+    async def _follow_clock_set_back(self) -> None:
+        if self._now() < self._latest_time - 1:
+            await self._store.write(lambda: upkeep.pull_back(self._environment.now(), delivery.LIFE))
+            self._latest_time = self._environment.now()
 
     async def _route(self) -> float:
-        runtime, now = self._runtime, self._runtime.now()
+        """Route the new messages and those whose time has come, and return when there is more to route."""
+        now = self._now()
+        router = routing.Router(self._environment.settings, self._environment.catalog, now)
 
         def look() -> float:
-            self._subscribers = targets.subscribers(None)
-            return 0 if outbox.unrouted(1) else outbox.next_timer()
+            self._subscribers = subscriptions.chats_for(None)
+            return 0 if router.prepare() else routing.next_timer()
 
-        def route() -> list[tuple[Message, Letter]]:
-            told, letters = routing.Router(runtime.settings, runtime.catalog, now).run(), []
-            for message in told:
-                try:
-                    letters.append((message, self._writer().letter(message)))
-                except (LookupError, TypeError, ValueError):
-                    log_bug("a message could not be worded", message=message.id)
-            return letters
+        due_at = await self._store.read(look)
+        if due_at <= now:
+            told = await self._store.write(router.route)
+            for outgoing, rendered in await self._store.read(partial(self._render_each, told)):
+                await self._show(outgoing, rendered)
+        return due_at
 
-        if (due := await self._store.read(look)) <= now:
-            for message, letter in await self._store.write(route):
-                await self._show(message, letter)
-        return due
+    def _render_each(self, told: Sequence[Outgoing]) -> list[tuple[Outgoing, Rendered]]:
+        renderer, found = self._renderer(), []
+        for outgoing in told:
+            try:
+                found.append((outgoing, renderer.render(outgoing.message)))
+            except (LookupError, TypeError, ValueError):
+                log_bug("a message could not be worded", message=outgoing.message.id)
+        return found
 
-    async def _show(self, message: Message, letter: Letter) -> None:
-        """The log and the terminal get everything, once."""
-        facts = {key: value for key, value in letter.json.items() if key not in ("id", "task_id")}
+    async def _show(self, outgoing: Outgoing, rendered: Rendered) -> None:
+        """Write a message to the log and the terminal, which get everything once."""
+        message, facts = outgoing.message, rendered.json
         event = "alert" if message.kind in ALERTS else "notice"
-        level = "warning" if message.kind in (*TROUBLE, "service") else "info"
-        log(event, level, alert=letter.json["id"], task=letter.json["task_id"], **facts)
-        terminal = self._runtime.channels.get(targets.TERMINAL)
-        if terminal and message.created_at >= self._since:
-            await _tried(terminal.send("", letter.reply, letter.key))
+        level = "warning" if message.kind in (*TROUBLE, MessageKind.SERVICE) else "info"
+        log(event, level, alert=facts.pop("id"), task=facts.pop("task_id"), **facts)
+        terminal = self._environment.channels.get(targets.TERMINAL)
+        if terminal and outgoing.as_of >= self._fresh_since:
+            await transport.outcome_of(terminal.send("", rendered.reply, rendered.key))
 
-    async def _open_lanes(self) -> float:
-        now, busy = self._runtime.now(), set(self._lanes)
-        waiting = await self._store.read(outbox.waiting)
-        if any(due <= now - delivery.DAY for due, _ in waiting.values()):
-            await self._store.write(
-                lambda: outbox.expire(now - delivery.DAY, now, make_reason("alert.expired"))
-            )
+    async def _start_sends(self) -> float:
+        """Start a send for each idle target that has something due, and return when the next one has."""
+        now, busy = self._now(), set(self._sending)
+        queues = await self._store.read(deliveries.queues)
+        if any(queue.due_since <= now - delivery.LIFE for queue in queues.values()):
+            why = make_reason("alert.expired")
+            await self._store.write(partial(deliveries.expire, now - delivery.LIFE, why, now))
             return now
         soonest = now + LONGEST_SLEEP
-        for target, (_, at) in waiting.items():
-            off = targets.is_chat(target) and not targets.channel_of(target, self._runtime.channels)[0]
-            if off or target in busy:  # it waits for a process that has its channel, or for its lane
+        for target, queue in queues.items():
+            if target in busy or self._lacks_channel(target):
                 continue
-            if at <= now:
-                self._lanes[target] = asyncio.create_task(self._lane(target))
+            if queue.next_try <= now:
+                self._sending[target] = asyncio.create_task(self._serve(target))
             else:
-                soonest = min(soonest, at)
+                soonest = min(soonest, queue.next_try)
         return soonest
 
-    async def _lane(self, target: str) -> None:
+    def _lacks_channel(self, target: str) -> bool:
+        """Tell whether the target is a chat that must wait for a process with its channel turned on."""
+        is_chat = targets.kind_of(target) is TargetKind.CHAT
+        return is_chat and not transport.find_channel(target, self._environment.channels)
+
+    async def _serve(self, target: str) -> None:
+        """Make the target's next request."""
         try:
-            if chosen := await self._store.read(partial(delivery.choose, target, self._runtime.now())):
-                await (self._buzz if chosen[0].topic in BUZZES else self._send)(chosen)
+            chosen = await self._store.read(partial(delivery.choose, target, self._now()))
+            if chosen and chosen[0].topic in BUZZES:
+                await self._buzz(chosen[0])
+            elif chosen:
+                await self._send(chosen)
         except Exception as error:
             if not isinstance(error, Unavailable):
                 log_bug("a delivery failed", target=target)
             await asyncio.sleep(1)
         finally:
-            del self._lanes[target]
+            del self._sending[target]
             self._wake.set()
 
     async def _send(self, chosen: Sequence[Delivery]) -> None:
-        runtime, target, gap = self._runtime, chosen[0].target, 0.0
+        outcome: Outcome
         try:
-            parcel = await self._store.read(partial(delivery.pack, chosen, self._writer()))
+            request = await self._store.read(partial(delivery.prepare, chosen, self._renderer()))
         except Unavailable:
             raise
         except Exception as error:
             log_bug("a message could not be worded", message=chosen[0].message_id)
-            outcome: Outcome = Undelivered(
-                make_reason("reason.internal", error=type(error).__name__), "shorten"
-            )
+            why = make_reason("reason.internal", error=type(error).__name__)
+            address, outcome = None, Undelivered(why, "shorten")
         else:
-            sending = targets.send(target, parcel.urls, runtime.channels, parcel.letter, runtime.now())
-            outcome = await _tried(sending)
-            gap = robot.gap if target in parcel.urls and (robot := parcel.urls[target].robot) else 0
-        await self._write(lambda: delivery.record(chosen, outcome, gap, runtime.now()))
+            address, channels = request.address, self._environment.channels
+            outcome = await transport.send(chosen[0].target, address, request.rendered, channels, self._now())
+        await self._write_until_stored(lambda: delivery.record(chosen, outcome, address, self._now()))
 
-    async def _buzz(self, chosen: Sequence[Delivery]) -> None:
-        """It is counted and closed before the call: a repeat would ring again, and costs money."""
-        runtime, [buzz] = self._runtime, chosen
-        channel, _ = targets.channel_of(buzz.target, runtime.channels)
-        people = await self._store.write(partial(delivery.begin_buzz, buzz, runtime.settings, runtime.now()))
-        if channel and people and buzz.receipt:
-            how = cast(Literal["app", "sms", "phone"], buzz.topic)
-            outcome = await _tried(channel.buzz(buzz.receipt, people, how))
-            await self._write(partial(delivery.end_buzz, buzz, outcome))
+    async def _buzz(self, buzz: Delivery) -> None:
+        """Make a buzz, which is settled before the call: a repeat would ring again, and costs money."""
+        channel = transport.find_channel(buzz.target, self._environment.channels)
+        settings = self._environment.settings
+        admins = await self._store.write(partial(delivery.begin_buzz, buzz, settings, self._now()))
+        if channel and admins and buzz.receipt:
+            how = cast(Literal["app", "sms", "phone"], buzz.topic.value)
+            outcome = await transport.outcome_of(channel.buzz(buzz.receipt, admins, how))
+            await self._write_until_stored(partial(delivery.end_buzz, buzz, outcome))
 
     async def _record_emergency(self) -> None:
-        if not (self._unrecorded and self._unrecorded[0].routed):
+        emergency = self._emergency
+        if not emergency or emergency.outcomes is None:
             return
-        (sent, outcomes), now = self._unrecorded, self._runtime.now()
+        outcomes, now = emergency.outcomes, self._now()
 
         def record() -> None:
-            message = outbox.post(ServiceAlert(**sent.data), sent.created_at)
-            message.change(routed=True)
+            message = messages.post(emergency.body, emergency.at)
+            messages.mark_routed(message)
             for target, outcome in outcomes.items():
-                delivery.record([outbox.deliver(message, target, "service", now)], outcome, 0, now)
+                delivery.record([deliveries.add(message, target, Topic.SERVICE, now)], outcome, None, now)
 
         await self._store.write(record)
-        self._unrecorded = None
-
-
-async def _tried(sending: Awaitable[str | None]) -> Outcome:
-    try:
-        async with asyncio.timeout(SEND_TIMEOUT):
-            return await sending
-    except Undelivered as refusal:
-        return refusal
-    except Exception as error:  # only its kind is told, because its text may hold a URL
-        return Undelivered(make_reason("alert.send_failed", error=type(error).__name__))
+        self._emergency = None

@@ -1,33 +1,48 @@
-"""`alerts`, `ack` and `mute`. They import `bot.alerts` only when they run, because it is slow to load."""
+"""`alerts`: seeing alerts, choosing where they go, and testing that they arrive."""
 
 import re
 from dataclasses import replace
 from typing import Any
 
+from bot.alerts import targets
+from bot.alerts.render import Renderer
 from bot.commands.context import Context
+from bot.commands.model import Deferred, Outcome, Write
 from bot.commands.parser import Args, bare
 from bot.commands.registry import command
 from bot.reply import Reply, Section, cut
-from scheduler.fields import duration
 from scheduler.reasons import Refusal, make_reason
-from storage import jobs, key_values, outbox
-from storage.db.signals import announce
-from storage.outbox import TROUBLE, Delivery, Message
+from storage import people
+from storage.outbox import deliveries, messages, snoozes, subscriptions
+from storage.outbox.models import (
+    ALERTS,
+    TROUBLE,
+    Delivery,
+    DeliveryForm,
+    DeliveryState,
+    Message,
+    Topic,
+    Withheld,
+)
 
 SHOWN, IN_JSON = 5, 200
-_MODES = {"here": "here", "这里": "here", "本群": "here", "off": "off", "关闭": "off", "取消": "off"}
-_MODES |= {"test": "test", "测试": "test"}
-_STATES = {
-    "pending": "alert.pending",
-    "delivered": "alert.delivered",
-    "failed": "alert.undelivered",
-    "dropped": "alert.dropped",
+OFF_WORDS = ("off", "关闭", "取消")
+_MODES = {
+    **dict.fromkeys(("here", "这里", "本群"), "here"),
+    **dict.fromkeys(OFF_WORDS, "off"),
+    **dict.fromkeys(("test", "测试"), "test"),
 }
-_RUNGS = {
-    "remind": "alert.by_remind",
-    "app": "alert.by_app",
-    "sms": "alert.by_sms",
-    "phone": "alert.by_phone",
+_STATE_TEXTS = {
+    DeliveryState.PENDING: "alert.pending",
+    DeliveryState.DELIVERED: "alert.delivered",
+    DeliveryState.FAILED: "alert.undelivered",
+    DeliveryState.DROPPED: "alert.dropped",
+}
+_ESCALATION_TEXTS = {
+    Topic.REMIND: "alert.by_remind",
+    Topic.BUZZ_APP: "alert.by_app",
+    Topic.BUZZ_SMS: "alert.by_sms",
+    Topic.BUZZ_PHONE: "alert.by_phone",
 }
 
 
@@ -35,104 +50,82 @@ def _mode(args: Args) -> str | None:
     return _MODES.get(bare(args.words[0]).casefold()) if args.words else None
 
 
-@command("alerts", "告警", writes=lambda args: _mode(args) in ("here", "off"), help="alert.help_alerts")
-def alerts(ctx: Context, args: Args) -> Reply:
-    from bot.alerts.targets import failing_targets
-
+@command("alerts", writes=lambda args: _mode(args) in ("here", "off"), help="alert.help_alerts")
+def alerts(ctx: Context, args: Args) -> Outcome:
     match _mode(args):
         case "here":
-            return _here(ctx, args)
+            return _subscribe(ctx, args)
         case "off":
-            return _off(ctx, args)
+            return _unsubscribe(ctx, args)
         case "test":
             return _test(ctx, args)
+    return _list(ctx, args)
+
+
+def find_alert(ctx: Context, word: str) -> Message | None:
+    """Return the alert `A7`, or None for a word of another form. Another chat's alert is refused."""
+    number = re.fullmatch(r"#?[Aa]([0-9]{1,18})", bare(word))
+    if not number:
+        return None
+    alert = messages.get(int(number[1]))
+    if not alert or alert.kind not in ALERTS or not may_see(ctx, alert):
+        raise Refusal("alert.unknown", id=bare(word))
+    return alert
+
+
+def may_see(ctx: Context, message: Message) -> bool:
+    job = messages.job_of(message)
+    return ctx.sees(job) if job else ctx.sees_all
+
+
+def _list(ctx: Context, args: Args) -> Reply:
     most, named = IN_JSON if ctx.json else SHOWN, ctx.arguments(args, 0, 1)
     if not named:
-        found = outbox.alerts(most, None if ctx.sees_all else [brief.id for brief in ctx.briefs()])
-    elif alert := _alert(ctx, named[0]):
+        found = messages.alerts(most, None if ctx.sees_all else [brief.id for brief in ctx.briefs()])
+    elif alert := find_alert(ctx, named[0]):
         found = [alert]
     elif re.fullmatch(r"[Tt]?[0-9]+", bare(named[0])):
-        found = outbox.alerts(most, task_id=ctx.task(named[0]).id)
+        found = messages.alerts(most, task_id=ctx.task(named[0]).id)
     else:
-        found = outbox.alerts(most, [ctx.job(named[0], removed_too=True).id])
-    shown = [_shown(ctx, alert, whole=len(found) == 1) for alert in found]
-    failing = failing_targets(ctx.settings, ctx.catalog) if ctx.sees_all and not named else []
+        found = messages.alerts(most, [ctx.job(named[0], removed_too=True).id])
+    entries = [_entry(ctx, alert, whole=len(found) == 1) for alert in found]
+    failing = targets.failing_targets(ctx.settings, ctx.catalog) if ctx.sees_all and not named else []
     return ctx.reply(
         ctx.tr("alert.latest" if found else "alert.no_alerts"),
         "\n".join(ctx.tr("alert.failing", target=t.name, since=t.failing_since, why=t.why) for t in failing),
-        *(section for section, _ in shown[:SHOWN]),
-        data=[data for _, data in shown],
+        *(section for section, _ in entries[:SHOWN]),
+        data=[data for _, data in entries],
     )
 
 
-@command("ack", "确认", writes=True, help="alert.help_ack")
-def ack(ctx: Context, args: Args) -> Reply:
-    from bot.alerts.incidents import acknowledge
-
-    [word] = ctx.arguments(args, 1, 1)
-    troubled = {incident.job_id for incident in outbox.open_incidents()}
-    if ctx.means_all(word):
-        meant = [brief.id for brief in ctx.briefs() if brief.id in troubled]
-    elif job := ctx.find_job(word):
-        meant = [job.id] if job.id in troubled else []
-    elif alert := _alert(ctx, word) or next(iter(outbox.alerts(1, task_id=ctx.task(word).id)), None):
-        if not (alert.job_id and outbox.is_current(alert)):  # an old card must not end newer reminders
-            alert.change(acked_at=alert.acked_at or ctx.now, acked_by=alert.acked_by or ctx.sender)
-            return ctx.reply(ctx.tr("alert.acked_over", id=alert.label), tone="good")
-        meant = [alert.job_id]
-    else:
-        meant = list(troubled & {ctx.task(word).job_id})
-    if not meant:
-        raise Refusal("alert.nothing_to_ack", what=bare(word)[:100])
-    owners = [jobs.by_id(job_id) for job_id in meant]
-    for job in owners:
-        acknowledge(job.id, ctx.sender, ctx.now)
-        ctx.record(job, args)
-    return ctx.reply(ctx.tr("alert.acked", jobs=[job.name for job in owners]), tone="good")
-
-
-@command("mute", "静音", writes=True, help="alert.help_mute")
-def mute(ctx: Context, args: Args) -> Reply:
-    name, *rest = ctx.arguments(args, 2, None)
-    job, typed = ctx.job(name), "".join(map(bare, rest))
-    seconds = 0 if _MODES.get(typed.casefold()) == "off" else duration(typed)
-    before, until = job.muted_until, ctx.now + seconds if seconds else 0
-    jobs.mute(job, until)
-    if (incident := outbox.incident(job.id)).release_at == before:  # what the mute held back follows it
-        incident.change(release_at=until)
-        announce("outbox")
-    ctx.record(job, args)
-    tr = ctx.tr_for(job)
-    text = tr("alert.muted" if until else "alert.unmuted", name=job.name, until=until)
-    return ctx.reply(text, tone="good", data={"name": job.name, "muted_until": tr.iso(until or None)})
-
-
-def _here(ctx: Context, args: Args) -> Reply:
-    from bot.alerts.targets import SUBSCRIBED
-
+def _subscribe(ctx: Context, args: Args) -> Outcome:
     ctx.require_admin()
-    named = [word for word in ctx.arguments(args, 1, None)[1:] if bare(word) and not ctx.means_all(word)]
-    names = [ctx.job(word).name for word in named]
-    key_values.put(SUBSCRIBED + ctx.here(), [name.casefold() for name in names])
-    announce("outbox")
-    ctx.record(None, args)
-    return ctx.reply(ctx.tr("alert.here_some" if names else "alert.here", jobs=names), tone="good")
+    words, chat = ctx.arguments(args, 1, None)[1:], ctx.here()
+    named = [ctx.job(word) for word in words if bare(word) and not ctx.means_all(word)]
+
+    def change() -> None:
+        subscriptions.subscribe(chat, named)
+        ctx.record(None, args)
+
+    text = ctx.tr("alert.here_some" if named else "alert.here", jobs=[job.name for job in named])
+    return Write(change, lambda _: ctx.reply(text, tone="good"))
 
 
-def _off(ctx: Context, args: Args) -> Reply:
-    from bot.alerts.targets import SUBSCRIBED
-
+def _unsubscribe(ctx: Context, args: Args) -> Outcome:
     ctx.require_admin()
     ctx.arguments(args, 1, 1)
-    key_values.delete(SUBSCRIBED + ctx.here())
-    announce("outbox")
-    ctx.record(None, args)
-    return ctx.reply(ctx.tr("alert.off"), tone="good")
+    chat = ctx.here()
+
+    def change() -> None:
+        subscriptions.unsubscribe(chat)
+        ctx.record(None, args)
+
+    return Write(change, lambda _: ctx.reply(ctx.tr("alert.off"), tone="good"))
 
 
-def _test(ctx: Context, args: Args) -> Reply:
-    """A member tries only their own chat."""
-    from bot.alerts import targets, trial
+def _test(ctx: Context, args: Args) -> Deferred:
+    """Send a test alert to every target, or to the named jobs'. A member tries only their own chat."""
+    from bot.alerts import probe  # it loads asyncio and the sender, which the other verbs do without
 
     if ctx.role == "reader":
         raise Refusal("command.read_only", verb=ctx.command.name(ctx.tr.lang))
@@ -140,75 +133,85 @@ def _test(ctx: Context, args: Args) -> Reply:
     wanted = targets.every_target(ctx.settings, ctx.catalog, named) if ctx.sees_all else {ctx.here(): None}
     if not wanted:
         raise Refusal("alert.no_targets")
-    tried = trial.run(wanted, ctx.settings, ctx.catalog, ctx.now, service_is_up=ctx.service_is_up)
-    good = sum(each.state == "delivered" for each in tried)
-    return ctx.reply(
-        ctx.tr("alert.tested", good=good, count=len(tried)),
-        "\n".join(_line(ctx, each) for each in tried),
-        tone="good" if good == len(tried) else "bad",
-        data=[_delivery(ctx, each) for each in tried],
-    )
+    service_is_up = ctx.service_is_up
+
+    async def finish() -> Reply:
+        if ctx.runtime:
+            tried = await probe.through_service(wanted, ctx.runtime.store, ctx.now)
+        else:
+            tried = await probe.from_command_line(
+                wanted, ctx.settings, ctx.catalog, ctx.now, service_is_up=service_is_up
+            )
+        good = sum(each.state is DeliveryState.DELIVERED for each in tried)
+        return ctx.reply(
+            ctx.tr("alert.tested", good=good, count=len(tried)),
+            "\n".join(_delivery_line(ctx, each) for each in tried),
+            tone="good" if good == len(tried) else "bad",
+            data=[_delivery_json(ctx, each) for each in tried],
+        )
+
+    return Deferred(finish)
 
 
-def _alert(ctx: Context, word: str) -> Message | None:
-    """None unless the word reads as an alert's ID. Another chat's alert is unknown."""
-    if not (number := re.fullmatch(r"#?[Aa]([0-9]{1,18})", bare(word))):
-        return None
-    alert = outbox.message(int(number[1]))
-    job = outbox.job_of(alert) if alert else None
-    if not (alert and alert.kind in outbox.ALERTS and (ctx.sees_all or (job and ctx.sees(job)))):
-        raise Refusal("alert.unknown", id=bare(word))
-    return alert
-
-
-def _shown(ctx: Context, alert: Message, *, whole: bool) -> tuple[Section, dict[str, Any]]:
-    from bot.alerts.wording import Writer
-
-    letter = Writer(ctx.settings, ctx.catalog, ctx.tr).letter(alert)
-    job = outbox.job_of(alert)
-    ctx = replace(ctx, tr=ctx.tr_for(job)) if job else ctx
-    tr, sent = ctx.tr, [e for e in outbox.deliveries(alert.id) if ctx.sees_all or e.target == ctx.chat]
-    reason = (letter.json["reason"] or "").partition("\n")[0]
+def _entry(ctx: Context, alert: Message, *, whole: bool) -> tuple[Section, dict[str, Any]]:
+    """Return an alert and what became of it, in words and as JSON. A member sees only this chat's copy."""
+    rendered = Renderer(ctx.settings, ctx.catalog, ctx.tr).render(alert)
+    if job := messages.job_of(alert):
+        ctx = replace(ctx, tr=ctx.tr_for(job))
+    tr = ctx.tr
+    sent = [each for each in deliveries.deliveries_of(alert.id) if ctx.sees_all or each.target == ctx.chat]
+    reason = (rendered.json["reason"] or "").partition("\n")[0]
     lines = [
-        tr("alert.entry", id=alert.label, title=letter.reply.title, at=alert.created_at),
-        letter.json["text"].partition("\n")[2] if whole else cut(reason, 300),
-        *(_line(ctx, each) for each in sent),
+        tr("alert.entry", id=alert.label, title=rendered.reply.title, at=alert.created_at),
+        rendered.json["text"].partition("\n")[2] if whole else cut(reason, 300),
+        *(_delivery_line(ctx, each) for each in sent),
     ]
     if alert.withheld:
-        lines.append(tr("alert.was_muted" if alert.withheld == "muted" else "alert.was_folded"))
+        lines.append(tr("alert.was_muted" if alert.withheld is Withheld.MUTED else "alert.was_folded"))
     elif not sent:
         lines.append(tr("alert.only_logged" if alert.routed else "alert.unrouted"))
-    if alert.acked_at:
-        lines.append(tr("alert.was_acked", by=alert.acked_by, at=alert.acked_at))
-    waits = alert.kind in TROUBLE and not alert.acked_at and outbox.is_current(alert)
-    return Section("\n".join(filter(None, lines)), [ctx.button("ack", alert.label)] * waits), letter.json | {
+
+    buttons = []
+    if alert.acked_by:
+        name = people.names([alert.acked_by]).get(alert.acked_by, alert.acked_by)
+        lines.append(tr("alert.was_acked", by=name, at=alert.acked_at))
+    elif alert.kind in TROUBLE and messages.is_current(alert):
+        buttons.append(ctx.button("ack", alert.label))
+        if back_at := snoozes.end_of(alert.id):
+            lines.append(tr("alert.is_snoozed", until=back_at))
+    data = rendered.json | {
         "created_at": tr.iso(alert.created_at),
         "acknowledged_at": tr.iso(alert.acked_at),
         "withheld": alert.withheld,
-        "deliveries": [_delivery(ctx, each) for each in sent],
+        "deliveries": [_delivery_json(ctx, each) for each in sent],
     }
+    return Section("\n".join(filter(None, lines)), buttons), data
 
 
-def _line(ctx: Context, sent: Delivery) -> str:
-    held = sent.state == "pending" and sent.due_at > ctx.now and not sent.tries
-    form = "alert.as_summary" if sent.form == "summary" else "alert.as_minimal" if sent.minimal else None
+def _delivery_line(ctx: Context, sent: Delivery) -> str:
+    how = _ESCALATION_TEXTS.get(sent.topic)
+    if not how and sent.form is DeliveryForm.SUMMARY:
+        how = "alert.as_summary"
+    if not how and sent.minimal:
+        how = "alert.as_minimal"
+    not_due_yet = sent.state is DeliveryState.PENDING and sent.due_at > ctx.now and not sent.tries
     return ctx.tr(
-        "alert.held" if held else _STATES[sent.state],
+        "alert.held" if not_due_yet else _STATE_TEXTS[sent.state],
         target=sent.target,
-        how=[make_reason(code) for code in (_RUNGS.get(sent.topic), form) if code][:1],
+        how=make_reason(how) if how else None,
         tries=sent.tries,
         why=sent.why,
         until=sent.due_at,
     ).rstrip()
 
 
-def _delivery(ctx: Context, sent: Delivery) -> dict[str, Any]:
+def _delivery_json(ctx: Context, sent: Delivery) -> dict[str, Any]:
     return {
         "target": sent.target,
         "state": sent.state,
-        "rung": sent.topic if sent.topic in _RUNGS else None,
+        "rung": sent.topic if sent.topic in _ESCALATION_TEXTS else None,
         "form": "minimal" if sent.minimal else sent.form,
         "tries": sent.tries,
-        "delivered_at": ctx.tr.iso(sent.settled_at) if sent.state == "delivered" else None,
+        "delivered_at": ctx.tr.iso(sent.settled_at) if sent.state is DeliveryState.DELIVERED else None,
         "error": ctx.tr.of(sent.why) if sent.why else None,
     }

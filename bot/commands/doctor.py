@@ -247,7 +247,7 @@ def _phone(ctx: Context) -> Findings:
 
     def reaches(target: str) -> bool:
         return target not in failing and (
-            not targets.is_chat(target) or target.partition(":")[0] in switched_on
+            targets.kind_of(target) is not targets.TargetKind.CHAT or target.partition(":")[0] in switched_on
         )
 
     unheard = [

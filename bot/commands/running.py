@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 
 from bot import views
+from bot.alerts.answers import after_ignore
 from bot.commands import permissions
 from bot.commands.context import Context
 from bot.commands.parser import Args, bare
@@ -15,7 +16,7 @@ from scheduler.lifecycle.ignore import ignore as ignore_task
 from scheduler.lifecycle.retry import retry as retry_task
 from scheduler.reasons import Refusal
 from scheduler.triggers import requests
-from storage import jobs, outbox, tasks
+from storage import jobs, tasks
 from storage.models import Item, Task
 from storage.queries import progress
 
@@ -71,15 +72,7 @@ def ignore(ctx: Context, args: Args) -> Reply:
     task = ctx.task(word)
     picked = _picked(task, places) or progress.failed_or_retrying(task.id)
     count = ignore_task(task, ctx.catalog, ctx.now, picked)
-    alert = outbox.message(outbox.incident(task.job_id).alert_id)
-    if (
-        alert
-        and alert.task_id == task.id
-        and all(item.ignored for item in progress.failed_or_retrying(task.id))
-    ):
-        from bot.alerts.incidents import acknowledge
-
-        acknowledge(task.job_id, ctx.sender, ctx.now)
+    after_ignore(task, ctx.catalog, ctx.sender, ctx.now)
     code = "task.set_aside" if any(item.fingerprint for item in picked) else "task.ignored"
     return _done(ctx, task, args, ctx.tr(code, task=task.label, count=count), picked)
 

@@ -23,6 +23,14 @@ def _condition(value: Any) -> str:
     return f.text(value)
 
 
+def _person(value: Any) -> str:
+    """Read a person as `channel:id`. A mention in a chat arrives so, after an `@`."""
+    person = f.text(value).strip().removeprefix("@")
+    if not re.fullmatch(r"[a-z]+:[^\s,]{1,200}", person):
+        raise Refusal("alert.not_a_person", value=f.text(value)[:100])
+    return person
+
+
 def _backoff(value: Any) -> tuple[float, ...]:
     return f.several(f.duration)(value) or (0,)
 
@@ -62,6 +70,7 @@ class Options:
     chat: Annotated[tuple[str, ...], f.several(f.text)] = ()
     notify: Annotated[str, f.choice("failure", "always", "output", "never")] = "failure"
     urgent: Annotated[bool, f.flag] = True
+    owner: Annotated[tuple[str, ...], f.several(_person)] = ()
     alert_urls: Annotated[tuple[str, ...], f.urls] = ()
     hook_params: Annotated[tuple[str, ...], f.several(f.text)] = ()
     hook_events: Annotated[tuple[str, ...], f.several(f.text)] = ()

@@ -29,8 +29,15 @@ def alert(
 ) -> None:
     """Post an alert about a task. The batch and heartbeat are the item's if there is one."""
     if item:
-        known = _has_failed_before(task, item)
-        body = kind(reason, task.anomalies, item.batch, item.value or None, item.heartbeat, known)
+        body = kind(
+            reason,
+            task.anomalies,
+            item.batch,
+            item.value or None,
+            item.heartbeat,
+            known=_has_failed_before(task, item),
+            failure_number=item.failure_number,
+        )
     else:
         body = kind(reason, task.anomalies, task.batch, None, task.last_heartbeat)
     outbox.post(body, now, task.job_id, task.id)

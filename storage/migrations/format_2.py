@@ -16,6 +16,9 @@ RENAMED_COLUMNS = {
     ("item", "place"): "failure_number",
     ("input", "recipe"): "snapshot",
     ("content", "recipe"): "skill_digest",
+    ("incident", "held_id"): "deferred_id",
+    ("incident", "ladder_id"): "escalating_id",
+    ("incident", "rung"): "escalation_step",
 }
 
 
@@ -31,6 +34,7 @@ def move_data() -> None:
     _note_publishing_items()
     _move_logins()
     _move_pairing()
+    _move_subscriptions()
 
 
 def _move_dependencies() -> None:
@@ -84,3 +88,13 @@ def _move_pairing() -> None:
         insert = "INSERT INTO pairing (code_digest, expires_at, wrong_guesses) VALUES (?, ?, ?)"
         execute(insert, (old["digest"], old["until"], json.dumps(old["misses"])))
     execute("DELETE FROM fact WHERE key = 'pairing'")
+
+
+def _move_subscriptions() -> None:
+    """Subscriptions were values with the key `alerts.CHAT`, and digests' scopes with `digest.JOB_ID`."""
+    for key, job_keys in execute("SELECT key, value FROM fact WHERE key LIKE ?", ("alerts.%",)).fetchall():
+        execute("INSERT INTO subscription (chat, job_keys) VALUES (?, ?)", (key.partition(".")[2], job_keys))
+    for key, chats in execute("SELECT key, value FROM fact WHERE key LIKE ?", ("digest.%",)).fetchall():
+        chat = next(iter(json.loads(chats)), None)
+        execute("INSERT INTO digest_scope (job_id, chat) VALUES (?, ?)", (int(key.partition(".")[2]), chat))
+    execute("DELETE FROM fact WHERE key LIKE ? OR key LIKE ?", ("alerts.%", "digest.%"))

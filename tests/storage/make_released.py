@@ -12,10 +12,10 @@ import time
 from contextlib import closing
 from pathlib import Path
 
-from storage import outbox
 from storage.db import database
 from storage.migrations import MIGRATIONS, open_database
 from storage.models import Worker
+from storage.outbox.models import Card
 from tests.fakes.feishu import FakeFeishu
 from tests.postgres import free_port
 from tests.world import Service, until
@@ -105,7 +105,7 @@ def main():
         service.env |= {"CRONBEAT_ADMINS": "", "CRONBEAT_PORT": ""}
         answers = {text: service.json(*text.split()) for text in ASKED}
         open_database(os.path.join(home, "cronbeat.db"), backups=service.home)
-        outbox.Card.create(task_id=3, chat="feishu:oc_group", due_at=time.time())  # it takes five minutes
+        Card.create(task_id=3, chat="feishu:oc_group", due_at=time.time())  # it takes five minutes
         Worker.update(machine="server").execute()
         database.execute("VACUUM INTO ?", (str(path),))
     replace_everywhere(path, home, HOME)

@@ -7,8 +7,10 @@ from contextlib import closing
 
 import pytest
 
+from storage import jobs
 from storage.db import database
 from storage.migrations import MIGRATIONS, TABLES, format_2, open_database
+from storage.outbox import subscriptions
 from tests.storage.make_released import FOLDER, HOME, fill_home, replace_everywhere
 
 RELEASED = sorted(FOLDER.glob("*.db"))
@@ -54,6 +56,8 @@ def test_it_opens_with_every_value_and_fits_the_models(released, tmp_path):
         assert after["dependency", "leader_key"] == [
             key for key in before.pop(("job", "follows")) if key != "(None,)"
         ]
+        before["fact", "key"].remove("('alerts.feishu:oc_ops',)")
+        assert after["subscription", "chat"] == ["('feishu:oc_ops',)"]
     assert {key: after[key] for key in before} == before
     assert all(rows[table] == len(values) for (table, _), values in before.items() if table in rows)
 
@@ -77,3 +81,17 @@ def test_the_commands_say_the_same_and_the_work_goes_on(released, service):
     )
     again = service.json("run", "备份", "retries=0", "--wait")["items"]
     assert (again["skipped"], again["done"], again["failed"]) == (3, 0, 1)
+
+
+def test_subscriptions_and_the_scopes_of_digests_are_kept(tmp_path):
+    path = shutil.copy(FOLDER / "format-1.db", tmp_path)
+    values = {"alerts.wecom:a.b": '["备份"]', "digest.2": '["feishu:oc_ops"]', "digest.3": "[]"}
+    with closing(sqlite3.connect(path)) as stored, stored:
+        stored.executemany("INSERT INTO fact (key, value) VALUES (?, ?)", values.items())
+    open_database(path, backups=tmp_path)
+    try:
+        assert subscriptions.chats_for(None) == ["feishu:oc_ops"]
+        assert subscriptions.chats_for(jobs.by_name("备份")) == ["feishu:oc_ops", "wecom:a.b"]
+        assert [subscriptions.digest_scope(job_id).chat for job_id in (2, 3)] == ["feishu:oc_ops", None]
+    finally:
+        database.disconnect()

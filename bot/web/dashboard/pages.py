@@ -7,8 +7,8 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from bot import views
+from bot.alerts.render import Renderer
 from bot.alerts.targets import failing_targets
-from bot.alerts.wording import Writer
 from bot.locales import Translator
 from bot.rendering.buttons import button
 from bot.rendering.jobs import schedule_text
@@ -54,7 +54,7 @@ class PageRequest:
 
     def rendered(self, alert: outbox.Message) -> Reply:
         """Return an alert as a chat gets it, without the `ack` button once it is acknowledged."""
-        reply = Writer(self.runtime.settings, self.runtime.catalog, self.tr).letter(alert).reply
+        reply = Renderer(self.runtime.settings, self.runtime.catalog, self.tr).render(alert).reply
         if not alert.acked_at:
             return reply
         done = self.tr("alert.do_ack", id=alert.label)
@@ -225,7 +225,7 @@ def alerts(request: PageRequest) -> Values:
         buttons.append(button(request.tr, "ack", "all", label="alert.ack_all"))
     return {
         "alerts": [
-            (each, request.rendered(each), each in waiting, outbox.deliveries(each.id)) for each in shown
+            (each, request.rendered(each), each in waiting, outbox.deliveries_of(each.id)) for each in shown
         ],
         "buttons": buttons,
     }

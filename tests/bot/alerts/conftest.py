@@ -1,7 +1,7 @@
 import pytest
 
 from bot.channels.feishu.channel import Feishu
-from tests.bot.alerts.rig import Desk
+from tests.bot.alerts.harness import AlertService
 from tests.fakes.feishu import FakeFeishu
 from tests.fakes.robots import FakeRobots
 
@@ -14,16 +14,16 @@ async def robots():
 
 
 @pytest.fixture
-async def desk(database, tmp_path):
-    made = Desk(tmp_path / "home")
+async def alerts(database, tmp_path):
+    made = AlertService(tmp_path / "home")
     yield made
     await made.close()
 
 
 @pytest.fixture
-async def any_desk(any_database, tmp_path):
+async def any_alerts(any_database, tmp_path):
     """On each kind of database in turn."""
-    made = Desk(tmp_path / "home")
+    made = AlertService(tmp_path / "home")
     yield made
     await made.close()
 

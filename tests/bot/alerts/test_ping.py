@@ -2,24 +2,26 @@ import asyncio
 
 import pytest
 
-from bot.alerts import ping_while_healthy
+from bot.alerts.ping import ping_while_healthy
 from bot.logs import logging_to
 from tests.fakes.robots import KEY
 from tests.world import until
 
 
 @pytest.fixture
-async def health(desk, robots):
+async def health(alerts, robots):
     """Starts the pings, with the clock's check failing."""
-    await desk.start(CRONBEAT_PING_URL=robots.url("ping"), CRONBEAT_PING_INTERVAL="10ms")
+    await alerts.start(CRONBEAT_PING_URL=robots.url("ping"), CRONBEAT_PING_INTERVAL="10ms")
     health = {"clock": False, "watchdog": True, "database": True, "looks": 0}
 
     def check(name):
         health["looks"] += name == "clock"
         return health[name]
 
-    desk.runtime.checks |= {name: lambda name=name: check(name) for name in ("clock", "watchdog", "database")}
-    pinging = asyncio.create_task(ping_while_healthy(desk.runtime))
+    alerts.runtime.checks |= {
+        name: lambda name=name: check(name) for name in ("clock", "watchdog", "database")
+    }
+    pinging = asyncio.create_task(ping_while_healthy(alerts.runtime))
     yield health
     pinging.cancel()
     await asyncio.wait([pinging])
@@ -49,10 +51,10 @@ async def test_a_monitor_that_takes_no_post_gets_a_get(health, robots):
     assert (await until(lambda: robots.got["ping"]))[0] == "GET"
 
 
-async def test_an_unknown_check_is_logged_once_without_its_url(desk, health, robots):
+async def test_an_unknown_check_is_logged_once_without_its_url(alerts, health, robots):
     robots.answers["ping"] += [(200, "OK (not found)")] * 3
-    with logging_to(desk.runtime.settings, console=None):
+    with logging_to(alerts.runtime.settings, console=None):
         health["clock"] = True
         await until(lambda: robots.got["ping"])
-    [line] = desk.log_lines()
+    [line] = alerts.log_lines()
     assert (line["event"], line["why"]) == ("ping failed", "It answered HTTP 404.") and KEY not in str(line)

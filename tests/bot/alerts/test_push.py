@@ -67,11 +67,11 @@ async def mailbox():
         yield box
 
 
-async def test_ntfy_gets_the_chinese_intact_and_a_long_alert_cut_to_fit(desk, ntfy):
-    await desk.start(f"ntfy://{ntfy}/alerts?mode=private&priority=high", CRONBEAT_LANG="zh")
-    await desk.fails(await desk.job("夜间剪辑"))
-    await desk.fails(await desk.job("long"), tail="很长的报错" * 1000)
-    await desk.passes()
+async def test_ntfy_gets_the_chinese_intact_and_a_long_alert_cut_to_fit(alerts, ntfy):
+    await alerts.start(f"ntfy://{ntfy}/alerts?mode=private&priority=high", CRONBEAT_LANG="zh")
+    await alerts.fails(await alerts.job("夜间剪辑"))
+    await alerts.fails(await alerts.job("long"), tail="很长的报错" * 1000)
+    await alerts.passes()
     short, long = published(ntfy, "alerts")
     assert (short["title"], short["priority"]) == ("夜间剪辑 T1：已出现 4 次异常", 4)
     assert short["message"].startswith(FIRST_LINES[0])
@@ -80,14 +80,14 @@ async def test_ntfy_gets_the_chinese_intact_and_a_long_alert_cut_to_fit(desk, nt
     assert long["message"].count("很长的报错") > 100 and "确认 A2" in long["message"]
 
 
-async def test_mail_arrives_with_its_chinese_intact_once_the_server_takes_it(desk, mailbox):
-    await desk.start(mailbox.url, CRONBEAT_LANG="zh")
+async def test_mail_arrives_with_its_chinese_intact_once_the_server_takes_it(alerts, mailbox):
+    await alerts.start(mailbox.url, CRONBEAT_LANG="zh")
     mailbox.answer = "451 Try again later"
-    alert = await desk.fails(await desk.job("夜间剪辑"), tail="磁盘已满 <b>x</b>")
-    await desk.passes()
-    assert [each["state"] for each in await desk.deliveries(alert)] == ["pending"]
+    alert = await alerts.fails(await alerts.job("夜间剪辑"), tail="磁盘已满 <b>x</b>")
+    await alerts.passes()
+    assert [each["state"] for each in await alerts.deliveries(alert)] == ["pending"]
     mailbox.answer = "250 OK"
-    await desk.passes(5)
+    await alerts.passes(5)
     [mail] = mailbox
     assert (mail["Subject"], mail["To"]) == ("夜间剪辑 T1：已出现 4 次异常", "me@example.org")
     text = " ".join(mail.get_body(["plain"]).get_content().split())
@@ -97,17 +97,17 @@ async def test_mail_arrives_with_its_chinese_intact_once_the_server_takes_it(des
     )
 
 
-async def test_a_push_services_refusal_is_read_and_its_keys_reach_no_log(desk, robots, capfd):
+async def test_a_push_services_refusal_is_read_and_its_keys_reach_no_log(alerts, robots, capfd):
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
         unreachable = f"ntfy://t0ken@127.0.0.1:{closed.getsockname()[1]}/t0pic?mode=private"
-        await desk.start(f"json://127.0.0.1:{robots.port}/locked/t0pic", unreachable)
+        await alerts.start(f"json://127.0.0.1:{robots.port}/locked/t0pic", unreachable)
         robots.answers["locked"].append((403, {}))
-        with logging_to(desk.runtime.settings):
-            alert = await desk.fails(await desk.job())
-            await desk.passes()
-    refused, waiting = await desk.deliveries(alert)
+        with logging_to(alerts.runtime.settings):
+            alert = await alerts.fails(await alerts.job())
+            await alerts.passes()
+    refused, waiting = await alerts.deliveries(alert)
     assert (refused["state"], waiting["state"]) == ("failed", "pending") and "HTTP 403" in refused["error"]
-    shown = json.dumps([desk.log_lines(), refused, waiting, capfd.readouterr()])
+    shown = json.dumps([alerts.log_lines(), refused, waiting, capfd.readouterr()])
     assert "not delivered" in shown
     assert not any(secret in shown for secret in ("t0pic", "t0ken", "127.0.0.1"))

@@ -6,10 +6,9 @@ import time
 
 import pytest
 
-from bot.alerts import targets, trial
+from bot.alerts import probe, targets
 from storage import people
-from storage.db import database
-from tests.bot.alerts.rig import MINUTE
+from tests.bot.alerts.harness import MINUTE
 from tests.world import until
 
 ADMIN, MEMBER = "feishu:ou_admin", "feishu:ou_member"
@@ -17,31 +16,31 @@ OPS, OTHER = "feishu:oc_ops", "feishu:oc_other"
 
 
 @pytest.fixture
-async def say(desk, feishu):
-    await desk.start(**feishu.env, CRONBEAT_ADMINS=ADMIN)
-    await desk.runtime.store.write(lambda: people.grant(MEMBER, "member", ADMIN, desk.now))
+async def say(alerts, feishu):
+    await alerts.start(**feishu.env, CRONBEAT_ADMINS=ADMIN)
+    await alerts.runtime.store.write(lambda: people.grant(MEMBER, "member", ADMIN, alerts.now))
 
     async def say(text, sender=ADMIN, chat=OPS):
-        return await desk.reply(text, sender, chat)
+        return await alerts.reply(text, sender, chat)
 
     return say
 
 
 @pytest.fixture
-async def sending(desk):
+async def sending(alerts):
     """Call it to run the sender's own loop, which `alerts test` waits for."""
     running = []
-    yield lambda: running.append(asyncio.create_task(desk.sender.run()))
+    yield lambda: running.append(asyncio.create_task(alerts.sender.run()))
     for task in running:
         task.cancel()
 
 
-async def test_alerts_shows_each_delivery_and_who_acknowledged(desk, say, robots):
-    await desk.start(robots.url("down"), robots.url("wecom", key="wrong"))
+async def test_alerts_shows_each_delivery_and_who_acknowledged(alerts, say, robots):
+    await alerts.start(robots.url("down"), robots.url("wecom", key="wrong"))
     assert (await say("alerts")).text == "No alerts."
     robots.answers["down"] += [(503, {})] * 9
-    await desk.fails(await desk.job(chats=[OPS]))
-    await desk.passes()
+    await alerts.fails(await alerts.job(chats=[OPS]))
+    await alerts.passes()
     listed = await say("alerts")
     assert "has been failing since" in listed.sections[0].text
     assert [button.command for section in listed.sections for button in section.buttons] == ["ack A1"]
@@ -56,23 +55,23 @@ async def test_alerts_shows_each_delivery_and_who_acknowledged(desk, say, robots
     assert f"{ADMIN} 已于" in acknowledged.text and not any(each.buttons for each in acknowledged.sections)
 
 
-async def test_a_url_that_was_replaced_is_no_longer_shown_as_failing(desk, robots):
-    await desk.start(robots.url("wecom", key="wrong"))
-    await desk.fails(await desk.job())
-    await desk.passes()
-    assert "has been failing" in (await desk.reply("alerts")).text
-    await desk.start(robots.url("wecom"))
-    assert "has been failing" not in (await desk.reply("alerts")).text
+async def test_a_url_that_was_replaced_is_no_longer_shown_as_failing(alerts, robots):
+    await alerts.start(robots.url("wecom", key="wrong"))
+    await alerts.fails(await alerts.job())
+    await alerts.passes()
+    assert "has been failing" in (await alerts.reply("alerts")).text
+    await alerts.start(robots.url("wecom"))
+    assert "has been failing" not in (await alerts.reply("alerts")).text
 
 
-async def test_here_brings_alerts_to_a_chat_and_off_ends_that(desk, say, feishu):
-    first, second = await desk.job("first"), await desk.job("second")
+async def test_here_brings_alerts_to_a_chat_and_off_ends_that(alerts, say, feishu):
+    first, second = await alerts.job("first"), await alerts.job("second")
 
     async def hears():
         seen = len(feishu.posted)
         for job in (first, second):
-            await desk.fails(job, trigger="run")
-        await desk.passes()
+            await alerts.fails(job, trigger="run")
+        await alerts.passes()
         return [(each.chat, each.text.split()[0]) for each in feishu.posted[seen:]]
 
     assert await hears() == []
@@ -85,11 +84,11 @@ async def test_here_brings_alerts_to_a_chat_and_off_ends_that(desk, say, feishu)
     assert await hears() == []
 
 
-async def test_a_member_reaches_only_this_chats_alerts(desk, say, robots):
-    await desk.start(robots.url("hook"))
+async def test_a_member_reaches_only_this_chats_alerts(alerts, say, robots):
+    await alerts.start(robots.url("hook"))
     for name, chat in (("ours", OPS), ("theirs", OTHER)):
-        await desk.fails(await desk.job(name, chats=[chat]))
-    await desk.passes()
+        await alerts.fails(await alerts.job(name, chats=[chat]))
+    await alerts.passes()
     [seen] = (await say("alerts", MEMBER)).data
     assert (seen["job"], [each["target"] for each in seen["deliveries"]]) == ("ours", [OPS])
     theirs = ["alerts A2", "alerts T2", "alerts theirs", "ack A2", "ack T2", "ack theirs", "mute theirs 1h"]
@@ -113,16 +112,16 @@ async def test_a_member_reaches_only_this_chats_alerts(desk, say, robots):
         ("alerts test", "CRONBEAT_ALERT_URLS"),
     ],
 )
-async def test_a_refusal_names_the_way_out(desk, say, text, hint):
-    await desk.task(await desk.job())
+async def test_a_refusal_names_the_way_out(alerts, say, text, hint):
+    await alerts.task(await alerts.job())
     reply = await say(text)
     assert reply.refused and hint in reply.text
 
 
-async def test_alerts_test_tries_every_target_once(desk, say, sending, robots, feishu):
+async def test_alerts_test_tries_every_target_once(alerts, say, sending, robots, feishu):
     toml = f'[skills.own]\nsteps = [{{ say = "x" }}]\nalert_urls = ["{robots.url("own")}"]'
-    await desk.start(robots.url("down"), toml=toml)
-    await desk.job(skill="own", chats=[OTHER])
+    await alerts.start(robots.url("down"), toml=toml)
+    await alerts.job(skill="own", chats=[OTHER])
     robots.answers["down"].append((503, {}))
     sending()
     reply = await say("alerts test")
@@ -134,28 +133,40 @@ async def test_alerts_test_tries_every_target_once(desk, say, sending, robots, f
         ("oc_other", "cronbeat: test alert"),
         ("oc_ops", "cronbeat: test alert"),
     ]
-    await desk.passes(MINUTE)
+    await alerts.passes(MINUTE)
     assert (robots.requests["down"], robots.requests["own"]) == (1, 1)
 
 
-async def test_a_test_alert_does_not_wait_behind_those_that_fail(desk, sending, robots):
-    await desk.start(robots.url("down"))
+async def test_a_test_alert_does_not_wait_behind_those_that_fail(alerts, sending, robots):
+    await alerts.start(robots.url("down"))
     robots.answers["down"] += [(503, {})] * 9
     for name in "abcd":
-        await desk.fails(await desk.job(name))
-    await desk.passes()
+        await alerts.fails(await alerts.job(name))
+    await alerts.passes()
     sending()
     await until(lambda: robots.requests["down"] == 2)
-    await desk.passes()
-    assert "HTTP 503" in (await desk.reply("alerts test")).text
+    await alerts.passes()
+    assert "HTTP 503" in (await alerts.reply("alerts test")).text
 
 
-async def test_with_no_service_the_test_alert_is_sent_by_whoever_asked(desk, robots):
-    runtime = (await desk.start(robots.url("hook"))).runtime
+async def test_with_no_service_the_test_alert_is_sent_by_whoever_asked(alerts, robots):
+    runtime = (await alerts.start(robots.url("hook"))).runtime
     about = runtime.settings, runtime.catalog
 
-    def ask():
-        return trial.run(targets.every_target(*about, []), *about, time.time(), service_is_up=False)
-
-    assert [each.state for each in await asyncio.to_thread(database.read, ask)] == ["delivered"]
+    wanted = await runtime.store.read(lambda: targets.every_target(*about, []))
+    tried = await probe.from_command_line(wanted, *about, time.time(), service_is_up=False)
+    assert [each.state for each in tried] == ["delivered"]
     assert len(robots.got["hook"]) == 1
+
+
+async def test_three_test_alerts_at_once_hold_up_no_read_and_blame_no_healthy_target(alerts, sending, robots):
+    await alerts.start(robots.url("slow"), robots.url("quick"))
+    robots.gate = asyncio.Event()
+    sending()
+    tests = [asyncio.create_task(alerts.reply("alerts test")) for _ in range(3)]
+    await until(lambda: robots.requests["slow"] and robots.got["quick"])
+    assert not (await alerts.reply("list")).refused
+    assert not any(test.done() for test in tests)
+    robots.gate.set()
+    for reply in await asyncio.gather(*tests):
+        assert [each["state"] for each in reply.data] == ["delivered", "delivered"]

@@ -1,5 +1,6 @@
 from storage import outbox, tasks
 from storage.db.table import update_row
+from storage.outbox import incidents
 from storage.states import NEVER
 from tests.world import wait_for
 
@@ -63,11 +64,11 @@ def test_ignoring_the_last_failed_item_answers_the_alert(desk):
     desk.finish("run j")
     [alert] = outbox.alerts(1)
     job_id = alert.job_id
-    update_row(outbox.incident(job_id), alert_id=alert.id, opened_at=alert.created_at, escalate_at=NEVER - 1)
+    update_row(incidents.of_job(job_id), alert_id=alert.id, opened_at=alert.created_at, escalate_at=NEVER - 1)
     desk.ok("ignore T1 1")
-    assert outbox.incident(job_id).escalate_at and desk.say("task T1").count("(ignored)") == 1
+    assert incidents.of_job(job_id).escalate_at and desk.say("task T1").count("(ignored)") == 1
     desk.ok("ignore T1 2")
-    assert not outbox.incident(job_id).escalate_at and alert.reload().acked_at
+    assert not incidents.of_job(job_id).escalate_at and alert.reload().acked_at
 
 
 def test_a_task_past_its_window_offers_a_redo_only_if_steps_were_skipped(desk):

@@ -1,10 +1,10 @@
-"""The sender and the commands on a real database, with a clock that the test moves and no pipeline."""
+"""The sender and the commands on a real database, with a clock that the test moves and no worker."""
 
 import asyncio
 from datetime import datetime
 
 from bot import channels, settings
-from bot.alerts import Sender
+from bot.alerts.sender import Sender
 from bot.channels.base import Incoming
 from bot.declared import Declarations
 from bot.runtime import Runtime
@@ -19,7 +19,7 @@ NOON = datetime.fromisoformat("2027-03-01T12:00:00+08:00").timestamp()
 MINUTE, HOUR, DAY = 60, 3600, 86400
 
 
-class Desk(Home):
+class AlertService(Home):
     now, runtime = NOON, None
 
     async def start(self, *urls, toml=None, **env):
@@ -67,7 +67,13 @@ class Desk(Home):
 
     async def fails(self, job, tail="磁盘已满", cause="step.exit", trigger="clock", known=False, task=None):
         reason = make_reason(cause, step="ffmpeg", status=1, seconds=60, tail=tail)
-        facts = {"batch": 2, "item": "/in/片头.mp4", "last_heartbeat": self.now - 4.75, "anomalies": 4}
+        facts = {
+            "batch": 2,
+            "item": "/in/片头.mp4",
+            "last_heartbeat": self.now - 4.75,
+            "anomalies": 4,
+            "failure_number": 1,
+        }
         task = task or await self.task(job, trigger=trigger)
         return await self.post("anomalies", task, reason=reason, known=known, **facts)
 
@@ -77,8 +83,8 @@ class Desk(Home):
     async def passes(self, seconds=0):
         """Moves the clock, and lets the sender do all that is due."""
         self.now += seconds
-        while (due := await self.sender._step()) <= self.now or self.sender._lanes:
-            await asyncio.gather(*self.sender._lanes.values())
+        while (due := await self.sender.do_round()) <= self.now or self.sender._sending:
+            await asyncio.gather(*self.sender._sending.values())
         return due
 
     async def reply(self, text, sender=None, chat=None):
