@@ -182,8 +182,6 @@ def _check_may_set(job: Job, catalog: Catalog, params: dict[str, Any]) -> None:
         skill = catalog.skill(job.skill)
         if skill.admin_only:
             raise Refusal("hook.admin_only", skill=job.skill)
-        if name in skill.params_in_code:
-            raise Refusal("skill.param_in_code", skill=job.skill, key=name)
         if name not in options_of(job, catalog).hook_params:
             raise Refusal("hook.param", key=name[:100], name=job.name)
         if isinstance(value, dict | list):  # refused here, since the usual refusal would quote all of it
