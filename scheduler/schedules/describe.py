@@ -108,6 +108,7 @@ class English:
     # From here on, the wording.
 
     to = " to "
+    on_new_files = "When new files have arrived in its source folder"
 
     def join(self, words: Sequence[str]) -> str:
         if len(words) < 2:

@@ -34,6 +34,7 @@ _LUNAR_DAYS = {
 
 class Chinese(English):
     to = "至"
+    on_new_files = "来源文件夹有新文件时执行"
 
     def join(self, words: Sequence[str]) -> str:
         if len(words) < 2:

@@ -8,6 +8,7 @@ from math import floor
 from scheduler.reasons import Refusal, make_reason
 from scheduler.schedules import cron, grammar, stamps
 from scheduler.schedules.days import LAST_YEAR
+from scheduler.schedules.events import read_event
 from scheduler.schedules.meaning import Context, rule_of
 from scheduler.schedules.named_zones import split_zone
 from scheduler.schedules.rules import END, Once, Pattern
@@ -18,12 +19,7 @@ from scheduler.schedules.zones import local, offset_at, zone
 MAX_LENGTH = 500
 _LOOKALIKES = str.maketrans("、‐‑‒–—−〜∗✱⁎", ",------~***")
 _QUOTES = "\"'`“”‘’「」『』 "
-_MANUAL = re.compile(r"@?manual(ly)?|仅?手动(触发|运行|执行)?")
 _AS_OF = re.compile(r"(.+) as of ([0-9]{4}-\S+)")
-_FOLLOWS = re.compile(
-    r"(?i)after ([\w.-]+)(?: (?:finishes|ends|completes))?"
-    r"|(?:在 ?)??([\w.-]+?) ?(?:(?:完成|结束|跑完)[之以]?|[之以])后(?:运行|执行)?"
-)
 # 6M is months to some people and minutes to others. In 1H30M it can only be minutes.
 _CAPITAL_M = re.compile(r"(?<![0-9hH])(?<![hH] )[0-9]+ ?M(?![A-Za-z]| ?[0-9]+ ?[sS])")
 
@@ -45,10 +41,8 @@ def parse(
     zone(tz)
     typed, stamp = split_as_of(clean(text))
     written = stamps.read_stamp(stamp, tz) if stamp else anchor
-    if _MANUAL.fullmatch(typed.lower()):
-        return Schedule(tz, text="manual")
-    if job := _followed_job(typed):
-        return Schedule(tz, follows=job, text=f"after {job}")
+    if event := read_event(typed, tz):
+        return event
     schedule = _read_timed(typed, tz, written, calendar, dialect)
     if isinstance(schedule.rule, Once):
         if schedule.rule.at >= END:
@@ -98,19 +92,6 @@ def split_as_of(text: str) -> tuple[str, str | None]:
 def with_as_of(text: str, written: float, tz: str) -> str:
     """Return a phrase that will always be read as if it were written at this moment."""
     return f"{text} as of {stamps.stamp(floor(written), tz)}"
-
-
-def _followed_job(typed: str) -> str | None:
-    """Return the job in `after JOB` or JOB之后. 十分钟之后 and `after 10m` name a length of time instead."""
-    match = _FOLLOWS.fullmatch(typed)
-    if not match:
-        return None
-    name = match[1] or match[2]
-    try:
-        is_duration = grammar.read(f"in {name.lower()}").delay is not None
-    except Refusal:
-        is_duration = False
-    return None if is_duration else name
 
 
 @lru_cache(maxsize=4096)

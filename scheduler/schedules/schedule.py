@@ -17,8 +17,9 @@ class Schedule:
     """When a job runs. Two are equal if they fire by the same rule, however they were written."""
 
     tz: str  # the zone that its text names, or else the job's
-    rule: Rule | None = None  # None for `manual` and `after JOB`
+    rule: Rule | None = None  # None for `manual`, `after JOB` and `on new files`
     follows: str | None = None
+    on_new_files: bool = False
     text: str = field(default="", compare=False)  # portable; left empty where the rule itself says it
     anchor: float = field(default=0.0, compare=False)
     notes: tuple[Reason, ...] = field(default=(), compare=False)  # warnings about how it was written
@@ -53,7 +54,8 @@ class Schedule:
 
     def describe(self, lang: str) -> str:
         """Say what it means, in `en` or `zh`, without its zone and without a full stop."""
-        return (Chinese if lang == "zh" else English)(self.tz, self.anchor).sentence(self.rule, self.follows)
+        words = (Chinese if lang == "zh" else English)(self.tz, self.anchor)
+        return words.on_new_files if self.on_new_files else words.sentence(self.rule, self.follows)
 
     def cron_line(self, tz: str | None = None, at: float | None = None) -> str | None:
         """Return the cron line that fires at the same instants in `tz`, all through the year after `at`."""

@@ -247,3 +247,30 @@ def test_the_table_in_the_docs_is_true():
         assert read(chinese) == schedule
         assert schedule.cron_line() == (line or None)
         assert [schedule.describe("en"), schedule.describe("zh")] == sentences
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        *(
+            "on new files",
+            "On new file",
+            "when new files arrive",
+            "whenever a file lands",
+            "on each new file",
+        ),
+        *(
+            "有新文件时",
+            "有新文件的时候",
+            "每当有新文件时运行",
+            "一有新文件就执行",
+            "新文件到达时",
+            "有新文件",
+        ),
+    ],
+)
+def test_on_new_files_has_no_times(text):
+    schedule = parse(text, tz="UTC", anchor=NOW)
+    assert (schedule.on_new_files, schedule.next(NOW), schedule.portable()) == (True, None, "on new files")
+    assert schedule != parse("manual", tz="UTC", anchor=NOW)
+    assert "新文件" in schedule.describe("zh") and "new files" in schedule.describe("en")
