@@ -13,7 +13,7 @@ from bot.channels.base import Incoming
 from bot.reply import Reply
 from bot.web.auth import matches_secret, require, role_of, token_of, unauthorized
 from bot.web.base import RUNTIME, HttpRefusal, job_named, json_response, task_number
-from bot.web.bodies import read_body
+from bot.web.bodies import off_loop_if_large, read_body
 from bot.web.parsing import parse_json
 from scheduler import fields
 from scheduler.reasons import Refusal
@@ -39,7 +39,8 @@ async def chat(request: web.Request) -> web.Response:
     runtime = require(request, "admin")
     body = await read_body(request)
     try:
-        text = fields.text(parse_json(body, runtime.settings.hook_depth)["text"])
+        given = await off_loop_if_large(body, partial(parse_json, body, runtime.settings.hook_depth))
+        text = fields.text(given["text"])
     except (ValueError, LookupError, TypeError, Refusal):
         raise Refusal("http.chat_shape") from None
     key = request.headers.get("Idempotency-Key")
