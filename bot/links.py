@@ -9,13 +9,16 @@ _LOOPBACK_FOR_WILDCARD = {"0.0.0.0": "127.0.0.1", "::": "::1"}
 
 
 def base_url(settings: Settings) -> str:
-    """Return the service's public URL, or else one that works on this machine."""
+    """Return the service's public URL, or else one that works on this machine.
+
+    Under CRONBEAT_PORT=0 with no service up, the port is not chosen yet, and `PORT` stands in its place.
+    """
     if settings.public_url:
         return settings.public_url
     host = _LOOPBACK_FOR_WILDCARD.get(settings.host, settings.host)
     if ":" in host:
         host = f"[{host}]"
-    return f"http://{host}:{settings.port}"
+    return f"http://{host}:{settings.port or 'PORT'}"
 
 
 def task_url(settings: Settings, task_id: int, now: float) -> str | None:

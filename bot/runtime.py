@@ -1,4 +1,4 @@
-"""What the doors and the alerts share in one process."""
+"""What the HTTP server, the chats and the alerts share in one process."""
 
 import asyncio
 import time
@@ -18,32 +18,39 @@ from storage import key_values, outbox
 from storage.db.store import Store
 from storage.messages import ServiceAlert
 
+# The background parts of `serve`, by their names in `/healthz`.
+PARTS = ("clock", "watchdog", "database", "sender", "links", "config", "signals", "writer", "cleanup", "ping")
+
 
 @dataclass
 class Runtime:
+    """A running process's settings, database, catalog and channels. It is also the channels' handler."""
+
     settings: Settings
     store: Store
     declarations: Declarations
     now: Callable[[], float] = time.time
     channels: dict[str, Channel] = field(default_factory=dict)
-    checks: dict[str, Callable[[], bool]] = field(default_factory=dict)  # the clock's, and the watchdog's
+    checks: dict[str, Callable[[], bool]] = field(default_factory=dict)  # of health, by the name of the part
 
     @property
     def catalog(self) -> Catalog:
         return self.declarations.catalog
 
     def tr(self) -> Translator:
-        """For what nobody asked for, such as alerts."""
+        """Return a translator in the service's own language and zone, for texts such as alerts."""
         return Translator(self.settings.lang, self.settings.tz, self.now())
 
     def health(self) -> dict[str, bool]:
-        """`clock`, `watchdog` and `database`. Costs no query."""
+        """Return whether each background part works. It costs no query."""
         return {name: check() for name, check in self.checks.items()}
 
     async def handle(self, incoming: Incoming) -> Reply | None:
         return await commands.handle(self, incoming)
 
     def link_changed(self, channel: str, state: LinkState, why: Reason | None = None) -> None:
+        """Store and log the state of a channel's connection, and alert if it is refused."""
+
         def change() -> None:
             last = key_values.get(f"link.{channel}", {})
             # A refused link keeps trying. It alerts again only if it was up in between.
@@ -62,12 +69,13 @@ class Runtime:
             state=state,
             why=why,
         )
-        self._note(change)
+        self._store_in_background(change)
 
     def count_call(self, channel: str) -> None:
+        """Count one call of a channel's API against its monthly quota."""
         key = f"calls.{time.strftime('%Y-%m', time.localtime(self.now()))}.{channel}"
-        self._note(lambda: key_values.put(key, key_values.get(key, 0) + 1))
+        self._store_in_background(lambda: key_values.put(key, key_values.get(key, 0) + 1))
 
-    def _note(self, change: Callable[[], None]) -> None:
+    def _store_in_background(self, change: Callable[[], None]) -> None:
         """Store something that is only shown, and so is worth no waiting and no second try."""
         self.store.write(change).add_done_callback(asyncio.Future.exception)

@@ -19,16 +19,16 @@ from scheduler.reasons import Refusal
 _CHANNEL_PREFIXES = tuple(f"{name}_" for name in channel_registry.CHANNELS)
 PLAIN_NAMES = ("tz", *_CHANNEL_PREFIXES)  # every other field is CRONBEAT_<NAME>
 OURS = ("CRONBEAT_", "OPENCLAW_CRON_", *map(str.upper, _CHANNEL_PREFIXES))  # no step inherits these
-_web = f.url("https", "http")
+_http_url = f.url("https", "http")
 
 
-def _plain(value: str) -> str:
+def _normalized(value: str) -> str:
     return unicodedata.normalize("NFKC", value).strip()
 
 
 def _zone(value: str) -> str:
-    """TZ also takes the C library's forms: `:Asia/Shanghai`, or the path of a zone's file."""
-    name = _plain(value).removeprefix(":").rpartition("zoneinfo/")[2]
+    """Read a zone's name, also in the C library's forms: `:Asia/Shanghai`, or the path of its file."""
+    name = _normalized(value).removeprefix(":").rpartition("zoneinfo/")[2]
     if name == "/etc/localtime":
         return machine_zone()
     return f.zone({"CST-8": "Asia/Shanghai", "UTC0": "UTC"}.get(name, name))
@@ -39,13 +39,15 @@ def _lang(value: str) -> str:
 
 
 def _host(value: str) -> str:
-    if not re.fullmatch(r"[\w.-]+|[0-9a-fA-F]*:[0-9a-fA-F]*:[\w:.%]*", host := _plain(value).strip("[]")):
+    if not re.fullmatch(
+        r"[\w.-]+|[0-9a-fA-F]*:[0-9a-fA-F]*:[\w:.%]*", host := _normalized(value).strip("[]")
+    ):
         raise Refusal("setting.host", value=value)
     return host
 
 
-def _base(value: str) -> str:
-    return _web(value).rstrip("/")
+def _base_url(value: str) -> str:
+    return _http_url(value).rstrip("/")
 
 
 def _secret(value: str) -> str:
@@ -61,7 +63,7 @@ def _database(value: str) -> str:
 
 
 def _admin(value: str) -> str:
-    channel, _, user = _plain(value).partition(":")
+    channel, _, user = _normalized(value).partition(":")
     if channel.lower() not in channel_registry.CHANNELS or not user:
         raise Refusal("setting.admin", value=value)
     return f"{channel.lower()}:{user}"
@@ -69,33 +71,35 @@ def _admin(value: str) -> str:
 
 def _quiet_hours(value: str) -> str:
     clock = r"\s*([01]?[0-9]|2[0-4]):([0-5][0-9])\s*"
-    found = re.fullmatch(rf"{clock}[-~–—至到]{clock}", _plain(value))
+    found = re.fullmatch(rf"{clock}[-~–—至到]{clock}", _normalized(value))
     times = [f"{int(found[n]) % 24:02}:{found[n + 1]}" for n in (1, 3)] if found else []
     if len(set(times)) != 2:
         raise Refusal("setting.quiet_hours", value=value)
     return "-".join(times)
 
 
-def _rung(value: str) -> str:
-    how, _, after = (rung := _plain(value).lower()).partition(":")
+def _escalation_step(value: str) -> str:
+    how, _, after = (step := _normalized(value).lower()).partition(":")
     if how not in ("remind", "app", "sms", "phone") or not after:
         raise Refusal("setting.escalate", value=value)
     f.duration(after)
-    return rung
+    return step
 
 
 def _feishu_domain(value: str) -> str:
-    return _base(value) if "/" in value else f.choice("feishu", "lark")(value)
+    return _base_url(value) if "/" in value else f.choice("feishu", "lark")(value)
 
 
 @dataclass(frozen=True, repr=False)
 class Settings:
+    """Every setting. Each annotation holds the function that reads and checks its variable."""
+
     home: Path
     tz: Annotated[str, _zone] = "UTC"
     lang: Annotated[Lang, _lang] = "en"
     host: Annotated[str, _host] = "127.0.0.1"
     port: Annotated[int, f.whole(0, 65535)] = 8750
-    public_url: Annotated[str, _base] = ""
+    public_url: Annotated[str, _base_url] = ""
     api_token: Annotated[str, _secret] = ""
     read_token: Annotated[str, _secret] = ""
     workers: Annotated[int, f.whole(1, 256)] = 4
@@ -113,10 +117,10 @@ class Settings:
     keep_logs: Annotated[int, f.size] = 100 << 20  # logs/
 
     alert_urls: Annotated[tuple[str, ...], f.urls] = ()
-    ping_url: Annotated[str, _web] = ""
+    ping_url: Annotated[str, _http_url] = ""
     ping_interval: Annotated[float, f.some_time] = 60
     quiet_hours: Annotated[str, _quiet_hours] = ""  # 23:00-07:00
-    escalate: Annotated[tuple[str, ...], f.several(_rung)] = ("remind:30m", "app:1h")
+    escalate: Annotated[tuple[str, ...], f.several(_escalation_step)] = ("remind:30m", "app:1h")
     buzz_per_day: Annotated[int, f.whole(0)] = 5  # SMS and phone calls
 
     http_connections: Annotated[int, f.whole(1)] = 500
@@ -138,6 +142,7 @@ class Settings:
 
     environ: Mapping[str, str] = field(default_factory=dict)  # all of it, with `.env`: for `${KEY}`
     step_environ: Mapping[str, str] = field(default_factory=dict)  # what a step inherits: no secret of ours
+    process_environ: Mapping[str, str] = field(default_factory=dict)  # without `.env`, to read that again
 
     @property
     def database(self) -> str:
@@ -145,7 +150,7 @@ class Settings:
 
     @property
     def secrets(self) -> tuple[str, ...]:
-        """Every value that a log must mask, longest first, since one may hold another."""
+        """Return every value that a log must mask, longest first, since one may hold another."""
         passwords = re.findall(r"(?:://[^/:@]*:(?=[^/]*@)|password=)([^@&]+)", self.database_url)
         found = {self.api_token, self.read_token, self.ping_url, *self.alert_urls}
         found |= {getattr(self, name) for name in channel_registry.secret_settings()}
@@ -155,7 +160,7 @@ class Settings:
 
 
 def variable(name: str) -> str:
-    """The environment variable of a field of `Settings`."""
+    """Return the environment variable of a field of `Settings`."""
     return name.upper() if name.startswith(PLAIN_NAMES) else f"CRONBEAT_{name.upper()}"
 
 
@@ -167,13 +172,13 @@ def home_of(environ: Mapping[str, str]) -> Path:
 
 
 def lang_of(environ: Mapping[str, str]) -> Lang:
-    """Never refuses, so that it can also word the refusal of the settings themselves."""
+    """Return the language. It never refuses, since a refusal of the other settings is worded in it."""
     names = ("CRONBEAT_LANG", "LC_ALL", "LC_MESSAGES", "LANG")
     return "zh" if next(filter(None, map(environ.get, names)), "").lower().startswith("zh") else "en"
 
 
 def machine_zone() -> str:
-    """The zone of the machine's own daemons. Where the link names it, no TZ of a shell can mislead."""
+    """Return the machine's own time zone. /etc/localtime comes first, so a shell's TZ cannot mislead."""
     with suppress(OSError, Refusal):
         return f.zone(os.readlink("/etc/localtime").rpartition("zoneinfo/")[2].replace("Etc/UTC", "UTC"))
     from tzlocal import get_localzone_name
@@ -188,6 +193,7 @@ def machine_zone() -> str:
 
 
 def load(environ: Mapping[str, str] = os.environ) -> Settings:
+    """Make the home if need be, and read the settings. A refusal names the variable or the line."""
     home = home_of(environ)
     try:
         home.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -220,11 +226,14 @@ def load(environ: Mapping[str, str] = os.environ) -> Settings:
     if "tz" in values:
         inherited["TZ"] = values["tz"]
     values["tz"] = values.get("tz") or machine_zone()
-    return Settings(home, environ=merged, step_environ=inherited, **values)
+    return Settings(home, environ=merged, step_environ=inherited, process_environ=dict(environ), **values)
 
 
 def _misplaced(key: str, value: str, home: Path) -> Refusal | None:
-    """Other keys are the user's own, for `${KEY}`; only one that was surely meant for us is an error."""
+    """Return a refusal for a key of `.env` that is surely meant for us, but is misspelt or cannot work there.
+
+    Any other key is the owner's own, for `${KEY}`.
+    """
     if key == "CRONBEAT_HOME":
         return Refusal("setting.home_in_file") if value and home_of({key: value}) != home else None
     if key in VARIABLES or not (key.upper() in VARIABLES or key.upper().startswith("CRONBEAT_")):
@@ -237,7 +246,7 @@ def _misplaced(key: str, value: str, home: Path) -> Refusal | None:
 
 
 def ensure_token(settings: Settings) -> Settings:
-    """Makes the API token at the first start, and keeps it in `.env`."""
+    """Return settings that have an API token. The first start makes one, and keeps it in `.env`."""
     if settings.api_token:
         return settings
     from secrets import token_urlsafe

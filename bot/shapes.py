@@ -89,6 +89,13 @@ class Health(TypedDict):
     clock: bool
     watchdog: bool
     database: bool
+    sender: bool
+    links: bool
+    config: bool
+    signals: bool
+    writer: bool
+    cleanup: bool
+    ping: bool
 
 
 class Error(TypedDict):

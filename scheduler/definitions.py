@@ -1,8 +1,12 @@
 """What a stored job means under today's `cronbeat.toml`."""
 
+from functools import lru_cache
+
 from scheduler.config import Catalog, Options
 from scheduler.schedules import Schedule, parse
 from storage.models import Job
+
+_parse = lru_cache(8192)(parse)  # so that a schedule read before a transaction is not parsed again inside it
 
 
 def options_of(job: Job, catalog: Catalog) -> Options:
@@ -10,5 +14,5 @@ def options_of(job: Job, catalog: Catalog) -> Options:
 
 
 def schedule_of(job: Job, catalog: Catalog) -> Schedule:
-    """Raises a Refusal if it can no longer be read, as after a change of zone or calendar."""
-    return parse(job.schedule, tz=options_of(job, catalog).tz, anchor=job.anchor, calendar=catalog.calendar)
+    """Return the job's schedule. Refuses if it can no longer be read, as after a change of calendar."""
+    return _parse(job.schedule, tz=options_of(job, catalog).tz, anchor=job.anchor, calendar=catalog.calendar)

@@ -68,6 +68,7 @@ def restore(backup: Path, url: str, backups: Path) -> dict[str, int]:
 
 
 def _is_whole() -> bool:
+    """Tell whether the open SQLite file is undamaged, and is one of ours."""
     with suppress(Unavailable), database.guarded():
         sound = database.execute("PRAGMA integrity_check").fetchone()[0] == "ok"
         return sound and bool(migrations.stored_format())
@@ -75,7 +76,10 @@ def _is_whole() -> bool:
 
 
 def _skip_used_ids(replaced: Sqlite | Postgres) -> None:
-    """Or the buttons of an alert from after the backup would act on another task."""
+    """Make the backup's task and alert IDs go on after those of the database that it replaces.
+
+    Otherwise the buttons of an alert from after the backup would act on another task.
+    """
     ours = database.dialect()
     with suppress(Exception):  # it may be broken, or empty
         for table in ("task", "message"):

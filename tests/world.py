@@ -70,7 +70,6 @@ class World(Home):
         import aiohttp
 
         from bot import app, settings
-        from bot.declared import Declarations
         from bot.logs import logging_to
         from storage.db import database
         from storage.migrations import open_database
@@ -83,11 +82,8 @@ class World(Home):
         open_database(self.settings.database, backups=self.home / "backups", lease=self.settings.lease)
         stack.callback(database.disconnect)
         stack.enter_context(logging_to(self.settings))
-        declarations = Declarations(self.settings)
-        declarations.refresh(time.time(), serving=True)
-        door = stack.enter_context(app.take_door(self.settings))
-        self.url = f"http://127.0.0.1:{door.getsockname()[1]}"
-        self.runtime = await stack.enter_async_context(app.serving(self.settings, declarations, door))
+        self.runtime = await stack.enter_async_context(app.serving(self.settings))
+        self.url = f"http://127.0.0.1:{self.runtime.settings.port}"
         admin = {"Authorization": f"Bearer {TOKEN}"}
         self.http = await stack.enter_async_context(aiohttp.ClientSession(self.url, headers=admin))
         return self

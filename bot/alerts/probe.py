@@ -13,6 +13,7 @@ from bot.settings import Settings
 from scheduler.config import Catalog
 from scheduler.reasons import make_reason
 from storage.db import database
+from storage.db.locks import LockName
 from storage.db.store import Store
 from storage.messages import ServiceAlert
 from storage.outbox import deliveries, messages
@@ -49,7 +50,7 @@ async def from_command_line(
     async with AsyncExitStack() as stack:
         store = Store()
         stack.push_async_callback(store.close)
-        lock = None if service_is_up else await asyncio.to_thread(database.take, "sender")
+        lock = None if service_is_up else await asyncio.to_thread(database.try_lock, LockName.LEADER)
         if not lock:
             return await through_service(wanted, store, now)
         stack.callback(lock.release)

@@ -128,7 +128,7 @@ class Terminal(Channel):
 
             def run() -> None:
                 with suppress(OSError, ValueError):  # the stream is closed, so there is nobody to tell
-                    _write_unbuffered(self._stream, text)
+                    write_unbuffered(self._stream, text)
                 written.set_result(None)
 
             # Not `asyncio.to_thread`: the process waits for those threads before it exits.
@@ -145,7 +145,7 @@ class Terminal(Channel):
             await asyncio.wait([self._last_write])
 
 
-def _write_unbuffered(stream: TextIO, text: str) -> None:
+def write_unbuffered(stream: TextIO, text: str) -> None:
     """Write past the stream's buffer. A thread that blocked while holding its lock would abort the exit."""
     try:
         descriptor = stream.fileno()

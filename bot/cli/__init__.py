@@ -13,7 +13,7 @@ from scheduler.reasons import Reason, Refusal
 from storage.db import database
 from storage.db.errors import Unavailable, Unusable
 
-OWN = ("serve", "worker", "chat", "init", "demo", "import", "export", "service", "db")
+PROGRAM_COMMANDS = ("serve", "worker", "chat", "init", "demo", "import", "export", "service", "db")
 REFUSED = 2
 
 
@@ -24,7 +24,7 @@ def main() -> None:
     first = arguments[0] if arguments else "--help"
     try:
         with database.guarded():
-            if first in OWN or first.startswith("-") or "_CRONBEAT_COMPLETE" in os.environ:
+            if first in PROGRAM_COMMANDS or first.startswith("-") or "_CRONBEAT_COMPLETE" in os.environ:
                 from bot.cli.program import run
             else:
                 from bot.cli.verbs import run
@@ -41,7 +41,7 @@ def main() -> None:
 
 
 def print_json(value: Any) -> None:
-    """What the terminal's encoding cannot hold is escaped, so the output is always JSON."""
+    """Print a value as JSON, escaping what the terminal's encoding cannot hold."""
     text = json.dumps(value, ensure_ascii=False, indent=2)
     try:
         text.encode(sys.stdout.encoding)

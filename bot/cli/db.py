@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Annotated
 
@@ -13,11 +13,10 @@ from bot.cli.home import open_home
 from bot.locales import Translator
 from bot.settings import Settings, load
 from scheduler.reasons import Refusal
-from scheduler.worker import leases
 from storage.backup import back_up, copy_to
 from storage.backup import restore as restore_backup
 from storage.db import database
-from storage.db.errors import Unavailable, Unusable
+from storage.db.locks import LockName
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
@@ -36,7 +35,7 @@ def backup(
         file /= f"cronbeat-{time.strftime('%Y%m%d-%H%M%S')}.db"
     if file.exists():
         raise Refusal("database.exists", file=str(file))
-    with _naming(file):
+    with _file_errors(file):
         _report(settings, "database.backed_up", back_up(file.absolute()), str(file), as_json)
 
 
@@ -45,11 +44,8 @@ def restore(
 ) -> None:
     """Put a backup in place of the database, and keep a copy of what it replaces."""
     settings = load()
-    with suppress(Unavailable, Unusable):  # a broken database is the usual reason to restore
-        open_home()
-        _require_idle()
-    database.disconnect()
-    with _naming(file):
+    database.connect(settings.database, settings.lease)  # without reading it: it may be broken
+    with _alone(), _file_errors(file):
         counts = restore_backup(file, settings.database, settings.home / "backups")
     _report(settings, "database.restored", counts, str(file), as_json)
 
@@ -61,17 +57,25 @@ def copy(
     if not url.startswith(("postgresql://", "postgres://")):
         raise Refusal("database.url")
     settings = open_home()
-    _require_idle()  # or what it does after the copy would be done again
-    _report(settings, "database.copied", copy_to(url), None, as_json)
-
-
-def _require_idle() -> None:
-    if database.read(leases.alive):
-        raise Refusal("database.in_use")
+    with _alone():  # what a service did after the copy would be done again
+        _report(settings, "database.copied", copy_to(url), None, as_json)
 
 
 @contextmanager
-def _naming(file: Path) -> Iterator[None]:
+def _alone() -> Iterator[None]:
+    """Refuse if any process runs tasks on this database, and keep such processes out during the block."""
+    with ExitStack() as stack:
+        for name in (LockName.IN_USE, LockName.SERVICE):  # a service of format 1 holds only the second
+            lock = database.try_lock(name)
+            if lock is None:
+                raise Refusal("database.in_use")
+            stack.callback(lock.release)
+        yield
+
+
+@contextmanager
+def _file_errors(file: Path) -> Iterator[None]:
+    """Turn an OSError into a refusal that names the file."""
     try:
         yield
     except OSError as error:

@@ -5,7 +5,6 @@ import os
 import signal
 import sys
 import tempfile
-import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from pathlib import Path
@@ -19,8 +18,8 @@ from bot.cli import print_json
 from bot.cli.home import declarations_of, open_home
 from bot.cli.setup import write_starter
 from bot.declared import Declarations
-from bot.settings import OURS, Settings, ensure_token, lang_of
-from scheduler.reasons import Refusal
+from bot.settings import OURS, Settings, lang_of
+from scheduler.config import encoding_warnings
 from storage import outbox, people
 from storage.db import database
 
@@ -30,23 +29,19 @@ if TYPE_CHECKING:
 Quiet = Annotated[
     bool | None,
     typer.Option(
-        "--quiet/--verbose", help="Print only warnings, or every log line. Default: quiet in a chat."
+        "--quiet/--verbose", help="Print only warnings, or every log line. Default: none in a chat."
     ),
 ]
 
 
 def serve(quiet: Quiet = None) -> None:
-    """Run the service: the clock, the workers, the chats and the HTTP door."""
-    settings, chatting = open_home(), in_the_foreground()
-    if not database.dialect().shared and not database.take("serve"):
-        raise Refusal("service.running", home=str(settings.home))
+    """Run the service: the clock, the workers, the chats and the HTTP server."""
+    settings, chatting = open_home(serving=True), in_the_foreground()
 
     async def run() -> None:
         stop = _stop_signal()
         terminal = Terminal(sys.stdout, stop.set if chatting else None)
-        async with _service(
-            settings, terminal, "warning" if quiet or (quiet is None and chatting) else "info"
-        ) as runtime:
+        async with _service(settings, terminal, _console_level(quiet, chatting)) as runtime:
             await _greet(runtime, terminal, chatting=chatting)
             chat = asyncio.create_task(terminal.listen(runtime))
             await stop.wait()
@@ -83,7 +78,7 @@ def demo(
     stream = sys.stderr if as_json else sys.stdout
 
     async def play() -> int:
-        async with _service(open_home(), Terminal(stream), "error") as runtime:
+        async with _service(open_home(serving=True), Terminal(stream), "error") as runtime:
             tr = runtime.tr()
 
             async def say(code: str, *, aloud: bool = True) -> dict[str, object]:
@@ -119,21 +114,24 @@ def demo(
 
 
 @asynccontextmanager
-async def _service(settings: Settings, terminal: Terminal, console: str) -> AsyncIterator["Runtime"]:
-    """What can be refused comes first, so that a refusal has changed nothing."""
+async def _service(settings: Settings, terminal: Terminal, console: str | None) -> AsyncIterator["Runtime"]:
     from bot import app
     from bot.logs import logging_to
 
-    with app.take_door(settings) as door:
-        declarations = Declarations(settings)
-        declarations.refresh(time.time(), serving=True)
-        settings = ensure_token(settings)
-        with logging_to(settings, console=console):
-            async with app.serving(settings, declarations, door, terminal) as runtime:
-                yield runtime
+    with logging_to(settings, console=console):
+        async with app.serving(settings, terminal) as runtime:
+            yield runtime
+
+
+def _console_level(quiet: bool | None, chatting: bool) -> str | None:
+    """Return the lowest level of log lines for standard error. A conversation has none, unless asked for."""
+    if quiet is None and chatting:
+        return None if sys.stderr.isatty() else "warning"
+    return "warning" if quiet else "info"
 
 
 async def _greet(runtime: "Runtime", terminal: Terminal, *, chatting: bool) -> None:
+    """Print where the service is and, while no chat has an admin, a pairing code."""
     from bot.links import base_url
 
     settings, tr = runtime.settings, runtime.tr()
@@ -142,20 +140,24 @@ async def _greet(runtime: "Runtime", terminal: Terminal, *, chatting: bool) -> N
         code = await runtime.store.write(lambda: people.new_pairing_code(tr.now))
         lines.append(tr("people.code", pairing=code, life=people.CODE_LIFE))
     if chatting:
+        lines += map(tr.of, encoding_warnings(settings.home))  # the log, which has them too, is not shown
         lines.append(tr("service.tour" if "demo" in runtime.catalog.jobs else "service.chat"))
     await terminal.write("\n\n".join(lines) + "\n")
 
 
 def _stop_signal() -> asyncio.Event:
-    """A second signal ends the process at once. Its hosts then stop their steps."""
+    """Return an event that SIGTERM, SIGINT or SIGHUP sets.
+
+    A second signal ends the process at once, and its supervisors then stop their steps.
+    """
     stop = asyncio.Event()
 
-    def hear(number: int) -> None:
+    def on_signal(number: int) -> None:
         if stop.is_set():
             os._exit(128 + number)
         stop.set()
 
     for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
         if number == signal.SIGTERM or signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
-            asyncio.get_running_loop().add_signal_handler(number, hear, number)
+            asyncio.get_running_loop().add_signal_handler(number, on_signal, number)
     return stop

@@ -88,13 +88,18 @@ class Clock:
     def stop(self) -> None:
         self._stopping = True
         self._inbox.put(None)
-        self._thread.join()
+        if self._thread.is_alive():
+            self._thread.join()
         if self._scheduler.running:
             self._scheduler.shutdown()
 
+    def has_ended(self) -> bool:
+        """Tell whether our thread or APScheduler's is gone, so that nothing would fire any more."""
+        threads = (self._thread, getattr(self._scheduler, "_thread", None))
+        return not all(thread and thread.is_alive() for thread in threads)
+
     def is_alive(self) -> bool:
-        threads = (self._thread, self._scheduler._thread)
-        return all(each.is_alive() for each in threads) and time.monotonic() - self._ticked_at < 30
+        return not self.has_ended() and time.monotonic() - self._ticked_at < 30
 
     def _on_jobs_changed(self) -> None:
         self._jobs_changed = True

@@ -7,6 +7,8 @@ from functools import cache
 from pathlib import Path
 
 from storage import workers
+from storage.db import database
+from storage.db.locks import LockName
 from storage.models import Worker
 
 
@@ -36,4 +38,5 @@ def alive() -> list[Worker]:
 
 
 def service_is_up() -> bool:
-    return any(worker.role == "serve" for worker in alive())
+    """Tell whether a `serve` process exists. Its lock says so even while it cannot renew its lease."""
+    return database.is_locked(LockName.SERVICE)

@@ -87,6 +87,10 @@ class SupervisorPool:
             if attempt.active_at < silent_since:
                 supervisor.kill()
 
+    def forget_specs(self) -> None:
+        """Build the spec of each later attempt anew, since what specs are made from has changed."""
+        self._specs.clear()
+
     def close_idle(self) -> None:
         """Close the supervisors if none has had work for a while."""
         if not self._busy and time.monotonic() - self._last_start > _IDLE_LIFE:

@@ -8,8 +8,9 @@ from typing import Any, TypeVar
 
 import peewee
 
-from storage.db.dialects import LeaderLock, Postgres, Sqlite, dialect_for
+from storage.db.dialects import Postgres, Sqlite, dialect_for
 from storage.db.errors import Unavailable, is_outage
+from storage.db.locks import Lock, LockName
 
 T = TypeVar("T")
 
@@ -18,17 +19,18 @@ _write_lock = threading.Lock()
 _dialect: Sqlite | Postgres
 
 
-class _Open(threading.local):
-    """This thread's transaction."""
+class _ThreadTransaction(threading.local):
+    """What this thread's open transaction has yet to do. `after_commit` is None outside one."""
 
     after_commit: list[Callable[[], object]] | None = None
     before_commit: dict[object, Callable[[], object]]
 
 
-_open = _Open()
+_open = _ThreadTransaction()
 
 
 def connect(url: str, lease: float) -> None:
+    """Choose this process's database. Each thread opens a connection at its first query."""
     global _dialect
     _dialect = dialect_for(url, lease)
     db.initialize(_dialect.database)
@@ -86,6 +88,7 @@ def transaction(lock_timeout: float = 10, *, shared: bool = False) -> Iterator[N
                 yield
                 for action in _open.before_commit.values():
                     action()
+                _dialect.check_in_place()
                 connection.commit()
             except BaseException:
                 with suppress(Exception):  # the connection may be gone
@@ -129,20 +132,26 @@ def before_commit(key: object, action: Callable[[], object]) -> None:
 
 
 def execute(sql: str, params: Sequence[Any] = ()) -> Any:
-    """Run a prebuilt statement. Only the hot paths do: it takes a third of the builder's time."""
-    return _dialect.database.connection().execute(_marked(sql, _dialect.mark), params)
+    """Run SQL with `?` for its parameters. It is for hot paths: it takes a third of the builder's time."""
+    return _dialect.database.connection().execute(_with_placeholders(sql, _dialect.mark), params)
 
 
 @lru_cache(256)
-def _marked(sql: str, mark: str) -> str:
+def _with_placeholders(sql: str, mark: str) -> str:
     return sql.replace("?", mark)
 
 
 def marks(values: Sequence[object]) -> str:
+    """Return one `?` for each value, for an `IN (…)`."""
     return ",".join("?" * len(values))
 
 
-def take(duty: str) -> LeaderLock | None:
-    """Become the only process with this duty, unless another has it."""
+def try_lock(name: LockName, *, shared: bool = False) -> Lock | None:
+    """Acquire a lock between processes, or return None if another process stands in the way."""
     with guarded():
-        return _dialect.take(duty)
+        return _dialect.try_lock(name, shared=shared)
+
+
+def is_locked(name: LockName) -> bool:
+    """Tell whether some process holds this lock. With SQLite, only an exclusive holder is seen."""
+    return _dialect.is_locked(name)

@@ -1,11 +1,10 @@
 """All that differs between SQLite and PostgreSQL."""
 
-import fcntl
 import os
 import sqlite3
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing
 from itertools import chain, compress, cycle
 from pathlib import Path
@@ -13,13 +12,47 @@ from typing import Any
 
 import peewee
 
-from storage.db.errors import Unavailable, Unusable
+from storage.db.errors import Gone, Unusable
+from storage.db.locks import AdvisoryLock, FileLock, Lock, LockName, file_identity
 
 Rows = Sequence[Sequence[Any]]
 _ROWS_AT_ONCE = 32
+_CONNECTION: dict[str, Any] = {
+    "connect_timeout": 5,
+    "tcp_user_timeout": 10_000,
+    "keepalives_idle": 5,
+    "keepalives_interval": 2,
+    "client_encoding": "utf8",
+}
+# A plan that was made while a table was empty must not scan it once it has a million rows.
+_PLANNER = dict.fromkeys(
+    ("enable_seqscan", "enable_bitmapscan", "enable_mergejoin", "enable_hashjoin", "jit"), "off"
+)
+_KEEPALIVES = {"tcp_keepalives_idle": 5, "tcp_keepalives_interval": 2, "tcp_keepalives_count": 5}
+
+
+class _CheckedSqliteDatabase(peewee.SqliteDatabase):
+    """Runs a check before each new connection, which would make an empty file where ours was deleted."""
+
+    check: Callable[[], None]
+
+    def _connect(self) -> Any:
+        self.check()
+        return super()._connect()  # type: ignore[misc]
+
+
+class _PreparedPostgresDatabase(peewee.PostgresqlDatabase):
+    """Gets its connections from a function of ours, which sets up each session."""
+
+    open_session: Callable[[], Any]
+
+    def _connect(self) -> Any:
+        return self.open_session()
 
 
 class Sqlite:
+    """One file, for the processes of one machine."""
+
     shared = False  # no other machine can take over our items
     mark = "?"
     one_of = "IN ({})"
@@ -30,14 +63,24 @@ class Sqlite:
         if sqlite3.sqlite_version_info < (3, 35):
             raise Unusable("old_sqlite", version=sqlite3.sqlite_version)
         self.path = Path(path)
-        # SQLite gives its side files the mode of the main one.
         if not self.path.exists():
-            self.path.touch(0o600)
+            if self.is_locked(LockName.SERVICE):
+                raise Gone(path)  # an empty one in its place would hide the loss
+            self.path.touch(0o600)  # SQLite gives its side files the mode of the main one
+        self._identity = file_identity(path)
         pragmas = {"journal_mode": "wal", "synchronous": "full", "journal_size_limit": 64 << 20}
         pragmas["temp_store"] = "memory"  # or a large savepoint is journalled to a file
-        self.database: peewee.Database = peewee.SqliteDatabase(
-            path, pragmas=pragmas, timeout=5, cached_statements=512
-        )
+        database = _CheckedSqliteDatabase(path, pragmas=pragmas, timeout=5, cached_statements=512)
+        database.check = self.check_in_place
+        self.database: peewee.Database = database
+
+    def check_in_place(self) -> None:
+        """Raise Gone if the file was deleted or replaced. SQLite would go on writing to the nameless one."""
+        if file_identity(self.path) != self._identity:
+            raise Gone(str(self.path))
+
+    def check_own_session(self) -> None:
+        """Every SQLite connection is a session of its own."""
 
     def begin(self, lock_timeout: float, *, shared: bool) -> None:
         connection = self.database.connection()
@@ -48,13 +91,13 @@ class Sqlite:
         return time.time()
 
     def notify(self) -> None:
-        """Other processes find out at their next look."""
+        """Do nothing: other processes poll the `signal` table."""
 
-    def wait_for_news(self, stop: threading.Event) -> None:
+    def wait_for_signal(self, stop: threading.Event) -> None:
         stop.wait(0.25)
 
     def insert(self, table: str, columns: str, rows: Rows) -> None:
-        """Many rows to a statement: after each, this thread must win the interpreter back from the others."""
+        """Insert the rows, many to a statement, since this thread must wait for the GIL after each one."""
         # sqlite3 takes several times as long to bind None as any other value.
         filled = [column.count(None) < len(rows) for column in zip(*rows, strict=True)]
         row, width = f"({','.join('?' if each else 'NULL' for each in filled)})", sum(filled)
@@ -83,23 +126,22 @@ class Sqlite:
         return self.database.execute_sql(query)
 
     def keep_copy(self, folder: Path, name: str) -> None:
-        """As it is, whatever its format."""
+        """Copy the database as it is, whatever its format, to a file in the folder."""
         folder.mkdir(mode=0o700, exist_ok=True)
         (folder / f"{name}.db").touch(0o600)
         with closing(sqlite3.connect(folder / f"{name}.db")) as copy:
             self.database.connection().backup(copy)
 
-    def take(self, duty: str) -> "LeaderLock | None":
-        file = os.open(f"{self.path}.{duty}.lock", os.O_RDWR | os.O_CREAT, 0o600)
-        try:
-            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            os.close(file)
-            return None
-        return LeaderLock(check=lambda: None, release=lambda: os.close(file))
+    def try_lock(self, name: LockName, *, shared: bool) -> Lock | None:
+        return FileLock.try_acquire(f"{self.path}.{name}.lock", shared=shared)
+
+    def is_locked(self, name: LockName) -> bool:
+        return FileLock.is_held(f"{self.path}.{name}.lock")
 
 
 class Postgres:
+    """A server, which several machines can share."""
+
     shared = True
     mark = "%s"
     one_of = "= ANY(ARRAY({} FOR UPDATE SKIP LOCKED))"  # ARRAY makes the planner run it exactly once
@@ -108,29 +150,58 @@ class Postgres:
 
     def __init__(self, url: str, lease: float) -> None:
         try:
-            import psycopg
+            import psycopg  # noqa: F401
         except ImportError:
             raise Unusable("no_psycopg") from None
-        self._lease = lease
-        self._connect: Callable[..., Any] = lambda **more: psycopg.connect(
-            url, autocommit=True, **self._params | more
-        )
-        self._params: dict[str, Any] = {
-            "connect_timeout": 5,
-            "tcp_user_timeout": 10_000,
-            "keepalives_idle": 5,
-            "keepalives_interval": 2,
-            "client_encoding": "utf8",
-            # A frozen process must let go of the write lock well before the others' leases run out.
-            # And a plan made while a table was empty must not scan it once it has a million rows.
-            "options": f"-c idle_in_transaction_session_timeout={int(max(lease / 3, 1) * 1000)}"
-            " -c enable_seqscan=off -c enable_bitmapscan=off -c enable_mergejoin=off -c enable_hashjoin=off"
-            " -c jit=off",
-        }
-        self.database: peewee.Database = peewee.PostgresqlDatabase(
-            url.replace("postgres://", "postgresql://", 1), prefer_psycopg3=True, **self._params
-        )
+        self._url, self._lease = url, lease
+        self._had_tables = False
         self._listener: Any = None
+        database = _PreparedPostgresDatabase(
+            url.replace("postgres://", "postgresql://", 1), prefer_psycopg3=True
+        )
+        database.open_session = self._open_session
+        self.database: peewee.Database = database
+
+    def _connect(self, settings: Mapping[str, object]) -> Any:
+        """Open a connection, and then send its settings: PgBouncer refuses them as start-up options."""
+        import psycopg
+
+        connection = psycopg.connect(self._url, autocommit=True, **_CONNECTION)
+        try:
+            connection.execute("; ".join(f"SET {name} = {value}" for name, value in settings.items()))
+        except Exception:
+            connection.close()
+            raise
+        return connection
+
+    def _open_session(self) -> Any:
+        """Open a connection for queries. Raises Gone if our tables were there before, and are no more."""
+        # A frozen process must let go of the write lock well before the others' leases run out.
+        idle_limit = int(max(self._lease / 3, 1) * 1000)
+        connection = self._connect({**_PLANNER, "idle_in_transaction_session_timeout": idle_limit})
+        has_tables = connection.execute("SELECT to_regclass('fact') IS NOT NULL").fetchone()[0]
+        if self._had_tables and not has_tables:
+            name = connection.info.dbname
+            connection.close()
+            raise Gone(name)
+        self._had_tables = has_tables
+        return connection
+
+    def check_in_place(self) -> None:
+        """Do nothing: dropping a database ends its sessions, and each new one looks for our tables."""
+
+    def check_own_session(self) -> None:
+        """Refuse a pooler in transaction mode, where locks and LISTEN would stay with a lent session.
+
+        Such a pooler gives two idle connections the same session, or one connection different ones.
+        """
+        with closing(self._connect(_PLANNER)) as one, closing(self._connect(_PLANNER)) as other:
+            sessions = [
+                connection.execute("SELECT pg_backend_pid()").fetchone()[0]
+                for connection in (one, other, other, one)
+            ]
+        if sessions[0] == sessions[1] or sessions != sessions[::-1]:
+            raise Unusable("transaction_pooling")
 
     def begin(self, lock_timeout: float, *, shared: bool) -> None:
         # One writer at a time, as in SQLite, so that each state change is written only once. The hot path,
@@ -147,7 +218,7 @@ class Postgres:
     def notify(self) -> None:
         self.database.execute_sql("NOTIFY cronbeat")
 
-    def wait_for_news(self, stop: threading.Event) -> None:
+    def wait_for_signal(self, stop: threading.Event) -> None:
         connection = self.database.connection()
         if connection is not self._listener:
             connection.execute("LISTEN cronbeat")
@@ -181,34 +252,20 @@ class Postgres:
         return self.database.connection().cursor(name=f"rows_{os.urandom(4).hex()}").execute(query)
 
     def keep_copy(self, folder: Path, name: str) -> None:
-        """As it is, whatever its format: in a schema of that name, beside the tables themselves."""
+        """Copy the tables as they are, whatever their format, to a new schema of this name."""
         with self.database.atomic():
             self.database.execute_sql(f'CREATE SCHEMA "{name}"')
             for table in self.database.get_tables():
                 self.database.execute_sql(f'CREATE TABLE "{name}"."{table}" AS TABLE "{table}"')
 
-    def take(self, duty: str) -> "LeaderLock | None":
-        # The server ends the session of a holder that stops checking in, which frees the lock for a standby.
-        connection = self._connect(options=f"-c idle_session_timeout={int(max(self._lease, 3) * 1000)}")
-        if not connection.execute("SELECT pg_try_advisory_lock(hashtext(%s))", (duty,)).fetchall()[0][0]:
-            connection.close()
-            return None
+    def try_lock(self, name: LockName, *, shared: bool) -> Lock | None:
+        """The server frees the locks of a machine that is gone, and the leader's also if it is frozen."""
+        idle_limit = int(max(self._lease, 3) * 1000) if name is LockName.LEADER else 0
+        connection = self._connect({**_KEEPALIVES, "idle_session_timeout": idle_limit})
+        return AdvisoryLock.try_acquire(connection, name.value, shared=shared)
 
-        def check() -> None:
-            try:
-                connection.execute("SELECT 1")
-            except Exception as error:
-                raise Unavailable(error) from error
-
-        return LeaderLock(check, connection.close)
-
-
-class LeaderLock:
-    """Something that only one process may do at a time. It ends with the process."""
-
-    def __init__(self, check: Callable[[], None], release: Callable[[], None]) -> None:
-        self.check = check  # call it every second; raises Unavailable once the duty is lost
-        self.release = release
+    def is_locked(self, name: LockName) -> bool:
+        return AdvisoryLock.is_held(self.database.connection(), name.value)
 
 
 def dialect_for(url: str, lease: float) -> Sqlite | Postgres:

@@ -40,6 +40,14 @@ class Unavailable(Exception):
         self.reason: dict[str, Any] = {"code": code, "cause": str(self)}
 
 
+class Gone(Unavailable):
+    """The database was deleted or replaced while a process had it open."""
+
+    def __init__(self, name: str) -> None:
+        super().__init__(f"{name} was deleted or replaced")
+        self.reason = {"code": "database.gone", "name": name}
+
+
 class Unusable(Exception):
     """The database is not one that this release may touch."""
 

@@ -16,7 +16,7 @@ _listeners: dict[str, list[Callable[[], object]]] = {topic: [] for topic in TOPI
 
 
 def announce(topic: Topic) -> None:
-    """Call it in the transaction that makes the change."""
+    """Tell the topic's listeners of a change, once the open transaction is committed."""
     database.before_commit(topic, partial(_count, topic))
 
 
@@ -32,12 +32,16 @@ def _tell(topic: str) -> None:
 
 
 def counts() -> dict[str, int]:
+    """Return how often each topic has been announced."""
     return dict(database.execute("SELECT topic, count FROM signal").fetchall())
 
 
 @contextmanager
 def listening(topic: Topic, listener: Callable[[], object]) -> Iterator[None]:
-    """The listener is called from any thread, maybe twice for one change. It must only set a flag."""
+    """Call the listener at each change, while the block lasts.
+
+    It is called from any thread, and maybe twice for one change, so it must only set a flag.
+    """
     _listeners[topic].append(listener)
     try:
         yield
@@ -45,30 +49,42 @@ def listening(topic: Topic, listener: Callable[[], object]) -> Iterator[None]:
         _listeners[topic].remove(listener)
 
 
-@contextmanager
-def watching() -> Iterator[None]:
-    """Pass other processes' changes on to the listeners of this one."""
-    stop = threading.Event()
-    threading.Thread(target=_watch, args=(stop, database.read(counts)), name="signals", daemon=True).start()
-    try:
-        yield
-    finally:
-        stop.set()
+class Watcher:
+    """A thread that passes other processes' changes on to the listeners of this one."""
 
+    def __init__(self) -> None:
+        self._stop = threading.Event()
+        self._thread = threading.Thread(target=self._run, name="signals", daemon=True)
+        self._seen: dict[str, int] = {}
 
-def _watch(stop: threading.Event, seen: dict[str, int]) -> None:
-    dialect = database.dialect()
-    while not stop.is_set():
+    def start(self) -> None:
+        self._seen = database.read(counts)
+        self._thread.start()
+        for topic in TOPICS:  # after a restart, changes may have been missed
+            _tell(topic)
+
+    def stop(self) -> None:
+        self._stop.set()
+
+    def has_ended(self) -> bool:
+        return not self._thread.is_alive()
+
+    def _run(self) -> None:
+        dialect = database.dialect()
         try:
-            with database.guarded():
-                dialect.wait_for_news(stop)
-                if stop.is_set():
-                    break
-                seen, before = counts(), seen
-        except Unavailable:
-            stop.wait(0.5)
-            continue
-        for topic, count in seen.items():
+            while not self._stop.is_set():
+                try:
+                    with database.guarded():
+                        dialect.wait_for_signal(self._stop)
+                        if not self._stop.is_set():
+                            self._tell_changes()
+                except Unavailable:
+                    self._stop.wait(0.5)
+        finally:
+            dialect.database.close()
+
+    def _tell_changes(self) -> None:
+        before, self._seen = self._seen, counts()
+        for topic, count in self._seen.items():
             if count != before[topic]:
                 _tell(topic)
-    dialect.database.close()

@@ -14,35 +14,51 @@ from storage.db.errors import Unavailable
 T = TypeVar("T")
 A = TypeVar("A")
 _Write = tuple[Callable[[list[Any]], Sequence[Any]], Any, "asyncio.Future[Any]"]
-_GROUP = 200  # the most writes in one commit, so that the pipeline gets its turn
+_GROUP = 200  # the most writes in one commit, so that the worker gets its turn
 
 
 class Store:
+    """Three threads that read, and one that writes."""
+
     def __init__(self) -> None:
         self._loop = asyncio.get_running_loop()
         self._writes: queue.SimpleQueue[_Write | None] = queue.SimpleQueue()
         self._readers = ThreadPoolExecutor(3, "reader")
-        self._writer = threading.Thread(target=self._write_groups, name="writer", daemon=True)
-        self._writer.start()
+        self._writer: threading.Thread | None = None
+        self.start_writer()
+
+    def start_writer(self) -> None:
+        """Start the thread that writes, unless it runs. It takes up the writes that are waiting."""
+        if self.writer_has_ended():
+            self._writer = threading.Thread(target=self._write_groups, name="writer", daemon=True)
+            self._writer.start()
+
+    def writer_has_ended(self) -> bool:
+        return self._writer is None or not self._writer.is_alive()
 
     def read(self, query: Callable[[], T]) -> "asyncio.Future[T]":
+        """Run a query in a thread, outside any transaction."""
         return self._loop.run_in_executor(self._readers, database.read, query)
 
     def write(self, change: Callable[[], T]) -> "asyncio.Future[T]":
-        """Resolves once the change is committed. If it raises, only its own writes are undone."""
+        """Commit a change, together with others. If it raises, only its own writes are undone."""
         return self.write_together(lambda _: [change()], None)
 
     def write_together(
         self, change: Callable[[list[A]], Sequence[T | Exception]], argument: A
     ) -> "asyncio.Future[T]":
-        """The arguments that wait with the same `change` go to it in one call, which answers each."""
+        """Like `write`, but all the arguments that wait with the same `change` go to it in one call.
+
+        It returns a result or an exception for each, so a burst of webhooks costs a few statements.
+        """
         future: asyncio.Future[T] = self._loop.create_future()
         self._writes.put((change, argument, future))
         return future
 
     async def close(self) -> None:
         self._writes.put(None)
-        await asyncio.to_thread(self._writer.join)
+        if self._writer:
+            await asyncio.to_thread(self._writer.join)
         await asyncio.to_thread(self._readers.shutdown)
 
     def _write_groups(self) -> None:
@@ -53,12 +69,17 @@ class Store:
                 waiting.append(self._writes.get())
             closing = None in waiting
             if group := [write for write in waiting if write]:
-                self._loop.call_soon_threadsafe(_resolve, _commit(group))
+                try:
+                    self._loop.call_soon_threadsafe(_resolve, _commit(group))
+                except BaseException as error:  # the thread ends, and nobody may be left waiting for it
+                    failed = {future: Unavailable(repr(error)) for *_, future in group}
+                    self._loop.call_soon_threadsafe(_resolve, failed)
+                    raise
         database.disconnect()
 
 
 def _commit(group: list[_Write]) -> dict["asyncio.Future[Any]", Any]:
-    """For each write, its result or its exception."""
+    """Run the writes in one transaction, each in a savepoint, and return each one's result or exception."""
     calls: dict[Callable[[list[Any]], Sequence[Any]], dict[asyncio.Future[Any], Any]] = defaultdict(dict)
     for change, argument, future in group:
         calls[change][future] = argument

@@ -1,4 +1,4 @@
-"""Transactions, group commit, signals and duties."""
+"""Transactions, group commit, signals and locks."""
 
 import asyncio
 import sqlite3
@@ -11,11 +11,11 @@ import pytest
 from storage import items, key_values, task_queue
 from storage.db import database, signals
 from storage.db.errors import Unavailable
+from storage.db.locks import LockName
 from storage.db.store import Store
 from storage.migrations import open_database
 from storage.queries import progress, work
 from storage.states import Trigger
-from tests.world import wait_for
 
 
 def test_an_inner_failure_undoes_only_its_own_writes_and_callbacks(any_database):
@@ -52,17 +52,33 @@ def test_another_process_is_heard(any_database, database_url, tmp_path):
     script = f"""from storage.db import database, signals
 database.connect({database_url or str(tmp_path / "cronbeat.db")!r}, 15)
 with database.transaction(): signals.announce("jobs")"""
-    with signals.watching(), signals.listening("jobs", heard.set):
+    watcher = signals.Watcher()
+    watcher.start()
+    with signals.listening("jobs", heard.set):
         subprocess.run([sys.executable, "-c", script], check=True)
         assert heard.wait(20)
+    watcher.stop()
 
 
-def test_a_duty_has_one_holder_until_it_lets_go(any_database):
-    duty = database.take("sender")
-    duty.check()
-    assert database.take("sender") is None
-    duty.release()
-    wait_for(lambda: database.take("sender")).release()
+def test_a_lock_has_one_holder_until_it_lets_go(any_database):
+    lock = database.try_lock(LockName.LEADER)
+    lock.check()
+    assert database.try_lock(LockName.LEADER) is None
+    assert database.is_locked(LockName.LEADER)
+    assert not database.is_locked(LockName.SERVICE)
+    lock.release()
+    assert not database.is_locked(LockName.LEADER)
+    database.try_lock(LockName.LEADER).release()
+
+
+def test_shared_holders_keep_an_exclusive_one_out_and_the_reverse(any_database):
+    first, second = (database.try_lock(LockName.IN_USE, shared=True) for _ in range(2))
+    first.release()
+    assert database.try_lock(LockName.IN_USE) is None
+    second.release()
+    exclusive = database.try_lock(LockName.IN_USE)
+    assert database.try_lock(LockName.IN_USE, shared=True) is None
+    exclusive.release()
 
 
 @pytest.mark.parametrize("database_url", [""])

@@ -1,9 +1,9 @@
-import asyncio
 import re
 from pathlib import Path
 
 from prometheus_client.parser import text_string_to_metric_families
 
+from bot.runtime import PARTS
 from bot.web import metrics
 from storage import jobs
 from tests.bot.web.helpers import READ_TOKEN, alerted, bearer, post
@@ -20,9 +20,9 @@ async def get(client, path):
 
 async def test_health_follows_each_part(world, start_web):
     client = await start_web()
-    parts = dict.fromkeys(("clock", "watchdog", "database"), True)
+    parts = dict.fromkeys(("clock", "watchdog", "database", *PARTS), True)
     assert await get(client, "/healthz") == (200, {"ok": True} | parts)
-    await asyncio.to_thread(world.runtime.checks["clock"].__self__.stop)
+    world.runtime.checks["clock"] = lambda: False
     assert await get(client, "/healthz") == (503, {"ok": False} | parts | {"clock": False})
 
 

@@ -1,0 +1,76 @@
+"""Takes in changes of `.env` while the process runs."""
+
+import time
+from collections.abc import Callable
+from dataclasses import replace
+
+from bot import envfile
+from bot.logs import mask_secrets
+from bot.settings import VARIABLES, Settings, load
+from scheduler.declared.watcher import PREFIX, SETTLE, FileStamp
+from scheduler.log import log
+from scheduler.reasons import Reason, Refusal, make_reason
+from storage import outbox
+from storage.db import database
+from storage.messages import ServiceAlert
+
+
+class EnvWatcher:
+    """Passes on new values for `${KEY}`. cronbeat's own settings stay as they were at the start."""
+
+    def __init__(self, settings: Settings, on_change: Callable[[Settings], None]) -> None:
+        self._at_start = self._settings = settings
+        self._on_change = on_change
+        self._path = settings.home / ".env"
+        self._handled: object = "not yet"  # the file may have changed since the settings were loaded
+        self._broken: Reason | None = None
+        self._restart_needed: list[str] = []
+
+    def problems(self) -> list[Reason]:
+        """Return what `status` should say: that an edit is broken, or that settings need a restart."""
+        found = [self._broken] if self._broken else []
+        if self._restart_needed:
+            found.append(make_reason("service.restart_needed", keys=self._restart_needed))
+        return found
+
+    def refresh(self) -> None:
+        """Read the file if it has changed. A broken edit leaves the last good values, and alerts once."""
+        stamp = FileStamp.of(self._path)
+        if stamp == self._handled:
+            return
+        time.sleep(SETTLE)
+        if stamp != FileStamp.of(self._path):
+            return
+        try:
+            self._adopt(self._load())
+            self._broken = None
+        except Refusal as refusal:
+            problem = make_reason("service.env_last_good", why=refusal.reason)
+            if problem != self._broken:
+                with database.transaction():
+                    outbox.post(ServiceAlert(problem), time.time())
+            self._broken = problem
+        self._handled = stamp
+
+    def _load(self) -> Settings:
+        process_environ = self._at_start.process_environ
+        if not envfile.read(self._path):
+            if self._settings.environ.keys() - process_environ.keys():
+                raise Refusal("service.env_empty", file=str(self._path))
+            return self._settings
+        return load(process_environ)
+
+    def _adopt(self, loaded: Settings) -> None:
+        old, new = self._at_start.environ, dict(loaded.environ)
+        changed = [
+            key for key in sorted({*old, *new}) if old.get(key, "").strip() != new.get(key, "").strip()
+        ]
+        self._restart_needed = [key for key in changed if key in VARIABLES or key.upper().startswith(PREFIX)]
+        # Steps' output is masked by what `environ` holds, and a replaced secret works until the restart.
+        replaced = [secret for secret in self._at_start.secrets if secret not in loaded.secrets]
+        new |= {f"CRONBEAT_SECRET_{number}": secret for number, secret in enumerate(replaced, 1)}
+        if new != self._settings.environ:
+            mask_secrets(loaded)
+            self._settings = replace(self._at_start, environ=new)
+            self._on_change(self._settings)
+            log(".env read", restart_needed=self._restart_needed or None)
