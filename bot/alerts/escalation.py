@@ -80,4 +80,5 @@ def _has_been_seen(alert: Message, job: Job, catalog: Catalog, now: float) -> bo
     task = tasks.by_id(alert.task_id) if alert.task_id else None
     if not task:
         return False
-    return task.status is TaskStatus.CANCELLED or (task.opened_at or 0) > alert.created_at
+    retried_since = task.times_retried > 0 and (task.opened_at or 0) > alert.created_at
+    return retried_since or task.status is TaskStatus.CANCELLED

@@ -45,8 +45,8 @@ def pull_back(now: float, delivery_life: float) -> None:
     for table in (Delivery, Snooze):
         due_at = table.due_at - table.created_at + now
         table.update(due_at=due_at, created_at=now).where(table.created_at > now).execute()
-    for card in list(Card.select().where((Card.updated_at > now) & (Card.due_at < NEVER))):
-        update_row(card, due_at=card.due_at - card.updated_at + now, updated_at=now)
+    # A card's wait grows with its task's age, which was wrong too, so the card is due at once.
+    Card.update(due_at=now, updated_at=now).where((Card.updated_at > now) & (Card.due_at < NEVER)).execute()
     for target in list(Target.select().where(Target.tried_at > now)):
         _pull_back_target(target, now)
     for incident in list(Incident.select().where(Incident.updated_at > now)):

@@ -255,6 +255,15 @@ async def test_a_message_that_cannot_be_read_costs_no_other(alerts, robots):
     assert [each["reason"] for each in robots.got["hook"]] == ["step.from_another_release"]
 
 
+async def test_an_alert_that_cannot_be_read_is_still_told_and_listed(alerts, robots):
+    await alerts.start(robots.url("hook"))
+    await alerts.post("failed", await alerts.task(await alerts.job()), of_another_release=1)
+    await alerts.passes()
+    [alert] = robots.got["hook"]
+    assert (alert["job"], alert["kind"]) == ("nightly", "failed")
+    assert "A1 (failed) cannot be read" in (await alerts.reply("alerts")).text
+
+
 async def test_the_terminal_gets_what_is_fresh(alerts):
     class Screen(Channel):
         listen = None

@@ -100,3 +100,16 @@ async def test_a_refused_card_is_tried_again_only_if_that_can_help(alerts, feish
     for _ in range(2):
         await look(6 * MINUTE)
     assert (feishu.refusals, len(feishu.posted)) == ([code], cards)
+
+
+async def test_set_aside_files_are_counted_once_and_named_in_a_recovery(any_alerts, feishu):
+    alerts = await any_alerts.start(**feishu.env)
+    await alerts.fails(job := await alerts.job(chats=OPS))
+    await alerts.passes()
+    for _ in range(3):
+        task = await alerts.task(job, "succeeded", total=5, done=3, skipped=2, set_aside=2)
+    await alerts.post("recovered", task, set_aside=2)
+    await alerts.passes()
+    assert "Not processed: 2 files set aside." in feishu.posted[1].text
+    lines = await digest(alerts, feishu, by_admin=True)
+    assert lines[-1] == "nightly — 3 done, 1 failed, 0 skipped, 0 missed; 2 files set aside"

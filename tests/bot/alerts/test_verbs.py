@@ -170,3 +170,34 @@ async def test_three_test_alerts_at_once_hold_up_no_read_and_blame_no_healthy_ta
     robots.gate.set()
     for reply in await asyncio.gather(*tests):
         assert [each["state"] for each in reply.data] == ["delivered", "delivered"]
+
+
+async def test_ack_all_takes_the_alerts_about_the_service_from_an_admin(alerts, say):
+    await alerts.post("service", reason={"code": "alert.expired"})
+    await alerts.passes()
+    assert (await say("ack all", MEMBER)).refused
+    assert "1 alert about cronbeat itself" in (await say("ack all")).text
+    assert (await say("alerts")).data[0]["acknowledged_at"]
+    assert (await say("ack all")).refused
+
+
+async def test_mute_takes_a_time_and_several_jobs(alerts, say):
+    for name in ("client1", "client2", "other"):
+        await alerts.job(name, chats=[OPS])
+    assert (await say("mute other until 18:00")).data["muted_until"] == "2027-03-01T18:00:00+08:00"
+    question = await say("mute client* 2h")
+    muted = await say(question.data["command"])
+    assert [each["name"] for each in muted.data] == ["client1", "client2"]
+    assert {each["muted_until"] for each in muted.data} == {"2027-03-01T14:00:00+08:00"}
+
+
+async def test_digest_covers_what_the_caller_may_see(alerts, say):
+    await alerts.task(await alerts.job("ours", chats=[OPS]), "succeeded")
+    await alerts.fails(await alerts.job("theirs", chats=[OTHER]))
+    await alerts.passes()
+    assert [each["job"] for each in (await say("digest")).data["jobs"]] == ["theirs", "ours"]
+    members = await say("汇总", MEMBER)
+    assert members.text.splitlines()[2:] == [
+        "没有需要处理的问题。",
+        "ours：成功 1 次，失败 0 次，跳过 0 次，错过 0 次",
+    ]
