@@ -192,4 +192,4 @@ def _check_may_set(job: Job, catalog: Catalog, params: dict[str, Any]) -> None:
 def _look_up(name: str) -> tuple[int, Job | None]:
     """Return the version of all jobs, and this job. In this order, a change in between counts as later."""
     version = signals.counts()["jobs"]
-    return version, jobs.by_name(name) if name.isprintable() else None
+    return version, jobs.by_address(name) if name.isprintable() else None
