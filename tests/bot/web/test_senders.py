@@ -3,6 +3,7 @@
 import json
 from urllib.parse import urlencode
 
+from storage import jobs
 from tests.bot.web.helpers import bearer, gitee_signed, github, post
 
 FORM = {"Content-Type": "application/x-www-form-urlencoded"}
@@ -63,3 +64,11 @@ async def test_the_alertmanager_recipe_restarts_only_for_critical_alerts_that_fi
     await world.data("edit deploy hook_filter=alerts.labels.severity=critical,alerts.status=resolved")
     assert await notify(critical="firing", warning="resolved") == "filter"
     assert await notify(critical="resolved", warning="firing") == "T2"
+
+
+async def test_the_old_address_of_a_renamed_job_keeps_working(world, start_web):
+    client = await start_web()
+    assert await post(client, bearer(world.secret)) == (202, {"id": "T1"})
+    await world.runtime.store.write(lambda: jobs.rename(jobs.by_name("deploy"), "release"))
+    assert await post(client, bearer(world.secret)) == (202, {"id": "T2"})
+    assert (await world.data("task T2"))["job"] == "release"
