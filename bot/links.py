@@ -4,7 +4,7 @@ import hmac
 
 from bot.settings import Settings
 
-TASK_LINK_LIFE = 7 * 86400
+TASK_LINK_LIFE = FILE_LINK_LIFE = 7 * 86400
 _LOOPBACK_FOR_WILDCARD = {"0.0.0.0": "127.0.0.1", "::": "::1"}
 
 
@@ -30,6 +30,11 @@ def task_url(settings: Settings, task_id: int, now: float) -> str | None:
         return None
     until = str(int(now + TASK_LINK_LIFE))
     return f"{settings.public_url}/tasks/T{task_id}?key={until}-{_signature(settings, task_id, until)}"
+
+
+def file_url(settings: Settings, token: str) -> str | None:
+    """Return the link that downloads an attachment, or None if there is no public URL."""
+    return f"{settings.public_url}/files/{token}" if settings.public_url else None
 
 
 def opens_task(settings: Settings, task_id: int, key: str, now: float) -> bool:

@@ -18,6 +18,8 @@ class MessageKind(StrEnum):
     OUTPUT = "output"
     NOTICE = "notice"
     DIGEST = "digest"
+    FILES = "files"
+    MORE_FILES = "more_files"
 
 
 @dataclass(frozen=True)
@@ -102,6 +104,21 @@ class Said(MessageBody):
 
 
 @dataclass(frozen=True)
+class Files(MessageBody):
+    """The text of a `send` step. Its files are the message's attachments."""
+
+    kind = MessageKind.FILES
+    text: str
+
+
+@dataclass(frozen=True)
+class MoreFiles(MessageBody):
+    """A list of a job's files that were too many for a message each. They are its attachments."""
+
+    kind = MessageKind.MORE_FILES
+
+
+@dataclass(frozen=True)
 class TaskOutput(MessageBody):
     """What a task printed, for `notify=output`."""
 
@@ -140,6 +157,8 @@ BODIES: dict[MessageKind, type[MessageBody]] = {
         ServiceAlert,
         TaskSummary,
         Said,
+        Files,
+        MoreFiles,
         TaskOutput,
         Notice,
         DigestDue,

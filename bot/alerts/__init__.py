@@ -3,6 +3,7 @@
     folding.py     whether it goes out, or people know of it already
     routing.py     to which targets (`targets.py`) and when (`timing.py`); `escalation.py` repeats it
     render.py      its words; `buttons.py` has what it offers, and `digest.py` the last day's figures
+    files.py       its attachments, as uploads, links or paths; `tables.py` reads a CSV
     delivery.py    what a target gets next, and what its answer means
     transport.py   the request: to a chat's channel, a known service (`services.py`), or Apprise (`push.py`)
 

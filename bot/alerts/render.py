@@ -17,6 +17,7 @@ from scheduler.reasons import Reason, make_reason
 from storage import people
 from storage.messages import (
     DigestDue,
+    Files,
     JobAlert,
     MessageBody,
     MessageKind,
@@ -45,6 +46,8 @@ _TITLES: dict[MessageKind, tuple[str, Tone]] = {
     MessageKind.NOTICE: ("alert.notice", "warn"),
     MessageKind.OUTPUT: ("alert.notice", "info"),
     MessageKind.SAY: ("alert.say", "info"),
+    MessageKind.FILES: ("files.title", "info"),
+    MessageKind.MORE_FILES: ("files.more_title", "info"),
     MessageKind.DIGEST: ("alert.digest", "info"),
 }
 _ENDINGS: dict[str, tuple[str, Tone]] = {
@@ -104,7 +107,7 @@ class Renderer:
         if again:
             title = tr("alert.reminder", title=title)
         texts = _paragraphs(message, body, reason, tr, minimal=minimal)
-        if isinstance(body, Said) and not minimal and _fits_a_title(texts[0]):
+        if isinstance(body, Said | Files) and not minimal and _fits_a_title(texts[0]):
             title, texts = texts[0], []
 
         sections = [Section(text, output=isinstance(body, TaskOutput)) for text in texts if text]
@@ -190,6 +193,8 @@ def _paragraphs(
 ) -> list[str]:
     """Return what stands under the title. An empty paragraph is left out later."""
     match body:
+        case Files():
+            return ["" if minimal else printable(body.text).strip()]
         case Said() | TaskOutput() | DigestDue() if minimal:
             return [tr("alert.shortened", task=_task_label(message))]
         case Said() | TaskOutput():

@@ -28,8 +28,8 @@ _TOPICS: dict[str, Topic] = {
 
 
 def next_timer() -> float:
-    """Return when a deferred message, an escalation step or a snoozed message is next due."""
-    return min(incidents.next_due(), snoozes.next_due())
+    """Return when a deferred, snoozed or held message, or an escalation step, is next due."""
+    return min(incidents.next_due(), snoozes.next_due(), messages.next_hold_end())
 
 
 class Outgoing(NamedTuple):
@@ -69,7 +69,7 @@ class Router:
 
     def prepare(self) -> bool:
         """Read the new messages, and gather the figures of digests. Tells whether there are any."""
-        self._new = messages.unrouted(AT_ONCE)
+        self._new = messages.unrouted(AT_ONCE, self.now)
         for message in self._new:
             if message.kind == MessageKind.DIGEST and (job := messages.job_of(message)):
                 try:
@@ -170,4 +170,4 @@ class Router:
         urgent = topic is Topic.SERVICE or (topic is Topic.TROUBLE and job_is_urgent)
         for target in wanted:
             timing.enqueue(message, target, topic, self.settings, self.now, urgent=urgent)
-        self._told.append(Outgoing(message, message.created_at))
+        self._told.append(Outgoing(message, max(message.created_at, message.held_until)))

@@ -3,12 +3,13 @@
 import asyncio
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Literal, TypeVar, cast
 
 from bot.alerts import delivery, progress, routing, targets, timing, transport
 from bot.alerts.environment import Environment, translator
+from bot.alerts.files import Attacher
 from bot.alerts.render import Rendered, Renderer
 from bot.alerts.routing import Outgoing
 from bot.alerts.targets import TargetKind
@@ -43,6 +44,7 @@ class Sender:
         self._environment, self._store = environment, environment.store
         self._fresh_since = environment.now() - STALE
         self._latest_time = float("inf")  # so the first round repairs what an earlier process left ahead
+        self._attacher = Attacher(environment)
         self._wake = asyncio.Event()
         self._round: asyncio.Task[float] | None = None
         self._sending: dict[str, asyncio.Task[None]] = {}  # by target
@@ -71,6 +73,7 @@ class Sender:
                         # A robot's pause between two messages is worth waiting for. A backoff is not.
                         next_try = await self._store.read(partial(deliveries.next_paced_try, self._now()))
                         if next_try >= end:
+                            await self._attacher.finish_removing()
                             return
                         await asyncio.sleep(next_try - self._now())
 
@@ -96,6 +99,7 @@ class Sender:
         for task in running:
             task.cancel()
         await asyncio.gather(*running, return_exceptions=True)
+        await self._attacher.close()
 
     async def do_round(self) -> float:
         """Route what is new, start the sends that are due, and return when the next round is.
@@ -137,7 +141,9 @@ class Sender:
         try:
             await self._follow_clock_set_back()
             await self._record_emergency()
-            return min(await self._route(), await self._start_sends())
+            due_at = min(await self._route(), await self._start_sends())
+            await self._attacher.remove_unneeded()
+            return due_at
         except Unavailable:
             pass  # the worker tells people
         except Exception:
@@ -182,7 +188,12 @@ class Sender:
         log(event, level, alert=facts.pop("id"), task=facts.pop("task_id"), **facts)
         terminal = self._environment.channels.get(targets.TERMINAL)
         if terminal and outgoing.as_of >= self._fresh_since:
-            await transport.outcome_of(terminal.send("", rendered.reply, rendered.key))
+            reply = (
+                await self._attacher.for_terminal(rendered.reply, message.id)
+                if message.id
+                else rendered.reply
+            )
+            await transport.outcome_of(terminal.send("", reply, rendered.key))
 
     async def _start_sends(self) -> float:
         """Start a send for each idle target that has something due, and return when the next one has."""
@@ -234,9 +245,19 @@ class Sender:
             why = make_reason("reason.internal", error=type(error).__name__)
             address, outcome = None, Undelivered(why, "shorten")
         else:
-            address, channels = request.address, self._environment.channels
-            outcome = await transport.send(chosen[0].target, address, request.rendered, channels, self._now())
+            address, outcome = request.address, await self._request(chosen[0], request)
         await self._write_until_stored(lambda: delivery.record(chosen, outcome, address, self._now()))
+
+    async def _request(self, first: Delivery, request: delivery.Request) -> Outcome:
+        """Upload the message's files, if it has any, and then send it."""
+        channels = self._environment.channels
+        channel = None if request.address else transport.find_channel(first.target, channels)
+        try:
+            reply = await self._attacher.for_target(request.rendered.reply, first, channel)
+        except Undelivered as not_ready:
+            return not_ready
+        rendered = replace(request.rendered, reply=reply)
+        return await transport.send(first.target, request.address, rendered, channels, self._now())
 
     async def _buzz(self, buzz: Delivery) -> None:
         """Make a buzz, which is settled before the call: a repeat would ring again, and costs money."""

@@ -7,7 +7,7 @@ from aiohttp.typedefs import Handler
 
 from bot import shapes
 from bot.runtime import Runtime
-from bot.web import api, pings
+from bot.web import api, files, pings
 from bot.web.base import RUNTIME, HttpRefusal, json_response
 from bot.web.dashboard import routes as dashboard
 from bot.web.webhooks.route import Webhooks
@@ -25,6 +25,7 @@ def make_app(runtime: Runtime) -> web.Application:
     app[api.CLOSING] = asyncio.Event()
     app.on_shutdown.append(api.stop_waiting)
     app.add_routes([web.post("/hooks/{job}", Webhooks(runtime).receive), *api.routes, *dashboard.routes])
+    app.add_routes([web.get("/files/{token}", files.download)])
     for path in ("/ping/{key}", "/ping/{key}/{signal:[^/]*}"):
         app.add_routes([web.get(path, pings.receive), web.post(path, pings.receive)])
     for channel in runtime.channels.values():

@@ -37,6 +37,7 @@ _PARAMETERS = {
     "after": "ISO 8601; default now",
     "count": "How many times",
     "key": "The monitor's key",
+    "token": "The secret in a link to a file",
     "signal": "start, fail, log, or an exit status",
     "rid": "A UUID that pairs a start with its end",
     "Idempotency-Key": "A request with a key that was seen before is not acted on again",
@@ -56,7 +57,7 @@ class _Route:
     method: str
     path: str
     summary: str
-    answers: dict[int, Any]  # for each status the type of the JSON, or `str` for plain text
+    answers: dict[int, Any]  # for each status the type of the JSON, `str` for plain text, or `bytes`
     refusals: tuple[int, ...] = (401, 404, 422, 503)
     query: tuple[str, ...] = ()
     headers: tuple[str, ...] = ()
@@ -127,6 +128,14 @@ _ROUTES = [
     ),
     _Route("get", "/api/openapi.json", "This document", {200: dict[str, Any]}, refusals=(), security=()),
     _Route("get", "/metrics", "Prometheus metrics", {200: str}, refusals=(401, 503)),
+    _Route(
+        "get",
+        "/files/{token}",
+        "A file that a message links to, or the part of it that Range names",
+        {200: bytes, 206: bytes},
+        refusals=(404, 503),
+        security=(),
+    ),
     _ping_route("get", "/ping/{key}", "success"),
     _ping_route("post", "/ping/{key}", "success"),
     _ping_route("get", "/ping/{key}/{signal}", "a start, a failure, a log or its exit status"),
@@ -189,5 +198,7 @@ def _content(shape: Any, schemas: Schema) -> Schema:
         [("body", "validation", TypeAdapter(shape))], ref_template=_REFERENCE
     )
     schemas.update(shared.get("$defs", {}))
-    media_type = "text/plain" if shape is str else "application/json"
+    media_type = "application/json"
+    if shape in (str, bytes):
+        media_type = "text/plain" if shape is str else "*/*"
     return {media_type: {"schema": by_key["body", "validation"]}}

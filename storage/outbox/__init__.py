@@ -2,6 +2,7 @@
 
     models.py         the tables; `storage/messages.py` has what each kind of message holds
     messages.py       posting, routing and acknowledging messages
+    attachments.py    the files that go with messages
     incidents.py      what people have been told about each job's trouble
     deliveries.py     each message's way to each target, and how the targets answer
     cards.py          the progress cards of long tasks
@@ -9,7 +10,8 @@
     subscriptions.py  the chats that asked for alerts, and the jobs that each digest covers
     upkeep.py         pruning, and repairs after the clock was wrong
 
-The names below are what the rest of the program needs. Only `bot.alerts` uses the modules themselves.
+The names below are what the rest of the program needs. Only `bot.alerts` and the code for files use
+the modules themselves.
 """
 
 from storage.outbox.deliveries import deliveries_of, failing_targets

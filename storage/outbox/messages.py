@@ -2,12 +2,16 @@
 
 from collections.abc import Collection
 
+from peewee import fn
+
 from storage.db.signals import announce
 from storage.db.table import update_row
 from storage.messages import MessageBody, MessageKind
 from storage.models import Job
 from storage.outbox.models import ALERTS, TROUBLE, Delivery, Incident, Message, Withheld
+from storage.states import NEVER
 
+_UNROUTED = Message.routed == False  # noqa: E712
 _NOT_FOLDED = Message.withheld.is_null() | (Message.withheld != Withheld.FOLDED)
 
 
@@ -22,6 +26,12 @@ def post(body: MessageBody, now: float, job_id: int | None = None, task_id: int 
     return Message.create(
         kind=body.kind.value, job_id=job_id, task_id=task_id, data=vars(body), created_at=now
     )
+
+
+def hold(message: Message, until: float) -> None:
+    """Set the time before which a message is not routed."""
+    announce("outbox")
+    update_row(message, held_until=until)
 
 
 def mark_routed(message: Message) -> None:
@@ -63,9 +73,27 @@ def job_of(row: Message | Incident | Delivery) -> Job | None:
     return Job.fetch(row.job_id) if row.job_id else None
 
 
-def unrouted(most: int) -> list[Message]:
-    """Return the oldest messages that have not been routed."""
-    return list(Message.select().where(Message.routed == False).order_by(Message.id).limit(most))  # noqa: E712
+def unrouted(most: int, now: float = NEVER) -> list[Message]:
+    """Return the oldest messages that have not been routed, without those that are held past `now`."""
+    return list(
+        Message.select().where(_UNROUTED & (Message.held_until <= now)).order_by(Message.id).limit(most)
+    )
+
+
+def unrouted_of_job(job_id: int, kind: MessageKind) -> list[Message]:
+    return list(Message.select().where(_UNROUTED & (Message.job_id == job_id) & (Message.kind == kind)))
+
+
+def next_hold_end() -> float:
+    """Return when the next message that is held may be routed."""
+    held = _UNROUTED & (Message.held_until > 0)
+    return float(Message.select(fn.MIN(Message.held_until)).where(held).scalar() or NEVER)
+
+
+def last_hold_end(job_id: int, kind: MessageKind) -> float:
+    """Return when the job's last message of this kind was let go after being held, or 0 if none was."""
+    gone = ~_UNROUTED & (Message.job_id == job_id) & (Message.kind == kind)
+    return float(Message.select(fn.MAX(Message.held_until)).where(gone).scalar() or 0)
 
 
 def alerts(most: int, job_ids: Collection[int] | None = None, task_id: int | None = None) -> list[Message]:

@@ -35,7 +35,7 @@ class Topic(StrEnum):
     RECOVERED = "recovered"
     SERVICE = "service"
     NOTICE = "notice"
-    CONTENT = "words"  # what a job was set up to post: a reminder, its output or a digest
+    CONTENT = "words"  # what a job was set up to post: a reminder, its output, files or a digest
     TEST = "test"
     REMIND = "remind"  # an alert that nobody has acknowledged, sent again
     BUZZ_APP = "app"  # "buzz" is Feishu's word for calling attention to a message that was sent
@@ -69,6 +69,7 @@ class Message(Table):
     task_id = BigIntegerField(null=True, index=True)
     data = Json()
     created_at = DoubleField()
+    held_until = seconds_column()  # it is not routed before then, so attachments can still be added
     routed = boolean_column()  # it has been given its deliveries, or withheld
     withheld = optional_enum_column(Withheld)
     acked_at = DoubleField(null=True)

@@ -2,6 +2,7 @@
 
 from storage.db.table import update_row
 from storage.models import Job
+from storage.outbox import attachments
 from storage.outbox.models import (
     Card,
     Delivery,
@@ -18,10 +19,15 @@ from storage.states import NEVER
 def prune(before: float) -> None:
     """Drop the messages from before a time, but not those that are snoozed or still on their way."""
     pending = Delivery.select(Delivery.message_id).where(Delivery.settled_at >= NEVER)
-    needed = Message.id.in_(Snooze.select(Snooze.message_id)) | Message.id.in_(pending)
+    needed = (
+        Message.id.in_(Snooze.select(Snooze.message_id))
+        | Message.id.in_(pending)
+        | (Message.held_until > before)
+    )
     old = (Message.created_at < before) & ~needed
     Delivery.delete().where(Delivery.message_id.in_(Message.select(Message.id).where(old))).execute()
     Message.delete().where(old).execute()
+    attachments.prune()
     Incident.delete().where(Incident.job_id.not_in(Job.select(Job.id))).execute()
     DigestScope.delete().where(DigestScope.job_id.not_in(Job.select(Job.id))).execute()
     Target.delete().where(Target.name.not_in(Delivery.select(Delivery.target))).execute()
@@ -33,6 +39,8 @@ def pull_back(now: float, delivery_life: float) -> None:
     Such a row is dated later than `now`. Its waits keep their length, and count from now. Rows from before
     the fault are left alone, except for deliveries that the wrong time made look older than their life.
     """
+    held_ahead = (Message.created_at > now) & (Message.held_until > 0)
+    Message.update(held_until=Message.held_until - Message.created_at + now).where(held_ahead).execute()
     Message.update(created_at=now).where(Message.created_at > now).execute()
 
     settled_ahead = (Delivery.settled_at > now) & (Delivery.settled_at < NEVER)

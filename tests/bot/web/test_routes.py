@@ -46,7 +46,9 @@ def routes(world):
 
 
 def filled(path, job="deploy", task="T1"):
-    return path.format(job=job, task=task, key=uuid.uuid4(), signal="fail", file="page.js")
+    return path.format(
+        job=job, task=task, key=uuid.uuid4(), token=uuid.uuid4().hex, signal="fail", file="page.js"
+    )
 
 
 def records(world):
@@ -79,7 +81,10 @@ async def test_a_missing_or_wrong_credential_changes_nothing_and_reveals_nothing
                 answers.add((response.status, await response.text()))
         assert len(answers) == 1, (method, path, answers)
         [(status, text)] = answers
-        assert path in PUBLIC or status == (404 if path.startswith("/ping/") else 401), (method, path)
+        assert path in PUBLIC or status == (404 if path.startswith(("/ping/", "/files/")) else 401), (
+            method,
+            path,
+        )
         assert not re.search(f"deploy|backup|whsec_|{TOKEN}", text), (method, path)
     assert records(world) == before
     assert not re.search(f"whsec_|{TOKEN[:-1]}", json.dumps(world.log_lines()))
@@ -115,12 +120,12 @@ async def test_the_description_has_every_route_that_programs_use(world, client):
     unguarded = {
         path for path, methods in served["paths"].items() for each in methods.values() if not each["security"]
     }
-    assert {path for path in unguarded if "{key}" not in path} == PUBLIC - pages
+    assert {path for path in unguarded if not path.startswith(("/ping/", "/files/"))} == PUBLIC - pages
 
 
 def test_the_check_of_answers_can_fail():
     health = SPEC["components"]["schemas"]["Health"]
-    whole = dict.fromkeys(("ok", "clock", "watchdog", "database"), True)
+    whole = dict.fromkeys(health["required"], True)
     assert fits(whole, health)
     assert not any(
         fits(each, health) for each in (whole | {"new": True}, whole | {"ok": 1}, {"ok": True}, None)

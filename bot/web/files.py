@@ -1,0 +1,53 @@
+"""`/files/TOKEN`: downloads one file that a message has linked to. The token is the only credential."""
+
+import asyncio
+import os
+import re
+from urllib.parse import quote
+
+from aiohttp import web
+
+from bot.alerts.files import holds_the_file
+from bot.locales import printable
+from bot.web.base import RUNTIME, HttpRefusal
+from storage.outbox import attachments
+
+# A browser shows these and runs nothing in them. All else, such as HTML, SVG and PDF, is only downloaded.
+_SHOWN = {
+    ".mp4": "video/mp4",
+    ".mov": "video/quicktime",
+    ".webm": "video/webm",
+    ".mp3": "audio/mpeg",
+    ".m4a": "audio/mp4",
+    ".png": "image/png",
+    ".jpg": "image/jpeg",
+    ".jpeg": "image/jpeg",
+    ".gif": "image/gif",
+    ".webp": "image/webp",
+}
+_HEADERS = {
+    "X-Content-Type-Options": "nosniff",
+    "Content-Security-Policy": (
+        "default-src 'none'; media-src 'self'; img-src 'self'; sandbox allow-same-origin"
+    ),
+    "Referrer-Policy": "no-referrer",
+    "Cache-Control": "private, no-cache",
+    "X-Robots-Tag": "noindex",
+}
+
+
+async def download(request: web.Request) -> web.StreamResponse:
+    """Serve the file, or the range of it that a player asks for."""
+    runtime, token = request.app[RUNTIME], request.match_info["token"]
+    file = None
+    if re.fullmatch(r"[0-9a-f]{32}", token):
+        file = await runtime.store.read(lambda: attachments.by_token(token, runtime.now()))
+    if not file or not await asyncio.to_thread(holds_the_file, file.path, file):
+        raise HttpRefusal(404, "files.link_expired")
+    kind = _SHOWN.get(os.path.splitext(file.name)[1].lower())
+    name = quote(printable(file.name), safe="")
+    headers = {
+        "Content-Type": kind or "application/octet-stream",
+        "Content-Disposition": f"{'inline' if kind else 'attachment'}; filename*=UTF-8''{name}",
+    }
+    return web.FileResponse(file.path, headers=_HEADERS | headers)
