@@ -4,7 +4,7 @@ from scheduler.config import Options
 from scheduler.lifecycle import rules
 from scheduler.log import log
 from scheduler.reasons import Reason
-from storage import fingerprints, jobs, outbox, tasks
+from storage import fingerprints, items, jobs, outbox, tasks
 from storage.messages import AnomaliesAlert, JobAlert
 from storage.models import Item, Task
 
@@ -21,6 +21,8 @@ def count(task: Task, options: Options, item: Item, reason: Reason, now: float) 
     log("anomaly", "warning", **about, attempt=item.attempt, anomalies=task.anomalies, reason=reason)
     if rules.should_alert(options, task.anomalies, reason["code"], task.alerted or ()):
         tasks.note_alert(task, reason["code"])
+        if not item.failure_number:  # the alert's buttons name the item by that number
+            items.note_failure(task, item, reason, spends_retry=False)
         alert(AnomaliesAlert, task, now, reason, item)
 
 

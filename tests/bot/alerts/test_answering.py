@@ -2,6 +2,8 @@
 
 import asyncio
 
+import pytest
+
 from tests.world import until
 
 SKILLS = """
@@ -9,6 +11,7 @@ SKILLS = """
 source = { dir = "inbox", settle = "0" }
 retries = 0
 hold = "0"
+concurrency = 1
 notify = "always"
 steps = [{ run = 'grep good "$CRONBEAT_ITEM"' }]
 
@@ -23,7 +26,10 @@ chat = "feishu:oc_ops"
 """
 
 
-async def test_buttons_act_on_the_named_file_and_ignoring_the_last_is_no_recovery(service, feishu):
+@pytest.mark.parametrize(("alert_after", "kind"), [(3, "failed"), (0, "anomalies")])
+async def test_buttons_act_on_the_named_file_and_ignoring_the_last_is_no_recovery(
+    service, feishu, alert_after, kind
+):
     def run(*words):
         return asyncio.to_thread(service.json, *words)
 
@@ -31,7 +37,7 @@ async def test_buttons_act_on_the_named_file_and_ignoring_the_last_is_no_recover
     for name in ("a.txt", "b.txt"):
         (inbox / name).write_text(f"bad {name}")
     await asyncio.to_thread(service.start, SKILLS, **feishu.env)
-    await run("run", "nightly")
+    await run("run", "nightly", f"alert_after={alert_after}")
     await until(lambda: len(feishu.posted) == 2)
     alert = feishu.posted[0]
     buttons = dict(alert.buttons)
@@ -50,7 +56,7 @@ async def test_buttons_act_on_the_named_file_and_ignoring_the_last_is_no_recover
     await run("run", "nightly")
     await until(lambda: len(feishu.posted) == 3)
     assert "1 done, 0 skipped, 0 failed; 2 files set aside" in feishu.posted[2].text
-    assert [each["kind"] for each in await run("alerts")] == ["failed"]
+    assert [each["kind"] for each in await run("alerts")] == [kind]
     assert (await run("digest"))["total"]["set_aside"] == 2
 
     await run("add", "once", "in 1 second", "broken", "chat=feishu:oc_ops")
