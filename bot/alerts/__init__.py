@@ -11,8 +11,3 @@ Beside that, `answers.py` has what people do with an alert or a reminder, `progr
 tasks, `probe.py` the test alert, and `ping.py` the sign of life. Nothing is imported here, so that a verb
 can use one module without loading the sender.
 """
-
-from bot.alerts.ping import ping_while_healthy
-from bot.alerts.sender import Sender
-
-__all__ = ["Sender", "ping_while_healthy"]
