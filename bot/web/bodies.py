@@ -56,6 +56,9 @@ class BodyReader:
 
         It takes that place only once it has arrived, so a slow sender holds none.
         """
+        content = request.content
+        if content.is_eof() and content.total_bytes <= min(SMALL, self._settings.hook_body):
+            return content.read_nowait()  # the usual case: it came with the headers
         stream = chunks(request, self._settings.hook_body)
         pending = bytearray()
         async for chunk in stream:

@@ -41,11 +41,15 @@ class PayloadQuota:
         """Make room for a payload by dropping those of ended tasks. Refuses if open tasks hold all of it."""
         if size > self._limit:
             raise HttpRefusal(413, "hook.payload_over_quota", limit=self._limit)
+        if size > self._room or self._making_room.locked():
+            await self._make_room(size)
+        if size > self._room:
+            raise HttpRefusal(429, "hook.payloads_full", limit=self._limit, retry_after=60)
+        self._room -= size
+
+    async def _make_room(self, size: int) -> None:
         async with self._making_room:
-            if size > self._room:
+            if size > self._room:  # again, because another request may have made some meanwhile
                 wanted = max(size, self._limit // 10)
                 used = await asyncio.to_thread(database.read, lambda: payloads.trim(self._limit - wanted))
                 self._room = min(wanted, self._limit - used)
-            if size > self._room:
-                raise HttpRefusal(429, "hook.payloads_full", limit=self._limit, retry_after=60)
-            self._room -= size
