@@ -85,7 +85,7 @@ def draft(job: Job | None, definition: Mapping[str, Any]) -> Job:
 def create(name: str, now: float, **definition: Any) -> Job:
     announce("jobs")
     job = Job.create(name=name, key=name.casefold(), anchor=now, cursor=now, created_at=now, **definition)
-    if FormerName.fetch(name.casefold()):  # a renamed job may still publish under this name
+    if Job.select().where(Job.own_output_key == job.key).exists():  # a renamed job still publishes as that
         update_row(job, own_output_key=f"{name.casefold()}/{job.id}")
     return job
 
@@ -95,6 +95,12 @@ def rename(job: Job, name: str) -> None:
     former = FormerName.insert(key=job.name.casefold(), job_id=job.id)
     former.on_conflict(conflict_target=[FormerName.key], preserve=[FormerName.job_id]).execute()
     _change_and_announce(job, name=name, key=name.casefold(), own_output_key=job.output_key)
+
+
+def retire_former_names(job: Job) -> None:
+    """Stop the job's webhook from answering under the names that it had."""
+    announce("jobs")
+    FormerName.delete().where(FormerName.job_id == job.id).execute()
 
 
 def redefine(job: Job, **definition: Any) -> None:

@@ -12,7 +12,7 @@ from typing import Literal
 
 from bot import channels
 from bot.channels.base import Channel
-from bot.commands import clashes
+from bot.commands import warnings
 from bot.commands.context import Context
 from bot.commands.parser import Args
 from bot.commands.registry import command
@@ -183,7 +183,7 @@ def _duplicates(ctx: Context) -> Findings:
             if (
                 job.id not in told
                 and not job.pause_ends(ctx.now)
-                and (twins := clashes.twins(ctx, job, schedule_of(job, ctx.catalog)))
+                and (twins := warnings.duplicates_of(ctx, job, schedule_of(job, ctx.catalog)))
             ):
                 told |= {twin.id for twin in twins}
                 yield (

@@ -1,215 +1,215 @@
-"""`add`, `edit`, `remove` and `undo`."""
+"""`edit`, `rename` and `remove`."""
 
-from collections.abc import Mapping
-from contextlib import suppress
 from typing import Any
 
 from bot import views
-from bot.commands import cards, clashes, permissions
+from bot.commands import definitions, job_replies, permissions
+from bot.commands.adding import check_name_is_unused
 from bot.commands.context import Context
-from bot.commands.explain import read_back
+from bot.commands.model import Outcome, Write
 from bot.commands.parser import Args, bare, phrase
 from bot.commands.registry import command
-from bot.rendering.jobs import state_lines
+from bot.commands.selection import confirmation, select_jobs
 from bot.reply import Reply, Section
 from scheduler import fields, jobs
 from scheduler.config import MONITOR, Options, check_name
 from scheduler.reasons import Refusal
-from scheduler.schedules import parse
-from storage import dependencies, people
+from scheduler.schedules import parse, with_time
+from storage import dependencies
 from storage import jobs as stored
 from storage.models import Job
-from storage.queries import history
 
-UNDO_LIFE = 86400
-_HERE = ("here", "这里", "本群")
+Columns = dict[str, Any]
+"""New values for some of the columns that define a job."""
+
+_TO = ("to", "为", "成", "叫")
 
 
-@command("add", "添加", "新增", "新建", writes=True, needs_skills=True)
-def add(ctx: Context, args: Args) -> Reply:
-    name, *rest = ctx.arguments(args, 2, None, keys=None)
-    name = check_name(bare(name))
-    skill = _skill_at_the_end(ctx, rest)
-    if skill == MONITOR:
-        raise Refusal("job.use_watch")
-    if not rest[:-1]:
+@command("edit", writes=True, needs_skills=True)
+def edit(ctx: Context, args: Args) -> Outcome:
+    def read_schedule(words: list[str]) -> object:
+        return parse(phrase(words), tz=ctx.catalog.tz, anchor=ctx.now, calendar=ctx.catalog.calendar)
+
+    args = definitions.without_everyone(ctx, args)
+    words = ctx.arguments(args, 1, None, keys=None)
+    if len(words) == 1 and not args.pairs and not ctx.caller.mentions:
         raise ctx.usage()
-    return _saved(ctx, "job.added", add_job(ctx, name, phrase(rest[:-1]), skill, args.pairs))
+    selection = select_jobs(ctx, words, read_schedule)
+    if selection.is_all:
+        if selection.rest or args.pairs.keys() != {"chat"}:
+            raise Refusal("job.all_only_chat")
+        permissions.check_option(ctx, "chat")
+    schedule = phrase(selection.rest)
+    definitions.check_stars(ctx, schedule)
+    edits = [(job, _read_edit(ctx, job, schedule, args)) for job in selection.jobs]
+    if question := confirmation(ctx, selection, args):
+        return question
+
+    def change() -> None:
+        for job, columns in edits:
+            before = {name: getattr(job, name) for name in columns}
+            store_definition(ctx, ctx.unchanged(job), columns)
+            ctx.record(job, Args(selection.rest, args.pairs), before)
+
+    def reply(_: None) -> Reply:
+        if selection.is_all:
+            data = views.jobs(selection.jobs, ctx.catalog, ctx.tr)
+            return ctx.reply(ctx.tr("job.edited_all", count=len(edits)), tone="good", data=data)
+        if selection.is_group:
+            return job_replies.group_changed(ctx, ctx.tr("job.edited_several", count=len(edits)), selection)
+        return job_replies.saved(ctx, "job.edited", selection.jobs[0])
+
+    return Write(change, reply)
 
 
-def add_job(ctx: Context, name: str, schedule: str, skill: str, pairs: Mapping[str, str]) -> Job:
-    permissions.check_skill(ctx, skill)
-    permissions.check_room(ctx)
-    _check_leader(ctx, schedule)
-    params, options = permissions.pairs(ctx, skill, pairs)
-    chats = _chats(ctx, [ctx.chat] if ctx.chat else [], options.pop("chat", ""))
-    job = jobs.add(ctx.catalog, ctx.now, name, schedule, skill, params, options, chats=chats)
-    permissions.check_pace(ctx, job)
-    ctx.record(job, Args([schedule, job.skill], dict(pairs)))
-    return job
+def check_definition(ctx: Context, job: Job, columns: Columns) -> None:
+    """Refuse a change to a job's definition that the caller may not make, or after which it could not run.
+
+    It matches the skill's patterns, so that the same check in the transaction finds the results.
+    """
+    permissions.check_may_change(ctx, job)
+    if columns.keys() == {"chats"}:  # any job may have more chats, even one that cannot run
+        return
+    definitions.require_chat_origin(job)
+    draft = stored.draft(job, columns)
+    ctx.catalog.snapshot(draft.skill, draft.params, draft.options)
+    schedule = jobs.schedule_of(draft, ctx.catalog)
+    if "schedule" in columns:
+        permissions.check_schedule(ctx, schedule)
+    moves_its_runs = any(draft.options.get(key) != job.options.get(key) for key in ("tz", "on"))
+    if moves_its_runs or "schedule" in columns or "skill" in columns:
+        permissions.check_followers(ctx, job)
 
 
-@command("edit", "修改", writes=True, needs_skills=True)
-def edit(ctx: Context, args: Args) -> Reply:
-    name, *schedule = ctx.arguments(args, 1, None, keys=None)
-    if not schedule and not args.pairs:
-        raise ctx.usage()
-    if not ctx.means_all(name):
-        return _saved(ctx, "job.edited", _edit(ctx, ctx.job(name), phrase(schedule), args))
-    if schedule or args.pairs.keys() != {"chat"}:
-        raise Refusal("job.all_only_chat")
-    permissions.check_option(ctx, "chat")
-    every = ctx.jobs()
-    for job in every:
-        _change(ctx, job, {"chats": _chats(ctx, job.chats, args.pairs["chat"])}, args)
-    data = views.jobs(every, ctx.catalog, ctx.tr)
-    return ctx.reply(ctx.tr("job.edited_all", count=len(every)), tone="good", data=data)
+def store_definition(ctx: Context, job: Job, columns: Columns) -> None:
+    """Store what `check_definition` has passed."""
+    if columns.keys() == {"chats"}:
+        stored.redefine(job, **columns)
+    else:
+        jobs.edit(job, ctx.catalog, ctx.now, **columns)
 
 
-def _edit(ctx: Context, job: Job, schedule: str, args: Args) -> Job:
+def _read_edit(ctx: Context, job: Job, schedule: str, args: Args) -> Columns:
+    """Return the checked columns that an `edit` gives one job."""
+    permissions.check_may_change(ctx, job)
+    pairs = dict(args.pairs)
+    columns = _read_skill(ctx, job, pairs.pop("skill")) if _changes_skill(ctx, job, pairs) else {}
+    skill, old_params = columns.get("skill", job.skill), columns.get("params", job.params)
+
     # `retries=` with no value takes an option back to its default.
-    reset = {key for key, value in args.pairs.items() if not value and key in fields.readers(Options)}
-    reset -= job.params.keys() | {"chat"}
+    reset = {key for key, value in pairs.items() if not value and key in fields.readers(Options)}
+    reset -= old_params.keys() | {"chat"}
     for key in reset:
         permissions.check_option(ctx, key)
-    params, options = permissions.pairs(
-        ctx, job.skill, {k: v for k, v in args.pairs.items() if k not in reset}
-    )
-    values: dict[str, Any] = {}
+        del pairs[key]
+    params, options = permissions.read_pairs(ctx, skill, pairs)
+    params, mentions = definitions.keep_mentions(ctx, skill, params, args)
+
     if "chat" in options:
-        values["chats"] = _chats(ctx, job.chats, options.pop("chat"))
+        columns["chats"] = definitions.read_chats(ctx, job.chats, options.pop("chat"))
     if schedule:
-        _check_leader(ctx, schedule)
-        values |= {"schedule": schedule, "anchor": ctx.now}
+        columns |= {"schedule": _with_old_days(ctx, job, schedule) or schedule, "anchor": ctx.now}
     if params:
-        values["params"] = job.params | params
+        columns["params"] = old_params | params
+    if mentions or (job.mentions and (params or "skill" in columns)):  # a new text brings its own mentions
+        columns["mentions"] = mentions or None
     if options or reset:
-        values["options"] = {key: value for key, value in (job.options | options).items() if key not in reset}
-    if values.keys() != {"chats"}:
-        _require_ours(job)
-    _change(ctx, job, values, args)
-    if schedule:
-        permissions.check_pace(ctx, job)
-    return job
+        columns["options"] = {
+            key: value for key, value in (job.options | options).items() if key not in reset
+        }
+    if not columns:
+        raise ctx.usage()
+    check_definition(ctx, job, columns)
+    return columns
 
 
-@command("remove", "删除", "delete", "rm", writes=True)
-def remove(ctx: Context, args: Args) -> Reply:
+def _changes_skill(ctx: Context, job: Job, pairs: dict[str, str]) -> bool:
+    """Tell whether `skill=` names another skill. Where the job's skill has such a parameter, it sets that."""
+    current = ctx.catalog.find(job.skill)
+    return "skill" in pairs and not (current and "skill" in map(str.casefold, current.params))
+
+
+def _read_skill(ctx: Context, job: Job, name: str) -> Columns:
+    """Return the columns for another skill. The job keeps those of its parameters that the new one has."""
+    skill = ctx.catalog.skill(bare(name))
+    if job.is_monitor or skill.name == MONITOR:
+        raise Refusal("job.monitor_has_no_skill")
+    kept = {key: value for key, value in job.params.items() if key in skill.params}
+    permissions.check_params(ctx, skill.name, kept)
+    return {"skill": skill.name, "params": kept}
+
+
+def _with_old_days(ctx: Context, job: Job, typed: str) -> str | None:
+    """Return the job's schedule at another time of day, or None unless only a time was typed."""
+    try:
+        old = jobs.schedule_of(job, ctx.catalog)
+    except Refusal:
+        return None
+    return with_time(old, typed)
+
+
+@command("rename", "重命名", writes=True)
+def rename(ctx: Context, args: Args) -> Outcome:
+    word, *between, typed = ctx.arguments(args, 2, 3)
+    if between and between[0].casefold() not in _TO:
+        raise ctx.usage()
+    job, name = ctx.job(word), check_name(bare(typed))
+    old_name = job.name
+    definitions.require_chat_origin(job)
+    permissions.check_may_change(ctx, job)
+    check_name_is_unused(name, by=job)
+
+    def change() -> None:
+        store_name(ctx, ctx.unchanged(job), name)
+        ctx.record(job, f"{old_name} → {name}", {"name": old_name})
+
+    def reply(_: None) -> Reply:
+        declared = [each.name for each in dependencies.followers(job) if each.origin != "chat"]
+        return ctx.reply(
+            ctx.tr("job.renamed", old=old_name, name=name),
+            ctx.tr("job.address_stays") if job.hook_secret else None,
+            ctx.tr("job.rename_in_file", jobs=declared, name=name) if declared and ctx.sees_all else None,
+            Section(ctx.tr("job.can_undo", name=name), [ctx.button("undo", name)]),
+            tone="good",
+            data=views.job(job, ctx.catalog, ctx.tr),
+        )
+
+    return Write(change, reply)
+
+
+def store_name(ctx: Context, job: Job, name: str) -> None:
+    """Rename a job. Others may be waiting to follow the new name, so a member's right to that is checked."""
+    followers = len(dependencies.followers(job))
+    jobs.rename(job, ctx.catalog, name)
+    if len(dependencies.followers(job)) > followers:
+        permissions.check_followers(ctx, job)
+
+
+@command("remove", "delete", "rm", writes=True)
+def remove(ctx: Context, args: Args) -> Outcome:
     [name] = ctx.arguments(args, 1, 1)
     job = ctx.job(name)
-    _require_ours(job)
-    cancelled, going_on = jobs.remove(job, ctx.catalog, ctx.now)
-    ctx.record(job, before={"removed_at": None})
-    followers = [each.name for each in dependencies.followers(job) if ctx.sees(each)]
-    buttons = [ctx.button("undo", job.name), *(ctx.button("cancel", task.label) for task in going_on[:3])]
-    return ctx.reply(
-        ctx.tr("job.removed", name=job.name),
-        ctx.tr("job.queued_cancelled", count=cancelled) if cancelled else None,
-        *(ctx.tr("job.goes_on", task=task.label) for task in going_on[:3]),
-        ctx.tr("job.followers_left", jobs=followers) if followers else None,
-        Section(ctx.tr("job.can_undo", name=job.name), buttons),
-        tone="good",
-        data=views.job(job, ctx.catalog, ctx.tr),
-    )
+    definitions.require_chat_origin(job)
+    permissions.check_may_change(ctx, job)
+    permissions.check_followers(ctx, job)
 
+    def change() -> jobs.Removal:
+        removal = jobs.remove(ctx.unchanged(job), ctx.catalog, ctx.now)
+        ctx.record(job, before={"removed_at": None})
+        return removal
 
-@command("undo", "撤销", writes=True, needs_skills=True)
-def undo(ctx: Context, args: Args) -> Reply:
-    """The last change made from this chat, or the last one to a job from anywhere."""
-    named = [ctx.job(word, removed_too=True).id for word in ctx.arguments(args, 0, 1)]
-    changes = people.undoable(ctx.now - UNDO_LIFE)
-    owners = history.jobs_by_id(list({change.job_id for change in changes if change.job_id}))
-    changes = [change for change in changes if change.job_id and ctx.sees(owners[change.job_id])]
-    newest = {change.job_id: change for change in reversed(changes)}
-    wanted = [each for each in changes if (each.job_id in named if named else each.chat == ctx.chat)]
-    if not wanted:
-        raise Refusal("job.nothing_to_undo")
-    if wanted[0].by_admin and ctx.role != "admin":
-        raise Refusal("people.admins_change")
-    restored = []
-    for change in (each for each in wanted if each.act == wanted[0].act):
-        job = owners[change.job_id or 0]
-        if change is not newest[job.id]:
-            raise Refusal("job.changed_since", name=job.name)
-        if "removed_at" in change.before:
-            permissions.check_room(ctx)
-            jobs.restore(job, ctx.catalog, ctx.now)
-        elif job.key:
-            _store(ctx, job, change.before)
-        else:
-            raise Refusal("job.nothing_to_undo")
-        change.change(before=None)
-        ctx.record(job, change.verb)
-        restored.append(job)
-    if len(restored) == 1:
-        return _saved(ctx, "job.undone", restored[0])
-    data = views.jobs(restored, ctx.catalog, ctx.tr)
-    return ctx.reply(ctx.tr("job.undone_all", count=len(restored)), tone="good", data=data)
+    def reply(removal: jobs.Removal) -> Reply:
+        followers = [each.name for each in dependencies.followers(job) if ctx.sees(each)]
+        running = removal.still_running[:3]
+        buttons = [ctx.button("undo", job.name), *(ctx.button("cancel", task.label) for task in running)]
+        return ctx.reply(
+            ctx.tr("job.removed", name=job.name),
+            ctx.tr("job.queued_cancelled", count=removal.cancelled) if removal.cancelled else None,
+            *(ctx.tr("job.goes_on", task=task.label) for task in running),
+            ctx.tr("job.followers_left", jobs=followers) if followers else None,
+            Section(ctx.tr("job.can_undo", name=job.name), buttons),
+            tone="good",
+            data=views.job(job, ctx.catalog, ctx.tr),
+        )
 
-
-def _skill_at_the_end(ctx: Context, words: list[str]) -> str:
-    """A wrong last word may be a misspelt skill, the end of the schedule, or a value without its key."""
-    if skill := ctx.catalog.find(bare(words[-1])):
-        return skill.name
-    for place, word in enumerate(words):
-        if skill := ctx.catalog.find(bare(word)):
-            stray = " ".join(words[place + 1 :])[:100]
-            raise Refusal("job.stray", skill=skill.name, words=stray, key=next(iter(skill.params), "key"))
-    try:
-        parse(phrase(words), tz=ctx.catalog.tz, anchor=ctx.now, calendar=ctx.catalog.calendar)
-    except Refusal:
-        return ctx.catalog.skill(bare(words[-1])).name
-    raise Refusal("job.no_skill", schedule=phrase(words))
-
-
-def _check_leader(ctx: Context, schedule: str) -> None:
-    """`after JOB` may name only a job that the caller sees."""
-    leader = None
-    with suppress(Refusal):  # storing the job says what is wrong, in its own zone
-        leader = parse(schedule, tz=ctx.catalog.tz, anchor=ctx.now, calendar=ctx.catalog.calendar).follows
-    if leader:
-        ctx.job(leader)
-
-
-def _chats(ctx: Context, chats: list[str], typed: str) -> list[str]:
-    """`here`, or a chat's ID, adds one. `none` leaves none."""
-    if typed.casefold() == "none":
-        return []
-    for word in fields.several(fields.text)(typed):
-        if word.casefold() not in _HERE and ":" not in word.strip(":"):
-            raise Refusal("job.not_a_chat", value=word[:100])
-        chats = [*chats, ctx.here() if word.casefold() in _HERE else word]
-    return list(dict.fromkeys(chats))
-
-
-def _require_ours(job: Job) -> None:
-    if job.origin != "chat":
-        raise Refusal(f"job.kept_in_{job.origin}", name=job.name, variable=job.name.upper())
-
-
-def _change(ctx: Context, job: Job, values: dict[str, Any], args: Args) -> None:
-    before = {key: getattr(job, key) for key in values}
-    _store(ctx, job, values)
-    ctx.record(job, Args(args.words[1:], args.pairs), before)
-
-
-def _store(ctx: Context, job: Job, values: dict[str, Any]) -> None:
-    if values.keys() == {"chats"}:  # any job may have more chats, even one that cannot run
-        stored.redefine(job, **values)
-    else:
-        jobs.edit(job, ctx.catalog, ctx.now, **values)
-
-
-def _saved(ctx: Context, code: str, job: Job) -> Reply:
-    tr, schedule = ctx.tr_for(job), jobs.schedule_of(job, ctx.catalog)
-    start = max(ctx.now, job.pause_ends(ctx.now) or 0)
-    warnings = clashes.of_job(ctx, job, schedule)
-    return ctx.reply(
-        tr(code, name=job.name),
-        *read_back(ctx, schedule, schedule.upcoming(start, 3), warnings),
-        "\n".join([*cards.definition(ctx, job), *state_lines(job, ctx.catalog, tr)]),
-        None if ctx.service_is_up else tr("status.start_the_service"),
-        Section(buttons=cards.job_buttons(ctx, job)),
-        tone="warn" if warnings else "good",
-        data=views.job(job, ctx.catalog, tr),
-    )
+    return Write(change, reply)

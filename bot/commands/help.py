@@ -7,12 +7,13 @@ from bot.reply import Reply, Section
 from scheduler.reasons import Refusal, did_you_mean
 
 
-@command("help", "帮助", who="anyone")
+@command("help", who="anyone")
 def help_(ctx: Context, args: Args) -> Reply:
     tr = ctx.tr
     if args.words:
         verb = bare(args.words[0]).lstrip("/").casefold()
-        if not (row := spellings().get(verb)):
+        row = spellings().get(verb)
+        if not row:
             raise Refusal("command.unknown", verb=verb[:40], hint=did_you_mean(verb, spellings()))
         usage, _, rest = tr(row.help).partition("\n")
         return ctx.reply(usage, rest)

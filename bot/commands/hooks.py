@@ -1,14 +1,16 @@
-"""Ways in over HTTP. Each answer holds a secret, so none is given where others read along."""
+"""`hook`, `watch` and `login`. Their answers hold secrets, which are never given in a group."""
 
 from typing import Any
 
 from bot import links, views
+from bot.commands import definitions
+from bot.commands.adding import check_new_job
 from bot.commands.context import Context
-from bot.commands.editing import add_job
+from bot.commands.model import Outcome, Write
 from bot.commands.parser import Args, bare, phrase
 from bot.commands.registry import command
 from bot.reply import Reply, Section
-from scheduler.config import MONITOR
+from scheduler.config import MONITOR, check_name
 from scheduler.jobs import next_run, schedule_of
 from scheduler.reasons import Refusal
 from storage import jobs, logins, people
@@ -18,51 +20,72 @@ from storage.models import Job
 _ROTATE = ("rotate", "轮换", "更换", "重置")
 
 
-@command("hook", "钩子", who="admin", writes=True, help="hook.help_hook")
-def hook(ctx: Context, args: Args) -> Reply:
+@command("hook", who="admin", writes=True, help="hook.help_hook")
+def hook(ctx: Context, args: Args) -> Outcome:
     name, *rotate = ctx.arguments(args, 1, 2)
     if rotate and bare(rotate[0]).casefold() not in _ROTATE:
         raise ctx.usage()
     job = ctx.job(name)
     _require_privacy(ctx)
-    if rotate or not (job.ping_key if job.is_monitor else job.hook_secret):
-        _renew_secret(job)
-        ctx.record(job, args)
-    parts, data = _address(ctx, job)
-    title = ctx.tr("hook.rotated" if rotate else "hook.title", name=job.name)
-    return ctx.reply(title, *parts, data={"name": job.name} | data)
+
+    def change() -> None:
+        ctx.unchanged(job)
+        if rotate:  # every sender must be set up anew, so no old address is needed any more
+            jobs.retire_former_names(job)
+        if rotate or not (job.ping_key if job.is_monitor else job.hook_secret):
+            _renew_secret(job)
+            ctx.record(job, args)
+
+    def reply(_: None) -> Reply:
+        parts, data = _address(ctx, job)
+        title = ctx.tr("hook.rotated" if rotate else "hook.title", name=job.name)
+        return ctx.reply(title, *parts, data={"name": job.name} | data)
+
+    return Write(change, reply)
 
 
-@command("watch", "监控", writes=True, needs_skills=True, help="hook.help_watch")
-def watch(ctx: Context, args: Args) -> Reply:
+@command("watch", writes=True, needs_skills=True, help="hook.help_watch")
+def watch(ctx: Context, args: Args) -> Outcome:
     name, *schedule = ctx.arguments(args, 2, None, keys=None)
-    job = add_job(ctx, bare(name), phrase(schedule), MONITOR, args.pairs)
-    _renew_secret(job)
-    tr, grace = ctx.tr_for(job), ctx.catalog.snapshot(job.skill, job.params).params["grace"]
-    expects = tr("hook.expects", schedule=schedule_of(job, ctx.catalog).describe(tr.lang), grace=grace)
-    due = next_run(job, ctx.catalog, ctx.now)
-    parts, data = _address(ctx, job) if ctx.direct else ([tr("hook.ask_privately", name=job.name)], {})
-    return ctx.reply(
-        tr("hook.watching", name=job.name),
-        expects,
-        tr("hook.first_due", at=due) if due else None,
-        *parts,
-        tone="good",
-        data=views.job(job, ctx.catalog, tr) | data,
-    )
+    definitions.check_stars(ctx, phrase(schedule))
+    store = check_new_job(ctx, check_name(bare(name)), phrase(schedule), MONITOR, args)
+
+    def change() -> Job:
+        job = store()
+        _renew_secret(job)
+        return job
+
+    def reply(job: Job) -> Reply:
+        tr, grace = ctx.tr_for(job), ctx.catalog.snapshot(job.skill, job.params).params["grace"]
+        due = next_run(job, ctx.catalog, ctx.now)
+        parts, data = _address(ctx, job) if ctx.direct else ([tr("hook.ask_privately", name=job.name)], {})
+        return ctx.reply(
+            tr("hook.watching", name=job.name),
+            tr("hook.expects", schedule=schedule_of(job, ctx.catalog).describe(tr.lang), grace=grace),
+            tr("hook.first_due", at=due) if due else None,
+            *parts,
+            tone="good",
+            data={**views.job(job, ctx.catalog, tr), **data},
+        )
+
+    return Write(change, reply)
 
 
-@command("login", "登录", who="admin", writes=True, help="hook.help_login")
-def login(ctx: Context, args: Args) -> Reply:
+@command("login", who="admin", writes=True, help="hook.help_login")
+def login(ctx: Context, args: Args) -> Outcome:
     ctx.arguments(args, 0, 0)
     _require_privacy(ctx)
     if not ctx.settings.api_token:
         raise Refusal("hook.never_served")
     person = ctx.sender if ctx.sender in people.admins(ctx.settings.admins) else None
-    code = logins.issue(LoginKind.LINK, logins.digest(ctx.settings.api_token), person, ctx.now)
-    url = f"{links.base_url(ctx.settings)}/login?code={code}"
-    title = ctx.tr("hook.login", life=logins.LIFETIME[LoginKind.LINK])
-    return ctx.reply(title, url, _local_only(ctx), data={"url": url})
+    token_digest = logins.digest(ctx.settings.api_token)
+
+    def reply(code: str) -> Reply:
+        url = f"{links.base_url(ctx.settings)}/login?code={code}"
+        title = ctx.tr("hook.login", life=logins.LIFETIME[LoginKind.LINK])
+        return ctx.reply(title, url, _local_only(ctx), data={"url": url})
+
+    return Write(lambda: logins.issue(LoginKind.LINK, token_digest, person, ctx.now), reply)
 
 
 def _require_privacy(ctx: Context) -> None:
@@ -85,6 +108,7 @@ def _renew_secret(job: Job) -> None:
 
 
 def _address(ctx: Context, job: Job) -> tuple[list[Section | str | None], dict[str, Any]]:
+    """Return the paragraphs and the JSON fields that say how to call a job or ping a monitor."""
     from urllib.parse import quote
 
     base, data = links.base_url(ctx.settings), dict.fromkeys(("url", "secret", "ping_url"))
@@ -92,7 +116,8 @@ def _address(ctx: Context, job: Job) -> tuple[list[Section | str | None], dict[s
         data["ping_url"] = url = f"{base}/ping/{job.ping_key}"
         text, line = ctx.tr("hook.ping_url", url=url), f"; curl -fsS -m 10 --retry 5 -o /dev/null {url}/$?"
     else:
-        data |= {"url": (url := f"{base}/hooks/{quote(job.name)}"), "secret": job.hook_secret}
+        url = f"{base}/hooks/{quote(job.name)}"
+        data |= {"url": url, "secret": job.hook_secret}
         text = ctx.tr("hook.url", url=url, secret=job.hook_secret)
         line = f"curl -X POST -H 'Authorization: Bearer {job.hook_secret}' {url}"
     return [text, Section(line, output=True), _local_only(ctx)], data

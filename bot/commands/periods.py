@@ -11,6 +11,8 @@ from scheduler.schedules import parse
 from scheduler.schedules.stamps import read_stamp
 
 _UNTIL = re.compile(r"(?:until|till)\b|直?到|至", re.IGNORECASE)
+_JOINED = re.compile(r"(.+?)((?:[\d一二两三四五六七八九十半]+(?:个?小时|分钟|天|秒))+|直?到.*)")
+_LONGEST_JOINED = 100  # longer than any name with a period, and short enough for that pattern to be quick
 _DATE = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}(?:[ Tt][0-9:+Zz-]+)?")
 
 
@@ -43,3 +45,12 @@ def _next_time(ctx: Context, when: str, tz: str) -> float | None:
             return first_time_of(f"{when} 00:00")
         except Refusal:
             raise refusal from None
+
+
+def split_joined(ctx: Context, words: Sequence[str]) -> list[str]:
+    """Part a job's name from a period that Chinese joins to it, as in 站会2小时 or 备份到明天."""
+    first = words[0]
+    joined = _JOINED.fullmatch(first) if len(first) <= _LONGEST_JOINED else None
+    if not joined or ctx.find_job(first):
+        return list(words)
+    return [joined[1], joined[2], *words[1:]]

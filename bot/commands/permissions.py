@@ -5,34 +5,41 @@ from typing import Any
 
 from bot.commands.context import Context
 from scheduler.config.options import ONLY_FOR_A_RUN
-from scheduler.jobs import schedule_of
 from scheduler.reasons import Refusal
+from scheduler.schedules import Schedule
+from storage import dependencies, people
 from storage.models import Job
 
-MEMBERS_OPTIONS = ("tz", "limit", "notify", "urgent", "on")
+MEMBERS_OPTIONS = ("tz", "limit", "notify", "urgent", "on", "owner")
 JOBS_A_CHAT = 50
-SHORTEST_GAP = 60
+SHORTEST_GAP = 60  # seconds between the runs of a member's job
 
 
-def pairs(
+def read_pairs(
     ctx: Context, skill: str, typed: Mapping[str, str], *, for_a_run: bool = False
 ) -> tuple[dict[str, Any], dict[str, Any]]:
-    """`key=value` pairs as parameters and options, if this caller may set them."""
+    """Return `key=value` pairs as (parameters, options), if this caller may set them."""
     params, options = ctx.catalog.split(skill, typed)
     for key in options:
         check_option(ctx, key)
         if key in ONLY_FOR_A_RUN and not for_a_run:
             raise Refusal("skill.only_for_a_run", key=key)
     if params:
-        check_skill(ctx, skill)
-        found = ctx.catalog.skill(skill)
-        for key, value in params.items():
-            if ctx.role != "admin" and key in found.params_in_code:
-                raise Refusal("skill.param_in_code", skill=found.name, key=key)
-            # A program would take it for one of its own flags.
-            if ctx.role != "admin" and str(value)[:1] == "-" and not (found.builtin or found.restricts(key)):
-                raise Refusal("people.dash", key=key)
+        check_params(ctx, skill, params)
     return params, options
+
+
+def check_params(ctx: Context, name: str, params: Mapping[str, Any]) -> None:
+    """Refuse a member's value that a program would take for code, or for one of its flags."""
+    check_skill(ctx, name)
+    if ctx.role == "admin":
+        return
+    skill = ctx.catalog.skill(name)
+    for key, value in params.items():
+        if key in skill.params_in_code:
+            raise Refusal("skill.param_in_code", skill=skill.name, key=key)
+        if str(value).startswith("-") and not (skill.builtin or skill.restricts(key)):
+            raise Refusal("people.dash", key=key)
 
 
 def check_option(ctx: Context, key: str) -> None:
@@ -41,7 +48,7 @@ def check_option(ctx: Context, key: str) -> None:
 
 
 def check_skill(ctx: Context, name: str) -> None:
-    """For whoever makes a job of this skill, or sets its parameters."""
+    """Refuse a caller who may not make a job of this skill, or set its parameters."""
     skill = ctx.catalog.skill(name)
     if skill.admin_only and ctx.role != "admin":
         raise Refusal("people.skill", skill=skill.name)
@@ -49,17 +56,63 @@ def check_skill(ctx: Context, name: str) -> None:
         raise Refusal("people.shell")
 
 
+def check_may_change(ctx: Context, job: Job) -> None:
+    """Refuse a member who would change when or how a job of an admin-only skill runs."""
+    if _is_closed_to(ctx, job):
+        raise Refusal("people.admins_job", name=job.name, skill=job.skill)
+
+
+def check_followers(ctx: Context, leader: Job) -> None:
+    """Refuse a member who would decide when an admin-only job runs, through a job that it follows."""
+    if ctx.role == "admin":
+        return
+    waiting, seen = [leader], {leader.id}
+    while waiting:
+        for follower in dependencies.followers(waiting.pop()):
+            if _is_closed_to(ctx, follower):
+                raise Refusal("people.admins_follower", name=leader.name)
+            if follower.id not in seen:
+                seen.add(follower.id)
+                waiting.append(follower)
+
+
+def may_change_pause(ctx: Context, job: Job) -> bool:
+    """Tell whether the caller may end or replace the job's pause.
+
+    A member may pause an admin-only job and resume it again, but an admin's pause of it stands.
+    """
+    if not _is_closed_to(ctx, job) or not job.pause_ends(ctx.now):
+        return True
+    last = people.changes_of(job.id, 1, verbs=("pause", "undo"))
+    return bool(last) and not last[0].by_admin
+
+
+def check_pause(ctx: Context, job: Job) -> None:
+    if not may_change_pause(ctx, job):
+        raise Refusal("people.admins_pause", name=job.name)
+
+
 def check_room(ctx: Context) -> None:
+    """Refuse a member whose chat has all the jobs that it may have."""
     if ctx.role != "admin" and len(ctx.briefs()) >= JOBS_A_CHAT:
         raise Refusal("people.too_many_jobs", limit=JOBS_A_CHAT)
 
 
-def check_pace(ctx: Context, job: Job) -> None:
-    gap = schedule_of(job, ctx.catalog).shortest_gap(ctx.now)
-    if ctx.role != "admin" and gap is not None and gap < SHORTEST_GAP:
-        raise Refusal("people.too_often")
+def check_schedule(ctx: Context, schedule: Schedule) -> None:
+    """Refuse a schedule that follows a job which the caller cannot see, or a member's that is too fast."""
+    if schedule.follows:
+        ctx.job(schedule.follows)
+    if ctx.role != "admin":
+        gap = schedule.shortest_gap(ctx.now)
+        if gap is not None and gap < SHORTEST_GAP:
+            raise Refusal("people.too_often")
 
 
 def shows_values(ctx: Context, job: Job) -> bool:
-    """A shell job's command may hold a password, so no group and no member reads it."""
+    """Tell whether a job's parameters may be shown. A shell job's command may hold a password."""
     return job.skill != "shell" or (ctx.direct and ctx.sees_all)
+
+
+def _is_closed_to(ctx: Context, job: Job) -> bool:
+    skill = ctx.catalog.find(job.skill)
+    return ctx.role != "admin" and skill is not None and skill.admin_only

@@ -18,13 +18,14 @@ _KEYS: dict[str, fields.Reader[float]] = {
 }
 
 
-@command("plan", "估算", needs_skills=True)
+@command("plan", needs_skills=True)
 def plan(ctx: Context, args: Args) -> Reply:
     [name] = ctx.arguments(args, 1, 1, keys=list(_KEYS))
     job = ctx.job(name)
     snapshot = ctx.catalog.snapshot(job.skill, job.params, job.options)
     given = {key: fields.at_key(key, _KEYS[key], value) for key, value in args.pairs.items()}
-    if not (average := given.get("avg") or work.seconds_an_item(job.id)):
+    average = given.get("avg") or work.seconds_an_item(job.id)
+    if not average:
         raise Refusal("task.no_history", name=job.name)
     sizes = (task.total - task.skipped for task in history.newest_tasks([job.id], 20))
     count = int(given.get("count") or next(filter(None, sizes), 1))

@@ -1,110 +1,196 @@
 """`run`, `cancel`, `retry` and `ignore`."""
 
 import re
+from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
+from contextlib import suppress
 
 from bot import views
-from bot.alerts.answers import after_ignore
 from bot.commands import permissions
 from bot.commands.context import Context
+from bot.commands.model import Outcome, Write
 from bot.commands.parser import Args, bare
 from bot.commands.registry import command
 from bot.rendering.tasks import item_name
 from bot.reply import Reply, Section
+from scheduler.lifecycle import one_offs
 from scheduler.lifecycle.cancel import cancel as cancel_task
-from scheduler.lifecycle.ignore import ignore as ignore_task
+from scheduler.lifecycle.ignore import ignore as ignore_items
 from scheduler.lifecycle.retry import retry as retry_task
 from scheduler.reasons import Refusal
 from scheduler.triggers import requests
-from storage import jobs, tasks
-from storage.models import Item, Task
-from storage.queries import progress
+from storage import jobs, outbox, tasks
+from storage.models import Item, Job, Task
+from storage.queries import history, progress
+from storage.states import TaskStatus, WaitReason
 
 _NAMED = 10  # items that an answer names
+_NUMBERS = re.compile(r"#?([0-9]{1,9})(?:[-~]([0-9]{1,9}))?")
 
 
-@command("run", "运行", "执行", "立即运行", writes=True, needs_skills=True)
-def run(ctx: Context, args: Args) -> Reply:
+@command("run", "执行", "立即运行", writes=True, needs_skills=True)
+def run(ctx: Context, args: Args) -> Outcome:
     [name] = ctx.arguments(args, 1, 1, keys=None)
     job = ctx.job(name)
     if job.is_monitor:
         raise Refusal("task.is_a_monitor", name=job.name)
     if not ctx.catalog.find(job.skill):
         raise Refusal("job.unbound", name=job.name, skill=job.skill)
-    params, options = permissions.pairs(ctx, job.skill, args.pairs, for_a_run=True)
-    task = tasks.get(requests.start(job, ctx.catalog, ctx.now, params, options))
-    title = "task.queued_behind" if task.waiting_why else "task.queued"
-    return _done(ctx, task, args, ctx.tr(title, task=task.label, job=job.name))
+    if args.pairs:
+        permissions.check_may_change(ctx, job)
+    params, options = permissions.read_pairs(ctx, job.skill, args.pairs, for_a_run=True)
+    ctx.catalog.snapshot(job.skill, job.params | params)  # matches its patterns before the lock is taken
+
+    def change() -> Task:
+        task = tasks.get(requests.start(ctx.unchanged(job), ctx.catalog, ctx.now, params, options))
+        return _recorded(ctx, job, task, args)
+
+    def reply(task: Task) -> Reply:
+        title = "task.queued_behind" if task.waiting_why else "task.queued"
+        return _reply(ctx, task, ctx.tr(title, task=task.label, job=job.name))
+
+    return Write(change, reply)
 
 
-@command("cancel", "取消", "停止", "stop", writes=True)
-def cancel(ctx: Context, args: Args) -> Reply:
+@command("cancel", "停止", "stop", writes=True)
+def cancel(ctx: Context, args: Args) -> Outcome:
     [word] = ctx.arguments(args, 1, 1)
-    task = ctx.task(word)
-    cancel_task(task, ctx.catalog, ctx.now)
-    return _done(
-        ctx,
-        task,
-        args,
-        ctx.tr("task.cancelled" if task.finished_at else "task.cancelling", task=task.label),
-    )
+    found = ctx.task(word, or_job=True)
+    job = jobs.by_id(found.job_id)
+    if found.has_ended and ctx.find_job(word):
+        raise Refusal("task.nothing_running", name=job.name)
+
+    def change() -> Task:
+        task = found.reload()
+        cancel_task(task, ctx.catalog, ctx.now)
+        return _recorded(ctx, job, task, args)
+
+    def reply(task: Task) -> Reply:
+        return _reply(
+            ctx, task, ctx.tr("task.cancelled" if task.has_ended else "task.cancelling", task=task.label)
+        )
+
+    return Write(change, reply)
 
 
-@command("retry", "重试", writes=True, needs_skills=True)
-def retry(ctx: Context, args: Args) -> Reply:
-    word, *places = ctx.arguments(args, 1, None, keys=None)
-    task = ctx.task(word)
-    job = jobs.by_id(task.job_id)
-    if job.key is None and not task.started_at:
+@command("retry", writes=True, needs_skills=True)
+def retry(ctx: Context, args: Args) -> Outcome:
+    word, *numbers = ctx.arguments(args, 1, None, keys=None)
+    found = _task_to_mend(ctx, word)
+    job = jobs.by_id(found.job_id)
+    if job.is_removed and not found.started_at:
         raise Refusal("task.job_is_gone", name=job.name)
-    params, options = permissions.pairs(ctx, job.skill, args.pairs, for_a_run=True)
-    picked = _picked(task, places)
-    left = retry_task(task, ctx.catalog, ctx.now, picked, params, options)
-    title = ctx.tr(
-        "task.reopened_items" if left > 1 or picked else "task.reopened", task=task.label, count=left
-    )
-    return _done(ctx, task, args, title, picked or ())
+    if args.pairs:
+        permissions.check_may_change(ctx, job)
+    params, options = permissions.read_pairs(ctx, job.skill, args.pairs, for_a_run=True)
+    ranges = _read_ranges(found, numbers)
+    with suppress(Refusal):  # this only matches its patterns before the lock is taken
+        ctx.catalog.snapshot(job.skill, job.params | (found.params or {}) | params)
+
+    def change() -> tuple[Task, list[Item]]:
+        task = found.reload()
+        picked = _pick(task, ranges) if ranges else None
+        retry_task(task, ctx.catalog, ctx.now, picked, params, options)
+        return _recorded(ctx, job, task, args), picked or []
+
+    def reply(result: tuple[Task, list[Item]]) -> Reply:
+        task, picked = result
+        code = "task.reopened_items" if task.left > 1 or picked else "task.reopened"
+        if task.waiting_why is WaitReason.OVERLAP:
+            code = "task.reopened_behind"
+        return _reply(ctx, task, ctx.tr(code, task=task.label, count=task.left, job=job.name), picked)
+
+    return Write(change, reply)
 
 
-@command("ignore", "忽略", writes=True)
-def ignore(ctx: Context, args: Args) -> Reply:
-    word, *places = ctx.arguments(args, 1, None)
-    task = ctx.task(word)
-    picked = _picked(task, places) or progress.failed_or_retrying(task.id)
-    count = ignore_task(task, ctx.catalog, ctx.now, picked)
-    after_ignore(task, ctx.catalog, ctx.sender, ctx.now)
-    code = "task.set_aside" if any(item.fingerprint for item in picked) else "task.ignored"
-    return _done(ctx, task, args, ctx.tr(code, task=task.label, count=count), picked)
+@command("ignore", writes=True)
+def ignore(ctx: Context, args: Args) -> Outcome:
+    word, *numbers = ctx.arguments(args, 1, None)
+    found = _task_to_mend(ctx, word)
+    job = jobs.by_id(found.job_id)
+    ranges = _read_ranges(found, numbers)
+
+    def change() -> tuple[Task, list[Item]]:
+        task = found.reload()
+        picked = _pick(task, ranges) if ranges else progress.failed_or_retrying(task.id)
+        picked = [item for item in picked if item.is_counted]
+        if picked:
+            ignore_items(task, ctx.catalog, ctx.now, picked)
+        # A one-off that failed or was missed has stayed listed for this moment.
+        remaining = [
+            item for item in progress.failed_or_retrying(task.id) if item.is_counted and not item.ignored
+        ]
+        retired = not remaining and one_offs.retire_if_over(ctx.unchanged(job), ctx.catalog, ctx.now)
+        if not picked and not retired:
+            raise Refusal("task.nothing_to_ignore", task=task.label)
+        alert = outbox.message(outbox.incident(task.job_id).alert_id)
+        if alert and alert.task_id == task.id and not remaining:
+            from bot.alerts.incidents import acknowledge
+
+            acknowledge(task.job_id, ctx.sender, ctx.now)
+        return _recorded(ctx, job, task, args), picked
+
+    def reply(result: tuple[Task, list[Item]]) -> Reply:
+        task, picked = result
+        code = "task.set_aside" if any(item.fingerprint for item in picked) else "task.ignored"
+        title = ctx.tr(code, task=task.label, count=len(picked)) if picked else ""
+        retired = ctx.tr("job.one_off_retired", name=job.name) if job.is_removed and not was_removed else ""
+        return _reply(ctx, task, "\n".join(filter(None, [title, retired])), picked)
+
+    was_removed = job.is_removed
+    return Write(change, reply)
 
 
-def _picked(task: Task, words: Sequence[str]) -> list[Item] | None:
-    """By the numbers that `task` gives: `1 3`, `1,3` or `1-3`."""
-    if not words:
-        return None
-    troubled = {item.failure_number: item for item in progress.failed_or_retrying(task.id)}
-    picked: dict[int | None, Item] = {}
+def _task_to_mend(ctx: Context, word: str) -> Task:
+    """Return the task with this ID, or a job's current task. For a job, records of skipped firings are passed."""
+    task = ctx.task(word, or_job=True)
+    if task.status is TaskStatus.SKIPPED and ctx.find_job(word):
+        newest = history.newest_tasks([task.job_id], 20)
+        return next((each for each in newest if each.status is not TaskStatus.SKIPPED), task)
+    return task
+
+
+def _read_ranges(task: Task, words: Sequence[str]) -> list[tuple[int, int, str]]:
+    """Read `1 3`, `1,3` or `1-3` as sorted (first, last, as typed)."""
+    ranges = []
     for word in re.findall(r"[^\s,、]+", " ".join(words)):
-        span = re.fullmatch(r"#?([0-9]{1,9})(?:[-~]([0-9]{1,9}))?", bare(word))
-        found = {
-            n: item
-            for n, item in troubled.items()
-            if span and int(span[1]) <= (n or 0) <= int(span[2] or span[1])
-        }
-        if not found:
+        numbers = _NUMBERS.fullmatch(bare(word))
+        if not numbers:
             raise Refusal("task.no_such_item", task=task.label, n=word[:30])
-        picked |= found
-    return list(picked.values())
+        ranges.append((int(numbers[1]), int(numbers[2] or numbers[1]), word))
+    return sorted(ranges)
 
 
-def _done(ctx: Context, task: Task, args: Args, title: str, picked: Sequence[Item] = ()) -> Reply:
-    task, job = task.reload(), jobs.by_id(task.job_id)
-    tr, is_open = ctx.tr_for(job), task.finished_at is None
+def _pick(task: Task, ranges: list[tuple[int, int, str]]) -> list[Item]:
+    """Return the failed items whose numbers lie in the sorted ranges. Refuses a range that holds none."""
+    failed = progress.failed_or_retrying(task.id)
+    numbers = [item.failure_number or 0 for item in failed]
+    picked: list[Item] = []
+    taken_up_to = 0  # so that ranges which overlap give each item once
+    for first, last, typed in ranges:
+        start, end = bisect_left(numbers, first), bisect_right(numbers, last)
+        if start >= end:
+            raise Refusal("task.no_such_item", task=task.label, n=typed)
+        picked += failed[max(start, taken_up_to) : end]
+        taken_up_to = max(taken_up_to, end)
+    return picked
+
+
+def _recorded(ctx: Context, job: Job, task: Task, args: Args) -> Task:
+    """Add the command to the audit trail, and return the task as the command has left it."""
     ctx.record(job, Args([task.label, *args.words[1:]], args.pairs))
+    return task.reload()
+
+
+def _reply(ctx: Context, task: Task, title: str, picked: Sequence[Item] = ()) -> Reply:
+    tr = ctx.tr_for_task(task)
     names = [item_name(item, tr) for item in picked[:_NAMED] if item.value]
+    if len(picked) > _NAMED:
+        names.append("…")
     return ctx.reply(
         title,
-        "\n".join(names + ["…"] * (len(picked) > _NAMED)),
-        tr("task.no_service") if is_open and not ctx.service_is_up else None,
+        "\n".join(names),
+        None if task.has_ended or ctx.service_is_up else tr("task.no_service"),
         Section(buttons=[ctx.button("task", task.label, label="task.progress")]),
         tone="good",
         data=views.task(task, ctx.catalog, tr),

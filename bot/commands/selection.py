@@ -37,6 +37,10 @@ class Selection:
         names = [job.name for job in self.jobs[:LISTED]]
         return [*names, "…"] if len(self.jobs) > LISTED else names
 
+    def with_all_as_a_group(self) -> "Selection":
+        """Return this selection for a verb to which `all` is only a pattern that matches every job."""
+        return replace(self, is_all=False, is_group=True) if self.is_all else self
+
 
 def select_jobs(ctx: Context, words: Sequence[str], read_rest: Callable[[list[str]], object]) -> Selection:
     """Return the jobs that the leading words name.

@@ -8,7 +8,7 @@ from datetime import datetime
 from itertools import pairwise
 from zoneinfo import ZoneInfo
 
-from bot.commands import clashes
+from bot.commands import warnings
 from bot.commands.context import Context
 from bot.commands.parser import Args, phrase
 from bot.commands.registry import command
@@ -76,7 +76,7 @@ def _outlook(ctx: Context, job: Job, *, never_ran: bool) -> Iterator[Reason]:
     except Refusal as refusal:
         yield make_reason("reason.broken_schedule", job=job.name, why=refusal.reason)
         return
-    yield from clashes.zone(ctx, schedule, chosen="tz" in job.options)
+    yield from warnings.about_zone(ctx, schedule, chosen="tz" in job.options)
     yield from schedule.warnings(ctx.now)
     if schedule.follows:
         on = make_reason(f"why.on_{_options(ctx, job).on}")
@@ -109,7 +109,7 @@ def _not_run(past: list[Task]) -> Iterator[Reason]:
 
 def _twice(ctx: Context, job: Job, past: list[Task]) -> Iterator[Reason]:
     with suppress(Refusal):
-        if twins := [twin.name for twin in clashes.twins(ctx, job, schedule_of(job, ctx.catalog))]:
+        if twins := [twin.name for twin in warnings.duplicates_of(ctx, job, schedule_of(job, ctx.catalog))]:
             yield make_reason("job.twins", jobs=twins[:5], skill=job.skill)
     ran = [task for task in past if task.started_at]
     for later, earlier in pairwise(ran):

@@ -5,7 +5,9 @@ from collections.abc import Iterator
 from bot.locales import Translator
 from scheduler import jobs
 from scheduler.config import Catalog
+from scheduler.lifecycle import one_offs
 from scheduler.reasons import Refusal, make_reason
+from storage import dependencies
 from storage.models import Job
 from storage.states import NEVER
 
@@ -24,8 +26,20 @@ def state_lines(job: Job, catalog: Catalog, tr: Translator) -> Iterator[str]:
         yield tr("job.warning", text=make_reason("job.unbound", name=job.name, skill=job.skill))
     if until := job.pause_ends(tr.now):
         yield tr("job.is_paused" if until >= NEVER else "job.is_paused_until", at=until)
+    if job.skips_left:
+        yield tr("job.is_skipping", runs=job.skips_left)
+    if lacks_leader(job):
+        yield tr("job.warning", text=make_reason("job.follows_nothing"))
+    if one_offs.is_over(job, catalog, tr.now) and job.origin == "chat" and not job.is_removed:
+        yield tr("job.one_off_over", name=job.name)
     if job.muted_until > tr.now:
         yield tr("job.is_muted", at=job.muted_until)
+
+
+def lacks_leader(job: Job) -> bool:
+    """Tell whether the job is to run after another, which is gone. A namesake in another chat is not it."""
+    leaders = map(dependencies.leader_of, dependencies.of(job))
+    return any(leader is None or leader.is_removed for leader in leaders)
 
 
 def next_run_lines(job: Job, catalog: Catalog, tr: Translator) -> Iterator[str]:

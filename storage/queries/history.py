@@ -1,6 +1,7 @@
 """What commands read. Each query follows an index, so none slows down as the history grows."""
 
 import json
+from collections import Counter
 from collections.abc import Collection, Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple
@@ -10,9 +11,12 @@ from peewee import Value, fn
 from storage.db.database import dialect, execute
 from storage.db.table import encode
 from storage.models import Attempt, Item, Job, Task
+from storage.states import ItemStatus, Stage, TaskStatus
 
 _CHUNK = 5000  # values in one IN (…)
 _loads = lru_cache(4096)(json.loads)
+
+Period = tuple[float, float]  # from its start, up to its end
 
 
 class Brief(NamedTuple):
@@ -37,6 +41,7 @@ class Brief(NamedTuple):
 
 
 def briefs(*, removed_too: bool = False) -> list[Brief]:
+    """Return every job, oldest first. It is raw SQL because most commands from a chat start with it."""
     query = (
         f"SELECT id, name, skill, schedule, {dialect().greatest}(paused_until, all_paused_until),"
         f" alerting OR consecutive_skips > 0, chats, options FROM job"
@@ -47,65 +52,97 @@ def briefs(*, removed_too: bool = False) -> list[Brief]:
 
 
 def jobs_by_id(ids: Sequence[int]) -> dict[int, Job]:
-    """In the order given."""
+    """Return these jobs by their IDs, in the order given."""
     chunks = (ids[start : start + _CHUNK] for start in range(0, len(ids), _CHUNK))
     found = {job.id: job for chunk in chunks for job in Job.select().where(Job.id.in_(chunk))}
     return {job_id: found[job_id] for job_id in ids}
 
 
 def tasks_by_id(ids: Sequence[int]) -> list[Task]:
-    """Newest first."""
-    return list(Task.select().where(Task.id.in_(ids)).order_by(Task.id.desc()))
+    """Return these tasks, newest first."""
+    chunks = (ids[start : start + _CHUNK] for start in range(0, len(ids), _CHUNK))
+    found = [task for chunk in chunks for task in Task.select().where(Task.id.in_(chunk))]
+    return sorted(found, key=lambda task: task.id, reverse=True)
 
 
-def newest_tasks(job_ids: Collection[int] | None, most: int, skip: int = 0) -> list[Task]:
-    """Of these jobs, or of all. Asked job by job, since one query would sort all that they ever ran."""
+def newest_tasks(
+    job_ids: Collection[int] | None,
+    most: int,
+    skip: int = 0,
+    *,
+    statuses: Collection[TaskStatus] | None = None,
+    period: Period | None = None,
+) -> list[Task]:
+    """Return the newest tasks of these jobs, or of all, that have one of the statuses and touch the period.
+
+    Jobs are asked one by one, since one query would sort all that they ever ran.
+    """
+    query = _tasks_where(statuses, period).order_by(Task.id.desc())
     if job_ids is None:
-        return list(Task.select().order_by(Task.id.desc()).limit(most).offset(skip))
-    query = "SELECT id FROM task WHERE job_id = ? ORDER BY id DESC LIMIT ?"
-    ids = sorted((row[0] for job in job_ids for row in execute(query, (job, skip + most))), reverse=True)
-    return tasks_by_id(ids[skip : skip + most])
+        return list(query.limit(most).offset(skip))
+    newest_ids = query.select(Task.id).limit(skip + most)
+    ids = [task.id for job_id in job_ids for task in newest_ids.where(Task.job_id == job_id)]
+    return tasks_by_id(sorted(ids, reverse=True)[skip : skip + most])
+
+
+def jobs_with_tasks(period: Period, statuses: Collection[TaskStatus] | None = None) -> set[int]:
+    """Return the IDs of the jobs that have a task in the period, with one of the statuses."""
+    return {task.job_id for task in _tasks_where(statuses, period).select(Task.job_id).distinct()}
+
+
+def _tasks_where(statuses: Collection[TaskStatus] | None, period: Period | None) -> Any:
+    query = Task.select()
+    if statuses:
+        query = query.where(Task.status.in_(list(statuses)))
+    if period:
+        start, end = period
+        query = query.where(
+            ((Task.finished_at >= start) | Task.finished_at.is_null()) & (Task.scheduled_at < end)
+        )
+    return query
 
 
 def current_tasks(job_ids: Sequence[int]) -> dict[int, Task]:
-    """For each job its oldest open task, else its newest."""
-    query = (
-        "SELECT coalesce((SELECT min(id) FROM task WHERE job_id = job.id AND finished_at IS NULL),"
-        f" (SELECT max(id) FROM task WHERE job_id = job.id)) FROM job WHERE id {dialect().in_list}"
-    )
-    ids = [row[0] for row in execute(query, (json.dumps(job_ids),)) if row[0]]
+    """Return for each job its oldest open task, or else its newest."""
+    of_the_job = Task.job_id == Job.id
+    oldest_open = Task.select(fn.min(Task.id)).where(of_the_job & Task.finished_at.is_null())
+    newest = Task.select(fn.max(Task.id)).where(of_the_job)
+    ids: list[int] = []
+    for start in range(0, len(job_ids), _CHUNK):
+        query = Job.select(fn.coalesce(oldest_open, newest)).where(
+            Job.id.in_(job_ids[start : start + _CHUNK])
+        )
+        ids += filter(None, query.scalars())
     return {task.job_id: task for task in tasks_by_id(ids)}
 
 
-class Open(NamedTuple):
+class OpenTasks(NamedTuple):
+    """The open tasks of one job that have one status."""
+
     job_id: int
-    status: str
+    status: TaskStatus
     tasks: int
     oldest: int
 
 
-def open_tasks() -> list[Open]:
-    query = (
-        "SELECT job_id, status, count(*), min(id) FROM task WHERE finished_at IS NULL GROUP BY job_id, status"
-    )
-    return [Open(*row) for row in execute(query)]
+def open_tasks() -> list[OpenTasks]:
+    query: Any = Task.select(Task.job_id, Task.status, fn.count(Task.id), fn.min(Task.id))
+    rows = query.where(Task.finished_at.is_null()).group_by(Task.job_id, Task.status).tuples()
+    return [OpenTasks(*row) for row in rows]
 
 
 def running_counts() -> dict[int, int]:
-    """Items that a worker holds, by task."""
-    query = "SELECT task_id FROM item WHERE worker IS NOT NULL AND stage = 'steps'"
-    counts: dict[int, int] = {}
-    for (task_id,) in execute(query):
-        counts[task_id] = counts.get(task_id, 0) + 1
-    return counts
+    """Return how many items workers hold, by task."""
+    held = Item.select(Item.task_id).where(Item.worker.is_null(False) & (Item.stage == Stage.STEPS))
+    return Counter(item.task_id for item in held)
 
 
-def item_at(task_id: int, place: int) -> Item | None:
-    return Item.get_or_none((Item.task_id == task_id) & (Item.failure_number == place))
+def item_at(task_id: int, failure_number: int) -> Item | None:
+    return Item.get_or_none((Item.task_id == task_id) & (Item.failure_number == failure_number))
 
 
 def items_called(task_ids: Sequence[int], name: str) -> list[Item]:
-    """By a whole value, or by the end of a path. Newest first."""
+    """Return the items whose value is this name, or a path that ends with it, newest first."""
     ending = encode(f"/{name.lstrip('/')}")
     tail = fn.substr(Item.value, fn.length(Item.value) - len(ending) + 1)
     named = (Item.value == name) | (tail == Value(ending, converter=False, unpack=False))
@@ -113,21 +150,23 @@ def items_called(task_ids: Sequence[int], name: str) -> list[Item]:
 
 
 def repeated(task_id: int, most: int) -> list[Item]:
-    """Items that took more than one attempt."""
+    """Return some of the task's items that took more than one attempt."""
     return list(Item.select().where((Item.task_id == task_id) & (Item.attempt > 1)).limit(most))
 
 
 def redone(task_id: int, earlier: Sequence[int]) -> list[tuple[Item, Item]]:
-    """Some of a task's files that one of the earlier tasks had too, each with that task's item."""
-    files = Item.select().where(Item.fingerprint.is_null(False) & Item.status.in_(["done", "failed"]))
+    """Return some of a task's files that one of the earlier tasks had too, with that task's item."""
+    files = Item.select().where(
+        Item.fingerprint.is_null(False) & Item.status.in_([ItemStatus.DONE, ItemStatus.FAILED])
+    )
     mine = {item.value: item for item in files.where(Item.task_id == task_id).limit(200)}
     before = files.where(Item.task_id.in_(earlier) & Item.value.in_(list(mine))).order_by(Item.id)
     return [(mine[value], item) for value, item in {item.value: item for item in before}.items()]
 
 
 def original(fingerprint: str) -> Item | None:
-    """The last item that processed this content."""
-    done = (Item.fingerprint == fingerprint) & (Item.status == "done")
+    """Return the last item that processed this content."""
+    done = (Item.fingerprint == fingerprint) & (Item.status == ItemStatus.DONE)
     return next(iter(Item.select().where(done).order_by(Item.id.desc()).limit(1)), None)
 
 
@@ -137,9 +176,14 @@ def anomaly_times(task_ids: Sequence[int]) -> list[float]:
 
 
 def attempts(task_id: int, item_id: int | None, most: int) -> list[tuple[Attempt, Item | None]]:
-    """The last ones of a task, or of one of its items, oldest first. Anomalies get places before the rest."""
+    """Return the last attempts of a task or one of its items, oldest first. Anomalies are preferred."""
     mine = Attempt.select().where(Attempt.task_id == task_id).order_by(Attempt.id.desc()).limit(most)
     mine = mine.where(Attempt.item_id == item_id) if item_id else mine
     found = [*mine.where(Attempt.reason.is_null(False)), *mine.where(Attempt.reason.is_null())][:most]
+    return with_items(sorted(found, key=lambda each: each.id))
+
+
+def with_items(found: Sequence[Attempt]) -> list[tuple[Attempt, Item | None]]:
+    """Pair each attempt with its item. A monitor's ping has none."""
     items = {item.id: item for item in Item.select().where(Item.id.in_([each.item_id for each in found]))}
-    return [(each, items.get(each.item_id)) for each in sorted(found, key=lambda each: each.id)]
+    return [(each, items.get(each.item_id)) for each in found]

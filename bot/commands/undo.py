@@ -1,0 +1,107 @@
+"""`undo`: puts back what a command recorded as `before` in the audit trail."""
+
+from collections.abc import Callable
+from functools import partial
+
+from bot import views
+from bot.commands import job_replies, permissions
+from bot.commands.adding import check_name_is_unused
+from bot.commands.context import Context
+from bot.commands.editing import check_definition, store_definition, store_name
+from bot.commands.model import Outcome, Stale, Write
+from bot.commands.parser import Args
+from bot.commands.registry import command
+from bot.reply import Reply
+from scheduler import jobs
+from scheduler.reasons import Refusal
+from storage import jobs as stored
+from storage import people
+from storage.models import Job
+from storage.people import Change
+from storage.queries import history
+
+UNDO_LIFE = 86400
+
+
+@command("undo", writes=True, needs_skills=True)
+def undo(ctx: Context, args: Args) -> Outcome:
+    words = ctx.arguments(args, 0, 1)
+    changes = _last_changes(ctx, ctx.job(words[0], removed_too=True) if words else None)
+    steps = [(change, job, _check_undo(ctx, job, change)) for change, job in changes]
+
+    def change_back() -> None:
+        for change, job, put_back in steps:
+            ctx.unchanged(job)
+            if not people.mark_undone(change):
+                raise Stale
+            put_back()
+            ctx.record(job, change.verb)
+
+    def reply(_: None) -> Reply:
+        restored = [job for _, job in changes]
+        if len(restored) == 1:
+            return job_replies.saved(ctx, "job.undone", restored[0])
+        data = views.jobs(restored, ctx.catalog, ctx.tr)
+        return ctx.reply(ctx.tr("job.undone_all", count=len(restored)), tone="good", data=data)
+
+    return Write(change_back, reply)
+
+
+def _last_changes(ctx: Context, named: Job | None) -> list[tuple[Change, Job]]:
+    """Return what the last command in this chat changed, or the last change to a named job from anywhere."""
+    recent = people.undoable(ctx.now - UNDO_LIFE)
+    owners = history.jobs_by_id(list({change.job_id for change in recent if change.job_id}))
+    visible = [
+        (each, owners[each.job_id]) for each in recent if each.job_id and ctx.sees(owners[each.job_id])
+    ]
+    if named:
+        candidates = [(change, job) for change, job in visible if job.id == named.id]
+    else:
+        candidates = [(change, job) for change, job in visible if change.chat == ctx.chat]
+    if not candidates:
+        raise Refusal("job.nothing_to_undo")
+    last = candidates[0][0]
+    if last.by_admin and ctx.role != "admin":
+        raise Refusal("people.admins_change")
+    newest = {job.id: change for change, job in reversed(visible)}
+    chosen = [(change, job) for change, job in candidates if change.act == last.act]
+    for change, job in chosen:
+        if change is not newest[job.id]:
+            raise Refusal("job.changed_since", name=job.name)
+    return chosen
+
+
+def _check_undo(ctx: Context, job: Job, change: Change) -> Callable[[], None]:
+    """Check that a change may be taken back, as if it were typed anew, and return the function that does."""
+    before = change.before
+    if "removed_at" in before:
+        permissions.check_may_change(ctx, job)
+        permissions.check_room(ctx)
+        return partial(_restore, ctx, job)
+    if job.is_removed:
+        raise Refusal("job.nothing_to_undo")
+    if "muted_until" in before:
+        return partial(stored.mute, job, before["muted_until"])
+    if "paused_until" in before:
+        permissions.check_pause(ctx, job)
+        return partial(_put_back_pause, ctx, job, before)
+    permissions.check_may_change(ctx, job)
+    if "skips_left" in before:
+        return partial(jobs.skip, job, ctx.catalog, ctx.now, before["skips_left"])
+    if "name" in before:
+        check_name_is_unused(before["name"], by=job)
+        return partial(store_name, ctx, job, before["name"])
+    check_definition(ctx, job, before)
+    return partial(store_definition, ctx, job, before)
+
+
+def _restore(ctx: Context, job: Job) -> None:
+    jobs.restore(job, ctx.catalog, ctx.now)
+    permissions.check_followers(ctx, job)
+
+
+def _put_back_pause(ctx: Context, job: Job, before: dict[str, float]) -> None:
+    """Give a job the pauses that it had. Due times that were paused meanwhile are not caught up."""
+    jobs.pause(job, ctx.catalog, ctx.now, max(before["paused_until"], min(job.paused_until, ctx.now)))
+    if before.get("all_paused_until", 0) > ctx.now:
+        jobs.pause(job, ctx.catalog, ctx.now, before["all_paused_until"], with_all=True)

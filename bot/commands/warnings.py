@@ -1,0 +1,110 @@
+"""Warnings that a schedule alone cannot give: about the server's zone, the skill, and other jobs."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+from itertools import islice
+
+from bot.commands.context import Context
+from scheduler.config.steps import unfilled
+from scheduler.jobs import schedule_of
+from scheduler.reasons import Reason, Refusal, make_reason
+from scheduler.schedules import Schedule
+from scheduler.schedules.rules import Once
+from storage.models import Job
+from storage.queries import history
+
+_RUNS_COMPARED = 30
+_JOBS_COMPARED = 100  # so that `add` stays quick among thousands
+_BATCH_SECONDS = 3600  # how long a batch is taken to last, since it has not run yet
+_STAGGER_MINUTES = 15
+
+
+def about_job(ctx: Context, job: Job, schedule: Schedule) -> list[Reason]:
+    """Return all warnings for a job that was just added or changed."""
+    found = [*schedule.warnings(ctx.now), *about_zone(ctx, schedule, chosen="tz" in job.options)]
+    if skill := ctx.catalog.find(job.skill):
+        found += islice(unfilled(skill), 1)
+    if names := [other.name for other in duplicates_of(ctx, job, schedule)]:
+        return [*found, make_reason("job.twins", jobs=names[:5], skill=job.skill)]
+    return [*found, *_about_heavy_starts(ctx, job, schedule)]
+
+
+def about_zone(ctx: Context, schedule: Schedule, *, chosen: bool) -> Iterator[Reason]:
+    """Warn if a schedule is in UTC although nobody chose that, and the zone matters to it.
+
+    Someone who writes Chinese hardly means UTC, even where the server's image has set it.
+    """
+    chosen = chosen or "tz" in ctx.catalog.defaults or ("TZ" in ctx.settings.environ and ctx.tr.lang != "zh")
+    if chosen or schedule.tz not in ("UTC", "Etc/UTC"):
+        return
+    elsewhere = replace(schedule, tz="Asia/Shanghai")
+    is_a_clock_time = isinstance(schedule.rule, Once) and schedule.rule.at % 60 == 0
+    runs = schedule.upcoming(ctx.now, _RUNS_COMPARED)
+    if is_a_clock_time or runs != elsewhere.upcoming(ctx.now, _RUNS_COMPARED):
+        yield make_reason("job.utc")
+
+
+def duplicates_of(ctx: Context, job: Job, schedule: Schedule) -> list[Job]:
+    """Return the other jobs that do the same work as this one, at times that overlap its own."""
+    work = _work_of(ctx, job)
+    if work is None or job.is_monitor:
+        return []
+    reach = _BATCH_SECONDS if _is_heavy(ctx, job.skill) else 60
+    runs = schedule.upcoming(ctx.now, _RUNS_COMPARED)
+    ids = [each.id for each in ctx.briefs() if each.skill == job.skill]
+    return [
+        other
+        for other, theirs in _active_others(ctx, job, ids)
+        if _work_of(ctx, other) == work and any(_fires_between(theirs, at - reach, at + reach) for at in runs)
+    ]
+
+
+def _about_heavy_starts(ctx: Context, job: Job, schedule: Schedule) -> Iterator[Reason]:
+    """Warn if other heavy jobs start in the same minute as this one, and suggest a free minute."""
+    if not _is_heavy(ctx, job.skill):
+        return
+    heavy = list(_active_others(ctx, job, [each.id for each in ctx.briefs() if _is_heavy(ctx, each.skill)]))
+
+    def starting_with(at: float) -> list[str]:
+        minute = at // 60 * 60
+        return [other.name for other, theirs in heavy if _fires_between(theirs, minute - 1e-3, minute + 60)]
+
+    for at in schedule.upcoming(ctx.now, _RUNS_COMPARED):
+        if names := starting_with(at):
+            delays = range(_STAGGER_MINUTES, 180, _STAGGER_MINUTES)
+            free = next((n for n in delays if not starting_with(at + 60 * n)), _STAGGER_MINUTES // 2)
+            yield make_reason("job.pile", jobs=names[:5], at=at, minutes=free)
+            return
+
+
+def _active_others(ctx: Context, job: Job, ids: list[int]) -> Iterator[tuple[Job, Schedule]]:
+    """Yield the newest of these jobs that can fire, with their schedules, leaving out `job` itself."""
+    for other in history.jobs_by_id([each for each in ids if each != job.id][-_JOBS_COMPARED:]).values():
+        with suppress(Refusal):
+            if not other.pause_ends(ctx.now):
+                yield other, schedule_of(other, ctx.catalog)
+
+
+def _fires_between(schedule: Schedule, after: float, before: float) -> bool:
+    due = schedule.next(after)
+    return due is not None and due < before
+
+
+def _is_heavy(ctx: Context, name: str) -> bool:
+    """Tell whether a skill runs a batch or an agent."""
+    skill = ctx.catalog.skills.get(name)
+    return skill is not None and (bool(skill.source) or any(step.kind == "openclaw" for step in skill.steps))
+
+
+def _work_of(ctx: Context, job: Job) -> object:
+    """Return what is equal for two jobs of one skill that do the same work, or None if the job cannot run.
+
+    A reminder or a digest for another chat is other work.
+    """
+    try:
+        snapshot = ctx.catalog.snapshot(job.skill, job.params)
+    except Refusal:
+        return None
+    only_posts = all(step.kind == "say" for step in snapshot.skill.steps)
+    return snapshot.params, job.chats if only_posts else None
