@@ -85,7 +85,7 @@ def draft(job: Job | None, definition: Mapping[str, Any]) -> Job:
 def create(name: str, now: float, **definition: Any) -> Job:
     announce("jobs")
     job = Job.create(name=name, key=name.casefold(), anchor=now, cursor=now, created_at=now, **definition)
-    if Job.select().where(Job.own_output_key == job.key).exists():  # a renamed job still publishes as that
+    if FormerName.fetch(name.casefold()):  # a renamed job may still publish under this name
         update_row(job, own_output_key=f"{name.casefold()}/{job.id}")
     return job
 
@@ -98,9 +98,9 @@ def rename(job: Job, name: str) -> None:
 
 
 def retire_former_names(job: Job) -> None:
-    """Stop the job's webhook from answering under the names that it had."""
+    """Stop the job's webhook from answering under its old names. The rows stay, with no job, for `create`."""
     announce("jobs")
-    FormerName.delete().where(FormerName.job_id == job.id).execute()
+    FormerName.update(job_id=0).where(FormerName.job_id == job.id).execute()
 
 
 def redefine(job: Job, **definition: Any) -> None:

@@ -81,10 +81,7 @@ class Call:
         """Check the caller's role and run the verb, which changes nothing yet."""
         try:
             ctx = self.context()
-            handler = handler_of(ctx.command)
-            if self.request.writes and handler.__annotations__["return"] is Reply:
-                return Write(lambda: handler(ctx, self.request.args), lambda reply: reply)
-            return handler(ctx, self.request.args)
+            return handler_of(ctx.command)(ctx, self.request.args)
         except Refusal as refusal:
             return self.refusal(refusal)
 

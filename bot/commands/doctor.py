@@ -37,7 +37,7 @@ _PROGRAM = re.compile(
 )
 
 
-@command("doctor", "体检", who="admin")
+@command("doctor", who="admin")
 def doctor(ctx: Context, args: Args) -> Reply:
     ctx.arguments(args, 0, 0)
     found = [
@@ -85,10 +85,10 @@ def _skills(ctx: Context) -> Findings:
             schedule_of(job, ctx.catalog)
             ctx.catalog.snapshot(job.skill, job.params, job.options)
         except Refusal as refusal:
-            unbound = not ctx.catalog.find(job.skill) and make_reason(
-                "job.unbound", name=job.name, skill=job.skill
-            )
-            yield "bad", unbound or make_reason("doctor.job_broken", name=job.name, why=refusal.reason)
+            if ctx.catalog.find(job.skill):
+                yield "bad", make_reason("doctor.job_broken", name=job.name, why=refusal.reason)
+            else:
+                yield "bad", make_reason("job.unbound", name=job.name, skill=job.skill)
     for skill in ctx.catalog.skills.values():
         if not skill.builtin or skill.name in used:
             for missing in dict.fromkeys(_missing(ctx, skill)):
@@ -98,6 +98,7 @@ def _skills(ctx: Context) -> Findings:
 
 
 def _missing(ctx: Context, skill: Skill) -> Iterator[tuple[str, str]]:
+    """Yield each folder, variable or program that a skill needs and lacks, with the code of its text."""
     for folder in filter(None, [skill.cwd, skill.source.dir if skill.source else None]):
         if not os.access(os.path.join(folder, "."), os.R_OK | os.X_OK):
             yield "doctor.no_folder", folder
@@ -126,7 +127,7 @@ def _missing(ctx: Context, skill: Skill) -> Iterator[tuple[str, str]]:
 
 
 def _nearest(path: str) -> Path:
-    """The folder itself, or the one in which it would be made."""
+    """Return the folder itself or, if it is not there, the one in which it would be made."""
     return next(each for each in (Path(path), *Path(path).parents) if os.path.exists(each))
 
 
@@ -152,7 +153,7 @@ def _service(ctx: Context) -> Findings:
     if not ctx.service_is_up:
         yield "bad", make_reason("status.start_the_service")
         return
-    health = ctx.runtime.health() if ctx.runtime else _ask_the_door(ctx)
+    health = ctx.runtime.health() if ctx.runtime else _ask_healthz(ctx)
     if not health:
         yield "warn", make_reason("doctor.no_answer", port=ctx.settings.port)
     for part in ("clock", "watchdog", "database"):
@@ -160,63 +161,59 @@ def _service(ctx: Context) -> Findings:
             yield "bad", make_reason("status.part_down", part=make_reason(f"status.{part}"))
 
 
-def _ask_the_door(ctx: Context) -> dict[str, bool]:
+def _ask_healthz(ctx: Context) -> dict[str, bool]:
     import json
     from http.client import HTTPConnection, HTTPException
 
     if not any(each.role == "serve" and each.machine == leases.machine() for each in leases.alive()):
         return {}
-    door = HTTPConnection(ctx.settings.host, ctx.settings.port, timeout=3)
+    connection = HTTPConnection(ctx.settings.host, ctx.settings.port, timeout=3)
     try:
-        door.request("GET", "/healthz")
-        return dict(json.load(door.getresponse()))
+        connection.request("GET", "/healthz")
+        return dict(json.load(connection.getresponse()))
     except (OSError, HTTPException, TypeError, ValueError):
         return {}
     finally:
-        door.close()
+        connection.close()
 
 
 def _duplicates(ctx: Context) -> Findings:
-    told: set[int] = set()
+    reported: set[int] = set()
     for job in ctx.jobs()[:200]:
+        if job.id in reported or job.pause_ends(ctx.now):
+            continue
         with suppress(Refusal):
-            if (
-                job.id not in told
-                and not job.pause_ends(ctx.now)
-                and (twins := warnings.duplicates_of(ctx, job, schedule_of(job, ctx.catalog)))
-            ):
-                told |= {twin.id for twin in twins}
-                yield (
-                    "warn",
-                    make_reason(
-                        "doctor.twins", jobs=[job.name, *(twin.name for twin in twins[:5])], skill=job.skill
-                    ),
-                )
+            if duplicates := warnings.duplicates_of(ctx, job, schedule_of(job, ctx.catalog)):
+                reported |= {other.id for other in duplicates}
+                names = [job.name, *(other.name for other in duplicates[:5])]
+                yield "warn", make_reason("doctor.twins", jobs=names, skill=job.skill)
 
 
 def _calendar(ctx: Context) -> Findings:
     on_workdays = []
     for job in ctx.jobs():
         with suppress(Refusal):
-            on_workdays += [job.name] * schedule_of(job, ctx.catalog).uses_workdays
+            if schedule_of(job, ctx.catalog).uses_workdays:
+                on_workdays.append(job.name)
     for year in sorted({datetime.fromtimestamp(ctx.now + days * 86400, UTC).year for days in (0, 30)}):
         if on_workdays and not ctx.catalog.calendar.knows(year):
             yield "warn", make_reason("reason.calendar", year=year, jobs=on_workdays[:10])
 
 
 def _channels(ctx: Context) -> Findings:
-    """Channels of its own, which never listen: a second connection would take the service's messages."""
+    """Check each chat service without listening, since a second connection would take the messages."""
     import asyncio
 
-    async def check(channel: Channel) -> Reason | None:
+    async def check(channel: Channel, *, connected: bool) -> Reason | None:
         try:
-            return await channel.check()
+            return await channel.check(connected=connected)
         finally:
             await channel.close()
 
     links, configured = link_states(ctx), channels.configured(ctx.settings)
     for name, channel in configured.items():
-        if why := asyncio.run(check(channel)) or links.get(name, {}).get("why"):
+        link = links.get(name, {})
+        if why := asyncio.run(check(channel, connected=link.get("state") == "up")) or link.get("why"):
             yield "bad", make_reason("doctor.channel", name=name, why=why)
         else:
             yield "ok", make_reason("doctor.channel_up" if name in links else "doctor.channel_set", name=name)

@@ -18,6 +18,7 @@ from scheduler.schedules import parse, with_time
 from storage import dependencies
 from storage import jobs as stored
 from storage.models import Job
+from storage.outbox import subscriptions
 
 Columns = dict[str, Any]
 """New values for some of the columns that define a job."""
@@ -180,6 +181,7 @@ def rename(ctx: Context, args: Args) -> Outcome:
 def store_name(ctx: Context, job: Job, name: str) -> None:
     """Rename a job. Others may be waiting to follow the new name, so a member's right to that is checked."""
     followers = len(dependencies.followers(job))
+    subscriptions.follow_rename(job.name, name)
     jobs.rename(job, ctx.catalog, name)
     if len(dependencies.followers(job)) > followers:
         permissions.check_followers(ctx, job)

@@ -1,6 +1,5 @@
 """`explain`: what a schedule means, and when it runs."""
 
-
 from bot import views
 from bot.commands import definitions, job_replies, warnings
 from bot.commands.context import Context

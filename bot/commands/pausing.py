@@ -96,7 +96,7 @@ def resume(ctx: Context, args: Args) -> Outcome:
 
 
 def _whose_pause_may_change(ctx: Context, selection: Selection) -> list[Job]:
-    """Return the selected jobs. One whose pause the caller may not change is refused, or left out of `all`."""
+    """Return the selected jobs. One whose pause is closed to the caller is refused, or left out of `all`."""
     if selection.is_all:
         return [job for job in selection.jobs if permissions.may_change_pause(ctx, job)]
     for job in selection.jobs:

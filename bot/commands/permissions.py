@@ -5,6 +5,7 @@ from typing import Any
 
 from bot.commands.context import Context
 from scheduler.config.options import ONLY_FOR_A_RUN
+from scheduler.config.untrusted import check_untrusted
 from scheduler.reasons import Refusal
 from scheduler.schedules import Schedule
 from storage import dependencies, people
@@ -36,10 +37,7 @@ def check_params(ctx: Context, name: str, params: Mapping[str, Any]) -> None:
         return
     skill = ctx.catalog.skill(name)
     for key, value in params.items():
-        if key in skill.params_in_code:
-            raise Refusal("skill.param_in_code", skill=skill.name, key=key)
-        if str(value).startswith("-") and not (skill.builtin or skill.restricts(key)):
-            raise Refusal("people.dash", key=key)
+        check_untrusted(skill, key, value)
 
 
 def check_option(ctx: Context, key: str) -> None:

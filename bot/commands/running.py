@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from bot import views
+from bot.alerts import answers
 from bot.commands import permissions
 from bot.commands.context import Context
 from bot.commands.model import Outcome, Write
@@ -19,7 +20,7 @@ from scheduler.lifecycle.ignore import ignore as ignore_items
 from scheduler.lifecycle.retry import retry as retry_task
 from scheduler.reasons import Refusal
 from scheduler.triggers import requests
-from storage import jobs, outbox, tasks
+from storage import jobs, tasks
 from storage.models import Item, Job, Task
 from storage.queries import history, progress
 from storage.states import TaskStatus, WaitReason
@@ -58,7 +59,7 @@ def cancel(ctx: Context, args: Args) -> Outcome:
     found = ctx.task(word, or_job=True)
     job = jobs.by_id(found.job_id)
     if found.has_ended and ctx.find_job(word):
-        raise Refusal("task.nothing_running", name=job.name)
+        raise Refusal("job.nothing_running", name=job.name)
 
     def change() -> Task:
         task = found.reload()
@@ -97,7 +98,7 @@ def retry(ctx: Context, args: Args) -> Outcome:
         task, picked = result
         code = "task.reopened_items" if task.left > 1 or picked else "task.reopened"
         if task.waiting_why is WaitReason.OVERLAP:
-            code = "task.reopened_behind"
+            code = "job.retry_waits"
         return _reply(ctx, task, ctx.tr(code, task=task.label, count=task.left, job=job.name), picked)
 
     return Write(change, reply)
@@ -108,7 +109,7 @@ def ignore(ctx: Context, args: Args) -> Outcome:
     word, *numbers = ctx.arguments(args, 1, None)
     found = _task_to_mend(ctx, word)
     job = jobs.by_id(found.job_id)
-    ranges = _read_ranges(found, numbers)
+    ranges, was_removed = _read_ranges(found, numbers), job.is_removed
 
     def change() -> tuple[Task, list[Item]]:
         task = found.reload()
@@ -123,11 +124,9 @@ def ignore(ctx: Context, args: Args) -> Outcome:
         retired = not remaining and one_offs.retire_if_over(ctx.unchanged(job), ctx.catalog, ctx.now)
         if not picked and not retired:
             raise Refusal("task.nothing_to_ignore", task=task.label)
-        alert = outbox.message(outbox.incident(task.job_id).alert_id)
-        if alert and alert.task_id == task.id and not remaining:
-            from bot.alerts.incidents import acknowledge
-
-            acknowledge(task.job_id, ctx.sender, ctx.now)
+        if retired:
+            answers.acknowledge_job(job, ctx.catalog, ctx.sender, ctx.now)
+        answers.after_ignore(task, ctx.catalog, ctx.sender, ctx.now)
         return _recorded(ctx, job, task, args), picked
 
     def reply(result: tuple[Task, list[Item]]) -> Reply:
@@ -137,12 +136,11 @@ def ignore(ctx: Context, args: Args) -> Outcome:
         retired = ctx.tr("job.one_off_retired", name=job.name) if job.is_removed and not was_removed else ""
         return _reply(ctx, task, "\n".join(filter(None, [title, retired])), picked)
 
-    was_removed = job.is_removed
     return Write(change, reply)
 
 
 def _task_to_mend(ctx: Context, word: str) -> Task:
-    """Return the task with this ID, or a job's current task. For a job, records of skipped firings are passed."""
+    """Return the task with this ID, or a job's current task, passing over records of skipped firings."""
     task = ctx.task(word, or_job=True)
     if task.status is TaskStatus.SKIPPED and ctx.find_job(word):
         newest = history.newest_tasks([task.job_id], 20)

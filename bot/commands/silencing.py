@@ -9,10 +9,10 @@ from bot.commands.alerts import OFF_WORDS, find_alert, may_see
 from bot.commands.context import Context
 from bot.commands.model import Outcome, Write
 from bot.commands.parser import Args, bare
-from bot.commands.periods import read_end
+from bot.commands.periods import read_end, split_joined
 from bot.commands.registry import command
 from bot.commands.selection import confirmation, select_jobs
-from bot.reply import Reply
+from bot.reply import Reply, Section
 from scheduler.lifecycle.one_offs import is_over
 from scheduler.reasons import Refusal
 from storage import jobs
@@ -91,7 +91,10 @@ def mute(ctx: Context, args: Args) -> Outcome:
             raise ctx.usage()
         return 0 if "".join(map(bare, words)).casefold() in (*OFF_WORDS, "0") else read_end(ctx, words, tz)
 
-    selection = select_jobs(ctx, ctx.arguments(args, 2, None), lambda rest: end_for(rest, ctx.tr.tz))
+    words = split_joined(ctx, ctx.arguments(args, 1, None))
+    if len(words) < 2:
+        raise ctx.usage()
+    selection = select_jobs(ctx, words, lambda rest: end_for(rest, ctx.tr.tz)).with_all_as_a_group()
     if not selection.jobs:
         raise Refusal("job.no_match", pattern=selection.typed[0])
     zones = {job.id: ctx.tr_for(job).tz for job in selection.jobs}
@@ -101,8 +104,9 @@ def mute(ctx: Context, args: Args) -> Outcome:
 
     def change() -> None:
         for job in selection.jobs:
-            answers.mute(ctx.unchanged(job), ends[zones[job.id]], ctx.now)
-            ctx.record(job, args)
+            before = {"muted_until": ctx.unchanged(job).muted_until}
+            answers.mute(job, ends[zones[job.id]], ctx.now)
+            ctx.record(job, Args(selection.rest), before if selection.is_group else None)
 
     def reply(_: None) -> Reply:
         first = selection.jobs[0]
@@ -111,12 +115,12 @@ def mute(ctx: Context, args: Args) -> Outcome:
             {"name": job.name, "muted_until": tr.in_zone(zones[job.id]).iso(job.muted_until or None)}
             for job in selection.jobs
         ]
-        if not selection.is_group and not selection.is_all:
+        if not selection.is_group:
             text = tr("alert.muted" if until else "alert.unmuted", name=first.name, until=until)
             return ctx.reply(text, tone="good", data=data[0])
         code = "alert.muted_several" if until else "alert.unmuted_several"
         text = tr(code, jobs=selection.names, until=until, typed=",".join(selection.typed))
-        return ctx.reply(text, tone="good", data=data)
+        return ctx.reply(text, Section(buttons=[ctx.button("undo")]), tone="good", data=data)
 
     return Write(change, reply)
 

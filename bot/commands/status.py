@@ -9,62 +9,72 @@ from bot.commands.context import Context
 from bot.commands.parser import Args
 from bot.commands.registry import command
 from bot.rendering.tasks import task_line
-from bot.reply import Reply, Section
+from bot.reply import Reply, Section, Tone
 from scheduler.reasons import Reason, make_reason
 from scheduler.worker import leases
 from storage import key_values, outbox
 from storage.models import Worker
 from storage.queries import history
+from storage.states import TaskStatus
 
 LISTED = 5
 FREE_CALLS = 10_000  # that Feishu's free plan allows in a month
 
 
-@command("status", "状态")
+@command("status")
 def status(ctx: Context, args: Args) -> Reply:
     ctx.arguments(args, 0, 0)
-    tr, briefs = ctx.tr, {brief.id: brief for brief in ctx.briefs()}
-    still_open = [each for each in history.open_tasks() if ctx.sees_all or each.job_id in briefs]
-    counts: Counter[str] = Counter()
+    tr, visible = ctx.tr, {each.id: each for each in ctx.briefs()}
+    still_open = [each for each in history.open_tasks() if ctx.sees_all or each.job_id in visible]
+    counts: Counter[TaskStatus] = Counter()
     for each in still_open:
         counts[each.status] += each.tasks
-    going = history.tasks_by_id([each.oldest for each in still_open if each.status != "queued"][:LISTED])
-    owners = history.jobs_by_id([task.job_id for task in going])
-    ailing = [brief.name for brief in briefs.values() if brief.ailing]
+    begun = [each.oldest for each in still_open if each.status is not TaskStatus.QUEUED]
+    in_trouble = [each.name for each in visible.values() if each.ailing]
     workers, links = (leases.alive(), link_states(ctx)) if ctx.sees_all else ([], {})
     problems = list(_problems(ctx))
     data: dict[str, Any] = {
         "service": "up" if ctx.service_is_up else "down",
         "tz": ctx.catalog.tz,
-        "jobs": len(briefs),
-        "paused": sum(brief.paused_until > ctx.now for brief in briefs.values()),
-        "ailing": ailing,
-        "tasks": {key: counts[key] for key in ("queued", "running", "stuck")},
+        "jobs": len(visible),
+        "paused": sum(each.paused_until > ctx.now for each in visible.values()),
+        "ailing": in_trouble,
+        "tasks": {
+            each.value: counts[each] for each in (TaskStatus.QUEUED, TaskStatus.RUNNING, TaskStatus.STUCK)
+        },
         "workers": list(map(_worker, workers)),
-        "links": {name: link | {"why": link["why"] and tr.of(link["why"])} for name, link in links.items()},
+        "links": {
+            name: link | {"why": tr.of(link["why"]) if link["why"] else None} for name, link in links.items()
+        },
         "problems": [tr.of(problem) for problem in problems],
     }
-    trouble = [tr("job.warning", text=problem) for problem in problems]
-    trouble += [tr("status.ailing", count=len(ailing), jobs=ailing[:LISTED])] * bool(ailing)
-    broken_link = any(link["state"] != "up" for link in links.values())
+    alarms = [tr("job.warning", text=problem) for problem in problems]
+    if in_trouble:
+        alarms.append(tr("status.ailing", count=len(in_trouble), jobs=in_trouble[:LISTED]))
+    tone: Tone = "warn" if alarms or any(link["state"] != "up" for link in links.values()) else "good"
     return ctx.reply(
         tr("status.up" if ctx.service_is_up else "status.down"),
-        Section("\n".join(trouble), [ctx.button("why", name) for name in ailing[:3]]),
-        "\n".join(
-            [tr("status.counts", **data, **data["tasks"])]
-            + [task_line(task, ctx.tr_for(job := owners[task.job_id]), job.name) for task in going]
-        ),
+        Section("\n".join(alarms), [ctx.button("why", name, about=name) for name in in_trouble[:3]]),
+        "\n".join([tr("status.counts", **data, **data["tasks"]), *_task_lines(ctx, begun[:LISTED])]),
         "\n".join(_link_lines(ctx, links)),
         "\n".join(tr("status.worker", **_worker(worker)) for worker in workers[:20]),
         tr("status.now", at=ctx.now),
         Section(buttons=[ctx.button(verb) for verb in ("list", "tasks", "alerts")]),
-        tone="bad" if not ctx.service_is_up else "warn" if trouble or broken_link else "good",
+        tone=tone if ctx.service_is_up else "bad",
         data=data,
     )
 
 
+def _task_lines(ctx: Context, task_ids: list[int]) -> Iterator[str]:
+    tasks = history.tasks_by_id(task_ids)
+    owners = history.jobs_by_id([task.job_id for task in tasks])
+    for task in tasks:
+        job = owners[task.job_id]
+        yield task_line(task, ctx.tr_for(job), job.name)
+
+
 def link_states(ctx: Context) -> dict[str, dict[str, Any]]:
-    """As the service last stored them."""
+    """Return the state of each chat service's connection, as the service last stored it."""
     stored, month = key_values.with_prefix("link."), time.strftime("%Y-%m", time.localtime(ctx.now))
     names = [name for name in stored if name in ctx.runtime.channels] if ctx.runtime else list(stored)
     calls = key_values.with_prefix(f"calls.{month}.")

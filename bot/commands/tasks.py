@@ -37,7 +37,9 @@ def tasks(ctx: Context, args: Args) -> Reply:
 
     typed = [named.name, *wanted.words] if named else wanted.words
     if wanted.words:
-        title = ctx.tr("task.list_matching" if shown else "task.none_matching", filter=" ".join(typed)[:100])
+        title = ctx.tr(
+            "job.tasks_matching" if shown else "job.no_tasks_matching", filter=" ".join(typed)[:100]
+        )
     elif not shown:
         title = ctx.tr("task.none")
     else:

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from functools import partial
 
 from bot import views
+from bot.alerts import answers
 from bot.commands import job_replies, permissions
 from bot.commands.adding import check_name_is_unused
 from bot.commands.context import Context
@@ -14,7 +15,6 @@ from bot.commands.registry import command
 from bot.reply import Reply
 from scheduler import jobs
 from scheduler.reasons import Refusal
-from storage import jobs as stored
 from storage import people
 from storage.models import Job
 from storage.people import Change
@@ -81,7 +81,7 @@ def _check_undo(ctx: Context, job: Job, change: Change) -> Callable[[], None]:
     if job.is_removed:
         raise Refusal("job.nothing_to_undo")
     if "muted_until" in before:
-        return partial(stored.mute, job, before["muted_until"])
+        return partial(answers.mute, job, before["muted_until"], ctx.now)
     if "paused_until" in before:
         permissions.check_pause(ctx, job)
         return partial(_put_back_pause, ctx, job, before)

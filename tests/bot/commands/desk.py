@@ -1,4 +1,4 @@
-"""The command table with no door in front: any caller, at any time."""
+"""Runs commands with no channel or service in front: as any caller, at any time."""
 
 import time
 
@@ -59,10 +59,13 @@ class Desk(Rig):
         assert reply.refused, reply.text
         return reply.text
 
+    def task(self, label):
+        return tasks.get(int(label[1:]))
+
     def finish(self, text, by=OWNER):
-        """A command that starts a task, and that task's JSON once it has ended."""
+        """Give a command that starts a task, and return that task's JSON once it has ended."""
         if not self.workers:
             self.work()
         label = self.data(text, by)["id"]
-        self.ended(tasks.get(int(label[1:])))
+        self.ended(self.task(label))
         return self.data(f"task {label}")

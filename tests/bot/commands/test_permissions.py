@@ -2,7 +2,7 @@ import pytest
 
 from bot.commands import Caller, commands
 from storage import people
-from tests.bot.commands.desk import ADMIN, MEMBER, NEIGHBOUR, OWNER, READER, STRANGER
+from tests.bot.commands.desk import ADMIN, MEMBER, NEIGHBOUR, OWNER, READER, SKILLS, STRANGER
 
 # One use of every verb, and the least role that may make it.
 USES = {
@@ -24,6 +24,8 @@ USES = {
     "edit": ("edit ours limit=1", "member"),
     "pause": ("pause ours", "member"),
     "resume": ("resume ours", "member"),
+    "skip": ("skip ours", "member"),
+    "rename": ("rename ours OURS", "member"),
     "run": ("run ours", "member"),
     "cancel": ("cancel T1", "member"),
     "retry": ("retry T1", "member"),
@@ -31,6 +33,8 @@ USES = {
     "remove": ("remove ours", "member"),
     "undo": ("undo ours", "member"),
     "ack": ("ack T1", "member"),
+    "snooze": ("snooze T1 1h", "member"),
+    "digest": ("digest", "reader"),
     "mute": ("mute ours 1h", "member"),
     "watch": ("watch theirs daily 2:00", "member"),
     "hook": ("hook ours", "admin"),
@@ -113,6 +117,17 @@ def test_no_verb_shows_or_touches_another_chats_job(desk):
         "edit backup command=id",
         "retry T2 command=id",
         "undo backup",
+        "edit backup * * * * *",
+        "edit backup after ours",
+        "edit backup tz=UTC",
+        "edit backup skill=copy",
+        "edit ours backup 0 3 * * *",
+        "edit ours skill=shell command=id",
+        "rename backup mine",
+        "skip backup 0",
+        "remove backup",
+        "run backup limit=1",
+        "retry T2 notify=output",
         "alerts here",
     ],
 )
@@ -167,3 +182,76 @@ def test_a_pairing_code_expires_and_resists_guessing(desk):
 
     desk.now = people.grants()[0].at + people.CODE_LIFE + 60
     desk.refusal(f"pair {code}", MEMBER)
+
+
+def test_an_admins_pause_of_an_admin_only_job_stands(desk):
+    desk.ok("add backup 0 2 * * * shell command=id chat=feishu:ops")
+    desk.ok("pause backup", MEMBER)
+    desk.ok("resume backup", MEMBER)
+
+    desk.ok("pause backup ours", MEMBER)
+    desk.ok("pause backup", ADMIN)
+    for typed in ("resume backup", "pause backup 1s", "resume b*", "undo"):
+        assert "an admin paused it" in desk.refusal(typed, MEMBER), typed
+    desk.ok("pause all 1s", MEMBER)
+    desk.refusal("resume backup", MEMBER)
+
+    desk.ok("resume backup")
+    desk.ok("pause all")
+    desk.ok("resume all", MEMBER)
+    assert desk.data("show backup")["paused"]
+
+
+def test_a_member_cannot_undo_their_edit_once_the_skill_is_for_admins(desk):
+    desk.ok("edit ours 0 3 * * *", MEMBER)
+    desk.declare(SKILLS.replace("retries = 0", "admin_only = true"))
+    assert "is for admins" in desk.refusal("undo", MEMBER)
+
+
+def test_a_member_cannot_steer_an_admin_only_job_through_its_leader(desk):
+    desk.ok("add middle after ours copy", MEMBER)
+    desk.ok("add backup after middle shell command=id chat=feishu:ops")
+    for typed in ("edit ours * * * * *", "edit middle on=any", "remove middle"):
+        assert "runs after" in desk.refusal(typed, MEMBER), typed
+    desk.ok("edit ours tag=mine", MEMBER)
+
+    desk.ok("remove middle")
+    assert "runs after" in desk.refusal("add middle * * * * * copy", MEMBER)
+    assert "runs after" in desk.refusal("rename ours middle", MEMBER)
+
+
+def test_a_follower_does_not_follow_another_chats_job_of_the_same_name(desk):
+    desk.ok("add lead manual remind text=ours", MEMBER)
+    desk.ok("add spy after lead remind text=seen", MEMBER)
+    desk.ok("remove lead", MEMBER)
+    desk.ok("add lead manual remind text=theirs", NEIGHBOUR)
+
+    assert desk.finish("run lead", NEIGHBOUR)["status"] == "succeeded"
+    assert desk.data("tasks spy") == []
+    assert "follows nothing" in desk.say("show spy", MEMBER)
+    assert "follows nothing" in desk.say("why spy", MEMBER)
+
+
+def test_undo_does_not_tie_a_follower_to_a_job_that_the_caller_cannot_see(desk):
+    desk.ok("add lead manual copy", MEMBER)
+    desk.ok("add spy after lead copy", MEMBER)
+    desk.ok("edit spy manual", MEMBER)
+    desk.ok("remove lead", MEMBER)
+    desk.ok("add lead manual copy", NEIGHBOUR)
+
+    assert "no job “lead”" in desk.refusal("undo spy", MEMBER)
+    assert desk.data("show spy")["schedule"] == "manual"
+
+
+def test_an_admin_makes_another_and_the_last_one_stays(desk):
+    del desk.environ["CRONBEAT_ADMINS"]
+    desk.declare(SKILLS)
+    desk.ok("allow @feishu:boss admin")
+    for typed, caller in [("deny feishu:boss", OWNER), ("allow feishu:boss member", ADMIN)]:
+        assert "last admin" in desk.refusal(typed, caller)
+    assert "cannot be an admin" in desk.refusal("allow here admin", ADMIN)
+    desk.refusal("allow @feishu:ann admin", MEMBER)
+
+    desk.ok("允许 @feishu:ann 管理员", ADMIN)
+    desk.ok("allow @feishu:boss member", MEMBER)
+    assert [desk.data("whoami", caller)["role"] for caller in (ADMIN, MEMBER)] == ["member", "admin"]

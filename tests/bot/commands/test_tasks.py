@@ -76,3 +76,49 @@ def test_a_task_past_its_window_offers_a_redo_only_if_steps_were_skipped(desk):
     desk.ok("add j manual s")
     desk.finish("run j")
     assert "past its window" in (text := desk.say("task T1")) and "retry" not in text
+
+
+def test_ignored_files_are_counted_apart_and_retried_only_by_number(desk):
+    desk.receive({"a": "bad 1", "b": "bad 2", "c": "good"})
+    desk.ok("add j manual copy concurrency=1")
+    desk.finish("run j")
+    desk.ok("ignore j 1")
+    assert desk.say("retry j").splitlines()[0] == "Retrying T1"
+    desk.ended(desk.task("T1"))
+    assert [each["item"][-1] for each in desk.data("logs T1") if each["attempt"] == 2] == ["b"]
+    desk.ok("ignore j")
+    assert "name its number" in desk.refusal("retry j")
+
+    desk.finish("run j")
+    assert "0 done, 1 skipped, 0 failed, 0 left · 2 set aside" in desk.say("task T2")
+    assert "1/3 · 2 set aside" in desk.say("list")
+    assert "left 2 items unprocessed" in desk.say("why T2")
+
+    desk.receive({"a": "mended"})
+    assert desk.finish("retry T1 1")["items"]["done"] == 2
+
+
+def test_a_retry_behind_another_task_says_so(desk):
+    desk.ok("add j manual copy")
+    desk.ok("run j")
+    assert "Cancelled T1" in desk.say("cancel j")
+    assert "no task that is running or queued" in desk.refusal("stop j")
+    desk.ok("run j")
+    assert "Queued T1 again, behind" in desk.say("retry T1")
+
+
+def test_a_job_with_no_source_lists_no_item(desk):
+    desk.declare('[skills.s]\nretries = 0\nsteps = [{ run = "echo broken >&2; exit 3" }]')
+    desk.ok("add j manual s")
+    desk.finish("run j")
+    text = desk.say("task T1")
+    assert "broken" in text
+    assert "its steps" not in text
+
+
+def test_thousands_of_numbers_pick_each_item_once(desk):
+    desk.receive({name: f"bad {name}" for name in "abcd"})
+    desk.ok("add j manual copy concurrency=1 hold=0")
+    desk.finish("run j")
+    reply = desk.say("ignore T1 " + "1-2 2 2-3 " * 1000)
+    assert reply.splitlines()[1:] == ["a", "b", "c"]
