@@ -10,7 +10,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Literal
 
-from bot import channels
+from bot import channels, service_reports
 from bot.channels.base import Channel
 from bot.commands import warnings
 from bot.commands.context import Context
@@ -149,28 +149,32 @@ def _disk(ctx: Context) -> Findings:
 
 
 def _service(ctx: Context) -> Findings:
-    """The watchdog renews the lease, so that speaks for it. The clock must be asked."""
     if not ctx.service_is_up:
         yield "bad", make_reason("status.start_the_service")
         return
     health = ctx.runtime.health() if ctx.runtime else _ask_healthz(ctx)
     if not health:
-        yield "warn", make_reason("doctor.no_answer", port=ctx.settings.port)
-    for part in ("clock", "watchdog", "database"):
-        if not health.get(part, True):
-            yield "bad", make_reason("status.part_down", part=make_reason(f"status.{part}"))
+        yield "warn", make_reason("doctor.no_answer", port=service_reports.local_port() or ctx.settings.port)
+    for problem in service_reports.part_problems(health):
+        yield "bad", problem
+    for problem in service_reports.env_problems():
+        yield "warn", problem
 
 
 def _ask_healthz(ctx: Context) -> dict[str, bool]:
+    """Return which parts work in the service on this machine, or nothing if it does not answer."""
     import json
     from http.client import HTTPConnection, HTTPException
 
     if not any(each.role == "serve" and each.machine == leases.machine() for each in leases.alive()):
         return {}
-    connection = HTTPConnection(ctx.settings.host, ctx.settings.port, timeout=3)
+    connection = HTTPConnection(
+        ctx.settings.host, service_reports.local_port() or ctx.settings.port, timeout=3
+    )
     try:
         connection.request("GET", "/healthz")
-        return dict(json.load(connection.getresponse()))
+        answer = dict(json.load(connection.getresponse()))
+        return {part: works for part, works in answer.items() if part != "ok"}
     except (OSError, HTTPException, TypeError, ValueError):
         return {}
     finally:

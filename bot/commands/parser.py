@@ -151,7 +151,9 @@ def _args(head: str, pairs: dict[str, str]) -> Args:
 
 def _plain(text: str) -> str:
     """Return text with full-width signs made plain, and without invisible characters."""
-    if not text.isascii():  # in pieces, because normalizing a long run of accents takes quadratic time
-        text = "".join(unicodedata.normalize("NFKC", chunk) for chunk in _CHUNK.findall(text))
+    if text.isascii():
+        return printable(text.replace("\r", " "))
+    # In pieces, because normalizing a long run of accents takes quadratic time.
+    text = "".join(unicodedata.normalize("NFKC", chunk) for chunk in _CHUNK.findall(text))
     text = printable(text.replace("\r", " "))
     return "".join(c for c in text if unicodedata.category(c) != "Cf")

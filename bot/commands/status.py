@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
+from bot import service_reports
 from bot.commands.context import Context
 from bot.commands.parser import Args
 from bot.commands.registry import command
@@ -96,10 +97,10 @@ def _link_lines(ctx: Context, links: dict[str, dict[str, Any]]) -> Iterator[str]
 def _problems(ctx: Context) -> Iterator[Reason]:
     if not ctx.service_is_up:
         yield make_reason("status.start_the_service")
-    for part, works in ctx.runtime.health().items() if ctx.runtime else ():
-        if not works:
-            yield make_reason("status.part_down", part=make_reason(f"status.{part}"))
+    else:
+        yield from service_reports.part_problems(ctx.runtime.health() if ctx.runtime else {})
     if ctx.sees_all:
+        yield from service_reports.env_problems()
         if ctx.problem:
             yield make_reason("job.last_good", why=ctx.problem)
         for target in outbox.failing_targets()[:LISTED]:

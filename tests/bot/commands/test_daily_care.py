@@ -265,9 +265,9 @@ def test_add_alone_gives_a_form_whose_answers_make_a_job(desk):
 
 def fail_a_one_off(desk):
     desk.receive({"a": "bad"})
-    desk.now = time.time() - 60
+    desk.now = time.time() - 70
     desk.ok("add once in 1 minute copy")
-    let_time_pass(desk, 60)
+    let_time_pass(desk, 70)
     desk.now = None
     desk.work()
     desk.ended(desk.task("T1"))
