@@ -5,13 +5,14 @@ from typing import Any, NamedTuple
 
 from scheduler.config import MONITOR, Catalog, check_name
 from scheduler.definitions import options_of, schedule_of
+from scheduler.lifecycle import checkpoints
 from scheduler.lifecycle.cancel import cancel
 from scheduler.reasons import Refusal, did_you_mean, make_reason
 from scheduler.schedules import Schedule, fingerprint, may_have_been_accepted
 from scheduler.triggers import firings
 from storage import dependencies, jobs, task_queue
 from storage.models import Job, Task
-from storage.states import NEVER, JobKind, TaskStatus
+from storage.states import NEVER, JobKind, TaskStatus, WaitReason
 
 __all__ = [
     "add",
@@ -136,14 +137,19 @@ def rename(job: Job, catalog: Catalog, name: str) -> None:
 
 
 def remove(job: Job, catalog: Catalog, now: float) -> Removal:
-    """Remove a job, and cancel its queued tasks. Those that are running go on to their end."""
+    """Remove a job, and cancel its tasks that are queued or wait for people. Running ones go on."""
     jobs.remove(job, now)
     open_tasks = task_queue.open_of(job.id)
-    running = [task for task in open_tasks if task.status is not TaskStatus.QUEUED and not job.is_monitor]
+    running = [task for task in open_tasks if _is_at_work(task) and not job.is_monitor]
+    checkpoints.discard_of_job(job)
     for task in reversed(open_tasks):  # newest first, so that none gets a turn in between
         if task not in running:
             cancel(task, catalog, now, make_reason("reason.job_removed"))
     return Removal(len(open_tasks) - len(running), running)
+
+
+def _is_at_work(task: Task) -> bool:
+    return task.status is not TaskStatus.QUEUED and task.waiting_why is not WaitReason.APPROVAL
 
 
 def restore(job: Job, catalog: Catalog, now: float) -> None:

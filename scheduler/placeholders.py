@@ -3,7 +3,9 @@
 import re
 from collections.abc import Callable, Mapping
 
-EVERYWHERE = frozenset({"item", "name", "stem", "out", "job", "task", "batch", "date", "stdout", "payload"})
+EVERYWHERE = frozenset(
+    {"item", "name", "stem", "out", "work", "job", "task", "batch", "date", "stdout", "payload"}
+)
 IN_AFTER = frozenset({"total", "done", "skipped", "failed"})
 PREVIOUS_OUTPUT = "{stdout}"  # as the whole of a step's `stdin`, this is filled too
 VARIABLE = re.compile(r"\$\{(\w+)\}")

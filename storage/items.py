@@ -11,19 +11,21 @@ from dataclasses import dataclass
 from itertools import chain
 from typing import Any, NamedTuple
 
+from storage import discarded_folders
 from storage.db import database
 from storage.db.database import execute, marks
 from storage.db.signals import announce
 from storage.db.table import decode, encode, update_row
 from storage.models import Item, Task
-from storage.states import NEVER, ItemStatus, Stage, Wait, WaitReason
+from storage.states import NEVER, ItemStatus, Stage, WaitReason
 
 CLAIMABLE = "task_id = ? AND status = 'pending' AND not_before = 0"
 _IN_ORDER = f"SELECT id FROM item WHERE {CLAIMABLE} ORDER BY number"
-_NO_CLAIM = {"worker": None, "token": None, "progress": None, "output": None}
-_NO_WAIT = {"waiting_why": None, "waiting_since": None, "not_before": 0}
-_END_WAIT = (
-    "UPDATE item SET waiting_why = NULL, waiting_since = NULL, not_before = 0 WHERE status = 'pending'"
+NO_CLAIM = dict.fromkeys(("worker", "token", "progress", "output", "step", "slot_pool", "slot"))
+NO_WAIT = {"waiting_why": None, "waiting_since": None, "not_before": 0, "needs": None}
+END_WAIT = (
+    "UPDATE item SET waiting_why = NULL, waiting_since = NULL, not_before = 0, needs = NULL"
+    " WHERE status = 'pending'"
 )
 
 
@@ -47,7 +49,9 @@ class Claim:
     attempt: int
     stamp: str | None
     fingerprint: str | None
-    publish: dict[str, Any] | None
+    publish: dict[str, Any] | None = None
+    resume: dict[str, Any] | None = None  # what its last segment or checkpoint left
+    slot: int | None = None  # of a resource
 
 
 def get(item_id: int) -> Item:
@@ -85,7 +89,7 @@ def withdraw_stage_items(task: Task) -> None:
     """Keep the unfinished items of `before`, the source and `after` from running until their stage comes."""
     for item in _stage_items(task):
         if item.status is not ItemStatus.DONE:
-            update_row(item, status=ItemStatus.SKIPPED, **_NO_CLAIM, **_NO_WAIT)
+            update_row(item, status=ItemStatus.SKIPPED, **NO_CLAIM, **NO_WAIT)
 
 
 def discard_listed(task_id: int, first: int = 1) -> None:
@@ -115,18 +119,22 @@ def _claim(
 ) -> list[Claim]:
     token = random.getrandbits(62)
     rows = execute(
-        "UPDATE item SET status = 'running', attempt = attempt + 1, worker = ?, token = ?, started_at = ?,"
+        "UPDATE item SET attempt = attempt + CASE WHEN handover IS NULL THEN 1 ELSE 0 END,"  # else it goes on
+        " status = 'running', worker = ?, token = ?, started_at = ?,"
         f" heartbeat = ? WHERE id {database.dialect().one_of.format(pick)}"
         f" AND (SELECT ready_at FROM task WHERE id = ? AND {guard}) IS NOT NULL"
-        " RETURNING number, id, batch, value, attempt, stamp, fingerprint, publish",
+        " RETURNING number, id, batch, value, attempt, stamp, fingerprint, publish,"
+        " coalesce(handover, checkpoint)",
         (worker, token, now, now, task_id, count, task_id, *guard_values),
     ).fetchall()
     claims = []
-    for number, item_id, batch, value, attempt, stamp, sha, stored in sorted(rows):
-        publish = json.loads(stored) if stored else None
-        claims.append(
-            Claim(task_id, token, now, item_id, number, batch, decode(value), attempt, stamp, sha, publish)
-        )
+    for number, item_id, batch, value, attempt, stamp, sha, publish, resume in sorted(rows):
+        claim = Claim(task_id, token, now, item_id, number, batch, decode(value), attempt, stamp, sha)
+        if publish:
+            claim.publish = json.loads(publish)
+        if resume:
+            claim.resume = json.loads(resume)
+        claims.append(claim)
     return claims
 
 
@@ -146,7 +154,7 @@ def mark_done(claims: Sequence[Claim], now: float) -> list[bool]:
     holds = " OR ".join(["id = ? AND token = ?"] * len(claims))
     rows = execute(
         "UPDATE item SET status = 'done', finished_at = ?, heartbeat = ?, worker = NULL, token = NULL,"
-        " progress = NULL, output = NULL, publish = NULL, reason = NULL"
+        " progress = NULL, output = NULL, step = NULL, publish = NULL, reason = NULL"
         f" WHERE id IN ({marks(ids)}) AND ({holds}) RETURNING id",
         (now, now, *ids, *chain.from_iterable((claim.id, claim.token) for claim in claims)),
     ).fetchall()
@@ -161,7 +169,7 @@ def mark_degraded(item_id: int) -> None:
 
 
 def note_activity(item: Item, **latest: Any) -> None:
-    """Store the attempt's latest `heartbeat`, `progress` or `output`."""
+    """Store the attempt's latest `heartbeat`, `step`, `progress` or `output`."""
     update_row(item, "status = 'running'", **latest)
 
 
@@ -199,20 +207,16 @@ def release(item: Item) -> None:
     _end_claim(item, ItemStatus.PENDING)
 
 
-def release_until(item: Item, wait: Wait, now: float) -> None:
-    """Make a running item pending, and claimable only once the wait is over."""
-    waiting = {"waiting_why": wait.reason, "waiting_since": now, "not_before": wait.until or NEVER}
-    if wait.reason is WaitReason.DUPLICATE:  # no step has run, so it was no attempt
-        update_row(
-            item,
-            "status = 'running'",
-            status=ItemStatus.PENDING,
-            attempt=item.attempt - 1,
-            **waiting,
-            **_NO_CLAIM,
-        )
-    else:
-        _end_claim(item, ItemStatus.PENDING, **waiting)
+def back_off(item: Item, now: float, until: float) -> None:
+    """Make a running item pending, and claimable only from a later time."""
+    _end_claim(item, ItemStatus.PENDING, waiting_why=WaitReason.BACKOFF, waiting_since=now, not_before=until)
+
+
+def undo_claim(item: Item, why: WaitReason, now: float) -> None:
+    """Make an item wait for an event before any step has run. Its claim then does not count as an attempt."""
+    attempt = item.attempt if item.handover else item.attempt - 1
+    waiting = {"waiting_why": why, "waiting_since": now, "not_before": NEVER}
+    update_row(item, "status = 'running'", status=ItemStatus.PENDING, attempt=attempt, **waiting, **NO_CLAIM)
 
 
 def skip(task: Task, item: Item, now: float, *, set_aside: bool = False) -> None:
@@ -226,7 +230,7 @@ def give_up(task: Task, item: Item, now: float) -> None:
     if item.status is ItemStatus.RUNNING:
         _end_claim(item, ItemStatus.FAILED, finished_at=now)
     else:
-        update_row(item, "status = 'pending'", status=ItemStatus.FAILED, finished_at=now, **_NO_WAIT)
+        update_row(item, "status = 'pending'", status=ItemStatus.FAILED, finished_at=now, **NO_WAIT)
     if item.is_counted:
         update_row(task, failed=task.failed + 1)
 
@@ -247,33 +251,43 @@ def reset(task: Task, item: Item) -> None:
     _reset(item)
 
 
+def forget_progress(item: Item) -> None:
+    """Discard the item's folder. If the item runs again, it starts from its first step."""
+    if item.folder:
+        discarded_folders.add(item.folder)
+        update_row(item, folder=None, checkpoint=None, handover=None, publish=None)
+
+
 # Ending waits
 
 
 def wake_duplicates(fingerprint: str) -> None:
     """Make claimable the items that waited while this content was running. A hot path."""
-    query = f"{_END_WAIT} AND fingerprint = ? AND waiting_why = '{WaitReason.DUPLICATE}' RETURNING task_id"
+    query = f"{END_WAIT} AND fingerprint = ? AND waiting_why = '{WaitReason.DUPLICATE}' RETURNING task_id"
     if task_ids := {row[0] for row in execute(query, (fingerprint,)).fetchall()}:
         Task.update(wake_at=0).where(Task.id.in_(list(task_ids)) & Task.finished_at.is_null()).execute()
         announce("work")
 
 
 def end_waits(task_id: int, now: float) -> None:
-    """Make claimable the task's items whose time has come, or whose duplicate is not running. A hot path."""
-    execute(f"{_END_WAIT} AND task_id = ? AND not_before > 0 AND not_before <= ?", (task_id, now))
+    """Make claimable the task's items whose time has come, or whose duplicate is over. A hot path."""
+    execute(f"{END_WAIT} AND task_id = ? AND not_before > 0 AND not_before <= ?", (task_id, now))
     running = (
-        "SELECT 1 FROM item AS other WHERE other.fingerprint = item.fingerprint AND other.status = 'running'"
+        "SELECT 1 FROM item AS other WHERE other.fingerprint = item.fingerprint AND (other.status = 'running'"
+        " OR other.status = 'pending' AND other.task_id = item.task_id AND other.folder IS NOT NULL"
+        " AND item.folder IS NULL)"
     )
     execute(
-        f"{_END_WAIT} AND task_id = ? AND not_before = ? AND waiting_why = '{WaitReason.DUPLICATE}'"
+        f"{END_WAIT} AND task_id = ? AND not_before = ? AND waiting_why = '{WaitReason.DUPLICATE}'"
         f" AND NOT EXISTS ({running})",
         (task_id, NEVER),
     )
 
 
 def restart_future_waits(task_id: int, now: float) -> None:
-    """Count from now each timed wait that a wrong clock made begin in the future."""
+    """Count from now each backoff that a wrong clock made begin in the future."""
     timed = (Item.status == ItemStatus.PENDING) & (Item.not_before > 0) & (Item.not_before < NEVER)
+    timed &= Item.waiting_why == WaitReason.BACKOFF
     update = Item.update(not_before=Item.not_before - Item.waiting_since + now, waiting_since=now)
     update.where((Item.task_id == task_id) & timed & (Item.waiting_since > now)).execute()
 
@@ -286,12 +300,24 @@ def _stage_items(task: Task) -> list[Item]:
 
 
 def _reset(item: Item) -> None:
-    fresh = {"failures": 0, "losses": 0, "degraded": False, "ignored": False, "finished_at": None}
-    update_row(item, "status <> 'running'", status=ItemStatus.PENDING, **fresh, **_NO_WAIT)
+    fresh = {
+        "failures": 0,
+        "step_failures": None,
+        "losses": 0,
+        "degraded": False,
+        "ignored": False,
+        "finished_at": None,
+    }
+    update_row(item, "status <> 'running'", status=ItemStatus.PENDING, **fresh, **NO_WAIT)
 
 
 def _end_claim(item: Item, status: ItemStatus, **values: Any) -> None:
-    update_row(item, "status = 'running'", status=status, **_NO_CLAIM, **values)
+    """End an attempt that did not succeed. The item keeps only the progress up to its last checkpoint."""
+    if item.slot is not None:
+        announce("work")  # another machine may wait for it
+    update_row(item, "status = 'running'", status=status, handover=None, **NO_CLAIM, **values)
+    if item.folder and (status is ItemStatus.SKIPPED or not (item.checkpoint or item.publish)):
+        forget_progress(item)
     if item.stage is Stage.SOURCE:  # the next attempt lists everything again
         discard_listed(item.task_id)
     if item.fingerprint:

@@ -134,10 +134,12 @@ class Task(Table):
     consecutive_failures = counter_column()  # of different items
     outage_since = DoubleField(null=True)
     probe_at = DoubleField(null=True)  # during an outage, when one item is tried again
-    # These three are copies from its snapshot, so that choosing a task need not load that.
+    # These are copies from its snapshot, so that choosing a task need not load that.
     skill = TextField(null=True)
     concurrency = IntegerField(null=True)
     skill_concurrency = IntegerField(null=True)
+    uses_resources = boolean_column()
+    is_pipeline = boolean_column()  # its items may have folders, and wait between segments
 
     @property
     def label(self) -> str:
@@ -212,6 +214,15 @@ class Item(Table):
     publish = Json(null=True)  # its stored result, until the files are renamed
     reason = Json(null=True)
     degraded = boolean_column()
+    step = TextField(null=True)  # the name of the running step, if it has one
+    step_failures = Json(null=True)  # for the steps that have their own `retries`, by index
+
+    folder = Raw(null=True)  # kept between segments; the next two say what must be in it
+    handover = Json(null=True)  # what the last segment left, until the next one fails
+    checkpoint = Json(null=True)  # what the last checkpoint left
+    needs = TextField(null=True)  # the resource that it waits for
+    slot_pool = TextField(null=True)  # the slot of a resource that it holds while it runs
+    slot = IntegerField(null=True)
 
     @property
     def is_counted(self) -> bool:
@@ -221,6 +232,8 @@ class Item(Table):
 
 Item.add_index(Item.task_id, Item.status, Item.not_before, Item.number)
 Item.add_index(Item.fingerprint, Item.status, where=Item.fingerprint.is_null(False))
+Item.add_index(Item.task_id, Item.needs, Item.number, where=Item.needs.is_null(False))
+Item.add_index(Item.task_id, name="item_with_folder", where=Item.folder.is_null(False))
 Item.add_index(Item.worker, where=Item.worker.is_null(False))
 
 
@@ -287,6 +300,7 @@ class Worker(Table):
     started_at = DoubleField()
     role = TextField()  # serve, worker, or run: a `run --wait` with no service
     slots = IntegerField()
+    resources = Json(null=True)  # its machine's own, with the slots of each
     renewed_at = DoubleField()  # these two by the database's clock
     expires_at = DoubleField()
 

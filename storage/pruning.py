@@ -5,7 +5,8 @@ from collections.abc import Iterator
 
 from peewee import fn
 
-from storage import outbox, people
+from storage import items, outbox, people
+from storage.approvals import Approval
 from storage.db.database import read, transaction
 from storage.models import Attempt, Dependency, Item, Job, Task, TaskInput
 
@@ -41,6 +42,9 @@ def _finished(now: float, before: float, at_once: int = 500) -> Iterator[list[in
 def _drop(ids: list[int]) -> int:
     """Returns how many tasks and items went. Each commit checks again, because `retry` can reopen a task."""
     ended = Task.select(Task.id).where(Task.id.in_(ids) & Task.finished_at.is_null(False))
+    with transaction():
+        for item in Item.select().where(Item.task_id.in_(ended) & Item.folder.is_null(False)):
+            items.forget_progress(item)
     dropped = 0
     for table in (Attempt, Item):
         count = _AT_ONCE
@@ -51,6 +55,7 @@ def _drop(ids: list[int]) -> int:
             dropped += count if table is Item else 0
             time.sleep(0.01)  # other processes poll for the lock
     with transaction():
+        Approval.delete().where(Approval.task_id.in_(ended)).execute()
         TaskInput.delete().where(TaskInput.task_id.in_(ended)).execute()
         return dropped + int(Task.delete().where(Task.id.in_(ended)).execute())
 

@@ -55,6 +55,9 @@ class WaitReason(StrEnum):
     DUPLICATE = "twin"  # an item with the same content is running
     EXACT_START = "exact"  # it was made ahead of its due time
     PING = "ping"  # a monitored job has yet to report
+    APPROVAL = "approval"  # a person has yet to answer an `ask` step
+    RESOURCE = "resource"  # every slot of a resource is taken, or nobody offers it
+    NEXT_TASK = "next_task"  # only for an item: this task will not run it any further
 
 
 class Wait(NamedTuple):
@@ -73,6 +76,15 @@ class ContentState(StrEnum):
     DONE = "done"
     FAILED = "failed"  # the next task tries it again
     SET_ASIDE = "aside"  # no task tries it again until it changes
+    REJECTED = "rejected"  # at an `ask` step; nobody is asked again until it changes
+
+
+class ApprovalState(StrEnum):
+    WAITING = "waiting"
+    APPROVED = "approved"
+    REJECTED = "rejected"
+    EXPIRED = "expired"  # nobody answered in time
+    WITHDRAWN = "withdrawn"  # its task ended first
 
 
 OPEN_STATUSES = frozenset({TaskStatus.QUEUED, TaskStatus.RUNNING, TaskStatus.STUCK})

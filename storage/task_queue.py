@@ -116,8 +116,9 @@ def open_of(job_id: int, limit: int = 2**31 - 1) -> list[Task]:
 
 
 def with_turn(job_id: int) -> Task | None:
-    """Return an open task of the job that does not wait for another, if there is one."""
-    query = f"SELECT id FROM task WHERE job_id = ? AND {HAS_TURN} ORDER BY id LIMIT 1"
+    """Return an open task of the job that waits neither for another nor only for people, if any does."""
+    not_for_people = f"coalesce(waiting_why, '') <> '{WaitReason.APPROVAL}'"
+    query = f"SELECT id FROM task WHERE job_id = ? AND {HAS_TURN} AND {not_for_people} ORDER BY id LIMIT 1"
     found = execute(query, (job_id,)).fetchone()
     return Task.load(found[0]) if found else None
 

@@ -28,6 +28,8 @@ class Limits(NamedTuple):
     skill: str
     concurrency: int | None
     skill_concurrency: int | None
+    uses_resources: bool
+    is_pipeline: bool
 
 
 def by_id(task_id: int) -> Task | None:
@@ -162,6 +164,13 @@ def note_done(task_id: int, count: int, seconds: float, now: float) -> None:
         " consecutive_failures = 0, outage_since = NULL, probe_at = NULL WHERE id = ?",
         (count, seconds, now, task_id),
     )
+
+
+def note_segment(task_id: int, seconds: float, now: float) -> None:
+    """Count the time of a segment that has succeeded, and was not its item's last."""
+    Task.update(work_seconds=Task.work_seconds + seconds, last_heartbeat=now).where(
+        Task.id == task_id
+    ).execute()
 
 
 def note_heartbeat(task_id: int, at: float) -> None:

@@ -30,6 +30,7 @@ class Catalog:
     calendar: Calendar
     defaults: Mapping[str, Any]  # options as written
     skill_options: Mapping[str, Mapping[str, Any]]  # the same, by skill
+    resources: Mapping[str, int] = field(default_factory=dict)  # the slots of each, in the whole installation
     _resolved: dict[str, Options] = field(default_factory=dict, init=False, repr=False, compare=False)
 
     def skill(self, name: str) -> Skill:

@@ -8,16 +8,30 @@ from scheduler.config.interpreters import names_in_code
 from scheduler.config.options import Options
 
 Stage = Literal["before", "source", "steps", "after"]
+MESSAGE_KINDS = ("say", "send", "ask")  # steps that only talk to people, and so take no resource
 
 
 @dataclass(frozen=True)
 class Step:
     """One step of a skill, as written."""
 
-    kind: str  # run, python, http, openclaw or say
+    kind: str  # run, python, http, openclaw, say or ask
     value: str | tuple[str, ...]  # what the kind's own key holds; a tuple is an argv
     optional: bool = False
     extra: Mapping[str, Any] = field(default_factory=dict)  # the kind's other keys, as plain JSON
+    name: str | None = None
+    checkpoint: bool = False
+    uses: str | None = None  # a resource
+    # These replace the task's options of the same names, for this step.
+    timeout: float | None = None
+    heartbeat_timeout: float | None = None
+    retries: int | None = None
+    backoff: tuple[float, ...] | None = None
+
+    @property
+    def names_work_folder(self) -> bool:
+        text = repr((self.value, self.extra))
+        return "{work}" in text or "CRONBEAT_WORK" in text
 
 
 @dataclass(frozen=True)
@@ -47,6 +61,7 @@ class Skill:
     env: Mapping[str, str] = field(default_factory=dict)  # as written: `${KEY}` is filled at the last moment
     inherit_env: bool = True  # False for imported crontab lines, which get only `env`
     concurrency: int | None = None  # the ceiling across all its jobs
+    uses: str | None = None  # a resource, of which each item takes a slot while its steps run
     admin_only: bool = False
     builtin: bool = False
     choices: Mapping[str, tuple[Any, ...]] = field(default_factory=dict)  # by parameter
@@ -55,6 +70,11 @@ class Skill:
     @property
     def every_step(self) -> tuple[Step, ...]:
         return (*self.before, *self.steps, *self.after)
+
+    @property
+    def resources(self) -> set[str]:
+        """The resources that the skill or any of its steps uses."""
+        return {name for name in (self.uses, *(step.uses for step in self.every_step)) if name}
 
     @property
     def is_digest(self) -> bool:

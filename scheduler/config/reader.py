@@ -73,6 +73,7 @@ class SkillTable:
     cwd: Annotated[str, _path] = ""
     env: Annotated[Mapping[str, str], f.table_of(as_text)] = field(default_factory=dict)
     interpreter: Annotated[str | None, steps.not_blank] = None
+    uses: Annotated[str | None, steps.resource_name] = None
     admin_only: Annotated[bool, f.flag] = False
     before: Annotated[Any, _unchecked] = field(default_factory=list)
     steps: Annotated[Any, _unchecked] = field(default_factory=list)
@@ -109,7 +110,7 @@ def read_catalog(text: str, *, home: Path, tz: str) -> Catalog:
 
 def _catalog(document: Mapping[str, Any], home: Path, tz: str) -> Catalog:
     for key in document:
-        f.check_key(key, ("defaults", "skills", "jobs", "calendar"))
+        f.check_key(key, ("defaults", "skills", "jobs", "calendar", "resources"))
     defaults = f.at_key("defaults", lambda t: check_written(f.mapping(t)), document.get("defaults", {}))
     calendar = f.at_key("calendar", _calendar, document.get("calendar", {}))
     skills, options = builtin.builtins(home), dict(builtin.OPTIONS)
@@ -121,7 +122,14 @@ def _catalog(document: Mapping[str, Any], home: Path, tz: str) -> Catalog:
         name: f.at_key(f"jobs.{name}", partial(_job, name, catalog), table)
         for name, table in _named_tables(document, "jobs", check_name)
     }
-    return replace(catalog, jobs=jobs)
+    resources = f.at_key("resources", read_resources, document.get("resources", {}))
+    return replace(catalog, resources=resources, jobs=jobs)
+
+
+def read_resources(table: Any) -> dict[str, int]:
+    """Read resources: for each name, its number of slots."""
+    slots = f.table_of(f.whole(0, 1000))(table)
+    return {f.at_key(name, steps.resource_name, name): count for name, count in slots.items()}
 
 
 def _named_tables(
@@ -208,6 +216,7 @@ def _skill(name: str, home: Path, table: Any) -> tuple[Skill, dict[str, Any]]:
         after=stage("after", *IN_AFTER),
         env=own.env,
         concurrency=f.optional(f.whole(1))(options.get("concurrency")),
+        uses=own.uses,
         admin_only=own.admin_only,
     )
     _check_skill(skill)
@@ -218,6 +227,13 @@ def _check_skill(skill: Skill) -> None:
     """Refuse a skill whose keys are each valid, but do not fit together."""
     if not skill.steps:
         raise Refusal("skill.no_steps")
+    for number, step in enumerate(skill.after, 1):
+        if step.kind == "ask":
+            raise Refusal("field.at", key=f"after[{number}].ask", why=make_reason("skill.ask_in_after"))
+    for number, step in enumerate(skill.steps, 1):
+        if skill.uses and step.uses not in (None, skill.uses):
+            why = make_reason("skill.two_resources", resource=skill.uses)
+            raise Refusal("field.at", key=f"steps[{number}].uses", why=why)
     argvs = [step.value for step in skill.every_step if isinstance(step.value, tuple)]
     if not skill.output and any(re.search(r"(?<![{$])\{out\}/", word) for argv in argvs for word in argv):
         raise Refusal("skill.no_output")

@@ -7,7 +7,9 @@ from typing import Any
 
 from scheduler import fields as f
 from scheduler import placeholders
-from scheduler.config.model import Skill, Step
+from scheduler.config.model import MESSAGE_KINDS, Skill, Step
+from scheduler.config.names import MAX_NAME, check_word
+from scheduler.config.options import Options
 from scheduler.config.params import as_text, scalar
 from scheduler.placeholders import EVERYWHERE, IN_AFTER, PREVIOUS_OUTPUT
 from scheduler.reasons import Reason, Refusal, did_you_mean, make_reason
@@ -56,6 +58,24 @@ def _json(value: Any) -> Any:
     return [_json(each) for each in value] if isinstance(value, list) else scalar(value)
 
 
+def _step_name(value: Any) -> str:
+    name = " ".join(not_blank(value).split())
+    if len(name) > MAX_NAME:
+        raise Refusal("skill.too_long", limit=MAX_NAME)
+    return name
+
+
+def resource_name(value: Any) -> str:
+    """Read the name of a resource. Letter case makes no difference."""
+    return check_word(f.text(value)).casefold()
+
+
+def _person(value: Any) -> str:
+    if not re.fullmatch(r"@?[a-z]+:\S+", f.text(value)):
+        raise Refusal("skill.person", value=value)
+    return f.text(value).removeprefix("@")
+
+
 # For each kind of step: the reader of its own key, and of each key that may stand beside it.
 STEP_KEYS: Mapping[str, Mapping[str, f.Reader[Any]]] = {
     "run": {"run": command, "shell": not_blank, "stdin": f.text},
@@ -63,8 +83,17 @@ STEP_KEYS: Mapping[str, Mapping[str, f.Reader[Any]]] = {
     "http": {"http": _address, "method": _method, "headers": f.table_of(as_text), "json": _json},
     "openclaw": {"openclaw": not_blank, "message": f.text, "expect": f.pattern, "agent": not_blank},
     "say": {"say": not_blank},
+    "ask": {"ask": not_blank, "show": not_blank, "who": f.several(_person), "wait": f.some_time},
 }
-_TEMPLATES = ("http", "headers", "json", "openclaw", "message", "agent", "say")  # and an argv
+# The keys that a step of any kind may have. Each is a field of `Step`.
+COMMON_KEYS: Mapping[str, f.Reader[Any]] = {
+    "name": _step_name,
+    "optional": f.flag,
+    "checkpoint": f.flag,
+    "uses": resource_name,
+    **{key: f.readers(Options)[key] for key in ("timeout", "heartbeat_timeout", "retries", "backoff")},
+}
+_TEMPLATES = ("http", "headers", "json", "openclaw", "message", "agent", "say", "ask", "show")  # and an argv
 
 
 def read_steps(key: str, value: Any, known: Collection[str]) -> tuple[Step, ...]:
@@ -84,7 +113,7 @@ def _step(known: Collection[str], table: Any) -> Step:
             (did_you_mean(key, STEP_KEYS) for key in table) if isinstance(table, dict) and not kinds else ()
         )
         raise Refusal("skill.step_kind", kinds=list(STEP_KEYS), hint=next(filter(None, hints), None))
-    readers, values = {**STEP_KEYS[kinds[0]], "optional": f.flag}, {}
+    readers, values = {**STEP_KEYS[kinds[0]], **COMMON_KEYS}, {}
     for key, value in table.items():
         f.check_key(key, readers)
         values[key] = f.at_key(key, readers[key], value)
@@ -92,7 +121,12 @@ def _step(known: Collection[str], table: Any) -> Step:
             f.at_key(key, partial(check_command, known), values[key])
         elif key in _TEMPLATES:
             f.at_key(key, partial(_check_placeholders, known), value)
-    step = Step(kinds[0], values.pop(kinds[0]), values.pop("optional", False), values)
+    common = {key: values.pop(key) for key in COMMON_KEYS if key in values}
+    step = Step(kinds[0], values.pop(kinds[0]), extra=values, **common)
+    if step.kind == "ask" and step.optional:
+        raise Refusal("skill.optional_ask")
+    if step.uses and step.kind in MESSAGE_KINDS:
+        raise Refusal("skill.message_uses", kind=step.kind)
     if isinstance(step.value, tuple) and "shell" in step.extra:
         raise Refusal("skill.needs_string", keys=["shell"])
     return step
@@ -121,14 +155,16 @@ def unfilled(skill: Skill) -> Iterator[Reason]:
             for name in sorted(placeholders.names(stdin) & {*EVERYWHERE, *skill.params}):
                 yield make_reason("skill.stdin_not_filled", skill=skill.name, name=name)
         if step.kind == "run" and isinstance(step.value, str):
-            for name in sorted(placeholders.names(step.value) & {"item", "out", *skill.params}):
+            for name in sorted(placeholders.names(step.value) & {"item", "out", "work", *skill.params}):
                 yield make_reason("skill.not_filled", skill=skill.name, name=name, variable=_variable(name))
 
 
 def _variable(name: str) -> str:
     """Return the environment variable to use in place of a placeholder."""
     if name in EVERYWHERE | IN_AFTER:
-        return f"CRONBEAT_{name.upper()}" if name in ("out", "job", "task", "batch") else "CRONBEAT_ITEM"
+        return (
+            f"CRONBEAT_{name.upper()}" if name in ("out", "work", "job", "task", "batch") else "CRONBEAT_ITEM"
+        )
     return f"CRONBEAT_PARAM_{name.upper()}"
 
 

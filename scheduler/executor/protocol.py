@@ -21,6 +21,30 @@ class TaskContext(TypedDict):
     given: list[str] | None  # a trigger's items, which replace the source
 
 
+class SavedState(TypedDict):
+    """What a segment leaves for the next one."""
+
+    step: int  # the index of the next step
+    stdout: str  # `{stdout}` for that step. It is data, so it is not masked
+    stdin: str | None  # the same, whole, or None if it was too long to pipe
+    files: str  # a digest of the files in `{out}` and `{work}`
+    copy: str | None  # at a checkpoint, the subfolder with a copy of those
+    sha256: str  # of the item's content; empty if it has no fingerprint
+
+
+class SegmentRequest(TypedDict):
+    """Which steps an attempt runs, for an item that has a folder of its own."""
+
+    folder: str
+    first: int
+    end: int
+    is_checkpoint: bool
+    is_last: bool
+    resume: NotRequired[SavedState]
+    out_of_date: NotRequired[bool]  # the steps before `first` have been edited since
+    slot: NotRequired[int]  # of a resource
+
+
 class AttemptRequest(TypedDict):
     """What a supervisor needs for one attempt, beside the spec of its stage."""
 
@@ -34,6 +58,9 @@ class AttemptRequest(TypedDict):
     degraded: NotRequired[bool]  # skip optional steps
     degrade_at: NotRequired[float]  # or skip them from this time on
     start_at: NotRequired[float]  # get ready now, and start the first step at this time
+    segment: NotRequired[
+        SegmentRequest
+    ]  # with it, `out` is the item's folder, and given only when that is new
 
 
 class FingerprintReport(TypedDict):
@@ -49,6 +76,7 @@ class HeartbeatReport(TypedDict):
 
     kind: Literal["beat"]
     heartbeat: float  # when the step last showed activity
+    step: NotRequired[str | None]  # the running step's name, in a skill that names any
     progress: NotRequired[str]  # these two only when they have changed
     output: NotRequired[str]
 
@@ -97,12 +125,29 @@ class DoneReport(_End):
     mounts: NotRequired[dict[str, str]]  # source or output folder, to the mount point that it is on
 
 
+class Question(TypedDict):
+    """What an `ask` step puts to people."""
+
+    text: str
+
+
+class SegmentDoneReport(_End):
+    """A segment has succeeded, and the item has more."""
+
+    outcome: Literal["segment done"]
+    state: SavedState
+    question: NotRequired[Question]  # if its last step asks
+    stdout: NotRequired[str]
+    degraded: NotRequired[bool]
+
+
 class FailedReport(_End):
     """The attempt failed."""
 
     outcome: Literal["failed"]
     reason: Reason
     status: NotRequired[int]  # an exit or HTTP status, for the option `no_retry`
+    step: NotRequired[int]  # the index of the step that failed
     final: NotRequired[bool]  # a retry cannot help
 
 
@@ -112,13 +157,15 @@ class InterruptedReport(_End):
     gone          the item's file vanished before the first step
     stopped       the worker asked for that
     lost          the lease ran out, or the supervisor died or froze
+    changed       the item's content or its earlier steps are not what its last segment had
+    spoilt        its files are not as its last segment left them
     unpublished   made by the worker: the staged files vanished before they were published
     """
 
-    outcome: Literal["gone", "stopped", "lost", "unpublished"]
+    outcome: Literal["gone", "stopped", "lost", "changed", "spoilt", "unpublished"]
 
 
-EndReport = DoneReport | FailedReport | InterruptedReport
+EndReport = DoneReport | SegmentDoneReport | FailedReport | InterruptedReport
 Report = (
     FingerprintReport
     | HeartbeatReport

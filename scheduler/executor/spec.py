@@ -18,7 +18,10 @@ class StepSpec(TypedDict):
     value: Any
     extra: dict[str, Any]
     label: str  # names the step in reasons
+    name: str | None  # if the owner gave it one
     optional: bool
+    timeout: float | None  # these two in place of the attempt's
+    heartbeat_timeout: float | None
     heartbeat: str
     kill_grace: float
     encoding: str  # of what it prints
@@ -61,13 +64,17 @@ def values_for(spec: ExecutionSpec, request: AttemptRequest, **own: str) -> dict
     """Return the value of every placeholder. A parameter wins over a built-in one of its name."""
     name = os.path.basename(request["item"])
     of_item = {"item": request["item"], "name": name, "stem": os.path.splitext(name)[0]}
-    empty = {"stdout": "", "payload": "", "out": out_for(spec, request)}
+    empty = {"stdout": "", "payload": "", "work": "", "out": out_for(spec, request)}
     return of_item | {"batch": str(request["batch"])} | empty | own | spec["values"]
 
 
 def out_for(spec: ExecutionSpec, request: AttemptRequest) -> str:
     """Return the folder that `{out}` names: an item's staging folder, or else the output folder."""
-    return request.get("out", "") if spec["stage"] == "steps" else spec["output"] or ""
+    if spec["stage"] != "steps":
+        return spec["output"] or ""
+    if "segment" in request:
+        return os.path.join(request["segment"]["folder"], "out") if spec["output"] else ""
+    return request.get("out", "")
 
 
 def say_text(step: StepSpec, values: Mapping[str, str], secrets: list[bytes]) -> str:

@@ -5,11 +5,12 @@ Call its functions inside a transaction. A Refusal means that the caller must un
     admit.py      the only way in: pause, overlap and backlog
     advance.py    from stage to stage; waits.py says what a task waits for in between
     results.py    attempts that went well; failures.py has those that did not, and rules.py the retry rules
+    checkpoints.py, approvals.py, resources.py    what happens between the segments of an item's steps
     cancel.py, retry.py, ignore.py    what people decide
     finish.py     the only way out; it emits TaskEnded to the listeners below
 """
 
-from scheduler.lifecycle import admit, events, followers, notices, one_offs, strikes
+from scheduler.lifecycle import admit, checkpoints, events, followers, notices, one_offs, strikes
 
 events.subscribe(
     notices.alert_on_failure,
@@ -17,6 +18,7 @@ events.subscribe(
     notices.post_output,
     notices.post_summary,
     strikes.count,
+    checkpoints.discard_after_task,
     followers.start,
     admit.start_next_in_queue,
     one_offs.retire_after_task,

@@ -12,7 +12,7 @@ from scheduler.log import log_each
 from scheduler.reasons import Reason, make_reason
 from storage import task_queue, tasks
 from storage.models import Job, Task
-from storage.states import Trigger
+from storage.states import Trigger, WaitReason
 from storage.task_queue import NewTask
 
 
@@ -86,11 +86,15 @@ def readmit(task: Task, job: Job, options: Options) -> Rejection | None:
 
 
 def start_next_in_queue(event: TaskEnded) -> None:
+    pass_turn_on(event.job, event.catalog)
+
+
+def pass_turn_on(job: Job, catalog: Catalog) -> None:
     """Give the turn to the job's oldest waiting task, unless another of its tasks still has it."""
-    waiting = task_queue.waiting_for_turn(event.job.id, limit=1)
+    waiting = task_queue.waiting_for_turn(job.id, limit=1)
     if not waiting:
         return
-    if options_of(event.job, event.catalog).overlap == "allow" or not task_queue.with_turn(event.job.id):
+    if options_of(job, catalog).overlap == "allow" or not task_queue.with_turn(job.id):
         tasks.give_turn(waiting[0])
 
 
@@ -108,14 +112,18 @@ def _make_way(job: Job, options: Options, catalog: Catalog, now: float) -> Task 
     superseded = current if current and cancel.supersede(current, catalog, now) else None
     if options.overlap == "replace":
         for task in reversed(task_queue.open_of(job.id)):  # newest first, so that none gets a turn in between
-            cancel.cancel(task, catalog, now, make_reason("reason.replaced"))
+            if task.waiting_why is not WaitReason.APPROVAL:
+                cancel.cancel(task, catalog, now, make_reason("reason.replaced"))
     return superseded
 
 
 def _judge(job: Job, options: Options, policy: Policy, offered: int) -> _Verdict:
     """Decide how many of the offered tasks overlap and the backlog let in, and how many start at once."""
     most_open = task_queue.open_upper_bound(job.id)
-    if most_open and policy.repeats and options.overlap == "skip":
+    is_busy = most_open and task_queue.with_turn(
+        job.id
+    )  # a task that waits only for people holds up no other
+    if is_busy and policy.repeats and options.overlap == "skip":
         return _Verdict(0, Rejection.OVERLAP)
     admitted = offered
     if most_open + offered > options.backlog:  # else there is surely room, which saves counting
@@ -123,7 +131,7 @@ def _judge(job: Job, options: Options, policy: Policy, offered: int) -> _Verdict
         admitted = min(offered, max(room, 0))
     if options.overlap == "allow" or not policy.takes_turns:
         return _Verdict(admitted, Rejection.BACKLOG, may_start=admitted)
-    return _Verdict(admitted, Rejection.BACKLOG, may_start=0 if most_open else 1)
+    return _Verdict(admitted, Rejection.BACKLOG, may_start=0 if is_busy else 1)
 
 
 def _store(names: Sequence[str], new: Sequence[NewTask], may_start: int, now: float) -> list[int]:

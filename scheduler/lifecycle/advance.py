@@ -3,7 +3,7 @@
 from typing import Any
 
 from scheduler.config import Catalog, TaskSnapshot
-from scheduler.lifecycle import inline_steps, monitors, rules, snapshots, waits
+from scheduler.lifecycle import admit, approvals, inline_steps, monitors, rules, snapshots, waits
 from scheduler.lifecycle.finish import finish
 from scheduler.log import log
 from scheduler.reasons import Refusal, make_reason
@@ -32,6 +32,8 @@ def advance(task_id: int, catalog: Catalog, now: float, slots: int) -> None:
     (`ready_at`), a running attempt, or the end of the task that it waits for.
     """
     task = tasks.get(task_id)
+    if task.is_pipeline and not task.has_ended:
+        approvals.expire(task, now)
     if task.has_ended or (task.cancel_reason and progress.count_running(task.id)):
         tasks.clear_wakeup(task)
         return
@@ -69,7 +71,7 @@ def _go_through_stages(
     task: Task, job: Job, snapshot: TaskSnapshot, catalog: Catalog, now: float, slots: int
 ) -> None:
     """Leave behind each stage that is over, until one has work or the task ends."""
-    while not _stay_in_stage(task, job, snapshot, now):
+    while not _stay_in_stage(task, job, snapshot, catalog, now):
         stage_item = items.get(task.stage_item) if task.stage_item else None
         if stage_item and stage_item.status is ItemStatus.FAILED:
             finish(task, catalog, now, TaskStatus.FAILED, stage_item.reason)
@@ -79,6 +81,10 @@ def _go_through_stages(
             _finish_last_stage(task, snapshot, catalog, now)
             return
         _enter(stage, task, snapshot, now, slots)
+    if task.waiting_why is WaitReason.APPROVAL and job.is_removed:
+        finish(task, catalog, now, TaskStatus.CANCELLED, make_reason("reason.job_removed"))
+    elif task.waiting_why is WaitReason.APPROVAL:
+        admit.pass_turn_on(job, catalog)
 
 
 def _next_stage(task: Task, snapshot: TaskSnapshot) -> Stage | None:
@@ -109,7 +115,7 @@ def _enter(stage: Stage, task: Task, snapshot: TaskSnapshot, now: float, slots: 
         tasks.set_degrade_time(task, degrade_at)
 
 
-def _stay_in_stage(task: Task, job: Job, snapshot: TaskSnapshot, now: float) -> bool:
+def _stay_in_stage(task: Task, job: Job, snapshot: TaskSnapshot, catalog: Catalog, now: float) -> bool:
     """Store what will wake the task in its present stage, or return False if that stage is over."""
     items.end_waits(task.id, now)
     inline = inline_steps.can_run(task, snapshot)
@@ -118,7 +124,7 @@ def _stay_in_stage(task: Task, job: Job, snapshot: TaskSnapshot, now: float) -> 
         return False
     tasks.set_wakeup(task, ready_at=wakeup.ready_at, wake_at=wakeup.wake_at, wait=wakeup.wait)
     if inline and wakeup.ready_at:
-        return inline_steps.run(task, job, now)
+        return inline_steps.run(task, job, catalog, now)
     _degrade_if_late(task, snapshot, now)
     return True
 
@@ -141,6 +147,8 @@ def _finish_last_stage(task: Task, snapshot: TaskSnapshot, catalog: Catalog, now
             or progress.with_status(task.id, ItemStatus.FAILED, 1)[0]
         )
         reason = first.reason
+    elif task.left and task.is_pipeline and approvals.any_expired(task):
+        reason = make_reason("reason.left_unanswered", left=task.left)
     elif task.left:
         reason = make_reason("reason.deadline", left=task.left)
     finish(task, catalog, now, rules.final_status(snapshot.options, task.failed, task.left), reason)

@@ -1,19 +1,20 @@
 """Stores what went wrong in an attempt, and decides whether its item is tried again, waits or is given up."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
-from scheduler.config import Options
+from scheduler.config import Options, Step
 from scheduler.executor.protocol import FailedReport
 from scheduler.lifecycle import anomalies, rules, snapshots
 from scheduler.lifecycle.stage_context import StageContext
 from scheduler.log import log
 from scheduler.reasons import Reason, make_reason
-from storage import attempts, items, outbox, tasks
+from storage import attempts, items, outbox, pipeline_items, tasks
 from storage.items import Claim
 from storage.messages import Notice
 from storage.models import Item, Task
 from storage.queries import progress
-from storage.states import TaskStatus, Wait, WaitReason
+from storage.states import TaskStatus
 
 
 def fail(context: StageContext, claim: Claim, report: FailedReport, now: float) -> None:
@@ -32,12 +33,16 @@ def fail(context: StageContext, claim: Claim, report: FailedReport, now: float) 
         items.note_failure(task, item, reason, spends_retry=False)
         items.release(item)
     else:
-        _spend_retry(task, item, options, reason, now, final=final)
+        step_index = report.get("step")
+        if step_index is not None and _has_own_retries(context.steps[step_index]):
+            _spend_retry_of_step(task, item, context, step_index, reason, now, final=final)
+        else:
+            _spend_retry(task, item, options, reason, now, final=final)
     if task.status is TaskStatus.STUCK and progress.count_running(task.id):
         tasks.mark_running(task)
 
 
-def lose(lost: Sequence[Item], reason: Reason, now: float) -> None:
+def lose(lost: Sequence[Item], reason: Reason, now: float, *, is_anomaly: bool = True) -> None:
     """Take back running items of one task whose results are lost, as when their worker died.
 
     Together they count as one anomaly. They run again at once, and spend no retry the first few times.
@@ -47,7 +52,8 @@ def lose(lost: Sequence[Item], reason: Reason, now: float) -> None:
         hand_back(lost)
         return
     options = snapshots.stored(task.id).options
-    anomalies.count(task, options, lost[0], reason, now)
+    if is_anomaly:
+        anomalies.count(task, options, lost[0], reason, now)
     for item in lost:
         attempts.record(item, now, reason, item.output)
         items.count_loss(item)
@@ -110,10 +116,32 @@ def _spend_retry(
     task: Task, item: Item, options: Options, reason: Reason, now: float, *, final: bool = False
 ) -> None:
     items.note_failure(task, item, reason, spends_retry=True)
-    delay = None if final else rules.retry_delay(options, item.failures)
+    _retry_or_give_up(task, item, None if final else rules.retry_delay(options, item.failures), now)
+
+
+def _has_own_retries(step: Step) -> bool:
+    return step.retries is not None or step.backoff is not None
+
+
+def _spend_retry_of_step(
+    task: Task, item: Item, context: StageContext, index: int, reason: Reason, now: float, *, final: bool
+) -> None:
+    """Spend one of a step's own retries, which leaves those of the item's other steps as they are."""
+    step, options = context.steps[index], context.snapshot.options
+    options = replace(
+        options,
+        retries=options.retries if step.retries is None else step.retries,
+        backoff=step.backoff or options.backoff,
+    )
+    items.note_failure(task, item, reason, spends_retry=False)
+    failures = pipeline_items.count_step_failure(item, index)
+    _retry_or_give_up(task, item, None if final else rules.retry_delay(options, failures), now)
+
+
+def _retry_or_give_up(task: Task, item: Item, delay: float | None, now: float) -> None:
     if delay is None:
         items.give_up(task, item, now)
     elif delay:
-        items.release_until(item, Wait(WaitReason.BACKOFF, now + delay), now)
+        items.back_off(item, now, now + delay)
     else:
         items.release(item)

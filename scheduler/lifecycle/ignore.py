@@ -23,6 +23,7 @@ def ignore(task: Task, catalog: Catalog, now: float, picked: Sequence[Item] | No
         if item.status is ItemStatus.PENDING:
             items.give_up(task, item, now)
         items.mark_ignored(item)
+        items.forget_progress(item)
         if item.fingerprint:
             fingerprints.record(item.fingerprint, task.job_id, task.id, ContentState.SET_ASIDE)
     if not task.has_ended:

@@ -4,7 +4,7 @@ It takes no slot, so a reminder is on time however busy the workers are, and its
 one commit.
 """
 
-from scheduler.config import TaskSnapshot
+from scheduler.config import Catalog, TaskSnapshot, segments
 from scheduler.executor.service.specs import only_says, says
 from scheduler.lifecycle.stage_context import StageContext
 from storage import attempts, items, outbox, task_inputs, tasks
@@ -19,15 +19,15 @@ _ITEMS_A_COMMIT = 50
 def can_run(task: Task, snapshot: TaskSnapshot) -> bool:
     """Tell whether the task's present stage needs no supervisor."""
     assert task.stage
-    if not only_says(snapshot, task.stage.value):
+    if not only_says(snapshot, task.stage.value) or segments.is_pipeline(snapshot, task.stage.value):
         return False
     must_hash = task.stage is Stage.STEPS and snapshot.options.dedupe
     return not (must_hash and (snapshot.skill.source or task_inputs.has_items(task.id)))
 
 
-def run(task: Task, job: Job, now: float) -> bool:
+def run(task: Task, job: Job, catalog: Catalog, now: float) -> bool:
     """Post the messages of the ready task's next items, and tell whether the stage has more of them."""
-    context = StageContext.of(task, job)
+    context = StageContext.of(task, job, catalog)
     spec = context.build_spec(None, {}, {})
     claims = items.claim(task.id, 1 if task.stage_item else _ITEMS_A_COMMIT, "", now)
     for claim in claims:

@@ -5,11 +5,12 @@ from collections.abc import Sequence
 from scheduler.executor.protocol import DoneReport, FingerprintReport
 from scheduler.lifecycle.stage_context import StageContext
 from scheduler.log import log
-from storage import attempts, fingerprints, items, jobs, tasks
+from storage import attempts, fingerprints, items, jobs, pipeline_items, tasks
 from storage.attempts import Printed
 from storage.items import Claim
+from storage.models import Item
 from storage.queries import progress
-from storage.states import ContentState, Stage, Wait, WaitReason
+from storage.states import ContentState, ItemStatus, Stage, WaitReason
 
 
 def confirm(context: StageContext, results: Sequence[tuple[Claim, DoneReport]], now: float) -> int:
@@ -32,6 +33,8 @@ def confirm(context: StageContext, results: Sequence[tuple[Claim, DoneReport]], 
                 claim.fingerprint, context.job.id, claim.task_id, ContentState.DONE, context.skill_digest
             )
             items.wake_duplicates(claim.fingerprint)
+        if context.is_pipeline or claim.resume:
+            pipeline_items.clear_after_success(claim.id, context.item_folder(claim))
         if "degraded" in report:
             items.mark_degraded(claim.id)
         if "mounts" in report and not report["mounts"].items() <= context.job.mounts.items():
@@ -60,17 +63,46 @@ def check_content(context: StageContext, claim: Claim, report: FingerprintReport
         items.set_fingerprint(item, stamp, fingerprint)
         if stamp:
             fingerprints.remember_file(claim.value, stamp, fingerprint)
-    if context.snapshot.options.dedupe:
-        known = fingerprints.needing_no_work([fingerprint], context.job.id, context.skill_digest)
-        if known:
-            items.skip(
-                tasks.get(item.task_id), item, now, set_aside=known[fingerprint] is ContentState.SET_ASIDE
-            )
-            return False
-    if progress.is_duplicate_running(claim, fingerprint):
-        items.release_until(item, Wait(WaitReason.DUPLICATE), now)
+    state = _known_state(context, fingerprint)
+    if state:
+        items.skip(tasks.get(item.task_id), item, now, set_aside=state is ContentState.SET_ASIDE)
+        return False
+    under_way = _duplicates_under_way(context, item)
+    if any(
+        other.task_id != item.task_id for other in under_way
+    ):  # an earlier task has it, and waits for people
+        items.skip(tasks.get(item.task_id), item, now)
+        return False
+    if under_way or progress.is_duplicate_running(claim, fingerprint):
+        items.undo_claim(item, WaitReason.DUPLICATE, now)
         return False
     return True
+
+
+def _known_state(context: StageContext, fingerprint: str) -> ContentState | None:
+    """Return why this content needs no work, if it does not. A rejection holds even with `dedupe` off."""
+    dedupe = context.snapshot.options.dedupe
+    minds_rejections = context.asks and "dedupe" not in (context.task.options or {})
+    if not (dedupe or minds_rejections):
+        return None
+    state = fingerprints.needing_no_work([fingerprint], context.job.id, context.skill_digest).get(fingerprint)
+    return state if dedupe or state is ContentState.REJECTED else None
+
+
+def _duplicates_under_way(context: StageContext, item: Item) -> list[Item]:
+    """Return the job's items with the same content that are between two segments.
+
+    An earlier item that has failed gives up its checkpoint here, since this one now takes its place.
+    """
+    if not context.is_pipeline or item.folder:
+        return []
+    under_way = []
+    for other in pipeline_items.duplicates_with_progress(item, context.job.id):
+        if other.status is ItemStatus.PENDING:
+            under_way.append(other)
+        elif other.status is ItemStatus.FAILED and other.task_id != item.task_id:
+            items.forget_progress(other)
+    return under_way
 
 
 def skip_vanished(claim: Claim, now: float) -> None:

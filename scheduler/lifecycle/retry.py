@@ -7,7 +7,7 @@ from scheduler.config import Catalog
 from scheduler.lifecycle import snapshots
 from scheduler.lifecycle.admit import readmit
 from scheduler.reasons import Refusal
-from storage import fingerprints, items, jobs, tasks
+from storage import fingerprints, items, jobs, payloads, pipeline_items, tasks
 from storage.models import Item, Task
 from storage.queries import progress
 from storage.states import Stage, TaskStatus
@@ -30,6 +30,8 @@ def retry(
     job = jobs.by_id(task.job_id)
     if task.cancel_reason and not task.has_ended:
         raise Refusal("task.stopping", task=task.label)
+    if payloads.was_dropped(task.id):
+        raise Refusal("hook.payload_dropped", task=task.label)
     again = _unfinished_items(task) if picked is None else picked
     if job.is_monitor or not (again or _was_cut_short(task)):
         only_ignored = progress.has_only_ignored_failures(task.id)
@@ -44,6 +46,8 @@ def retry(
         items.reset(task, item)
         if item.fingerprint:
             fingerprints.forget(item.fingerprint, job.id)
+    if task.is_pipeline:  # today's skill may need other resources
+        pipeline_items.end_open_ended_waits(task.id)
     tasks.note_retry(task, all_params, all_options, degraded=bool(progress.degraded(task.id, 1)))
 
     if task.stage is Stage.AFTER and task.left:  # `after` may have undone what `before` set up

@@ -4,7 +4,7 @@ import hashlib
 import json
 from typing import Any
 
-from scheduler.config import Catalog, TaskSnapshot, dump_snapshot, load_snapshot
+from scheduler.config import Catalog, TaskSnapshot, dump_snapshot, load_snapshot, segments
 from scheduler.config.options import AUTO
 from scheduler.lifecycle import rules
 from storage import task_inputs, tasks
@@ -23,7 +23,13 @@ def fresh(task: Task, job: Job, catalog: Catalog) -> TaskSnapshot:
 
 def store(task: Task, snapshot: TaskSnapshot, now: float) -> None:
     """Make this the task's snapshot. Its `window` and `deadline` count from now."""
-    limits = tasks.Limits(snapshot.skill.name, snapshot.options.concurrency, snapshot.skill.concurrency)
+    skill = snapshot.skill
+    is_pipeline = task.is_pipeline or any(
+        segments.is_pipeline(snapshot, stage) for stage in ("before", "steps", "after")
+    )
+    limits = tasks.Limits(
+        skill.name, snapshot.options.concurrency, skill.concurrency, bool(skill.resources), is_pipeline
+    )
     tasks.set_snapshot(task, dump_snapshot(snapshot), limits, opened_at=task.earliest_start(now))
 
 

@@ -4,10 +4,11 @@ import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
+from typing import cast
 from zoneinfo import ZoneInfo
 
-from scheduler.config import TaskSnapshot
-from scheduler.executor.protocol import AttemptRequest, TaskContext
+from scheduler.config import Catalog, Step, TaskSnapshot, segments
+from scheduler.executor.protocol import AttemptRequest, SavedState, SegmentRequest, TaskContext
 from scheduler.executor.service.specs import build_spec
 from scheduler.executor.spec import ExecutionSpec
 from scheduler.lifecycle import snapshots
@@ -16,6 +17,7 @@ from storage.models import Job, Task, TaskInput
 from storage.states import Stage
 
 STAGING_PREFIX = ".cronbeat-"
+WORK_FOLDER = "work"  # in the home
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,14 +27,42 @@ class StageContext:
     stage: Stage
     snapshot: TaskSnapshot
     skill_digest: str
+    home: str  # where items' folders go if the skill has no output folder
+    is_pipeline: bool
     warned_of: set[str] = field(default_factory=set)  # so that a batch gives each warning once
 
     @classmethod
-    def of(cls, task: Task, job: Job) -> "StageContext":
+    def of(cls, task: Task, job: Job, catalog: Catalog) -> "StageContext":
         """Read the context of the stage that an opened task is in."""
         assert task.stage
         snapshot = snapshots.stored(task.id)
-        return cls(task, job, task.stage, snapshot, snapshots.skill_digest(snapshot))
+        is_pipeline = task.is_pipeline and segments.is_pipeline(snapshot, task.stage.value)
+        return cls(
+            task, job, task.stage, snapshot, snapshots.skill_digest(snapshot), str(catalog.home), is_pipeline
+        )
+
+    @property
+    def steps(self) -> tuple[Step, ...]:
+        return segments.steps_of(self.snapshot, self.stage.value)
+
+    @property
+    def asks(self) -> bool:
+        return self.is_pipeline and any(step.kind == "ask" for step in self.steps)
+
+    def item_folder(self, claim: Claim) -> str:
+        """Return the folder in which a pipeline's item keeps `{out}`, `{work}` and its checkpoint."""
+        if claim.resume:
+            return str(claim.resume["folder"])
+        output = self.snapshot.skill.output if self.stage is Stage.STEPS else None
+        return staging_folder(
+            output or os.path.join(self.home, WORK_FOLDER), self.task, claim.id, claim.attempt
+        )
+
+    def resource_for(self, claim: Claim) -> str | None:
+        """Return the resource of which the claimed item's next segment needs a slot."""
+        if claim.publish or self._is_out_of_date(claim):
+            return None
+        return self._segment(claim).uses
 
     def fits(self, task: Task) -> bool:
         """Tell whether the task is still in this stage, with this snapshot."""
@@ -65,10 +95,14 @@ class StageContext:
         task, skill, options = self.task, self.snapshot.skill, self.snapshot.options
         key = f"{task.dispatch_id}-{claim.number or self.stage}"
         request = AttemptRequest(item=claim.value, batch=claim.batch or 0, attempt=claim.attempt, key=key)
-        if self.stage is Stage.STEPS and skill.output and not options.mark_done:
+        if self.is_pipeline:
+            request["segment"] = self._segment_request(claim)
+            if not claim.resume:
+                request["out"] = self.item_folder(claim)
+        elif self.stage is Stage.STEPS and skill.output and not options.mark_done:
             request["out"] = staging_folder(skill.output, task, claim.id, claim.attempt)
         # Files are hashed even with `dedupe` off: for later tasks, and to keep duplicates apart.
-        if claim.value and (options.dedupe or (skill.source and skill.source.dir)):
+        if claim.value and (options.dedupe or self.asks or (skill.source and skill.source.dir)):
             request["fingerprint"] = (
                 [claim.stamp, claim.fingerprint] if claim.stamp and claim.fingerprint else []
             )
@@ -77,6 +111,31 @@ class StageContext:
         if (start_at := task.earliest_start(claim.started_at)) > claim.started_at:
             request["start_at"] = start_at
         return request
+
+    def _segment(self, claim: Claim) -> segments.Segment:
+        return segments.segment_at(
+            self.snapshot, self.stage.value, claim.resume["step"] if claim.resume else 0
+        )
+
+    def _segment_request(self, claim: Claim) -> SegmentRequest:
+        first, end, _, is_checkpoint, is_last = self._segment(claim)
+        request = SegmentRequest(
+            folder=self.item_folder(claim), first=first, end=end, is_checkpoint=is_checkpoint, is_last=is_last
+        )
+        if claim.resume:
+            request["resume"] = cast(SavedState, claim.resume)
+        if self._is_out_of_date(claim):
+            request["out_of_date"] = True
+        if claim.slot is not None:
+            request["slot"] = claim.slot
+        return request
+
+    def _is_out_of_date(self, claim: Claim) -> bool:
+        """Tell whether `retry` has changed the steps or parameters that the item's progress came from."""
+        if not claim.resume:
+            return False
+        digest = segments.digest_of_work(self.snapshot, self.stage.value, claim.resume["step"])
+        return bool(claim.resume["work"] != digest)
 
 
 def staging_folder(output: str, task: Task, item_id: int, attempt: int) -> str:

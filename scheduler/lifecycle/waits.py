@@ -3,9 +3,9 @@
 from typing import NamedTuple
 
 from scheduler.config import Options
-from storage import items, tasks
+from storage import items, pipeline_items, tasks
 from storage.models import Task
-from storage.queries import progress, work
+from storage.queries import progress, resources, work
 from storage.states import NEVER, ItemStatus, Wait, WaitReason
 
 
@@ -32,12 +32,19 @@ def next_wakeup(task: Task, options: Options, now: float, *, starts_at_once: boo
     deadline = NEVER
     if options.deadline and not task.stage_item:
         deadline = (task.opened_at or now) + options.deadline
+    if now >= deadline and task.is_pipeline:  # an item that has begun may go through all its segments
+        pipeline_items.leave_unstarted_for_next_task(task.id)
+        deadline = NEVER
     running, claimable, wait = _look_at_items(task)
     if now >= deadline:  # what runs may finish, and the rest is left for the next task
         claimable, wait = False, None
     if not (running or claimable or wait):
         return None
     timers = [deadline, task.degrade_at, wait.until if wait else None]
+    # Such a task stays ready, so that whichever worker has a free slot of the resource finds it.
+    only_needs_resource = not claimable and task.uses_resources and bool(resources.awaited_by(task.id))
+    if only_needs_resource:
+        claimable, wait = True, Wait(WaitReason.RESOURCE)
 
     if task.probe_at:
         outage_ends = (task.outage_since or 0) + options.hold
@@ -53,7 +60,7 @@ def next_wakeup(task: Task, options: Options, now: float, *, starts_at_once: boo
     return Wakeup(
         ready_at=(task.ready_at or now) if claimable else None,
         wake_at=min((at for at in timers if at and now < at < NEVER), default=None),
-        wait=None if running or claimable else wait,
+        wait=None if running or (claimable and not only_needs_resource) else wait,
     )
 
 

@@ -26,7 +26,8 @@ class RunningAttempt:
     on_spare_slot: bool = False
     active_at: float = 0  # its supervisor's or its thread's last sign of life, by the monotonic clock
     stopping: bool = False
-    unstored: dict[str, Any] = field(default_factory=dict)  # heartbeat, progress and output
+    unstored: dict[str, Any] = field(default_factory=dict)  # heartbeat, step, progress and output
+    step: str | None = None  # the name of its running step
     stored_at: float = 0  # when those were last stored, by the monotonic clock
     logged_at: float = 0
     listing: ListingCounts = field(default_factory=ListingCounts)

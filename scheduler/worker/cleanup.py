@@ -4,14 +4,16 @@ import os
 import re
 import shutil
 import threading
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from functools import partial
 
 from scheduler.config import Catalog
-from scheduler.lifecycle.stage_context import STAGING_PREFIX
-from storage import tasks, workers
-from storage.db import database
+from scheduler.lifecycle.stage_context import STAGING_PREFIX, WORK_FOLDER
+from scheduler.log import log_bug
+from storage import discarded_folders, tasks, workers
+from storage.db import database, signals
+from storage.db.errors import Unavailable
 from storage.queries import progress
 from storage.states import ItemStatus
 
@@ -27,9 +29,47 @@ def remove_after_commit(folders: Sequence[str]) -> None:
         database.on_commit(threading.Thread(target=remove, name="cleanup", daemon=True).start)
 
 
+@contextmanager
+def removing_discarded_folders() -> Iterator[None]:
+    """While the block lasts, have a thread remove the folders that any process discards."""
+    wanted, stopping = threading.Event(), threading.Event()
+
+    def run() -> None:
+        while wanted.wait() and not stopping.is_set():
+            wanted.clear()
+            try:
+                remove_discarded_folders()
+            except Exception as error:
+                if not isinstance(error, Unavailable):
+                    log_bug("discarded folders could not be removed")
+                stopping.wait(5)
+                wanted.set()
+        database.disconnect()
+
+    wanted.set()
+    thread = threading.Thread(target=run, name="cleanup", daemon=True)
+    thread.start()
+    try:
+        with signals.listening("work", wanted.set):
+            yield
+    finally:
+        stopping.set()
+        wanted.set()
+        thread.join(1)  # no longer, since a share may hang
+
+
+def remove_discarded_folders() -> None:
+    while discarded := database.read(partial(discarded_folders.oldest, 100)):
+        for folder in discarded:
+            shutil.rmtree(folder.path, ignore_errors=True)
+        with database.transaction():
+            discarded_folders.forget(discarded)
+
+
 def sweep(catalog: Catalog, before: float) -> None:
     """Remove what belongs to no attempt. What this database does not know goes once older than `before`."""
-    for output in {skill.output for skill in catalog.skills.values() if skill.output}:
+    outputs = {skill.output for skill in catalog.skills.values() if skill.output}
+    for output in (*outputs, str(catalog.home / WORK_FOLDER)):
         with suppress(OSError):
             for entry in [each for each in os.scandir(output) if each.name.startswith(STAGING_PREFIX)]:
                 needed = database.read(partial(_is_needed, entry.name))
@@ -50,6 +90,8 @@ def _is_needed(name: str) -> bool | None:
     if not parts or not found or tasks.get(found[0].task_id).dispatch_id != parts[1]:
         return None
     item = found[0]
+    if item.folder:
+        return bool(os.path.basename(item.folder) == name)
     if item.publish:
-        return bool(os.path.basename(item.publish["from"]) == name)
+        return name in item.publish["from"].split(os.sep)[-2:]  # a pipeline publishes from a subfolder
     return item.status is ItemStatus.RUNNING and item.attempt == int(parts[3])

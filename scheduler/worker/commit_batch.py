@@ -7,7 +7,7 @@ from functools import partial
 
 from scheduler.config import Catalog
 from scheduler.executor.protocol import DoneReport, EndReport, Report
-from scheduler.lifecycle import failures, results
+from scheduler.lifecycle import checkpoints, failures, results
 from scheduler.lifecycle.advance import PatternsUnchecked, advance
 from scheduler.lifecycle.finish import finish
 from scheduler.lifecycle.stage_context import StageContext
@@ -104,13 +104,15 @@ class CommitBatch:
         if not claim:
             return
         on_spares = {each.claim.id for each in running if each.on_spare_slot}
-        choice = fair_choice.claim_next(self.capacity, claimed, on_spares, self.now, share=share)
+        choice = fair_choice.claim_next(
+            self.capacity, self.catalog, claimed, on_spares, self.now, share=share
+        )
         # A context is shared while any of its attempts runs, so that supervisors are sent its spec only once.
         contexts = {each.claim.task_id: each.context for each in running}
         for new_claim, on_spare_slot in choice.claims:
             task, context = tasks.get(new_claim.task_id), contexts.get(new_claim.task_id)
             if not (context and context.fits(task)):
-                context = contexts[task.id] = StageContext.of(task, jobs.by_id(task.job_id))
+                context = contexts[task.id] = StageContext.of(task, jobs.by_id(task.job_id), self.catalog)
             self.to_start.append(RunningAttempt.of(context, new_claim, on_spare_slot=on_spare_slot))
         self.left_for_others = choice.left_for_others
         self.to_advance.update(choice.exhausted)
@@ -161,6 +163,12 @@ class CommitBatch:
         if report["outcome"] == "done":
             if results.confirm(context, [(claim, report)], now) and context.stage is Stage.SOURCE:
                 tasks.note_listing(tasks.get(claim.task_id), **attempt.listing._asdict())
+        elif report["outcome"] == "segment done":
+            checkpoints.store(context, claim, report, now)
+        elif report["outcome"] == "changed":
+            checkpoints.start_over(claim, now)
+        elif report["outcome"] == "spoilt":
+            checkpoints.fall_back(claim, now)
         elif report["outcome"] == "failed":
             failures.fail(context, claim, report, now)
         elif report["outcome"] == "gone":
@@ -207,5 +215,6 @@ def _log_heartbeat(attempt: RunningAttempt, now: float) -> None:
         batch=claim.batch,
         item=claim.value or None,
         elapsed=round(now - claim.started_at, 1),
+        step=attempt.step,
         progress=attempt.unstored.get("progress"),
     )

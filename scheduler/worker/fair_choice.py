@@ -2,10 +2,13 @@
 
 import math
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
+from types import MappingProxyType
 from typing import NamedTuple
 
+from scheduler.config import Catalog
+from scheduler.lifecycle.resources import SlotAllocator
 from storage import items, tasks, workers
 from storage.items import Claim
 from storage.queries import progress, work
@@ -20,6 +23,8 @@ class Capacity(NamedTuple):
     slots: int
     spare_slots: int = 0  # only for jobs with nothing running, so that a long batch starves no light job
     job_id: int | None = None  # it takes only this job's tasks
+    machine: str = ""
+    resources: Mapping[str, int] = MappingProxyType({})  # its machine's own
 
 
 @dataclass
@@ -51,7 +56,13 @@ class _Load:
 
 
 def claim_next(
-    capacity: Capacity, running: Sequence[ClaimedItem], on_spares: Collection[int], now: float, *, share: bool
+    capacity: Capacity,
+    catalog: Catalog,
+    running: Sequence[ClaimedItem],
+    on_spares: Collection[int],
+    now: float,
+    *,
+    share: bool,
 ) -> Choice:
     """Claim items, one at a time, until the worker's slots are full or no task may run more.
 
@@ -65,6 +76,8 @@ def claim_next(
     free_slots = capacity.slots - (len(here) - spares_used)
     free_spares = capacity.spare_slots - spares_used
     allowed = _fair_share(capacity, ready, load) - len(here) if share and ready else math.inf
+
+    allocator = SlotAllocator(catalog, capacity.worker, capacity.machine, capacity.resources, now)
 
     choice = Choice()
     while free_slots > 0 or free_spares > 0:
@@ -81,7 +94,10 @@ def claim_next(
             choice.left_for_others = True
             break
         ready.remove(task)
-        claims = items.claim(task.id, 1, capacity.worker, now, least_tried=bool(task.probe_at))
+        if task.uses_resources:
+            claims = allocator.claim(task)
+        else:
+            claims = items.claim(task.id, 1, capacity.worker, now, least_tried=bool(task.probe_at))
         if not claims:
             choice.exhausted.append(task.id)
             continue

@@ -77,7 +77,7 @@ class _Listing:
         job_id, digest = self._context.job.id, self._context.skill_digest
         known = self._db.read(partial(fingerprints.needing_no_work, wanted, job_id, digest))
         states = [known.get(item.fingerprint or "") for item in new]
-        self._processed += states.count(ContentState.DONE)
+        self._processed += states.count(ContentState.DONE) + states.count(ContentState.REJECTED)
         self._set_aside += states.count(ContentState.SET_ASIDE)
         return [item for item in new if item.fingerprint not in known]
 

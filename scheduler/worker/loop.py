@@ -12,10 +12,11 @@ from scheduler.config import Catalog
 from scheduler.executor.protocol import DoneReport, HeartbeatReport, Report
 from scheduler.executor.spec import ExecutionSpec
 from scheduler.lifecycle import failures, waits
+from scheduler.lifecycle.resources import MissingResources
 from scheduler.lifecycle.stage_context import StageContext
 from scheduler.log import log, log_bug
 from scheduler.reasons import Reason, Refusal, make_reason
-from scheduler.worker import leases, rescue
+from scheduler.worker import cleanup, leases, rescue
 from scheduler.worker.attempt import RunningAttempt
 from scheduler.worker.commit_batch import CommitBatch
 from scheduler.worker.fair_choice import Capacity
@@ -40,6 +41,7 @@ class WorkerSettings:
     spare_slots: int = 2
     lease: float = 15
     job_id: int | None = None  # only this job's tasks
+    resources: Mapping[str, int] = field(default_factory=dict, kw_only=True)  # this machine's own
     environ: Mapping[str, str] = field(default_factory=dict, repr=False)
     step_environ: Mapping[str, str] = field(default_factory=dict, repr=False)
 
@@ -55,7 +57,15 @@ class WorkerLoop:
     ) -> None:
         self.id = os.urandom(6).hex()
         self._settings, self._catalog, self._on_outage = settings, catalog, on_outage
-        self._capacity = Capacity(self.id, settings.slots, settings.spare_slots, settings.job_id)
+        self._capacity = Capacity(
+            self.id,
+            settings.slots,
+            settings.spare_slots,
+            settings.job_id,
+            leases.machine(),
+            settings.resources,
+        )
+        self._missing_resources = MissingResources(grace=settings.lease)
         # A supervisor's lease is renewed with ours, every quarter, and runs out before ours does.
         self._pool = SupervisorPool(self.id, 0.6 * settings.lease, catalog().home / "tmp", self._load_spec)
         self._thread = threading.Thread(target=self._run, name="worker", daemon=True)
@@ -98,7 +108,7 @@ class WorkerLoop:
         self._pool.wake()
 
     def _run(self) -> None:
-        with signals.listening("work", self._wake):
+        with signals.listening("work", self._wake), cleanup.removing_discarded_folders():
             while not self._is_draining or (
                 self._running and time.monotonic() < self._drain_ends + _LAST_KILL
             ):
@@ -166,6 +176,8 @@ class WorkerLoop:
 
     def _note_heartbeat(self, attempt: RunningAttempt, report: HeartbeatReport) -> None:
         attempt.unstored |= {key: value for key, value in report.items() if key != "kind"}
+        if "step" in report:
+            attempt.step, self._has_news = report["step"], True
         options = attempt.context.snapshot.options
         interval = min(_STORE_HEARTBEATS, options.heartbeat_interval / 2, options.heartbeat_timeout / 6)
         if time.monotonic() - attempt.stored_at >= interval:
@@ -179,7 +191,11 @@ class WorkerLoop:
         for attempt, report in self._reports:
             if report["kind"] != "end" or report["outcome"] != "done":
                 return None
-            if attempt.context.stage is not Stage.STEPS or attempt.on_spare_slot:
+            if (
+                attempt.context.stage is not Stage.STEPS
+                or attempt.on_spare_slot
+                or attempt.context.is_pipeline
+            ):
                 return None
             done.append((attempt, report))
         return done
@@ -202,6 +218,7 @@ class WorkerLoop:
                 self._renew_lease()
                 my_claims = {(attempt.claim.id, attempt.claim.token) for attempt in self._running}
                 rescue.rescue_orphans(self.id, self._settings.role, dead, my_claims, now)
+                self._missing_resources.check(batch.catalog, now)
             if self._clock_went_back:
                 waits.correct_after_clock_set_back(now)
             batch.advance_tasks()
@@ -249,7 +266,14 @@ class WorkerLoop:
     def _renew_lease(self) -> None:
         settings = self._settings
         about = {"machine": leases.machine(), "pid": os.getpid(), "started_at": time.time()}
-        workers.renew(self.id, settings.lease, role=settings.role, slots=settings.slots, **about)
+        workers.renew(
+            self.id,
+            settings.lease,
+            role=settings.role,
+            slots=settings.slots,
+            resources=dict(settings.resources),
+            **about,
+        )
 
     def _renew_supervisors(self, tick: float) -> None:
         self._next_renewal = tick + self._settings.lease / 4

@@ -41,7 +41,8 @@ def publish(attempt: RunningAttempt, report: DoneReport | None, db: ThreadDataba
         return InterruptedReport(kind="end", outcome="unpublished")
     except OSError as error:
         return failure("reason.publish", folder=attempt.context.snapshot.skill.output, error=error.strerror)
-    shutil.rmtree(attempt.request["out"], ignore_errors=True)
+    if "out" in attempt.request:  # else the folder is older than this attempt, and the next one needs it
+        shutil.rmtree(attempt.request["out"], ignore_errors=True)
     return InterruptedReport(kind="end", outcome="stopped")
 
 
@@ -68,7 +69,7 @@ def _reserve_names(attempt: RunningAttempt, report: DoneReport, db: ThreadDataba
 
     The disk is looked at before the transaction, never in it: a share that hangs must not hold the lock.
     """
-    claim, staging, folder = attempt.claim, attempt.request["out"], _target_folder(attempt)
+    claim, staging, folder = attempt.claim, _staging_of(attempt), _target_folder(attempt)
     owner_text = f"{attempt.context.job.output_key}\0{claim.value}"
     owner = hashlib.sha256(owner_text.encode(errors="surrogateescape")).hexdigest()[:32]
     identities = {name: _identity(os.path.join(staging, name)) for name in report["files"]}
@@ -94,6 +95,11 @@ def _store(claim: Claim, owner: str, names: list[ChosenName], stored: dict[str, 
         output_names.reserve(path, owner, claim)
     items.set_publish(item, stored)
     return True
+
+
+def _staging_of(attempt: RunningAttempt) -> str:
+    request = attempt.request
+    return os.path.join(request["segment"]["folder"], "out") if "segment" in request else request["out"]
 
 
 def _target_folder(attempt: RunningAttempt) -> str:

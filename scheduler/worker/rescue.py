@@ -68,7 +68,11 @@ def take_back(lost: Sequence[Item], now: float) -> None:
     task, snapshot = tasks.get(lost[0].task_id), snapshots.find(lost[0].task_id)
     if snapshot and snapshot.skill.output:
         output = snapshot.skill.output
-        folders = [staging_folder(output, task, item.id, item.attempt) for item in lost if not item.publish]
+        folders = [
+            staging_folder(output, task, item.id, item.attempt)
+            for item in lost
+            if not (item.publish or item.folder)
+        ]
         cleanup.remove_after_commit(folders)
     failures.lose(lost, make_reason("reason.lost"), now)
 

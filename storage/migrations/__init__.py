@@ -3,14 +3,14 @@
 import time
 from pathlib import Path
 
-from storage import key_values, logins, models, outbox, people  # noqa: F401 - importing them defines the tables
+from storage import approvals, discarded_folders, key_values, logins, models, outbox, people  # noqa: F401
 from storage.db import database
 from storage.db.errors import Unusable
 from storage.db.signals import TOPICS
 from storage.db.table import Table
 from storage.migrations import format_2
 
-TABLES = Table.__subclasses__()
+TABLES = Table.__subclasses__()  # importing a module above defines its tables
 
 # One module for each format after the first. Tables, indexes and columns that the models have gained are
 # added without it, so a new column must be nullable or have a default in the database. The module has:

@@ -34,7 +34,7 @@ def shortest_wait(task_id: int) -> Wait | None:
     # Not `min`: PostgreSQL would read every pending item while its statistics say that there are few.
     query = (
         "SELECT waiting_why, not_before FROM item WHERE task_id = ? AND status = 'pending' AND not_before > 0"
-        " ORDER BY not_before LIMIT 1"
+        f" AND waiting_why <> '{WaitReason.NEXT_TASK}' ORDER BY not_before LIMIT 1"
     )
     found = execute(query, (task_id,)).fetchone()
     return _wait(*found) if found else None
@@ -73,7 +73,9 @@ def has_only_ignored_failures(task_id: int) -> bool:
 def failed_or_retrying(task_id: int, most: int | None = None) -> list[Item]:
     """Return the items that are given up or wait for another attempt, by their failure numbers."""
     mine = Item.select().where(Item.task_id == task_id).order_by(Item.failure_number).limit(most)
-    retrying = (Item.status == ItemStatus.PENDING) & (Item.not_before > 0) & Item.reason.is_null(False)
+    retrying = (
+        (Item.status == ItemStatus.PENDING) & (Item.not_before > 0) & (Item.waiting_why == WaitReason.BACKOFF)
+    )
     found = [*mine.where(Item.status == ItemStatus.FAILED), *mine.where(retrying)]
     return sorted(found, key=lambda item: item.failure_number or 0)[:most]
 

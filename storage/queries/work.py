@@ -19,6 +19,7 @@ class ReadyTask(NamedTuple):
     skill: str
     concurrency: int | None
     skill_concurrency: int | None
+    uses_resources: bool
     stage: str
     probe_at: float | None
 

@@ -9,7 +9,7 @@ from contextlib import suppress
 from typing import Any
 
 from scheduler.executor.failure import Failed
-from scheduler.executor.io_child import folders, sources
+from scheduler.executor.io_child import folders, item_folder, sources
 from scheduler.executor.wire import frame
 from scheduler.reasons import Refusal
 
@@ -46,6 +46,9 @@ OPERATIONS: dict[str, Callable[..., Any]] = {
     "sync": folders.sync,
     "prune": folders.prune,
     "discard": folders.discard,
+    "create item folder": item_folder.create,
+    "save": item_folder.save,
+    "restore": item_folder.restore,
     "scan": sources.scan,
     "list": sources.list_given,
     "read": sources.read_item,

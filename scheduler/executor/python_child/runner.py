@@ -22,7 +22,14 @@ if TYPE_CHECKING:
 
 MAX_GROWTH = 512 * 1024 * 1024  # of memory since the first call. Past it the runner is replaced
 _RSS_UNIT = 1 if sys.platform == "darwin" else 1024
-_VARIABLES = ("CRONBEAT_ITEM", "CRONBEAT_OUT", "CRONBEAT_BATCH", "CRONBEAT_ATTEMPT", "CRONBEAT_KEY")
+_VARIABLES = (
+    "CRONBEAT_ITEM",
+    "CRONBEAT_OUT",
+    "CRONBEAT_BATCH",
+    "CRONBEAT_ATTEMPT",
+    "CRONBEAT_KEY",
+    "CRONBEAT_WORK",
+)
 
 
 def serve(answer: Callable[..., Any], requests: int, replies: int) -> None:
@@ -49,9 +56,12 @@ def serve(answer: Callable[..., Any], requests: int, replies: int) -> None:
 class StepContext:
     """The `ctx` of `function(item, ctx)`."""
 
-    def __init__(self, task: dict[str, Any], out: str, batch: int, attempt: int, key: str) -> None:
+    def __init__(
+        self, task: dict[str, Any], out: str, batch: int, attempt: int, key: str, work: str, slot: int | None
+    ) -> None:
         self.job, self.task, self.params = task["job"], task["task"], marshal.loads(task["params"])
         self.out, self.batch, self.attempt, self.key = out, batch, attempt, key
+        self.work, self.slot = work, slot
         self._beat_file = task["env"][b"CRONBEAT_HEARTBEAT"]
 
     def beat(self, progress: object = None) -> None:
@@ -167,9 +177,9 @@ class Runner:
             os.environb.update(task["env"])
             invalidate_caches()
         if call:
-            for index, value in enumerate(call):
-                if value != self._last[index]:
-                    os.environ[_VARIABLES[index]] = str(value)
+            for index, name in enumerate(_VARIABLES):  # CRONBEAT_SLOT stays as it was at the start
+                if call[index] != self._last[index]:
+                    os.environ[name] = str(call[index])
             self._last = call
         if target not in self._functions and (missing := self._load(target)):
             return missing, None

@@ -9,6 +9,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from scheduler.config.model import Source, Stage, Step, TaskSnapshot
+from scheduler.config.segments import steps_of
 from scheduler.executor.output import encode
 from scheduler.executor.protocol import AttemptRequest, TaskContext
 from scheduler.executor.service.secrets import printed_forms, service_secrets
@@ -44,7 +45,7 @@ def build_spec(
     given = context["given"] if stage == "source" else None
     steps = [
         _step_spec(step, snapshot, secrets | own_env, unset)
-        for step in (_steps_of(snapshot, stage) if given is None else ())
+        for step in (steps_of(snapshot, stage) if given is None else ())
     ]
     params = json.loads(json.dumps(dict(snapshot.params), default=str))
     texts = {name: _text(value) for name, value in params.items()}
@@ -55,6 +56,9 @@ def build_spec(
     masked = printed_forms((*secrets.items(), *service_secrets(environ, step_environ)))
     # Overtime is judged by the second half of the timeout, so that needs more than one check.
     for_overtime = options.timeout / 4 if options.timeout and options.overtime else 1
+    shortest_silence = min(
+        [options.heartbeat_timeout, *filter(None, (step["heartbeat_timeout"] for step in steps))]
+    )
     return ExecutionSpec(
         id=next(_ids),
         job=context["job"],
@@ -82,13 +86,13 @@ def build_spec(
         heartbeat_timeout=options.heartbeat_timeout,
         timeout=options.timeout,
         overtime=options.overtime,
-        tick=max(0.01, min(1, options.heartbeat_timeout / 3, options.heartbeat_interval, for_overtime)),
+        tick=max(0.01, min(1, shortest_silence / 3, options.heartbeat_interval, for_overtime)),
     )
 
 
 def only_says(snapshot: TaskSnapshot, stage: Stage) -> bool:
     """Tell whether a stage has only `say` steps. It then needs no supervisor: `says` gives its texts."""
-    steps = _steps_of(snapshot, stage)
+    steps = steps_of(snapshot, stage)
     return bool(steps) and all(step.kind == "say" for step in steps)
 
 
@@ -97,16 +101,6 @@ def says(spec: ExecutionSpec, request: AttemptRequest) -> list[str]:
     values = values_for(spec, request)
     steps = [step for step in spec["steps"] if not (step["optional"] and request.get("degraded"))]
     return [text for step in steps if (text := say_text(step, values, spec["secrets"]))]
-
-
-def _steps_of(snapshot: TaskSnapshot, stage: Stage) -> tuple[Step, ...]:
-    """Return the steps of a stage. A source's command counts as one."""
-    skill = snapshot.skill
-    if stage == "source":
-        return (Step("run", skill.source.command),) if skill.source and skill.source.command else ()
-    if stage == "steps" and snapshot.options.mark_done:
-        return ()
-    return {"before": skill.before, "steps": skill.steps, "after": skill.after}[stage]
 
 
 def _step_spec(
@@ -130,7 +124,10 @@ def _step_spec(
         kind=step.kind,
         value=value,
         extra=extra,
-        label=_label(step),
+        label=step.name or _label(step),
+        name=step.name,
+        timeout=step.timeout,
+        heartbeat_timeout=step.heartbeat_timeout,
         optional=step.optional,
         heartbeat=options.heartbeat or ("process" if step.kind in _SILENT_KINDS else "activity"),
         kill_grace=usual_grace if options.kill_grace is None else options.kill_grace,

@@ -10,7 +10,7 @@ from scheduler.executor import boot
 from scheduler.executor.boot import MARKER
 from scheduler.executor.failure import Failed
 from scheduler.executor.output import OutputCapture, encode
-from scheduler.executor.protocol import AttemptRequest, Report
+from scheduler.executor.protocol import AttemptRequest, Question, Report
 from scheduler.executor.spec import ExecutionSpec, StepSpec, out_for, values_for
 from scheduler.executor.supervisor.children import MAX_WARM_CHILDREN, Child, Children
 from scheduler.executor.supervisor.scratch import Scratch
@@ -37,7 +37,14 @@ class AttemptContext:
         self.output = OutputCapture(spec["output_cap"], spec["secrets"])
         self.watchdog = Watchdog(worker, children, scratch, spec, self.output)
         self.out = out_for(spec, request)
-        self.staged = False  # `out` is a staging folder, and may exist
+        self.work = (
+            os.path.join(request["segment"]["folder"], "work") if "segment" in request else scratch.work
+        )
+        self.slot = request["segment"].get("slot") if "segment" in request else None
+        self.step_index: int | None = None  # of the running step
+        self.question: Question | None = None  # from an `ask` step
+        self.opened_folders = False  # so the folder of the request may exist
+        self.staged = False  # `out` is a staging folder
         self.payload = ""  # the path of the file that holds it
         self.stamp = self.sha256 = ""  # the item's fingerprint, if one was taken
         self.stdout = ""  # the previous step's
@@ -48,7 +55,7 @@ class AttemptContext:
 
     def values(self) -> dict[str, str]:
         """Return the value of every placeholder for the next step."""
-        return values_for(self.spec, self.request, stdout=self.stdout, payload=self.payload)
+        return values_for(self.spec, self.request, stdout=self.stdout, payload=self.payload, work=self.work)
 
     def task_env(self) -> dict[bytes, bytes]:
         """Return the CRONBEAT_* variables that are the same for all of the stage's attempts."""
@@ -65,15 +72,19 @@ class AttemptContext:
             item = os.fsencode(request["item"])
         except UnicodeError:
             item = encode(request["item"])
-        return {
+        env = {
             **self.spec["env"],
             **self.task_env(),
             b"CRONBEAT_ITEM": item,
             b"CRONBEAT_OUT": os.fsencode(self.out),
+            b"CRONBEAT_WORK": os.fsencode(self.work),
             b"CRONBEAT_BATCH": b"%d" % request["batch"],
             b"CRONBEAT_ATTEMPT": b"%d" % request["attempt"],
             b"CRONBEAT_KEY": request["key"].encode(),
         }
+        if self.slot is not None:
+            env[b"CRONBEAT_SLOT"] = b"%d" % self.slot
+        return env
 
     def execute(
         self,

@@ -9,11 +9,19 @@ from functools import partial
 from scheduler.executor.failure import Failed
 from scheduler.executor.item_secrets import SecretHider, refuse_markers, reveal
 from scheduler.executor.output import decode, mask
-from scheduler.executor.protocol import DoneReport, EndReport, FailedReport, InterruptedReport
+from scheduler.executor.protocol import (
+    DoneReport,
+    EndReport,
+    FailedReport,
+    InterruptedReport,
+    SegmentDoneReport,
+    SegmentRequest,
+)
 from scheduler.executor.spec import StepSpec
 from scheduler.executor.spool import Spool
+from scheduler.executor.supervisor import segment
 from scheduler.executor.supervisor.attempt import AttemptContext
-from scheduler.executor.supervisor.steps import http, openclaw, python, run, say
+from scheduler.executor.supervisor.steps import ask, http, openclaw, python, run, say
 from scheduler.executor.supervisor.watchdog import Stopped
 
 STEP_FUNCTIONS: dict[str, Callable[[AttemptContext, StepSpec], None]] = {
@@ -22,6 +30,7 @@ STEP_FUNCTIONS: dict[str, Callable[[AttemptContext, StepSpec], None]] = {
     "http": http.perform,
     "openclaw": openclaw.perform,
     "say": say.perform,
+    "ask": ask.perform,
 }
 _SYNC_TIMEOUT = 60  # a sync shows no activity, however well it is going
 
@@ -40,14 +49,15 @@ def run_attempt(attempt: AttemptContext) -> EndReport:
     output = attempt.output
     output.end_step()
     end["heartbeat"] = attempt.watchdog.heartbeat
-    if attempt.staged and end["outcome"] != "done":
+    if attempt.opened_folders and "out" in attempt.request and end["outcome"] not in ("done", "segment done"):
         _discard_staging(attempt)
+    attempt.scratch.clear_work()
     if attempt.payload:
         with suppress(OSError):
             os.unlink(attempt.payload)
     if output.both.data:
         end["output"] = output.text()
-    if output.stdout.data and end["outcome"] == "done":
+    if output.stdout.data and (end["outcome"] == "done" or end["outcome"] == "segment done"):
         end["stdout"] = decode(output.stdout.kept())
     return end
 
@@ -62,12 +72,14 @@ def _failed_report(attempt: AttemptContext, failure: Failed) -> FailedReport:
     end = FailedReport(kind="end", outcome="failed", reason=mask(reason, attempt.spec["secrets"]))
     if "status" in reason:
         end["status"] = failure.reason["status"]
+    if attempt.step_index is not None:
+        end["step"] = attempt.step_index
     if failure.final:
         end["final"] = True
     return end
 
 
-def _run(attempt: AttemptContext) -> DoneReport | InterruptedReport:
+def _run(attempt: AttemptContext) -> DoneReport | SegmentDoneReport | InterruptedReport:
     """Prepare the attempt and run its steps. Raises `Failed` or `Stopped` if they do not all succeed."""
     end: DoneReport = {"kind": "end", "outcome": "done"}
     spec, request, watchdog = attempt.spec, attempt.request, attempt.watchdog
@@ -79,8 +91,15 @@ def _run(attempt: AttemptContext) -> DoneReport | InterruptedReport:
     if attempt.children.tree.warning:
         attempt.output.note(attempt.children.tree.warning)
     attempt.scratch.reset_beats()
-    if not _prepare(attempt, end):
+    attempt.scratch.open_work()
+    part = request.get("segment")
+    if not _read_item(attempt):
         return InterruptedReport(kind="end", outcome="gone")
+    if part and segment.is_out_of_date(attempt, part):
+        return InterruptedReport(kind="end", outcome="changed")
+    _open_folders(attempt, end)
+    if part and not segment.begin(attempt, part):
+        return InterruptedReport(kind="end", outcome="spoilt")
     if spec["payload"] is not None:
         attempt.payload = attempt.scratch.write("payload", spec["payload"])
     if "start_at" in request:
@@ -90,7 +109,8 @@ def _run(attempt: AttemptContext) -> DoneReport | InterruptedReport:
     if spec["stage"] == "source":
         _list_items(attempt)
         return end
-    for step in spec["steps"]:
+    for index in range(part["first"], part["end"]) if part else range(len(spec["steps"])):
+        step, attempt.step_index = spec["steps"][index], index
         if not step["optional"]:
             _perform(attempt, step, STEP_FUNCTIONS[step["kind"]])
         elif request.get("degraded") or time.time() >= request.get("degrade_at", float("inf")):
@@ -99,6 +119,9 @@ def _run(attempt: AttemptContext) -> DoneReport | InterruptedReport:
             end["degraded"] = True
         else:
             _perform_optional(attempt, step)
+    attempt.step_index = None
+    if part and not part["is_last"]:
+        return _end_of_segment(attempt, part, degraded="degraded" in end)
     if _item_was_rewritten(attempt):
         attempt.output.note("the item's file changed while its steps ran, so it will count as new content")
         attempt.report({"kind": "item_changed"})
@@ -109,14 +132,22 @@ def _run(attempt: AttemptContext) -> DoneReport | InterruptedReport:
     return end
 
 
-def _prepare(attempt: AttemptContext, end: DoneReport) -> bool:
-    """Fingerprint the item and open the folders. Return False if the item's file has vanished.
+def _end_of_segment(attempt: AttemptContext, part: SegmentRequest, *, degraded: bool) -> SegmentDoneReport:
+    report = SegmentDoneReport(kind="end", outcome="segment done", state=segment.save(attempt, part))
+    if attempt.question:
+        report["question"] = attempt.question
+    if degraded:
+        report["degraded"] = True
+    return report
+
+
+def _read_item(attempt: AttemptContext) -> bool:
+    """Fingerprint the item, if that is asked for. Return False if the item's file has vanished.
 
     After reporting a fingerprint it waits for the worker, which may know the content and stop the attempt.
     """
     spec, request, stage = attempt.spec, attempt.request, attempt.spec["stage"]
     known = request.get("fingerprint")
-    mounts: dict[str, str] = {}
     if stage == "steps" and (known is not None or spec["folder"]):
         found = attempt.file_operation(
             "read", request["item"], known, spec["cwd"], spec["folder"], spec["mounts"]
@@ -128,19 +159,26 @@ def _prepare(attempt: AttemptContext, end: DoneReport) -> bool:
             attempt.report({"kind": "fingerprint", "stamp": found[0], "sha256": found[1]})
             while not attempt.worker.proceed:
                 attempt.watchdog.wait()
+    return True
+
+
+def _open_folders(attempt: AttemptContext, end: DoneReport) -> None:
+    """Check the source or output folder, make the staging folder, and note their mounts in the report."""
+    spec, stage = attempt.spec, attempt.spec["stage"]
+    mounts: dict[str, str] = {}
+    attempt.opened_folders = True
     if stage == "source" and spec["folder"]:
         mounts |= attempt.file_operation("open source", spec["folder"], spec["mounts"])
     if attempt.out and not (stage == "steps" and spec["mark_done"]):
-        staging = attempt.out if stage == "steps" else None
+        attempt.staged = stage == "steps"
+        staging = attempt.request.get("out") if attempt.staged else None
         try:
-            attempt.staged = bool(staging)
             mounts |= attempt.file_operation("open output", spec["output"], staging, spec["mounts"])
         except Failed:
             if stage != "before" or attempt.watchdog.child:  # `before` may be what mounts the share
                 raise
     if mounts and stage != "before":
         end["mounts"] = mounts
-    return True
 
 
 def _item_was_rewritten(attempt: AttemptContext) -> bool:
@@ -176,14 +214,21 @@ def _perform(
     watchdog = attempt.watchdog
     watchdog.raise_if_stopped()
     watchdog.label, watchdog.mode, watchdog.optional = step["label"], step["heartbeat"], step["optional"]
+    watchdog.step_name = step["name"]
+    if step["name"]:
+        attempt.output.note(f"step {step['name']}")
     try:
-        perform(attempt, step)
+        if step["timeout"] is None and step["heartbeat_timeout"] is None:  # which saves most steps some time
+            perform(attempt, step)
+        else:
+            with watchdog.step_limits(step["timeout"], step["heartbeat_timeout"]):
+                perform(attempt, step)
     except (Failed, Stopped):
         if watchdog.child:
             watchdog.kill_tree(step["kill_grace"])
         raise
     watchdog.record_heartbeat()
-    if step["kind"] != "say":
+    if step["kind"] not in ("say", "ask"):
         attempt.stdout = attempt.output.end_step()
 
 
@@ -193,7 +238,9 @@ def _perform_optional(attempt: AttemptContext, step: StepSpec) -> None:
     try:
         _perform(attempt, step, STEP_FUNCTIONS[step["kind"]])
     except Failed as failure:
-        if failure.reason["code"] == "step.timeout":  # which is the whole attempt's
+        if (
+            failure.reason["code"] == "step.timeout" and step["timeout"] is None
+        ):  # which is the whole attempt's
             raise
         attempt.output.end_step()
         attempt.stdout, attempt.output.last_stdout = "", b""
@@ -211,6 +258,6 @@ def _discard_staging(attempt: AttemptContext) -> None:
     """
     attempt.watchdog.ending = True
     try:
-        attempt.file_operation("discard", attempt.out, until=time.monotonic() + 3)
+        attempt.file_operation("discard", attempt.request["out"], until=time.monotonic() + 3)
     except Failed:
         attempt.watchdog.kill_tree(0)

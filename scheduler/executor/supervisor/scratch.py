@@ -17,7 +17,9 @@ class Scratch:
     def __init__(self, folder: str) -> None:
         self.folder = folder
         self.beat_file = os.path.join(folder, "heartbeat")
+        self.work = os.path.join(folder, "work")  # `{work}`, for an item with no folder of its own
         self._seen = (0, 0)
+        self._has_work_folder = False
 
     def write(self, name: str, content: bytes) -> str:
         """Write a file in the folder, and return its path."""
@@ -40,6 +42,29 @@ class Scratch:
                 self.write("heartbeat", b"")
             self._seen = self._stat()
 
+    def open_work(self) -> None:
+        """Make the work folder if it is missing. Call it after `reset_beats`, which makes its parent."""
+        if not self._has_work_folder and self._seen[1] >= 0:
+            with suppress(OSError):
+                os.mkdir(self.work)
+                self._has_work_folder = True
+
+    def clear_work(self) -> None:
+        """Delete what an attempt left in the work folder. For most attempts this costs one listing."""
+        with suppress(OSError):
+            if not os.listdir(self.work):
+                return
+        self._remove_work()
+
+    def _remove_work(self) -> None:
+        self._has_work_folder = False
+        try:
+            os.rmdir(self.work)
+        except OSError:
+            import shutil  # slow to import, and most supervisors never need it
+
+            shutil.rmtree(self.work, ignore_errors=True)
+
     def has_new_beat(self) -> bool:
         """Tell whether the beat file was touched or written since the last call."""
         before, self._seen = self._seen, self._stat()
@@ -58,6 +83,7 @@ class Scratch:
         return "".join(text.strip().splitlines()[-1:]).strip()[-PROGRESS_CHARS:]
 
     def remove(self) -> None:
+        self._remove_work()
         with suppress(OSError):
             for name in os.listdir(self.folder):
                 os.unlink(os.path.join(self.folder, name))

@@ -4,6 +4,8 @@ import math
 import os
 import signal
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from select import select
 from time import monotonic
 
@@ -49,7 +51,10 @@ class Watchdog:
         self.mode = "process"  # the option `heartbeat`
         self.heartbeat_timeout = spec["heartbeat_timeout"]
         self.optional = False
+        self.step_name: str | None = None  # for the worker to show
         self.timeout_at = math.inf
+        self._timeout, self._overtime = spec["timeout"], spec["overtime"]
+        self._reported_step: str | None = None
         self._in_overtime = False
         self._alive_at = monotonic()
         self._busy_at = -math.inf  # as `_alive_at`, but merely existing does not count
@@ -63,6 +68,23 @@ class Watchdog:
         if self._spec["timeout"]:
             self.timeout_at = monotonic() + self._spec["timeout"]
             self._check_at = min(self._check_at, self.timeout_at)
+
+    @contextmanager
+    def step_limits(self, timeout: float | None, heartbeat_timeout: float | None) -> Iterator[None]:
+        """Apply a step's own limits. With its own timeout, its time does not count against the attempt's."""
+        saved = (self.timeout_at, self._timeout, self._overtime)
+        began = monotonic()
+        self.heartbeat_timeout = heartbeat_timeout or self._spec["heartbeat_timeout"]
+        if timeout is not None:
+            self.timeout_at, self._timeout, self._overtime = began + (timeout or math.inf), timeout, 0
+            self._check_at = min(self._check_at, self.timeout_at)
+        try:
+            yield
+        finally:
+            self.heartbeat_timeout = self._spec["heartbeat_timeout"]
+            if timeout is not None:
+                self.timeout_at, self._timeout, self._overtime = saved
+                self.timeout_at += monotonic() - began
 
     def record_heartbeat(self) -> None:
         """Count the attempt as alive at this moment."""
@@ -199,6 +221,8 @@ class Watchdog:
             self._detect_activity(beat)
             beat["heartbeat"] = self.heartbeat
         if not self._worker.unsent:  # beats for a frozen worker must not pile up
+            if self.step_name != self._reported_step:
+                beat["step"] = self._reported_step = self.step_name
             if self._output.changed:
                 beat["output"], self._output.changed = self._output.text(), False
             self._worker.send(beat)
@@ -234,19 +258,18 @@ class Watchdog:
 
         One that is still busy at its timeout gets overtime instead, once.
         """
-        spec = self._spec
         if now - self._alive_at >= self.heartbeat_timeout:
             if not self.optional:
                 self._worker.send(StuckReport(kind="stuck", heartbeat=self.heartbeat))
             code = "step.no_beat" if self.mode == "explicit" else "step.stuck"
             raise Failed(code, step=self.label, seconds=self.heartbeat_timeout)
         if now >= self.timeout_at:
-            busy = now - self._busy_at <= min(self.heartbeat_timeout, spec["timeout"] / 2)
-            if self._in_overtime or not (busy and spec["overtime"]):
-                seconds = spec["timeout"]
+            busy = now - self._busy_at <= min(self.heartbeat_timeout, self._timeout / 2)
+            if self._in_overtime or not (busy and self._overtime):
+                seconds = self._timeout
                 if self._in_overtime:
-                    seconds += spec["overtime"]
+                    seconds += self._overtime
                 raise Failed("step.timeout", step=self.label, seconds=seconds)
             self._in_overtime = True
-            self.timeout_at += spec["overtime"]
+            self.timeout_at += self._overtime
             self._worker.send(OvertimeReport(kind="overtime"))

@@ -17,7 +17,15 @@ RUNNER = os.path.join(os.path.dirname(python_child.__file__), "runner.py")
 def perform(attempt: AttemptContext, step: StepSpec) -> None:
     """Call the step's function, and make what it returns the step's standard output."""
     request, label = attempt.request, step["label"]
-    call = (request["item"], attempt.out, request["batch"], request["attempt"], request["key"])
+    call = (
+        request["item"],
+        attempt.out,
+        request["batch"],
+        request["attempt"],
+        request["key"],
+        attempt.work,
+        attempt.slot,
+    )
     outcome, detail = _ask(attempt, step, call)
     if outcome == "done":
         if detail is not None:
@@ -28,7 +36,7 @@ def perform(attempt: AttemptContext, step: StepSpec) -> None:
         raise exit_failure(detail, label)
     else:
         code = "step.no_module" if outcome == "no_module" else "step.no_function"
-        module, _, function = label.partition(":")
+        module, _, function = step["value"].partition(":")
         raise Failed(code, module=module, function=function, folder=attempt.spec["cwd"])
 
 
@@ -48,7 +56,7 @@ def _ask(attempt: AttemptContext, step: StepSpec, call: tuple[Any, ...] | None) 
     """
     spec, watchdog = attempt.spec, attempt.watchdog
     interpreter = step["extra"].get("interpreter") or sys.executable
-    key = (interpreter, spec["cwd"], spec["env_key"])
+    key = (interpreter, spec["cwd"], spec["env_key"], attempt.slot)  # a module may read its slot on import
     runner = attempt.take_warm_child(key)
     if not runner:
         runner = attempt.children.spawn_with_pipes([interpreter, RUNNER], attempt.env(), spec["cwd"])

@@ -1,0 +1,68 @@
+"""The questions that `ask` steps have put to people, and who answered them."""
+
+from collections.abc import Sequence
+
+from peewee import BigIntegerField, DoubleField, IntegerField, TextField, fn
+
+from storage.db.table import Id, Json, Raw, Table, enum_column, update_row
+from storage.models import Item
+from storage.states import ApprovalState
+
+
+class Approval(Table):
+    id = Id()
+    job_id = BigIntegerField()
+    task_id = BigIntegerField()
+    item_id = BigIntegerField()
+    number = IntegerField()  # the N of `approve ID N`; a task never uses one twice
+    item = Raw()  # the item's value; empty if the question is about the whole task
+    text = Raw()
+    who = Json()  # the people who may answer; empty for admins and the members of the job's chats
+    state = enum_column(ApprovalState)
+    asked_at = DoubleField()
+    expires_at = DoubleField()
+    closed_at = DoubleField(null=True)
+    decided_by = TextField(null=True)
+
+
+Approval.add_index(Approval.task_id, Approval.number, unique=True)
+Approval.add_index(Approval.state, Approval.task_id, Approval.expires_at)
+_WAITING = Approval.state == ApprovalState.WAITING
+
+
+def ask(job_id: int, item: Item, text: str, who: Sequence[str], now: float, expires_at: float) -> Approval:
+    last = Approval.select(fn.MAX(Approval.number)).where(Approval.task_id == item.task_id).scalar()
+    return Approval.create(
+        job_id=job_id,
+        task_id=item.task_id,
+        item_id=item.id,
+        number=(last or 0) + 1,
+        item=item.value,
+        text=text,
+        who=list(who),
+        state=ApprovalState.WAITING,
+        asked_at=now,
+        expires_at=expires_at,
+    )
+
+
+def close(approval: Approval, state: ApprovalState, now: float, by: str | None = None) -> None:
+    """End a question that waits. The first answer stands: a second raises IllegalMove."""
+    update_row(approval, "state = 'waiting'", state=state, closed_at=now, decided_by=by)
+
+
+def waiting(task_id: int | None = None, limit: int | None = None) -> list[Approval]:
+    """Return the questions that wait for an answer, of one task or of all, oldest first."""
+    query = Approval.select().where(_WAITING).order_by(Approval.task_id, Approval.number).limit(limit)
+    return list(query if task_id is None else query.where(Approval.task_id == task_id))
+
+
+def expired(task_id: int, now: float) -> list[Approval]:
+    return list(
+        Approval.select().where(_WAITING & (Approval.task_id == task_id) & (Approval.expires_at <= now))
+    )
+
+
+def of_task(task_id: int) -> list[Approval]:
+    """Return all of a task's questions, answered or not, by their numbers."""
+    return list(Approval.select().where(Approval.task_id == task_id).order_by(Approval.number))
