@@ -16,7 +16,7 @@ class DiscardedFolder(Table):
 
 def add(path: str) -> None:
     DiscardedFolder.insert(path=path).execute()
-    announce("work")
+    announce("folders")
 
 
 def oldest(most: int) -> list[DiscardedFolder]:

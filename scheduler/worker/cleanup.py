@@ -50,7 +50,7 @@ def removing_discarded_folders() -> Iterator[None]:
     thread = threading.Thread(target=run, name="cleanup", daemon=True)
     thread.start()
     try:
-        with signals.listening("work", wanted.set):
+        with signals.listening("folders", wanted.set):
             yield
     finally:
         stopping.set()

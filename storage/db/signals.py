@@ -9,7 +9,7 @@ from typing import Literal, get_args
 from storage.db import database
 from storage.db.errors import Unavailable
 
-Topic = Literal["jobs", "work", "outbox"]
+Topic = Literal["jobs", "work", "outbox", "folders"]
 TOPICS: tuple[Topic, ...] = get_args(Topic)
 
 _listeners: dict[str, list[Callable[[], object]]] = {topic: [] for topic in TOPICS}
