@@ -15,7 +15,7 @@ from storage.queries import history
 Json = dict[str, Any]
 
 
-def chats_of(job: Job | history.Brief, catalog: Catalog) -> list[str]:
+def chats_of(job: Job | history.JobSummary, catalog: Catalog) -> list[str]:
     """Return the chats that hear of a job: those stored with it, then those of its `chat` option."""
     return list(dict.fromkeys([*job.chats, *catalog.options(job.skill, job.options).chat]))
 

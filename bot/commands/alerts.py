@@ -81,7 +81,9 @@ def may_see(ctx: Context, message: Message) -> bool:
 def _list(ctx: Context, args: Args) -> Reply:
     most, named = IN_JSON if ctx.json else SHOWN, ctx.arguments(args, 0, 1)
     if not named:
-        found = messages.alerts(most, None if ctx.sees_all else [brief.id for brief in ctx.briefs()])
+        found = messages.alerts(
+            most, None if ctx.sees_all else [summary.id for summary in ctx.job_summaries()]
+        )
     elif alert := find_alert(ctx, named[0]):
         found = [alert]
     elif re.fullmatch(r"[Tt]?[0-9]+", bare(named[0])):

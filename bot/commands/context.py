@@ -99,17 +99,17 @@ class Context:
         example = next((line.strip() for line in lines if line.startswith("  ")), usage)
         return Refusal("command.usage", usage=usage, example=example)
 
-    def sees(self, job: Job | history.Brief) -> bool:
+    def sees(self, job: Job | history.JobSummary) -> bool:
         return self.sees_all or (self.role == "member" and self.chat in views.chats_of(job, self.catalog))
 
-    def briefs(self, *, removed_too: bool = False) -> list[history.Brief]:
+    def job_summaries(self, *, removed_too: bool = False) -> list[history.JobSummary]:
         """Return the jobs that this caller may see, in a form that is quick to load."""
-        found = history.briefs(removed_too=removed_too)
+        found = history.job_summaries(removed_too=removed_too)
         return found if self.sees_all else list(filter(self.sees, found))
 
     def jobs(self) -> list[Job]:
         """Return the jobs that this caller may see."""
-        return list(history.jobs_by_id([each.id for each in self.briefs()]).values())
+        return list(history.jobs_by_id([each.id for each in self.job_summaries()]).values())
 
     def find_job(self, word: str, *, removed_too: bool = False) -> Job | None:
         """Return the job of this name, if there is one that this caller may see."""
@@ -125,7 +125,7 @@ class Context:
         """Return the job of this name. Another chat's job gets the same refusal as one that is not there."""
         if job := self.find_job(word, removed_too=removed_too):
             return job
-        hint = did_you_mean(bare(word), [each.name for each in self.briefs()])
+        hint = did_you_mean(bare(word), [each.name for each in self.job_summaries()])
         raise Refusal("job.unknown", name=bare(word)[:100], hint=hint)
 
     def unchanged(self, job: Job) -> Job:

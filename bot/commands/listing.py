@@ -33,7 +33,7 @@ def list_jobs(ctx: Context, args: Args) -> Reply:
         every = history.jobs_by_id([each.id for each in found])
         return ctx.reply("", data=views.jobs(list(every.values()), ctx.catalog, ctx.tr))
     unbound = {skill for skill in {each.skill for each in found} if not ctx.catalog.find(skill)}
-    found.sort(key=lambda each: (not (each.ailing or each.skill in unbound), each.name.casefold()))
+    found.sort(key=lambda each: (not (each.in_trouble or each.skill in unbound), each.name.casefold()))
     shown = history.jobs_by_id([each.id for each in found[skip : skip + size]])
     current = history.current_tasks(list(shown))
     if wanted.words:
@@ -50,9 +50,9 @@ def list_jobs(ctx: Context, args: Args) -> Reply:
     )
 
 
-def _filtered(ctx: Context, wanted: Filter) -> list[history.Brief]:
+def _filtered(ctx: Context, wanted: Filter) -> list[history.JobSummary]:
     """Return the jobs that pass a filter. With a period, `failed` is about its tasks, and else about now."""
-    found = [each for each in ctx.briefs() if wanted.fits_name(each.name)]
+    found = [each for each in ctx.job_summaries() if wanted.fits_name(each.name)]
     if wanted.paused:
         found = [each for each in found if each.paused_until > ctx.now]
     if wanted.period:
@@ -63,7 +63,7 @@ def _filtered(ctx: Context, wanted: Filter) -> list[history.Brief]:
     if wanted.failed:
         current = history.current_tasks([each.id for each in found])
         ids = {job_id for job_id, task in current.items() if task.status in filters.FAILED}
-        return [each for each in found if each.ailing or each.id in ids]
+        return [each for each in found if each.in_trouble or each.id in ids]
     return found
 
 

@@ -92,7 +92,7 @@ def check_pause(ctx: Context, job: Job) -> None:
 
 def check_room(ctx: Context) -> None:
     """Refuse a member whose chat has all the jobs that it may have."""
-    if ctx.role != "admin" and len(ctx.briefs()) >= JOBS_A_CHAT:
+    if ctx.role != "admin" and len(ctx.job_summaries()) >= JOBS_A_CHAT:
         raise Refusal("people.too_many_jobs", limit=JOBS_A_CHAT)
 
 

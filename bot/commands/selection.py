@@ -60,7 +60,7 @@ def select_jobs(ctx: Context, words: Sequence[str], read_rest: Callable[[list[st
         raise Refusal("job.too_many_names", limit=MOST_NAMES)
     if len(typed) == 1 and not _is_pattern(typed[0]):
         return Selection([ctx.job(words[0])], typed, list(words[count:]))
-    visible = ctx.briefs()
+    visible = ctx.job_summaries()
     ids: list[int] = []
     for name in typed:
         ids += _matching(name, visible) if _is_pattern(name) else [ctx.job(name).id]
@@ -110,7 +110,7 @@ def _can_read(read_rest: Callable[[list[str]], object], words: list[str]) -> boo
     return True
 
 
-def _matching(pattern: str, visible: list[history.Brief]) -> list[int]:
+def _matching(pattern: str, visible: list[history.JobSummary]) -> list[int]:
     folded = bare(pattern).casefold()
     ids = [each.id for each in visible if fnmatchcase(each.name.casefold(), folded)]
     if not ids:

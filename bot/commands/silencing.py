@@ -32,7 +32,7 @@ def ack(ctx: Context, args: Args) -> Outcome:
     [word] = ctx.arguments(args, 1, 1)
     troubled = {incident.job_id for incident in incidents.all_open()}
     if ctx.means_all(word):
-        meant = history.jobs_by_id([brief.id for brief in ctx.briefs() if brief.id in troubled])
+        meant = history.jobs_by_id([summary.id for summary in ctx.job_summaries() if summary.id in troubled])
         about_service = [each for each in messages.unacknowledged_service_alerts() if may_see(ctx, each)]
         if not meant and not about_service:
             raise Refusal("alert.nothing_to_ack", what=bare(word))

@@ -25,13 +25,13 @@ FREE_CALLS = 10_000  # that Feishu's free plan allows in a month
 @command("status")
 def status(ctx: Context, args: Args) -> Reply:
     ctx.arguments(args, 0, 0)
-    tr, visible = ctx.tr, {each.id: each for each in ctx.briefs()}
+    tr, visible = ctx.tr, {each.id: each for each in ctx.job_summaries()}
     still_open = [each for each in history.open_tasks() if ctx.sees_all or each.job_id in visible]
     counts: Counter[TaskStatus] = Counter()
     for each in still_open:
         counts[each.status] += each.tasks
     begun = [each.oldest for each in still_open if each.status is not TaskStatus.QUEUED]
-    in_trouble = [each.name for each in visible.values() if each.ailing]
+    in_trouble = [each.name for each in visible.values() if each.in_trouble]
     workers, links = (leases.alive(), link_states(ctx)) if ctx.sees_all else ([], {})
     problems = list(_problems(ctx))
     data: dict[str, Any] = {

@@ -57,7 +57,7 @@ def _job_ids(ctx: Context, wanted: Filter) -> list[int] | None:
     """Return the jobs whose tasks are wanted, or None for all. A piece that fits no name is refused."""
     if ctx.sees_all and not wanted.pieces and not wanted.paused:
         return None
-    found = [each for each in ctx.briefs(removed_too=True) if wanted.fits_name(each.name)]
+    found = [each for each in ctx.job_summaries(removed_too=True) if wanted.fits_name(each.name)]
     if wanted.pieces and not found:
         ctx.job(" ".join(wanted.pieces))
     return [each.id for each in found if not wanted.paused or each.paused_until > ctx.now]

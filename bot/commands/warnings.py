@@ -52,7 +52,7 @@ def duplicates_of(ctx: Context, job: Job, schedule: Schedule) -> list[Job]:
         return []
     reach = _BATCH_SECONDS if _is_heavy(ctx, job.skill) else 60
     runs = schedule.upcoming(ctx.now, _RUNS_COMPARED)
-    ids = [each.id for each in ctx.briefs() if each.skill == job.skill]
+    ids = [each.id for each in ctx.job_summaries() if each.skill == job.skill]
     return [
         other
         for other, theirs in _active_others(ctx, job, ids)
@@ -64,7 +64,9 @@ def _about_heavy_starts(ctx: Context, job: Job, schedule: Schedule) -> Iterator[
     """Warn if other heavy jobs start in the same minute as this one, and suggest a free minute."""
     if not _is_heavy(ctx, job.skill):
         return
-    heavy = list(_active_others(ctx, job, [each.id for each in ctx.briefs() if _is_heavy(ctx, each.skill)]))
+    heavy = list(
+        _active_others(ctx, job, [each.id for each in ctx.job_summaries() if _is_heavy(ctx, each.skill)])
+    )
 
     def starting_with(at: float) -> list[str]:
         minute = at // 60 * 60

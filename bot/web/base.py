@@ -29,8 +29,8 @@ def json_response(value: Any, status: int = 200, headers: Mapping[str, str] | No
 
 
 def job_named(name: str) -> Job:
-    """Return the job of this name, or refuse with 404."""
-    if name.isprintable() and (job := jobs.by_name(name)):
+    """Return the job that has this name or had it before a rename, or refuse with 404."""
+    if name.isprintable() and (job := jobs.by_address(name)):
         return job
     raise HttpRefusal(404, "job.unknown", name=name[:100], hint=None)
 

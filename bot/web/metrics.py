@@ -71,10 +71,12 @@ class _Scrape:
             len(failing_targets(runtime.settings, runtime.catalog)),
         )
 
-        jobs = history.briefs()
+        jobs = history.job_summaries()
         paused = Counter(job.paused_until > now for job in jobs)
         yield _gauge("jobs", "Jobs", {"active": paused[False], "paused": paused[True]}, "state")
-        named = {job.name: job.ailing for job in sorted(jobs, key=lambda job: not job.ailing)[:MOST_JOBS]}
+        named = {
+            job.name: job.in_trouble for job in sorted(jobs, key=lambda job: not job.in_trouble)[:MOST_JOBS]
+        }
         yield _gauge(
             "job_ailing",
             "1 if it alerted since its last success, or its last firing did not run",

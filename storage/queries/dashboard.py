@@ -7,6 +7,7 @@ from peewee import Case, fn
 
 from storage.models import Attempt, Item, Job, Task
 from storage.outbox import Incident, Message
+from storage.queries.history import with_items
 from storage.states import ItemStatus, TaskStatus
 
 
@@ -84,9 +85,7 @@ def latest_output(task_id: int, most: int) -> list[tuple[Attempt, Item | None]]:
 
 
 def _latest_attempts(wanted: object, most: int) -> list[tuple[Attempt, Item | None]]:
-    found = list(Attempt.select().where(wanted).order_by(Attempt.id.desc()).limit(most))
-    items = {item.id: item for item in Item.select().where(Item.id.in_([each.item_id for each in found]))}
-    return [(each, items.get(each.item_id)) for each in found]
+    return with_items(list(Attempt.select().where(wanted).order_by(Attempt.id.desc()).limit(most)))
 
 
 class OpenTotals(NamedTuple):

@@ -19,15 +19,15 @@ _loads = lru_cache(4096)(json.loads)
 Period = tuple[float, float]  # from its start, up to its end
 
 
-class Brief(NamedTuple):
-    """Enough of a job to choose and order it. Ten thousand of these load in a tenth of the time of rows."""
+class JobSummary(NamedTuple):
+    """Enough of a job to filter and sort it. These load in a tenth of the time that whole rows take."""
 
     id: int
     name: str
     skill: str
     schedule: str
     paused_until: float
-    ailing: bool  # it has alerted since its last success, or its last firing did not run
+    in_trouble: bool  # it has alerted since its last success, or its last firing did not run
     chats_json: str
     options_json: str
 
@@ -40,7 +40,7 @@ class Brief(NamedTuple):
         return _loads(self.options_json)
 
 
-def briefs(*, removed_too: bool = False) -> list[Brief]:
+def job_summaries(*, removed_too: bool = False) -> list[JobSummary]:
     """Return every job, oldest first. It is raw SQL because most commands from a chat start with it."""
     query = (
         f"SELECT id, name, skill, schedule, {dialect().greatest}(paused_until, all_paused_until),"
@@ -48,7 +48,7 @@ def briefs(*, removed_too: bool = False) -> list[Brief]:
         f" {'' if removed_too else 'WHERE removed_at IS NULL'}"
         " ORDER BY id"
     )
-    return list(map(Brief._make, execute(query).fetchall()))
+    return list(map(JobSummary._make, execute(query).fetchall()))
 
 
 def jobs_by_id(ids: Sequence[int]) -> dict[int, Job]:

@@ -1,18 +1,18 @@
 import pytest
 
-from tests.bot.commands.desk import Desk
+from tests.bot.commands.client import Client
 
 
 @pytest.fixture
-def desk(database, tmp_path):
-    made = Desk(tmp_path / "home")
+def client(database, tmp_path):
+    made = Client(tmp_path / "home")
     yield made
     made.close()
 
 
 @pytest.fixture
-def any_desk(any_database, tmp_path):
+def any_client(any_database, tmp_path):
     """On each kind of database in turn."""
-    made = Desk(tmp_path / "home")
+    made = Client(tmp_path / "home")
     yield made
     made.close()

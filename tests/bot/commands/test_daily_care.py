@@ -10,7 +10,7 @@ from scheduler.triggers import firings
 from storage import jobs
 from storage.db import database
 from storage.outbox import subscriptions
-from tests.bot.commands.desk import ADMIN, MEMBER, SKILLS
+from tests.bot.commands.client import ADMIN, MEMBER, SKILLS
 from tests.scheduler.rig import outbox
 
 FRIDAY_NOON = datetime.fromisoformat("2026-03-06T12:00+08:00").timestamp()
@@ -18,42 +18,42 @@ HOUR = 3600
 
 
 @pytest.fixture
-def friday(desk):
-    desk.now = FRIDAY_NOON
-    return desk
+def friday(client):
+    client.now = FRIDAY_NOON
+    return client
 
 
-def let_time_pass(desk, seconds):
+def let_time_pass(client, seconds):
     """Move the clock on, and account for the due times as a running service does."""
-    desk.now += seconds
+    client.now += seconds
     with database.transaction():
         for job in jobs.live():
-            firings.fire_overdue(job, desk.catalog, desk.now)
+            firings.fire_overdue(job, client.catalog, client.now)
 
 
-def names(desk, command):
-    return [job["name"] for job in desk.data(command)]
+def names(client, command):
+    return [job["name"] for job in client.data(command)]
 
 
-def statuses(desk, command="tasks"):
-    return [(task["status"], task.get("firings", 1)) for task in desk.data(command)]
+def statuses(client, command="tasks"):
+    return [(task["status"], task.get("firings", 1)) for task in client.data(command)]
 
 
-def test_skipped_due_times_are_recorded_and_raise_no_alert(any_desk):
-    desk = any_desk
-    desk.now = FRIDAY_NOON
-    desk.ok("add j 0 * * * * copy")
-    assert desk.data("跳过 j 4")["next"] == "2026-03-06T17:00:00+08:00"
-    assert "skips its next 4 runs" in desk.say("list")
+def test_skipped_due_times_are_recorded_and_raise_no_alert(any_client):
+    client = any_client
+    client.now = FRIDAY_NOON
+    client.ok("add j 0 * * * * copy")
+    assert client.data("跳过 j 4")["next"] == "2026-03-06T17:00:00+08:00"
+    assert "skips its next 4 runs" in client.say("list")
     for _ in range(4):
-        let_time_pass(desk, HOUR)
-    assert statuses(desk) == [("skipped", 4)]
+        let_time_pass(client, HOUR)
+    assert statuses(client) == [("skipped", 4)]
     assert outbox() == []
-    assert desk.data("status")["ailing"] == []
-    assert "left out with “skip”" in desk.say("why j")
+    assert client.data("status")["ailing"] == []
+    assert "left out with “skip”" in client.say("why j")
 
-    let_time_pass(desk, HOUR)
-    assert statuses(desk) == [("queued", 1), ("skipped", 4)]
+    let_time_pass(client, HOUR)
+    assert statuses(client) == [("queued", 1), ("skipped", 4)]
 
 
 def test_a_skip_is_used_up_by_downtime_and_is_not_caught_up(friday):
@@ -163,58 +163,58 @@ def test_a_job_takes_another_skill_and_undo_brings_its_parameters_back(friday):
     assert friday.data("edit agent skill=remind")["params"] == {"skill": "remind"}
 
 
-def test_a_renamed_job_keeps_all_that_is_its_own(any_desk):
-    desk = any_desk
-    desk.receive({"a": "one", "b": "two"})
-    desk.ok("add old manual copy")
-    desk.ok("add next after old remind text=hi")
-    desk.ok("alerts here old", ADMIN)
-    desk.ok("hook old")
-    desk.finish("run old")
+def test_a_renamed_job_keeps_all_that_is_its_own(any_client):
+    client = any_client
+    client.receive({"a": "one", "b": "two"})
+    client.ok("add old manual copy")
+    client.ok("add next after old remind text=hi")
+    client.ok("alerts here old", ADMIN)
+    client.ok("hook old")
+    client.finish("run old")
 
-    assert "old webhook address" in desk.say("rename old 新的")
-    desk.receive({"a": "changed"})
-    items = desk.finish("run 新的")["items"]
+    assert "old webhook address" in client.say("rename old 新的")
+    client.receive({"a": "changed"})
+    items = client.finish("run 新的")["items"]
 
     assert (items["done"], items["skipped"]) == (1, 1)
-    assert desk.published() == {"a": "changed", "b": "two"}
-    assert len(desk.data("tasks 新的")) == len(desk.data("tasks next")) == 2
-    assert desk.data("show next")["schedule"] == "after 新的"
+    assert client.published() == {"a": "changed", "b": "two"}
+    assert len(client.data("tasks 新的")) == len(client.data("tasks next")) == 2
+    assert client.data("show next")["schedule"] == "after 新的"
     assert subscriptions.chats_for(jobs.by_name("新的")) == [ADMIN.chat]
     assert jobs.by_address("old").name == "新的"
-    assert "webhook still answers" in desk.refusal("add old manual copy")
+    assert "webhook still answers" in client.refusal("add old manual copy")
 
-    assert desk.data("undo")["name"] == "old"
-    assert desk.data("show next")["schedule"] == "after old"
+    assert client.data("undo")["name"] == "old"
+    assert client.data("show next")["schedule"] == "after old"
     assert subscriptions.chats_for(jobs.by_name("old")) == [ADMIN.chat]
 
 
-def test_a_new_job_with_the_old_name_does_not_overwrite_the_renamed_ones_files(desk):
-    desk.receive({"a": "one"})
-    desk.ok("add old manual copy")
-    desk.finish("run old")
-    desk.ok("rename old new")
-    desk.ok("hook new rotate")
+def test_a_new_job_with_the_old_name_does_not_overwrite_the_renamed_ones_files(client):
+    client.receive({"a": "one"})
+    client.ok("add old manual copy")
+    client.finish("run old")
+    client.ok("rename old new")
+    client.ok("hook new rotate")
     assert jobs.by_address("old") is None
 
-    desk.ok("add old manual copy")
-    desk.receive({"a": "two"})
-    desk.finish("run old")
-    assert sorted(desk.published().values()) == ["one", "two"]
+    client.ok("add old manual copy")
+    client.receive({"a": "two"})
+    client.finish("run old")
+    assert sorted(client.published().values()) == ["one", "two"]
 
 
-def test_filters(any_desk):
-    desk = any_desk
-    desk.now = FRIDAY_NOON - 24 * HOUR
-    desk.ok("add client-a 0 14 * * * copy catchup=none")
-    desk.ok("add client-b 0 23 * * * copy")
-    desk.ok("add other manual copy")
-    desk.ok("skip client-b")
-    desk.ok("pause other")
-    let_time_pass(desk, 3 * HOUR)  # T1 was missed yesterday afternoon
-    let_time_pass(desk, 8 * HOUR)  # T2 was skipped last night
-    desk.now = FRIDAY_NOON
-    desk.ok("run other")  # T3
+def test_filters(any_client):
+    client = any_client
+    client.now = FRIDAY_NOON - 24 * HOUR
+    client.ok("add client-a 0 14 * * * copy catchup=none")
+    client.ok("add client-b 0 23 * * * copy")
+    client.ok("add other manual copy")
+    client.ok("skip client-b")
+    client.ok("pause other")
+    let_time_pass(client, 3 * HOUR)  # T1 was missed yesterday afternoon
+    let_time_pass(client, 8 * HOUR)  # T2 was skipped last night
+    client.now = FRIDAY_NOON
+    client.ok("run other")  # T3
 
     for typed, ids in {
         "failed": ["T1"],
@@ -227,7 +227,7 @@ def test_filters(any_desk):
         "client-b yesterday": ["T2"],
         "paused": ["T3"],
     }.items():
-        assert [task["id"] for task in desk.data(f"tasks {typed}")] == ids, typed
+        assert [task["id"] for task in client.data(f"tasks {typed}")] == ids, typed
     for typed, expected in {
         "CLIENT": ["client-a", "client-b"],
         "暂停": ["other"],
@@ -236,83 +236,83 @@ def test_filters(any_desk):
         "today client": ["client-a", "client-b"],
         "nothing": [],
     }.items():
-        assert names(desk, f"list {typed}") == expected, typed
-    assert "Did you mean other?" in desk.refusal("tasks ohter")
+        assert names(client, f"list {typed}") == expected, typed
+    assert "Did you mean other?" in client.refusal("tasks ohter")
 
 
-def test_a_filtered_list_is_paged_and_its_buttons_name_their_jobs(desk):
+def test_a_filtered_list_is_paged_and_its_buttons_name_their_jobs(client):
     for number in range(10):
-        desk.ok(f"add job{number} manual copy")
-    desk.ok("add other manual copy")
-    first = desk.ok("list job", ADMIN)
+        client.ok(f"add job{number} manual copy")
+    client.ok("add other manual copy")
+    first = client.ok("list job", ADMIN)
     assert [button.label for button in first.sections[1].buttons] == ["Show job0", "Run job0", "Pause job0"]
-    assert [job["name"] for job in desk.data(first.sections[-1].buttons[0].command, ADMIN)] == [
+    assert [job["name"] for job in client.data(first.sections[-1].buttons[0].command, ADMIN)] == [
         "job8",
         "job9",
     ]
 
 
-def test_add_alone_gives_a_form_whose_answers_make_a_job(desk):
-    desk.ok("allow here", ADMIN)
-    form = desk.ok("添加", MEMBER).form
+def test_add_alone_gives_a_form_whose_answers_make_a_job(client):
+    client.ok("allow here", ADMIN)
+    form = client.ok("添加", MEMBER).form
     fields = {field.key: field for field in form.fields}
     assert sorted(fields["skill"].choices) == ["copy", "digest", "remind"]
     entered = {"name": "站会", "schedule": "工作日9点半", "skill": "remind", "text": "开会"}
     command = forms.command(form.command, forms.layout(form), [entered.get(key, "") for key in fields])
-    assert desk.data(command, MEMBER)["params"] == {"text": "开会"}
-    assert "Write it as" in desk.refusal("add")
+    assert client.data(command, MEMBER)["params"] == {"text": "开会"}
+    assert "Write it as" in client.refusal("add")
 
 
-def fail_a_one_off(desk):
-    desk.receive({"a": "bad"})
-    desk.now = time.time() - 70
-    desk.ok("add once in 1 minute copy")
-    let_time_pass(desk, 70)
-    desk.now = None
-    desk.work()
-    desk.ended(desk.task("T1"))
+def fail_a_one_off(client):
+    client.receive({"a": "bad"})
+    client.now = time.time() - 70
+    client.ok("add once in 1 minute copy")
+    let_time_pass(client, 70)
+    client.now = None
+    client.work()
+    client.ended(client.task("T1"))
 
 
 @pytest.mark.parametrize("dealing", ["ignore once", "remove once", "retry once"])
-def test_a_failed_one_off_stays_until_someone_deals_with_it(desk, dealing):
-    fail_a_one_off(desk)
-    assert "passed without a success" in desk.say("list")
-    assert "passed without a success" in desk.say("why once")
-    assert desk.data("status")["ailing"] == ["once"]
+def test_a_failed_one_off_stays_until_someone_deals_with_it(client, dealing):
+    fail_a_one_off(client)
+    assert "passed without a success" in client.say("list")
+    assert "passed without a success" in client.say("why once")
+    assert client.data("status")["ailing"] == ["once"]
 
-    desk.receive({"a": "mended"})
-    desk.ok(dealing)
-    desk.ended(desk.task("T1"))
-    assert desk.data("list") == []
+    client.receive({"a": "mended"})
+    client.ok(dealing)
+    client.ended(client.task("T1"))
+    assert client.data("list") == []
 
 
 @pytest.mark.parametrize("dealing", ["ignore T1", "retry T1"])
-def test_a_missed_one_off_stays_too(desk, dealing):
-    desk.now = time.time() - 2 * HOUR
-    desk.ok("add once in 1 hour copy catchup=none")
-    let_time_pass(desk, 2 * HOUR)
-    assert statuses(desk) == [("missed", 1)]
-    assert desk.data("status")["ailing"] == names(desk, "list failed") == ["once"]
-    desk.finish(dealing)
-    assert desk.data("list") == []
+def test_a_missed_one_off_stays_too(client, dealing):
+    client.now = time.time() - 2 * HOUR
+    client.ok("add once in 1 hour copy catchup=none")
+    let_time_pass(client, 2 * HOUR)
+    assert statuses(client) == [("missed", 1)]
+    assert client.data("status")["ailing"] == names(client, "list failed") == ["once"]
+    client.finish(dealing)
+    assert client.data("list") == []
 
 
-def test_resuming_a_one_off_whose_time_has_passed_says_so(desk):
-    desk.now = time.time() - 2 * HOUR
-    desk.ok("add once in 1 hour copy")
-    desk.ok("pause once")
-    desk.now = None
-    assert "its time passed during the pause" in desk.say("resume once")
-    desk.finish("run once")
-    assert desk.data("list") == []
+def test_resuming_a_one_off_whose_time_has_passed_says_so(client):
+    client.now = time.time() - 2 * HOUR
+    client.ok("add once in 1 hour copy")
+    client.ok("pause once")
+    client.now = None
+    assert "its time passed during the pause" in client.say("resume once")
+    client.finish("run once")
+    assert client.data("list") == []
 
 
-def test_why_on_a_follower_says_that_its_leader_keeps_failing(desk):
-    desk.declare(SKILLS + '[skills.fails]\nretries = 0\nsteps = [{ run = "false" }]')
-    desk.ok("add lead manual fails")
-    desk.ok("add next after lead copy")
-    desk.finish("run lead")
-    desk.finish("run lead")
-    assert "lead keeps failing: its last 2 tasks failed, most recently T2" in desk.say("why next")
-    desk.ok("edit next on=any")
-    assert "keeps failing" not in desk.say("why next")
+def test_why_on_a_follower_says_that_its_leader_keeps_failing(client):
+    client.declare(SKILLS + '[skills.fails]\nretries = 0\nsteps = [{ run = "false" }]')
+    client.ok("add lead manual fails")
+    client.ok("add next after lead copy")
+    client.finish("run lead")
+    client.finish("run lead")
+    assert "lead keeps failing: its last 2 tasks failed, most recently T2" in client.say("why next")
+    client.ok("edit next on=any")
+    assert "keeps failing" not in client.say("why next")

@@ -8,9 +8,9 @@ def findings(data, check):
     return [(each["level"], each["text"]) for each in data["findings"] if each["check"] == check]
 
 
-def test_each_fault_is_found_with_what_to_do(desk, monkeypatch):
-    desk.environ["OPENCLAW_CRON_LOST"] = "0 2 * * *"
-    desk.declare("""
+def test_each_fault_is_found_with_what_to_do(client, monkeypatch):
+    client.environ["OPENCLAW_CRON_LOST"] = "0 2 * * *"
+    client.declare("""
         [skills.s]
         source = { dir = "share" }
         env = { KEY = "${NOT_SET}" }
@@ -18,14 +18,14 @@ def test_each_fault_is_found_with_what_to_do(desk, monkeypatch):
           { run = ["no-such-program"] }, { run = "cd x && sh y" }, { run = "./gone.sh 1" }, { run = "A=1 ls" }
         ]
     """)
-    desk.home.chmod(0o755)
-    desk.ok("add one 0 2 * * * s")
-    desk.ok("add two 30 2 * * * s")
-    desk.ok("add standup 工作日9点 remind text=hi")
-    desk.now = 4_000_000_000
+    client.home.chmod(0o755)
+    client.ok("add one 0 2 * * * s")
+    client.ok("add two 30 2 * * * s")
+    client.ok("add standup 工作日9点 remind text=hi")
+    client.now = 4_000_000_000
     monkeypatch.setattr(shutil, "disk_usage", lambda _: shutil._ntuple_diskusage(100 << 30, 0, 50 << 20))
 
-    data = desk.data("doctor")
+    data = client.data("doctor")
 
     expected = {
         "settings": ["chmod go="],

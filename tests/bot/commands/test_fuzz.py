@@ -7,7 +7,7 @@ import pytest
 
 from bot.commands import commands, lines, parser
 from bot.commands.dispatch import LONGEST
-from tests.bot.commands.desk import ADMIN
+from tests.bot.commands.client import ADMIN
 
 # Far above the tens of milliseconds that a message takes, and below the seconds of a quadratic parser.
 SLOW = 1.0
@@ -23,27 +23,27 @@ def timed(action, *arguments):
 
 
 @pytest.fixture
-def verbs(desk):
-    desk.ok("add j 0 2 * * * copy")
-    desk.ok("run j")
+def verbs(client):
+    client.ok("add j 0 2 * * * copy")
+    client.ok("run j")
     return sorted(commands().keys() - {"doctor"})  # it takes no words
 
 
-def test_short_messages_of_odd_pieces(desk, verbs):
+def test_short_messages_of_odd_pieces(client, verbs):
     chance = random.Random(1)
     for verb in verbs:
         for _ in range(25):
             pieces = chance.choices(PIECES, k=chance.randint(0, 5))
             text = f"{verb} {chance.choice(['j ', 'T1 ', ''])}{chance.choice([' ', '']).join(pieces)}"
-            assert desk.reply(text, ADMIN).text, text
+            assert client.reply(text, ADMIN).text, text
 
 
-def test_the_longest_messages_of_one_repeated_piece(desk, verbs):
+def test_the_longest_messages_of_one_repeated_piece(client, verbs):
     chance = random.Random(2)
     for verb in verbs:
         for piece in ["1", "j ", *(each + chance.choice([" ", ""]) for each in chance.sample(PIECES, 3))]:
             text = f"{verb} {chance.choice(['j ', 'T1 ', ''])}{piece * LONGEST}"[:LONGEST]
-            assert timed(desk.reply, text, ADMIN) < SLOW, text[:30]
+            assert timed(client.reply, text, ADMIN) < SLOW, text[:30]
 
 
 def test_the_parser_on_ten_times_the_longest_message():
@@ -54,11 +54,11 @@ def test_the_parser_on_ten_times_the_longest_message():
         assert timed(parser.from_text, "x" + piece * 2 * LONGEST + "」" + " " * LONGEST + "x") < SLOW, piece
 
 
-def test_splitting_the_longest_messages_into_lines(desk):
+def test_splitting_the_longest_messages_into_lines(client):
     for line in ("\n", "list\n", "a=「\n", "run x\n", "add \n"):
         text = ("add j manual remind text=hi\n" + line * LONGEST)[:LONGEST]
         assert timed(lines.split, text, lambda word: False) < SLOW, line
 
 
-def test_pause_with_a_message_of_digits(desk):
-    assert timed(desk.refusal, "pause " + "1" * 19_900) < SLOW
+def test_pause_with_a_message_of_digits(client):
+    assert timed(client.refusal, "pause " + "1" * 19_900) < SLOW

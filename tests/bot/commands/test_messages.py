@@ -18,18 +18,18 @@ from storage import jobs, people
 from storage.db import database
 from storage.db.errors import Unavailable
 from storage.db.store import Store
-from tests.bot.commands.desk import ADMIN, SKILLS
+from tests.bot.commands.client import ADMIN, SKILLS
 
 WANG = Mention("feishu:ou_wang", "小王")
 
 
 @pytest.fixture
-async def send(desk):
+async def send(client):
     """Send a message to a service as an admin in a group."""
-    service = Runtime(desk.settings, Store(), desk.declarations)
+    service = Runtime(client.settings, Store(), client.declarations)
 
     async def send(text, **more):
-        service.declarations = desk.declarations
+        service.declarations = client.declarations
         return await service.handle(Incoming(text, ADMIN.sender, ADMIN.chat, direct=False, **more))
 
     yield send
@@ -40,8 +40,8 @@ def names():
     return [job.name for job in jobs.live()]
 
 
-async def test_nothing_is_worded_described_or_matched_under_the_write_lock(desk, send, monkeypatch):
-    desk.declare(
+async def test_nothing_is_worded_described_or_matched_under_the_write_lock(client, send, monkeypatch):
+    client.declare(
         SKILLS
         + '[skills.s]\nparams = { t = { default = "a", pattern = "[a-z]+" } }\nsteps = [{ run = "true" }]'
     )
@@ -79,17 +79,17 @@ async def test_nothing_is_worded_described_or_matched_under_the_write_lock(desk,
     assert [name for name, locked in calls if locked] == []
 
 
-async def test_a_redelivery_acts_once_even_if_it_comes_at_the_same_time(desk, send):
-    desk.ok("add j manual copy")
+async def test_a_redelivery_acts_once_even_if_it_comes_at_the_same_time(client, send):
+    client.ok("add j manual copy")
     replies = await asyncio.gather(*(send("run j", id="m1") for _ in range(4)))
     assert sum(reply is not None for reply in replies) == 1
-    assert len(desk.data("tasks")) == 1
+    assert len(client.data("tasks")) == 1
 
     assert not (await send("add k manual copy", id="m2")).refused
     assert await send("add k manual copy", id="m2") is None
 
 
-async def test_a_message_whose_change_was_not_stored_acts_when_it_comes_again(desk, send, monkeypatch):
+async def test_a_message_whose_change_was_not_stored_acts_when_it_comes_again(client, send, monkeypatch):
     def outage(**_):
         raise Unavailable("disk I/O error")
 
@@ -112,15 +112,15 @@ async def test_a_change_whose_reply_fails_is_not_reported_as_undone(send, monkey
     assert names() == ["j"]
 
 
-async def test_an_edit_from_elsewhere_between_check_and_write_is_kept(desk, send, monkeypatch):
-    desk.ok("add j manual copy")
+async def test_an_edit_from_elsewhere_between_check_and_write_is_kept(client, send, monkeypatch):
+    client.ok("add j manual copy")
     real, interfered = registry._handlers["edit"], threading.Event()
 
     def edit_and_interfere(ctx, args):
         outcome = real(ctx, args)
         if not interfered.is_set():
             interfered.set()
-            desk.ok("edit j mode=slow")
+            client.ok("edit j mode=slow")
         return outcome
 
     monkeypatch.setitem(registry._handlers, "edit", edit_and_interfere)
@@ -174,8 +174,8 @@ async def test_a_refused_line_does_not_stop_the_others(send):
         ('"first\nremove backup\nadd x manual copy"', "first\nremove backup\nadd x manual copy"),
     ],
 )
-async def test_a_value_of_several_lines_stays_a_value(desk, send, typed, stored):
-    desk.ok("add backup manual copy")
+async def test_a_value_of_several_lines_stays_a_value(client, send, typed, stored):
+    client.ok("add backup manual copy")
     reply = await send(f"add note manual remind text={typed}")
     assert reply.data["params"] == {"text": stored or typed}
     assert names() == ["backup", "note"]
@@ -188,22 +188,22 @@ async def test_one_command_over_several_lines_stays_one(send):
 @pytest.mark.parametrize(
     "typed", ["add j 0 2 * * * copy", "edit old 0 /5 * * *", "watch w 0 2 1 1 1", "explain 0 2"]
 )
-async def test_a_cron_line_in_styled_text_is_refused(desk, send, typed):
-    before = [desk.data("add old 0 1 * * * copy")]
+async def test_a_cron_line_in_styled_text_is_refused(client, send, typed):
+    before = [client.data("add old 0 1 * * * copy")]
     assert (await send(typed, styled=True)).code == "command.styled"
-    assert desk.data("list") == before
+    assert client.data("list") == before
     assert not (await send("add j every day at 2:00 copy", styled=True)).refused
 
 
-async def test_a_change_to_several_jobs_is_asked_first_in_a_chat(desk, send):
+async def test_a_change_to_several_jobs_is_asked_first_in_a_chat(client, send):
     for name in ("客户甲", "客户乙", "other"):
-        desk.ok(f"add {name} 0 2 * * * copy")
+        client.ok(f"add {name} 0 2 * * * copy")
     question = await send('edit 客户* tag="a b=c"')
     assert isinstance(question, NeedsConfirmation)
     assert "2 jobs" in question.title
     assert [job.params for job in jobs.live()] == [{}, {}, {}]
 
-    desk.ok("add 客户丙 manual copy")
+    client.ok("add 客户丙 manual copy")
     await send(question.command)
     assert [job.params for job in jobs.live()] == [{"tag": "a b=c"}, {"tag": "a b=c"}, {}, {}]
     assert len((await send("pause 客户*", exact=True)).data) == 3

@@ -14,8 +14,8 @@ from tests.world import wait_for
 DAY = 86400
 
 
-def fire(desk, name, now, up_since=0):
-    job, catalog = jobs.by_name(name), desk.catalog
+def fire(client, name, now, up_since=0):
+    job, catalog = jobs.by_name(name), client.catalog
     members = {job.id: firings.TimedJob(name, options_of(job, catalog))}
     with database.transaction():
         firings.fire({firings.Timer(schedule_of(job, catalog)): members}, catalog, now, up_since=up_since)
@@ -32,94 +32,94 @@ def fire(desk, name, now, up_since=0):
         (["add a 0 2 * * * copy"], "The service is down"),
     ],
 )
-def test_why_it_did_not_fire(desk, lines, cause):
+def test_why_it_did_not_fire(client, lines, cause):
     for line in lines:
-        desk.ok(line)
-    assert cause in desk.say("why a")
+        client.ok(line)
+    assert cause in client.say("why a")
 
 
-def test_why_it_did_not_fire_unbound_missed_or_overlapping(desk):
-    desk.environ["OPENCLAW_CRON_VIDEO_TASK"] = "0 2 * * *"
-    desk.declare("[skills.s]\nsteps = [{ run = 'true' }]")
-    assert "Declare [skills.video_task]" in desk.say("why video_task")
+def test_why_it_did_not_fire_unbound_missed_or_overlapping(client):
+    client.environ["OPENCLAW_CRON_VIDEO_TASK"] = "0 2 * * *"
+    client.declare("[skills.s]\nsteps = [{ run = 'true' }]")
+    assert "Declare [skills.video_task]" in client.say("why video_task")
 
-    desk.ok("add a * * * * * s catchup=none")
+    client.ok("add a * * * * * s catchup=none")
     later = time.time() + 3600
-    fire(desk, "a", later, up_since=later)
-    assert "(60 firings): the service was down" in desk.say("why a")
+    fire(client, "a", later, up_since=later)
+    assert "(60 firings): the service was down" in client.say("why a")
 
-    fire(desk, "a", later + 60)
-    fire(desk, "a", later + 120)
-    assert "T2 had not ended yet (overlap=skip). To run it anyway, set overlap=queue" in desk.say("why a")
-    assert "还没结束" in desk.say("诊断 T3")
+    fire(client, "a", later + 60)
+    fire(client, "a", later + 120)
+    assert "T2 had not ended yet (overlap=skip). To run it anyway, set overlap=queue" in client.say("why a")
+    assert "还没结束" in client.say("诊断 T3")
 
 
-def test_why_it_ran_twice(desk):
-    desk.declare("""
+def test_why_it_ran_twice(client):
+    client.declare("""
         [skills.s]
         source = { command = "echo clip" }
         backoff = ["0"]
         steps = [{ run = '[ $CRONBEAT_ATTEMPT = 2 ] || { echo disk busy >&2; exit 1; }' }]
     """)
-    desk.ok("add video 0 2 * * * s")
-    desk.ok("add scan 15 * * * * s")
-    desk.finish("run video")
+    client.ok("add video 0 2 * * * s")
+    client.ok("add scan 15 * * * * s")
+    client.finish("run video")
 
-    text = desk.say("why video")
+    text = client.say("why video")
 
     assert "same parameters at overlapping times: scan" in text
     assert "clip took 2 attempts" in text and "disk busy" in text
 
 
-def test_why_it_looks_stuck_or_was_not_caught(desk):
-    desk.declare("[skills.s]\nretries = 0\nsteps = [{ run = ['sleep', '60'] }]")
-    desk.ok("add silent manual s")
-    desk.ok("run silent")
-    assert "No live process is working on T1" in desk.say("why T1")
+def test_why_it_looks_stuck_or_was_not_caught(client):
+    client.declare("[skills.s]\nretries = 0\nsteps = [{ run = ['sleep', '60'] }]")
+    client.ok("add silent manual s")
+    client.ok("run silent")
+    assert "No live process is working on T1" in client.say("why T1")
 
-    desk.work()
+    client.work()
     wait_for(lambda: tasks.get(1).started_at)
-    assert "slow, not stuck" in desk.say("why T1")
-    desk.now = time.time() + 600
-    assert "silent since 10 min" in desk.say("why silent") and "lower heartbeat_timeout" in desk.say(
+    assert "slow, not stuck" in client.say("why T1")
+    client.now = time.time() + 600
+    assert "silent since 10 min" in client.say("why silent") and "lower heartbeat_timeout" in client.say(
         "why silent"
     )
 
-    desk.now = None
-    desk.ok("add hung manual s heartbeat=process heartbeat_timeout=100ms timeout=300ms")
-    desk.finish("run hung")
-    assert "With heartbeat=process being alive counts as life, so a hang is not caught" in desk.say(
+    client.now = None
+    client.ok("add hung manual s heartbeat=process heartbeat_timeout=100ms timeout=300ms")
+    client.finish("run hung")
+    assert "With heartbeat=process being alive counts as life, so a hang is not caught" in client.say(
         "why hung"
     )
 
 
-def test_why_an_item_was_processed_again_or_skipped(any_desk):
-    desk = any_desk
-    desk.receive({"a.mp4": "same", "b.mp4": "same", "grows.mp4": "one", "old.mp4": "old"})
-    desk.ok("add nightly manual copy concurrency=1")
-    desk.finish("run nightly")
-    desk.receive({"grows.mp4": "one two"})
-    desk.finish("run nightly")
+def test_why_an_item_was_processed_again_or_skipped(any_client):
+    client = any_client
+    client.receive({"a.mp4": "same", "b.mp4": "same", "grows.mp4": "one", "old.mp4": "old"})
+    client.ok("add nightly manual copy concurrency=1")
+    client.finish("run nightly")
+    client.receive({"grows.mp4": "one two"})
+    client.finish("run nightly")
 
-    assert "grows.mp4 was processed again in T2, after T1, because its content had changed" in desk.say(
+    assert "grows.mp4 was processed again in T2, after T1, because its content had changed" in client.say(
         "why nightly"
     )
-    assert "was processed by T1, so later tasks skip it" in desk.say("why T2 old.mp4")
-    assert "it has the same content as" in desk.say("why nightly a.mp4") + desk.say("why nightly b.mp4")
-    assert "matches the glob" in desk.say("why nightly missing.mp4")
+    assert "was processed by T1, so later tasks skip it" in client.say("why T2 old.mp4")
+    assert "it has the same content as" in client.say("why nightly a.mp4") + client.say("why nightly b.mp4")
+    assert "matches the glob" in client.say("why nightly missing.mp4")
 
 
 @pytest.mark.parametrize(("hours", "clusters"), [((3, 3, 3), True), ((1, 3, 5), False)])
-def test_whether_failures_cluster_at_one_hour(desk, hours, clusters):
-    desk.declare(
+def test_whether_failures_cluster_at_one_hour(client, hours, clusters):
+    client.declare(
         "[skills.s]\nparams = { code = 0 }\nretries = 0\nsteps = [{ run = 'exit $CRONBEAT_PARAM_CODE' }]"
     )
-    desk.ok("add check manual s")
+    client.ok("add check manual s")
     midnight = time.time() // DAY * DAY - 8 * 3600
     for day, (hour, code) in enumerate([(12, 0), *((hour, 1) for hour in hours)], 1):
-        desk.finish(f"run check code={code}")
+        client.finish(f"run check code={code}")
         at = midnight - (9 - day) * DAY + hour * 3600 + 600
         Task.update(started_at=at, finished_at=at).where(Task.id == day).execute()
         Attempt.update(finished_at=at).where(Attempt.task_id == day).execute()
 
-    assert ("on 3 days, came between 03:00 and 04:00 Asia/Shanghai" in desk.say("why check")) == clusters
+    assert ("on 3 days, came between 03:00 and 04:00 Asia/Shanghai" in client.say("why check")) == clusters

@@ -26,7 +26,7 @@ steps = [{ run = 'grep bad "$CRONBEAT_ITEM" >&2 && exit 3; cp -v "$CRONBEAT_ITEM
 """
 
 
-class Desk(Rig):
+class Client(Rig):
     def __init__(self, home):
         self.now, self.environ = None, {"TZ": "Asia/Shanghai", "CRONBEAT_ADMINS": ADMIN.sender}
         super().__init__(home)
