@@ -7,6 +7,7 @@ import tracemalloc
 from bot.web import bodies
 from storage import payloads
 from tests.bot.web.helpers import bearer, github, post, stored
+from tests.world import TOKEN
 
 
 async def start_upload(world, size, sent):
@@ -76,3 +77,14 @@ async def test_payloads_of_ended_tasks_make_room_and_those_of_open_tasks_stay(wo
         False,
     ]
     assert await stored(world, {"id": "T2"}) == (None, body)
+
+
+async def test_a_task_is_not_retried_without_its_payload(world, start_web):
+    client = await start_web(CRONBEAT_KEEP_PAYLOADS="50k")
+    await world.data("add failing manual broken")
+    for _ in range(2):
+        await post(client, bearer(TOKEN), b"x" * 40_000, "/hooks/failing?wait")
+    reply = await world.reply("retry T1")
+    assert reply.refused
+    assert "CRONBEAT_KEEP_PAYLOADS" in reply.text
+    assert not (await world.reply("retry T2")).refused
