@@ -81,8 +81,10 @@ def may_change_pause(ctx: Context, job: Job) -> bool:
     """
     if not _is_closed_to(ctx, job) or not job.pause_ends(ctx.now):
         return True
-    last = people.changes_of(job.id, 1, verbs=("pause", "undo"))
-    return bool(last) and not last[0].by_admin
+    for change in people.changes_of(job.id, 100, verbs=("pause", "undo")):
+        if change.verb == "pause" or change.detail in ("pause", "resume"):  # an undo names what it took back
+            return not change.by_admin
+    return False
 
 
 def check_pause(ctx: Context, job: Job) -> None:

@@ -98,7 +98,7 @@ def retry(ctx: Context, args: Args) -> Outcome:
         task, picked = result
         code = "task.reopened_items" if task.left > 1 or picked else "task.reopened"
         if task.waiting_why is WaitReason.OVERLAP:
-            code = "job.retry_waits"
+            code = "task.retry_waits"
         return _reply(ctx, task, ctx.tr(code, task=task.label, count=task.left, job=job.name), picked)
 
     return Write(change, reply)

@@ -30,9 +30,11 @@ _SNOOZABLE = (*TROUBLE, MessageKind.SERVICE, MessageKind.SAY)
 @command("ack", writes=True, help="alert.help_ack")
 def ack(ctx: Context, args: Args) -> Outcome:
     [word] = ctx.arguments(args, 1, 1)
-    troubled = {incident.job_id for incident in incidents.all_open()}
+    with_incident = {incident.job_id for incident in incidents.all_open()}
     if ctx.means_all(word):
-        meant = history.jobs_by_id([summary.id for summary in ctx.job_summaries() if summary.id in troubled])
+        meant = history.jobs_by_id(
+            [summary.id for summary in ctx.job_summaries() if summary.id in with_incident]
+        )
         about_service = [each for each in messages.unacknowledged_service_alerts() if may_see(ctx, each)]
         if not meant and not about_service:
             raise Refusal("alert.nothing_to_ack", what=bare(word))
@@ -47,7 +49,7 @@ def ack(ctx: Context, args: Args) -> Outcome:
             return _ack_jobs(ctx, args, [jobs.by_id(message.job_id)])
         job = jobs.by_id(ctx.task(word).job_id)
     can_retire = job.origin == "chat" and not job.is_removed and is_over(job, ctx.catalog, ctx.now)
-    if job.id in troubled or can_retire:
+    if job.id in with_incident or can_retire:
         return _ack_jobs(ctx, args, [job])
     raise Refusal("alert.nothing_to_ack", what=bare(word)[:100])
 

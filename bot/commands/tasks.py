@@ -38,7 +38,7 @@ def tasks(ctx: Context, args: Args) -> Reply:
     typed = [named.name, *wanted.words] if named else wanted.words
     if wanted.words:
         title = ctx.tr(
-            "job.tasks_matching" if shown else "job.no_tasks_matching", filter=" ".join(typed)[:100]
+            "task.tasks_matching" if shown else "task.no_tasks_matching", filter=" ".join(typed)[:100]
         )
     elif not shown:
         title = ctx.tr("task.none")

@@ -193,6 +193,8 @@ def test_an_admins_pause_of_an_admin_only_job_stands(client):
     client.ok("pause backup", ADMIN)
     for typed in ("resume backup", "pause backup 1s", "resume b*", "undo"):
         assert "an admin paused it" in client.refusal(typed, MEMBER), typed
+    client.ok("mute backup ours 1h", MEMBER)
+    client.ok("undo", MEMBER)
     client.ok("pause all 1s", MEMBER)
     client.refusal("resume backup", MEMBER)
 
