@@ -1,6 +1,6 @@
 """Kills and freezes the service, its supervisors and their steps in mid-batch, and checks the results.
 
-python -m tests.chaos [--items N] [--disruptions N] [--seed N] [--postgres]
+python -m tests.chaos [--items N] [--disruptions N] [--seed N] [--postgres] [--pipeline]
 """
 
 import argparse
@@ -41,7 +41,8 @@ echo "$name first half" > "$CRONBEAT_OUT/$name"
 sleep $PAUSE
 echo "$name attempt $CRONBEAT_ATTEMPT end" >> "$CRONBEAT_OUT/$name"
 '''
-
+"""
+TICK = """
 [jobs.churn]
 schedule = "manual"
 skill = "churn"
@@ -56,6 +57,9 @@ overlap = "queue"
 
 
 class Chaos:
+    skills = SKILLS + TICK
+    other_kinds = (("output folder", "move"), ("cronbeat.toml", "empty"))  # of disruption, beside signals
+
     def __init__(self, home, seed, cluster=None):
         self.service, self.cluster, self.random = Service(home), cluster, random.Random(seed)
         self.home, self.disruptions, self.processes = self.service.home, Counter(), []
@@ -63,26 +67,28 @@ class Chaos:
         if cluster:
             self.service.env |= {"CRONBEAT_DATABASE_URL": cluster.new_database(), "CRONBEAT_WORKERS": "2"}
         self.roles = ["serve", "serve", "worker", "worker", "worker"] if cluster else ["serve"]
+        self.ports = [free_port() for role in self.roles if role == "serve"]
         self.published, self.faults, self._watching = {}, [], True
         self.folders, self._folders_lock = [self.home / "out"], threading.Lock()
 
     def run(self, items, disruptions, pause):
         began = time.monotonic()
         self.service.env["PAUSE"] = str(pause)
-        self.service.declare(SKILLS)
+        self.service.declare(self.skills)
         for folder in ("inbox", "out"):
             (self.home / folder).mkdir()
         for number in range(items):
             (self.home / f"inbox/{number}").write_text(f"content {number}")
         task = self.service.json("run", "churn")["id"][1:]
-        self.processes = [self._spawn(role) for role in self.roles]
+        self.processes = [self._spawn(index) for index in range(len(self.roles))]
         watcher = threading.Thread(target=self._watch_output)
         watcher.start()
+        wanted = len(self._wanted(items))
         try:
             for disruption in range(disruptions):
                 # Spread by progress, so that every disruption lands on work in flight.
-                wait_for(lambda: len(self.published) > 0.85 * items * disruption / disruptions, 300)  # noqa: B023
-                self._disrupt(in_flight=len(self.published) < items)
+                wait_for(lambda: len(self.published) > 0.85 * wanted * disruption / disruptions, 300)  # noqa: B023
+                self._disrupt(in_flight=len(self.published) < wanted)
             wait_for(lambda: self._query(f"SELECT finished_at FROM task WHERE id = {task}")[0][0], 600)
             self._check(items, task)
         finally:
@@ -106,13 +112,18 @@ class Chaos:
             "faults": self.faults,
         }
 
-    def _spawn(self, role):
-        return self.service.spawn(role, CRONBEAT_PORT=str(free_port()))
+    def _wanted(self, items):
+        """Return the names that must be published in the end."""
+        return {str(number) for number in range(items)}
+
+    def _spawn(self, index):
+        port = self.ports[index] if self.roles[index] == "serve" else 0
+        return self.service.spawn(self.roles[index], CRONBEAT_PORT=str(port))
 
     def _disrupt(self, in_flight):
         kinds = [(target, how) for target in ("service", "supervisor", "step") for how in ("kill", "freeze")]
         kinds += [("service and supervisors", "kill"), *[("postgres", "restart")] * bool(self.cluster)]
-        kinds += [("output folder", "move"), ("cronbeat.toml", "empty")]
+        kinds += self.other_kinds
         kinds.reverse()
         done = sum(self.disruptions.values())
         target, how = kinds[done] if done < len(kinds) else self.random.choice(kinds)
@@ -128,7 +139,7 @@ class Chaos:
         elif target == "cronbeat.toml":
             self.service.declare("")
             time.sleep(self.random.uniform(1, 3))
-            self.service.declare(SKILLS)
+            self.service.declare(self.skills)
         elif target == "service" and how == "freeze":
             process.send_signal(signal.SIGSTOP)
             time.sleep(self.random.uniform(0.2, 2 * LEASE))
@@ -139,14 +150,14 @@ class Chaos:
                 with suppress(psutil.NoSuchProcess):
                     victim.kill()
             process.wait()
-            self.processes[index] = self._spawn(self.roles[index])
+            self.processes[index] = self._spawn(index)
         else:
             with suppress(AssertionError):
                 wait_for(lambda: self._hit(target, how), 10)
         for index, process in enumerate(self.processes):
             # One that starts while PostgreSQL is down gives up, and systemd would start it again.
             if process.poll() is not None:
-                self.processes[index] = self._spawn(self.roles[index])
+                self.processes[index] = self._spawn(index)
 
     def _move_output_away(self):
         """Take the whole folder, staging included, as someone does who collects the results."""
@@ -194,7 +205,7 @@ class Chaos:
 
     def _check(self, items, task):
         self._look()
-        wanted = {str(number) for number in range(items)}
+        wanted = self._wanted(items)
         self.faults += [f"{name} was lost" for name in wanted - self.published.keys()]
         self.faults += [f"{name} is one too many" for name in self.published.keys() - wanted]
         paths = {entry.name: Path(entry.path) for entry in self._published_files()}
@@ -205,10 +216,10 @@ class Chaos:
                 self.faults.append(f"{name} changed after it was published")
         if (ending := self._query(f"SELECT status, done FROM task WHERE id = {task}")[0]) != (
             "succeeded",
-            items,
+            len(wanted),
         ):
             self.faults.append(f"the task ended as {ending}")
-        if set((self.home / "after").read_text().split()) != {str(items)}:
+        if set((self.home / "after").read_text().split()) != {str(len(wanted))}:
             self.faults.append("after started early")
         ticks = [
             row[0]
@@ -216,6 +227,8 @@ class Chaos:
         ]
         if ticks != [ticks[0] + second for second in range(len(ticks))]:
             self.faults.append("a firing was dropped or doubled")
+        with suppress(AssertionError):  # a thread removes them, a moment after the commit
+            wait_for(lambda: not list((self.home / "out").glob(".*")), 10)
         self.faults += [f"staging left: {path.name}" for path in (self.home / "out").glob(".*")]
         self.faults += [line["exception"] for line in self.service.log_lines() if line.get("exception")][:3]
 
@@ -245,11 +258,15 @@ def main():
     parser.add_argument("--disruptions", type=int, default=100)
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--postgres", action="store_true", help="two services and three workers")
+    parser.add_argument("--pipeline", action="store_true", help="with a checkpoint, a resource and approvals")
     given = parser.parse_args()
+    from tests.chaos_pipeline import PipelineChaos  # which builds on this module
+
+    kind = PipelineChaos if given.pipeline else Chaos
     with ExitStack() as stack:
         cluster = stack.enter_context(Cluster(durable=True)) if given.postgres else None
         home = stack.enter_context(tempfile.TemporaryDirectory(prefix="cronbeat-chaos-"))
-        result = Chaos(home, given.seed, cluster).run(
+        result = kind(home, given.seed, cluster).run(
             given.items, given.disruptions, pause=0.1 if cluster else 0.02
         )
     for key, value in result.items():

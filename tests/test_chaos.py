@@ -5,6 +5,7 @@ import os
 import pytest
 
 from tests.chaos import Chaos
+from tests.chaos_pipeline import PipelineChaos
 from tests.postgres import Cluster
 
 pytestmark = pytest.mark.skipif(not os.environ.get("CRONBEAT_TEST_ALL"), reason="runs in CI; see make chaos")
@@ -24,3 +25,10 @@ def test_two_services_and_three_workers_on_postgres(tmp_path):
     with Cluster() as cluster:
         result = Chaos(tmp_path / "home", seed=7, cluster=cluster).run(items=300, disruptions=10, pause=0.5)
     assert not result["faults"] and "restart postgres" in result["disruptions"]
+
+
+@pytest.mark.timeout(300)
+def test_a_pipeline_with_a_checkpoint_a_resource_and_approvals(tmp_path):
+    result = PipelineChaos(tmp_path / "home", seed=7).run(items=100, disruptions=7, pause=0.1)
+    assert result["faults"] == []
+    assert "kill service and supervisors" in result["disruptions"]
