@@ -95,7 +95,7 @@ class PipelineChaos(Chaos):
             with suppress(OSError, HTTPException):
                 request = urllib.request.Request(f"http://127.0.0.1:{port}/chat", body, headers)
                 with urllib.request.urlopen(request, timeout=10) as response:
-                    if json.load(response)["ok"]:
+                    if "error" not in json.load(response):
                         self.acknowledged.update(some)
 
     def _check(self, items, task):

@@ -72,6 +72,8 @@ def test_a_crash_changes_nothing_and_the_next_start_finishes_the_work(format_1, 
     assert crashed.returncode == 9
     assert everything(format_1) == before
 
+    listed = service.cli("alerts")
+    assert listed.returncode == 0, listed.stderr
     [alert] = [each for each in service.json("alerts") if each["job"] == "备份"]
     assert "pending" in [delivery["state"] for delivery in alert["deliveries"]]
     (service.home / "open").touch()

@@ -58,6 +58,8 @@ def test_it_opens_with_every_value_and_fits_the_models(released, tmp_path):
         ]
         before["fact", "key"].remove("('alerts.feishu:oc_ops',)")
         assert after["subscription", "chat"] == ["('feishu:oc_ops',)"]
+    for column in ("topic", "count"):  # a later format may have more topics
+        assert set(before.pop(("signal", column))) <= set(after["signal", column])
     assert {key: after[key] for key in before} == before
     assert all(rows[table] == len(values) for (table, _), values in before.items() if table in rows)
 
