@@ -69,7 +69,7 @@ def service(tmp_path):
 
 @pytest.fixture
 def rig(any_database, tmp_path):
-    """The scheduler without its doors, on each kind of database in turn."""
+    """The scheduler without the bot, on each kind of database in turn."""
     made = Rig(tmp_path / "home")
     yield made
     made.close()

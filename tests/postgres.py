@@ -7,6 +7,7 @@ import shutil
 import socket
 import subprocess
 import tempfile
+import time
 from pathlib import Path
 
 from tests.needs import need
@@ -48,13 +49,53 @@ class Cluster:
         self._run("pg_ctl", "stop", "-w", "-m", "immediate")
 
     def new_database(self):
+        """Create an empty database, and return its URL."""
+        name = f"test{next(self._numbers)}"
+        self.execute(f"CREATE DATABASE {name}")
+        return f"postgresql://cronbeat@127.0.0.1:{self.port}/{name}"
+
+    def execute(self, *statements):
         import psycopg
 
-        name, server = f"test{next(self._numbers)}", f"postgresql://cronbeat@127.0.0.1:{self.port}"
-        with psycopg.connect(f"{server}/postgres", autocommit=True) as connection:
-            connection.execute(f"CREATE DATABASE {name}")
-        return f"{server}/{name}"
+        url = f"postgresql://cronbeat@127.0.0.1:{self.port}/postgres"
+        with psycopg.connect(url, autocommit=True) as connection:
+            for statement in statements:
+                connection.execute(statement)
 
     def _run(self, program, *arguments):
         command = [self._bin / program, "-D", f"{self._folder}/data", *arguments]
         subprocess.run(command, user=self._user, cwd="/", check=True, stdout=subprocess.DEVNULL)
+
+
+class Pooler:
+    """A real PgBouncer in front of a cluster, on a loopback port."""
+
+    def __init__(self, cluster, mode):
+        self._program = need(shutil.which("pgbouncer") or "/usr/sbin/pgbouncer")
+        self._cluster, self._mode, self.port = cluster, mode, free_port()
+
+    def __enter__(self):
+        self._folder = folder = Path(tempfile.mkdtemp(prefix="cronbeat-pgbouncer-"))
+        user = "postgres" if os.geteuid() == 0 else None  # it refuses to run as root
+        if user:
+            shutil.chown(folder, user)
+        (folder / "pgbouncer.ini").write_text(
+            f"[databases]\n* = host=127.0.0.1 port={self._cluster.port} user=cronbeat\n"
+            f"[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {self.port}\nunix_socket_dir =\n"
+            f"auth_type = any\npool_mode = {self._mode}\n"
+        )
+        self._process = subprocess.Popen([self._program, "-q", folder / "pgbouncer.ini"], user=user, cwd="/")
+        while True:
+            assert self._process.poll() is None, "pgbouncer did not start"
+            with socket.socket() as probe:
+                if probe.connect_ex(("127.0.0.1", self.port)) == 0:
+                    return self
+            time.sleep(0.02)
+
+    def __exit__(self, *_):
+        self._process.kill()
+        self._process.wait()
+        shutil.rmtree(self._folder)
+
+    def url_of(self, direct_url):
+        return direct_url.replace(f":{self._cluster.port}/", f":{self.port}/")

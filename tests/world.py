@@ -8,8 +8,9 @@ import signal
 import subprocess
 import sys
 import time
+import urllib.error
 import urllib.request
-from contextlib import AsyncExitStack, suppress
+from contextlib import AsyncExitStack
 from pathlib import Path
 
 from tests.postgres import free_port
@@ -21,7 +22,7 @@ PATIENCE = 30
 
 
 def wait_for(condition, patience=PATIENCE):
-    """The condition's first true value."""
+    """Block until the condition is true, and return its value."""
     end = time.monotonic() + patience
     while not (value := condition()):
         assert time.monotonic() < end, f"waited in vain for {inspect.getsource(condition).strip()}"
@@ -30,7 +31,7 @@ def wait_for(condition, patience=PATIENCE):
 
 
 async def until(condition, patience=PATIENCE):
-    """The same for an event loop. The condition may be a coroutine function."""
+    """Like `wait_for`, without blocking the event loop. The condition may be a coroutine function."""
     end = time.monotonic() + patience
     while True:
         value = condition()
@@ -41,6 +42,8 @@ async def until(condition, patience=PATIENCE):
 
 
 class Home:
+    """A scratch home, and the variables that lead cronbeat to it."""
+
     def __init__(self, home):
         self.home = Path(home)
         self.home.mkdir(parents=True, exist_ok=True)
@@ -62,7 +65,10 @@ class Home:
 
 
 class World(Home):
-    """`await world.start(toml, **settings)`, then `say`, `data`, `ended`, `http` (with the admin's token)."""
+    """The service, inside the test's process.
+
+    Call `await world.start(toml, **settings)`, then `say`, `data`, `ended`, or `http` as an admin.
+    """
 
     _stack = None
 
@@ -117,7 +123,10 @@ class World(Home):
 
 
 class Service(Home):
-    """`service.start(toml, **settings)`, then `cli`, `json`, `get`, `kill`. `cli` needs no `start`."""
+    """The real program, in processes of its own.
+
+    Call `service.start(toml, **settings)`, then `cli`, `json`, `get` or `kill`. `cli` needs no `start`.
+    """
 
     def __init__(self, home):
         super().__init__(home)
@@ -125,7 +134,7 @@ class Service(Home):
         self._started = []
 
     def cli(self, *arguments, stdin="", **env):
-        """A call with variables of its own starts cold, since Python reads some only then."""
+        """Run a command. With variables of its own it starts cold, since Python reads some only then."""
         if not env:
             from tests import forked
 
@@ -154,7 +163,8 @@ class Service(Home):
             )
         return self._started[-1]
 
-    def start(self, toml=None, **env):
+    def start(self, toml=None, *, healthy=True, **env):
+        """Start `serve`, and wait until /healthz answers: with 200, unless `healthy` is False."""
         if toml is not None:
             self.declare(toml)
         self.env = {"CRONBEAT_PORT": str(free_port())} | self.env | env
@@ -163,11 +173,22 @@ class Service(Home):
 
         def answers():
             assert self.process.poll() is None, self.console
-            with suppress(OSError):
+            try:
                 return self.get("/healthz")
+            except OSError as error:
+                return not healthy and isinstance(error, urllib.error.HTTPError)
 
         wait_for(answers)
         return self
+
+    def wait_for_status(self, problem):
+        """Wait until `status` names a problem with these words or, given None, no problem."""
+
+        def agrees():
+            problems = self.json("status")["problems"]
+            return problem in " ".join(problems) if problem else not problems
+
+        wait_for(agrees)
 
     def get(self, path, body=None):
         """The JSON that a route gives the admin. With a body it is a POST."""

@@ -23,7 +23,7 @@ from scheduler.worker.fair_choice import Capacity
 from scheduler.worker.pool import SupervisorPool
 from storage import task_inputs, tasks, workers
 from storage.db import database, signals
-from storage.db.errors import Unavailable
+from storage.db.errors import Gone, Unavailable
 from storage.queries import progress, work
 from storage.states import NEVER, Stage
 
@@ -76,6 +76,8 @@ class WorkerLoop:
         self._next_wake = NEVER
         self._clock_went_back = True  # as far as we know at the start
         self._outage_reported = False
+        self._commit_failed = False  # by a bug, and none has succeeded since
+        self._environ = self._newest_environ = settings.environ
         self._wall_offset = time.time() - time.monotonic()
         # The rest are ticks.
         self._looped_at = self._steady_since = time.monotonic()
@@ -91,10 +93,19 @@ class WorkerLoop:
         """Let running attempts finish for `drain` seconds, then stop them and hand their items back."""
         self._drain_ends = min(self._drain_ends, time.monotonic() + drain)
         self._wake()
-        self._thread.join()
+        if self._thread.is_alive():
+            self._thread.join()
+
+    def use_environ(self, environ: Mapping[str, str]) -> None:
+        """Give these values for `${KEY}` to every attempt from now on. Any thread may call this."""
+        self._newest_environ = environ
+
+    def has_ended(self) -> bool:
+        return not self._thread.is_alive()
 
     def is_alive(self) -> bool:
-        return self._thread.is_alive() and time.monotonic() - self._looped_at < max(self._settings.lease, 5)
+        is_looping = time.monotonic() - self._looped_at < max(self._settings.lease, 5)
+        return is_looping and not self._commit_failed and not self.has_ended()
 
     def database_works(self) -> bool:
         return time.monotonic() - self._failing_since < _OUTAGE
@@ -108,6 +119,15 @@ class WorkerLoop:
         self._pool.wake()
 
     def _run(self) -> None:
+        try:
+            self._loop_until_drained()
+        finally:
+            self._pool.close()
+            with suppress(Unavailable), database.transaction(lock_timeout=2):
+                self._hand_everything_back()
+            database.disconnect()
+
+    def _loop_until_drained(self) -> None:
         with signals.listening("work", self._wake), cleanup.removing_discarded_folders():
             while not self._is_draining or (
                 self._running and time.monotonic() < self._drain_ends + _LAST_KILL
@@ -116,12 +136,8 @@ class WorkerLoop:
                     self._loop_once()
                 except Exception:
                     log_bug("the worker's commit failed")
-                    self._has_news = True
+                    self._has_news = self._commit_failed = True
                     time.sleep(1)
-        self._pool.close()
-        with suppress(Unavailable), database.transaction(lock_timeout=2):
-            self._hand_everything_back()
-        database.disconnect()
 
     def _loop_once(self) -> None:
         for attempt, report in self._pool.collect(self._poll_timeout()):
@@ -244,6 +260,10 @@ class WorkerLoop:
         """Do what a batch asks for, now that it is committed."""
         self._running -= {attempt for attempt, report in self._reports if report["kind"] == "end"}
         self._reports, self._to_advance = [], batch.to_advance
+        self._commit_failed = False
+        if self._environ is not self._newest_environ:
+            self._environ = self._newest_environ
+            self._pool.forget_specs()
         for attempt in batch.to_start:
             self._running.add(attempt)
             self._pool.start(attempt)
@@ -261,7 +281,7 @@ class WorkerLoop:
 
     def _load_spec(self, context: StageContext) -> ExecutionSpec:
         given = database.read(partial(task_inputs.load, context.task.id))
-        return context.build_spec(given, self._settings.environ, self._settings.step_environ)
+        return context.build_spec(given, self._environ, self._settings.step_environ)
 
     def _renew_lease(self) -> None:
         settings = self._settings
@@ -295,4 +315,5 @@ class WorkerLoop:
             self._outage_reported = True
             log("the database cannot be written", "error", cause=str(error))
             if self._on_outage:
-                self._on_outage(make_reason("reason.database", cause=str(error), at=time.time()))
+                outage = make_reason("reason.database", cause=str(error), at=time.time())
+                self._on_outage(error.reason if isinstance(error, Gone) else outage)

@@ -46,9 +46,6 @@ class Table(peewee.Model):
             return row
         raise LookupError(f"{cls.__name__} {key} is gone")
 
-    def change(self, **values: Any) -> None:
-        update_row(self, **values)
-
     def reload(self) -> Self:
         """Return this row as it is stored now."""
         return self.load(self.__data__[_key_column(type(self))])

@@ -49,12 +49,12 @@ def has_systemd() -> bool:
 
 
 def _quoted(text: str) -> str:
-    """One word, as systemd reads it."""
+    """Quote a text so that systemd reads it as one word."""
     return '"' + re.sub(r'["\\\x00-\x1f]', lambda c: f"\\x{ord(c[0]):02x}", text).replace("%", "%%") + '"'
 
 
 def unit_text(program: Path, environment: Mapping[str, str], *, drain: float, run_as: str | None) -> str:
-    """A system unit that runs as `run_as`, or with None a user's own unit."""
+    """Return the text of a system unit that runs as `run_as`, or with None of a user's own unit."""
     network = "Wants=network-online.target\nAfter=network-online.target remote-fs.target time-sync.target\n"
     lines = [f"User={run_as}"] if run_as else []
     lines += [f"Environment={_quoted(f'{key}={value}')}" for key, value in environment.items()]

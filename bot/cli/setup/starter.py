@@ -28,7 +28,7 @@ _QUESTIONS = (
 
 
 def write_starter(home: Path) -> bool:
-    """False if the home has its own `cronbeat.toml`, which is left alone."""
+    """Write the starter `cronbeat.toml`, and tell whether it did: one that exists is left alone."""
     try:
         home.mkdir(mode=0o700, parents=True, exist_ok=True)
         (home / FILE).touch(mode=0o600, exist_ok=False)
@@ -76,7 +76,7 @@ def _interview(settings: Settings) -> dict[str, str]:
 
 
 def _ask(tr: Translator, key: str, code: str, default: str | None) -> str:
-    """Asks until the answer is good. With no default, it may not be empty."""
+    """Ask for a value until the answer is valid. Without a default, it may not be empty."""
     while True:
         answer = typer.prompt(tr(code), default, hide_input="SECRET" in key, show_default=bool(default))
         try:
