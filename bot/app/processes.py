@@ -206,7 +206,7 @@ class _Process:
                 setup, lambda: self.runtime.catalog, self.leadership.alert_outage
             )
             drain = 0 if role == "run" else settings.drain
-            return Callbacks(worker.start, partial(worker.stop, drain), lambda: False)
+            return Callbacks(worker.start, partial(worker.stop, drain), worker.has_ended)
 
         await self._stack.enter_async_context(self.parts.running_thread("watchdog", make))
         self.parts.add_check("watchdog", lambda: worker.is_alive())
@@ -236,6 +236,8 @@ class _Process:
 
     def _use_settings(self, settings: Settings) -> None:
         self.runtime.settings = settings
+        if self._worker:
+            self._worker.use_environ(settings.environ)
 
     def _clean_up(self) -> None:
         """Delete what is past its keeping time: stray staging folders, history and output."""
