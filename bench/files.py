@@ -21,7 +21,7 @@ def rescan(runs, count=100_000):
             folder.mkdir(parents=True, exist_ok=True)
             (folder / f"{number}.mp4").write_text(str(number))
         task = running.json("run", "folder", "mark_done=true")
-        running.ended(task["id"], patience=900)
+        running.ended(task["id"], timeout=900)
         us, find = interleaved(
             runs,
             lambda: run_job(running, "folder", count),

@@ -18,21 +18,21 @@ from tests.postgres import free_port
 ROOT = Path(__file__).parents[1]
 TOKEN = "test-admin-token-0123456789"
 PROGRAM = [sys.executable, "-c", "from bot.cli import main; main()"]
-PATIENCE = 30
+TIMEOUT = 30
 
 
-def wait_for(condition, patience=PATIENCE):
+def wait_for(condition, timeout=TIMEOUT):
     """Block until the condition is true, and return its value."""
-    end = time.monotonic() + patience
+    end = time.monotonic() + timeout
     while not (value := condition()):
         assert time.monotonic() < end, f"waited in vain for {inspect.getsource(condition).strip()}"
         time.sleep(0.02)
     return value
 
 
-async def until(condition, patience=PATIENCE):
+async def until(condition, timeout=TIMEOUT):
     """Like `wait_for`, without blocking the event loop. The condition may be a coroutine function."""
-    end = time.monotonic() + patience
+    end = time.monotonic() + timeout
     while True:
         value = condition()
         if value := await value if inspect.isawaitable(value) else value:
@@ -196,15 +196,15 @@ class Service(Home):
         request = urllib.request.Request(
             self.url + path, (body is not None and json.dumps(body).encode()) or None, headers
         )
-        with urllib.request.urlopen(request, timeout=PATIENCE) as response:
+        with urllib.request.urlopen(request, timeout=TIMEOUT) as response:
             return json.load(response)
 
-    def ended(self, task_id, patience=PATIENCE):
-        return wait_for(lambda: (task := self.get(f"/api/tasks/{task_id}"))["finished_at"] and task, patience)
+    def ended(self, task_id, timeout=TIMEOUT):
+        return wait_for(lambda: (task := self.get(f"/api/tasks/{task_id}"))["finished_at"] and task, timeout)
 
     def kill(self, how=signal.SIGKILL):
         self.process.send_signal(how)
-        return self.process.wait(PATIENCE)
+        return self.process.wait(TIMEOUT)
 
     @property
     def console(self):

@@ -7,7 +7,6 @@ async with FakeFeishu() as chat:           # or FakeWeCom; or start() and close(
     await chat.click(alert, "Retry")
 """
 
-import asyncio
 import itertools
 import time
 from collections import defaultdict
@@ -15,12 +14,7 @@ from dataclasses import dataclass, field
 
 from aiohttp import web
 
-
-async def until(condition, timeout=30):
-    async with asyncio.timeout(timeout):
-        while not (result := condition()):
-            await asyncio.sleep(0.01)
-    return result
+from tests.world import until
 
 
 def picture_format(content):

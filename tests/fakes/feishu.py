@@ -17,7 +17,8 @@ from Crypto.Cipher import AES
 from Crypto.Util.Padding import pad
 
 from tests.fakes import feishu_cards, feishu_uploads
-from tests.fakes.chat import FakeChat, Posted, until
+from tests.fakes.chat import FakeChat, Posted
+from tests.world import until
 
 APP_ID, SECRET, BOT = "cli_loopback", "loopback-app-secret", "ou_bot"
 VERIFICATION_TOKEN, ENCRYPT_KEY = "loopback-verification", "loopback-encrypt-key"

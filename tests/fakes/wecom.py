@@ -12,7 +12,8 @@ import time
 from aiohttp import WSMsgType, web
 from markdown_it import MarkdownIt
 
-from tests.fakes.chat import FakeChat, Posted, Uploaded, picture_format, until
+from tests.fakes.chat import FakeChat, Posted, Uploaded, picture_format
+from tests.world import until
 
 BOT_ID, SECRET = "loopback-robot", "loopback-robot-secret"
 CARD_FIELDS = {"card_type", "task_id", "main_title", "sub_title_text", "button_list", "source"}

@@ -11,7 +11,7 @@ from aiohttp.test_utils import TestServer
 from bot.channels import configured
 from bot.reply import Reply
 from bot.settings import Settings
-from tests.fakes.chat import until
+from tests.world import until
 
 
 class EchoHandler:

@@ -17,9 +17,9 @@ from bot.reply import EVERYONE, Button, Field, Form, Mention, Reply, Section
 from scheduler.reasons import Refusal
 from tests.bot.channels.helpers import running_channel
 from tests.fakes import feishu_cards
-from tests.fakes.chat import until
 from tests.fakes.feishu import FakeFeishu
 from tests.fakes.wecom import FakeWeCom
+from tests.world import until
 
 HOSTILE = "<at id=all></at> <@all>"
 REMINDER = Reply(

@@ -13,9 +13,9 @@ from bot.channels.feishu.channel import Feishu
 from bot.channels.wecom.channel import WeCom
 from bot.locales import Translator
 from tests.bot.channels.helpers import EchoHandler, receiver_of, running_channel, set_timing
-from tests.fakes.chat import until
 from tests.fakes.feishu import FakeFeishu
 from tests.fakes.wecom import FakeWeCom
+from tests.world import until
 
 
 @pytest.fixture(params=[(Feishu, FakeFeishu), (WeCom, FakeWeCom)], ids=["feishu", "wecom"])

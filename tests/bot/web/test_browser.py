@@ -7,9 +7,9 @@ from playwright.async_api import async_playwright, expect
 
 from tests.bot.web.helpers import SKILLS
 from tests.needs import need
-from tests.world import PATIENCE, TOKEN
+from tests.world import TIMEOUT, TOKEN
 
-expect.set_options(timeout=PATIENCE * 1000)
+expect.set_options(timeout=TIMEOUT * 1000)
 
 
 @pytest.mark.parametrize(("width", "height"), [(375, 720), (1280, 800)], ids=["phone", "desktop"])

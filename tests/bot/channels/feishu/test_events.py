@@ -12,8 +12,8 @@ from bot.channels.feishu.callbacks import decrypt
 from bot.channels.feishu.channel import Feishu
 from bot.reply import Button, Reply, Section
 from tests.bot.channels.helpers import receiver_of, running_channel, set_timing
-from tests.fakes.chat import until
 from tests.fakes.feishu import ENCRYPT_KEY, SECRET, TICKET, VERIFICATION_TOKEN, FakeFeishu, sealed
+from tests.world import until
 
 CARD = Reply("backup failed", [Section("exit 1", [Button("Pause", "pause backup")])])
 

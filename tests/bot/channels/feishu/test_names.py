@@ -9,8 +9,8 @@ from bot.channels.base import Quote
 from bot.channels.feishu.names import Names
 from bot.reply import Reply
 from tests.bot.channels.helpers import running_channel
-from tests.fakes.chat import until
 from tests.fakes.feishu import CONTACT_SCOPES, FakeFeishu
+from tests.world import until
 
 
 @pytest.fixture

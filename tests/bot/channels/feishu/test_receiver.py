@@ -12,8 +12,8 @@ from bot.channels.feishu import api, connection
 from bot.channels.feishu.channel import Feishu
 from bot.locales import Translator
 from tests.bot.channels.helpers import receiver_of, running_channel, set_timing
-from tests.fakes.chat import until
 from tests.fakes.feishu import FakeFeishu
+from tests.world import until
 
 in_words = Translator("en", "UTC", 0).of
 

@@ -8,8 +8,8 @@ from bot.channels.wecom.connection import proxy_for
 from bot.locales import Translator
 from bot.reply import Button, Reply, Section
 from tests.bot.channels.helpers import running_channel, set_timing
-from tests.fakes.chat import until
 from tests.fakes.wecom import FakeWeCom
+from tests.world import until
 
 CARD = Reply(
     "backup failed", [Section("exit 1", [Button("Pause", "pause backup"), Button("Logs", "logs T1")])]

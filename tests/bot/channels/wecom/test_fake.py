@@ -12,8 +12,8 @@ from cryptography import x509
 from cryptography.hazmat.primitives import serialization as pem
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
-from tests.fakes.chat import until
 from tests.fakes.wecom import BOT_ID, SECRET, FakeWeCom
+from tests.world import until
 
 CARD = {
     "card_type": "button_interaction",
