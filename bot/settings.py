@@ -86,6 +86,21 @@ def _escalation_step(value: str) -> str:
     return step
 
 
+def _resources(value: str) -> dict[str, int]:
+    """Read `gpu=2,encoder=1`."""
+    from scheduler.config.reader import read_resources
+
+    pairs = [
+        each.partition("=")
+        for each in f.several(str)(re.sub(r" ?= ?", "=", " ".join(_normalized(value).split())))
+    ]
+    if not all(equals for _, equals, _ in pairs) or len({name.casefold() for name, _, _ in pairs}) < len(
+        pairs
+    ):
+        raise Refusal("setting.resources", value=value)
+    return read_resources({name: slots for name, _, slots in pairs})
+
+
 def _feishu_domain(value: str) -> str:
     return _base_url(value) if "/" in value else f.choice("feishu", "lark")(value)
 
@@ -104,6 +119,7 @@ class Settings:
     read_token: Annotated[str, _secret] = ""
     workers: Annotated[int, f.whole(1, 256)] = 4
     spare_workers: Annotated[int, f.whole(0, 256)] = 2
+    resources: Annotated[Mapping[str, int], _resources] = field(default_factory=dict)  # this machine's own
     database_url: Annotated[str, _database] = ""
     lease: Annotated[float, f.some_time] = 15
     drain: Annotated[float, f.duration] = 10  # how long SIGTERM waits for running attempts

@@ -4,11 +4,12 @@ from collections.abc import Sequence
 from typing import Any
 
 from bot import shapes
-from bot.locales import Translator
+from bot.locales import Translator, printable
 from scheduler.config import Catalog
 from scheduler.jobs import next_run, options_of
 from scheduler.reasons import Reason
 from scheduler.schedules import Schedule
+from storage.approvals import Approval
 from storage.models import Job, Task
 from storage.queries import history
 
@@ -90,6 +91,20 @@ def _task(row: Task, job_name: str, running: int, tr: Translator) -> shapes.Task
         result["firings"] = row.more_firings + 1
         result["last_firing"] = time(row.last_firing or row.scheduled_at)
     return result
+
+
+def approval(row: Approval, tr: Translator) -> Json:
+    return {
+        "number": row.number,
+        "item": printable(row.item) or None,
+        "text": printable(row.text),
+        "state": row.state,
+        "who": row.who,
+        "asked_at": str(tr.iso(row.asked_at)),
+        "expires_at": str(tr.iso(row.expires_at)),
+        "decided_by": row.decided_by,
+        "decided_at": tr.iso(row.closed_at) if row.decided_by else None,
+    }
 
 
 def explain(

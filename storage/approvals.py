@@ -66,3 +66,13 @@ def expired(task_id: int, now: float) -> list[Approval]:
 def of_task(task_id: int) -> list[Approval]:
     """Return all of a task's questions, answered or not, by their numbers."""
     return list(Approval.select().where(Approval.task_id == task_id).order_by(Approval.number))
+
+
+def waiting_of_job(job_id: int) -> list[Approval]:
+    return list(Approval.select().where(_WAITING & (Approval.job_id == job_id)).order_by(Approval.id))
+
+
+def last_task_of_job(job_id: int) -> int | None:
+    """Return the ID of the job's task that has asked last."""
+    last = Approval.select().where(Approval.job_id == job_id).order_by(Approval.id.desc()).get_or_none()
+    return last.task_id if last else None

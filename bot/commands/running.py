@@ -1,7 +1,5 @@
 """`run`, `cancel`, `retry` and `ignore`."""
 
-import re
-from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
 from contextlib import suppress
 
@@ -10,7 +8,8 @@ from bot.alerts import answers
 from bot.commands import permissions
 from bot.commands.context import Context
 from bot.commands.model import Outcome, Write
-from bot.commands.parser import Args, bare
+from bot.commands.parser import Args
+from bot.commands.ranges import Range, pick, read_ranges
 from bot.commands.registry import command
 from bot.rendering.tasks import item_name
 from bot.reply import Reply, Section
@@ -26,7 +25,6 @@ from storage.queries import history, progress
 from storage.states import TaskStatus, WaitReason
 
 _NAMED = 10  # items that an answer names
-_NUMBERS = re.compile(r"#?([0-9]{1,9})(?:[-~]([0-9]{1,9}))?")
 
 
 @command("run", "执行", "立即运行", writes=True, needs_skills=True)
@@ -84,7 +82,7 @@ def retry(ctx: Context, args: Args) -> Outcome:
     if args.pairs:
         permissions.check_may_change(ctx, job)
     params, options = permissions.read_pairs(ctx, job.skill, args.pairs, for_a_run=True)
-    ranges = _read_ranges(found, numbers)
+    ranges = read_ranges(found, numbers)
     with suppress(Refusal):  # this only matches its patterns before the lock is taken
         ctx.catalog.snapshot(job.skill, job.params | (found.params or {}) | params)
 
@@ -109,7 +107,7 @@ def ignore(ctx: Context, args: Args) -> Outcome:
     word, *numbers = ctx.arguments(args, 1, None)
     found = _task_to_mend(ctx, word)
     job = jobs.by_id(found.job_id)
-    ranges, was_removed = _read_ranges(found, numbers), job.is_removed
+    ranges, was_removed = read_ranges(found, numbers), job.is_removed
 
     def change() -> tuple[Task, list[Item]]:
         task = found.reload()
@@ -148,30 +146,10 @@ def _task_to_mend(ctx: Context, word: str) -> Task:
     return task
 
 
-def _read_ranges(task: Task, words: Sequence[str]) -> list[tuple[int, int, str]]:
-    """Read `1 3`, `1,3` or `1-3` as sorted (first, last, as typed)."""
-    ranges = []
-    for word in re.findall(r"[^\s,、]+", " ".join(words)):
-        numbers = _NUMBERS.fullmatch(bare(word))
-        if not numbers:
-            raise Refusal("task.no_such_item", task=task.label, n=word[:30])
-        ranges.append((int(numbers[1]), int(numbers[2] or numbers[1]), word))
-    return sorted(ranges)
-
-
-def _pick(task: Task, ranges: list[tuple[int, int, str]]) -> list[Item]:
-    """Return the failed items whose numbers lie in the sorted ranges. Refuses a range that holds none."""
+def _pick(task: Task, ranges: list[Range]) -> list[Item]:
+    """Return the failed items whose numbers lie in the ranges."""
     failed = progress.failed_or_retrying(task.id)
-    numbers = [item.failure_number or 0 for item in failed]
-    picked: list[Item] = []
-    taken_up_to = 0  # so that ranges which overlap give each item once
-    for first, last, typed in ranges:
-        start, end = bisect_left(numbers, first), bisect_right(numbers, last)
-        if start >= end:
-            raise Refusal("task.no_such_item", task=task.label, n=typed)
-        picked += failed[max(start, taken_up_to) : end]
-        taken_up_to = max(taken_up_to, end)
-    return picked
+    return pick(task, failed, [item.failure_number or 0 for item in failed], ranges)
 
 
 def _recorded(ctx: Context, job: Job, task: Task, args: Args) -> Task:

@@ -9,6 +9,7 @@ CHINESE_NAMES = {
     "add": "添加",
     "alerts": "告警",
     "allow": "允许",
+    "approve": "通过",
     "cancel": "取消",
     "deny": "禁止",
     "digest": "汇总",
@@ -25,6 +26,7 @@ CHINESE_NAMES = {
     "pair": "配对",
     "pause": "暂停",
     "plan": "估算",
+    "reject": "驳回",
     "remove": "删除",
     "rename": "改名",
     "resume": "恢复",
@@ -42,7 +44,7 @@ CHINESE_NAMES = {
     "whoami": "我是谁",
     "why": "诊断",
 }
-_DANGEROUS = {"remove", "cancel", "ignore"}
+_DANGEROUS = {"remove", "cancel", "ignore", "reject"}
 
 
 def verb_name(verb: str, lang: Lang) -> str:

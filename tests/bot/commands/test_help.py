@@ -9,7 +9,14 @@ from tests.bot.commands.client import ADMIN
 
 IN_PRIVATE = Caller(ADMIN.sender, chat="feishu:direct")
 # They depend on what has happened, not on how they are written.
-NOT_NOW = {"task.nothing_to_ignore", "task.ended", "alert.unknown", "alert.no_targets", "hook.never_served"}
+NOT_NOW = {
+    "approval.not_asked",
+    "task.nothing_to_ignore",
+    "task.ended",
+    "alert.unknown",
+    "alert.no_targets",
+    "hook.never_served",
+}
 
 
 def examples(text):
