@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from bot import commands
+from bot import conversation
 from bot.channels.base import Channel, Incoming, LinkState
 from bot.declared import Declarations
 from bot.locales import Translator
@@ -46,7 +46,8 @@ class Runtime:
         return {name: check() for name, check in self.checks.items()}
 
     async def handle(self, incoming: Incoming) -> Reply | None:
-        return await commands.handle(self, incoming)
+        answer = await conversation.respond(self, incoming)
+        return answer.reply if answer else None
 
     def link_changed(self, channel: str, state: LinkState, why: Reason | None = None) -> None:
         """Store and log the state of a channel's connection, and alert if it is refused."""

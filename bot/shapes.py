@@ -105,15 +105,26 @@ class Error(TypedDict):
 
 
 class ChatRequest(TypedDict):
-    """A command, as it would be typed in a chat."""
+    """A sentence or a command, as it would be typed in a chat. A dry run changes and remembers nothing."""
 
     text: str
+    dry_run: NotRequired[bool]
+
+
+class Understood(TypedDict):
+    """An exact command that a message was read as. `verb` is its English name."""
+
+    verb: str
+    job: str | None
+    command: str
 
 
 class ChatAnswer(TypedDict):
-    """The answer to a command. A refused one has the same text in `error`."""
+    """The answer to a message. `asks` means that it waits for one more. A refusal has its text in `error`."""
 
     text: str
+    understood: list[Understood]
+    asks: bool
     error: NotRequired[str]
 
 

@@ -3,7 +3,7 @@
     parser.py, lines.py    text to words and pairs; a message to its commands
     registry.py            the table, and how to add a verb
     call.py                one command: who may, then check, write and word
-    dispatch.py            a whole message, on the service's event loop
+    dispatch.py            one command, on the service's event loop
     context.py             what a verb is given; permissions.py and selection.py add to it
 
 The other modules hold the verbs.
@@ -11,7 +11,7 @@ The other modules hold the verbs.
 
 from bot.commands.call import Call
 from bot.commands.context import Context
-from bot.commands.dispatch import handle, perform
+from bot.commands.dispatch import perform
 from bot.commands.model import Caller, Deferred, NeedsConfirmation, Refused, Write, refused
 from bot.commands.parser import Args
 from bot.commands.registry import command, commands
@@ -29,7 +29,6 @@ __all__ = [
     "button",
     "command",
     "commands",
-    "handle",
     "perform",
     "refused",
 ]

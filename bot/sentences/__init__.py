@@ -13,6 +13,19 @@ for is made without asking.
 
 from bot.sentences.model import Cause, Command, Outcome, Question, Reading, Scene, Slot
 from bot.sentences.names import Names
-from bot.sentences.reader import answer, read
+from bot.sentences.reader import answer, jobs_named_in, knows_every_word, read
 
-__all__ = ["Cause", "Command", "Names", "Outcome", "Question", "Reading", "Scene", "Slot", "answer", "read"]
+__all__ = [
+    "Cause",
+    "Command",
+    "Names",
+    "Outcome",
+    "Question",
+    "Reading",
+    "Scene",
+    "Slot",
+    "answer",
+    "jobs_named_in",
+    "knows_every_word",
+    "read",
+]

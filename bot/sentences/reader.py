@@ -45,6 +45,17 @@ def answer(question: Question, text: str, scene: Scene) -> Reading | None:
     return _read(question.sentence, scene, {**question.answers, question.slot.value: value}, is_near)
 
 
+def jobs_named_in(text: str, scene: Scene) -> list[str]:
+    """Return the jobs whose names stand in a text exactly."""
+    tokens = Sentence(text, scene, {}).find("job")
+    return list(dict.fromkeys(name for token in tokens if not token.is_("near") for name in token.names))
+
+
+def knows_every_word(text: str, scene: Scene) -> bool:
+    """Tell whether a text has only words of the table, times, and the exact names of jobs."""
+    return not Sentence(text, scene, {}).has("unknown near")
+
+
 def _read(text: str, scene: Scene, answers: Mapping[str, str], is_near: bool = False) -> Reading:
     sentence = Sentence(text, scene, answers)
     if not sentence.tokens:

@@ -130,6 +130,8 @@ def ack(sentence: Sentence, verb: str) -> Command:
         if len(alerts) > 1:
             sentence.doubts.append(Cause.LEFT_OVER)
         return sentence.command(verb, None, alerts[0].text.upper())
+    if label := task_label(sentence):
+        return sentence.command(verb, None, label)
     if sentence.has("all each") and sentence.has("alerts") and not sentence.has("job"):
         sentence.doubts.append(Cause.SEVERAL)
         return sentence.command(verb, "all", "all")

@@ -15,7 +15,7 @@ SCANNED = 200  # characters; the rest of a message is one unknown word, or the r
 _MOST_CORRECTED = 12  # unknown English words whose slips are looked up
 _LATIN = re.compile(r"[a-z0-9]+(?:[-_][a-z0-9]+)*")
 _SHAPES = {
-    "mention": re.compile(r"@[a-z]+:[a-z0-9_@.*=+-]*[a-z0-9_*=-]"),
+    "mention": re.compile(r"@[a-z]+:[a-z0-9_@.*=+-]*[a-z0-9_*=-]|@all"),
     "task_id": re.compile(r"#?t[0-9]{1,18}|#[0-9]{1,18}|(?:(?<=task )|(?<=任务))[0-9]{1,18}"),
     "alert_id": re.compile(r"a[0-9]{1,18}"),
     "pattern": re.compile(r"[a-z0-9_.-]+\*"),

@@ -8,7 +8,7 @@ from typing import cast
 
 from aiohttp import web
 
-from bot import commands, shapes, views
+from bot import commands, conversation, shapes, views
 from bot.channels.base import Incoming
 from bot.reply import Reply
 from bot.web.auth import matches_secret, require, role_of, token_of, unauthorized
@@ -40,18 +40,24 @@ async def chat(request: web.Request) -> web.Response:
     body = await read_body(request)
     try:
         given = await off_loop_if_large(body, partial(parse_json, body, runtime.settings.hook_depth))
-        text = fields.text(given["text"])
+        text, dry_run = fields.text(given["text"]), given.get("dry_run", False)
     except (ValueError, LookupError, TypeError, Refusal):
         raise Refusal("http.chat_shape") from None
+    if not isinstance(dry_run, bool):  # a guess at what "no" means could make a change
+        raise Refusal("http.dry_run_shape")
     key = request.headers.get("Idempotency-Key")
-    message_id = f"http:{key!a}" if key else None
-    reply = await runtime.handle(Incoming(text, SENDER, id=message_id, trusted=True))
-    if reply is None:
-        return json_response(shapes.ChatAnswer(text=runtime.tr()("http.repeated")))
-    answer = shapes.ChatAnswer(text=reply.text)
+    incoming = Incoming(text, SENDER, id=f"http:{key!a}" if key else None, trusted=True)
+    answer = await conversation.respond(runtime, incoming, dry_run=dry_run)
+    if answer is None:
+        return json_response(shapes.ChatAnswer(text=runtime.tr()("http.repeated"), understood=[], asks=False))
+    reply = answer.reply
+    understood = [
+        shapes.Understood(verb=each.verb, job=each.job, command=each.command) for each in answer.understood
+    ]
+    result = shapes.ChatAnswer(text=reply.text, understood=understood, asks=answer.asks)
     if reply.refused:
-        answer["error"] = reply.text
-    return json_response(answer, _status(reply, 200))
+        result["error"] = reply.text
+    return json_response(result, _status(reply, 200))
 
 
 @routes.get("/api/jobs")

@@ -82,7 +82,7 @@ _ROUTES = [
     _Route(
         "post",
         "/chat",
-        "Run a command as an admin",
+        "Send a sentence or a command as an admin",
         {200: shapes.ChatAnswer},
         refusals=(401, 403, 408, 413, 422, 503),
         headers=("Idempotency-Key",),

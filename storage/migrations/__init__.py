@@ -3,7 +3,7 @@
 import time
 from pathlib import Path
 
-from storage import approvals, discarded_folders, key_values, logins, models, outbox, people  # noqa: F401
+from storage import approvals, conversations, discarded_folders, key_values, logins, models, outbox, people  # noqa: F401
 from storage.db import database
 from storage.db.errors import Unusable
 from storage.db.signals import TOPICS

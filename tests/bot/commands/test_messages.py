@@ -66,7 +66,7 @@ async def test_nothing_is_worded_described_or_matched_under_the_write_lock(clien
     monkeypatch.setattr(patterns, "_results", {})
     commands = (
         "add j 0 2 * * * s t=one; add k 0 2 * * * s; edit j 0 3 * * * t=two; run j t=three;"
-        " cancel j; retry j t=four; pause j; resume j; skip j; mute j 1h; rename j i; undo;"
+        " cancel T1; retry j t=four; pause j; resume j; skip j; mute j 1h; rename j i; undo;"
         " remove j; undo; watch w daily 2:00;"
         " allow feishu:x; deny feishu:x"
     )

@@ -35,7 +35,9 @@ async def test_chat_answers_in_the_language_of_the_command_and_acts_once(world, 
         return await response.json()
 
     assert "工作日" in (await say("添加 站会 工作日早上9点半 remind text=开站会"))["text"]
-    assert (await say("list")).keys() == {"text"} and "站会" in (await say("list"))["text"]
+    assert (await say("list")).keys() == {"text", "understood", "asks"} and "站会" in (await say("list"))[
+        "text"
+    ]
     assert "deploy" in (await say("run deplyo"))["error"]
     key = {"Idempotency-Key": "once"}
     assert "T1" in (await say("run deploy", **key))["text"]

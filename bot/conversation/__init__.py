@@ -1,0 +1,18 @@
+"""Answers a message from a chat, the terminal or `POST /chat`, and remembers what the next one may need.
+
+A message is first read as exact commands. If they cannot be read, it is an answer to the bot's question, or
+a sentence. Both give exact commands, which meet the same permissions and audit trail as typed ones.
+
+    turn.py         carries out a plan, on the event loop; the only module here that writes
+    planning.py     decides in a reader thread what a message comes to
+    refusals.py     when a refused command is read as a sentence, and when its refusal is kept
+    scenes.py       the jobs that a sentence may name, and what "it" means
+    steps.py        one exact command of a plan, with its job and its task
+    wording.py      questions, the short form and the way back
+    model.py        a plan, a question and an answer
+"""
+
+from bot.conversation.model import Answer, Understood
+from bot.conversation.turn import respond, welcome
+
+__all__ = ["Answer", "Understood", "respond", "welcome"]

@@ -1,0 +1,87 @@
+"""What a message comes to, before and after it is carried out."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+from bot import sentences
+from bot.commands import Call, Caller
+from bot.commands.model import Outcome
+from bot.locales import Lang
+from bot.reply import Mention, Reply
+from storage.conversations import OpenQuestion
+
+QUESTION_LIFE = 600  # seconds
+
+
+def place_of(caller: Caller) -> str:
+    """Return the chat in which a caller speaks. The terminal and the API token are each a chat of one."""
+    return caller.chat or caller.sender
+
+
+@dataclass(frozen=True)
+class Understood:
+    """An exact command that a message was read as."""
+
+    verb: str  # its English name
+    job: str | None
+    command: str
+
+
+@dataclass(frozen=True)
+class Step:
+    """One command to carry out."""
+
+    call: Call
+    understood: Understood
+    task: str | None = None  # the one that it names
+    checked: Outcome | None = None  # what `call.check` gave, if that has been run
+
+
+@dataclass(frozen=True)
+class Question:
+    """What the bot has asked: whether to run `commands`, or for the one thing that is `missing`."""
+
+    lang: Lang
+    commands: Sequence[str] = ()
+    missing: sentences.Question | None = None
+    mentions: tuple[Mention, ...] = ()  # of the message that led to it, for a reminder
+    id: str = field(default_factory=lambda: f"Q{os.urandom(4).hex()}")
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "lang": self.lang,
+            "commands": list(self.commands),
+            "missing": self.missing.to_json() if self.missing else None,
+            "mentions": [asdict(mention) for mention in self.mentions],
+        }
+
+    @classmethod
+    def from_row(cls, row: OpenQuestion) -> "Question":
+        data = row.data
+        missing = sentences.Question.from_json(data["missing"]) if data["missing"] else None
+        mentions = tuple(Mention(**each) for each in data["mentions"])
+        return cls(data["lang"], data["commands"], missing, mentions, row.id)
+
+
+@dataclass(frozen=True)
+class Plan:
+    """What to do about a message: carry out `steps`, or else give `reply`. Making one changes nothing."""
+
+    steps: Sequence[Step] = ()
+    reply: Reply | None = None
+    is_exact: bool = False  # the steps are as they were typed
+    proposed: Sequence[Understood] = ()  # what `asks` is about
+    asks: Question | None = None
+    answers: Question | None = None  # it is closed with the first step, so that only one answer acts
+    drops_question: bool = False  # the person has moved on, so a later "yes" must not answer it
+
+
+@dataclass(frozen=True)
+class Answer:
+    """The reply to a message, with how the message was read."""
+
+    reply: Reply
+    understood: Sequence[Understood] = ()
+    asks: bool = False  # it waits for a confirmation or an answer

@@ -1,0 +1,225 @@
+"""Decides what a message comes to. It reads the database and changes nothing, so a dry run stops here."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+
+from bot import sentences
+from bot.channels.base import Incoming
+from bot.commands import Args, Call, NeedsConfirmation, Refused, lines, refused
+from bot.commands.registry import find
+from bot.conversation import refusals, scenes, steps, wording
+from bot.conversation.model import Plan, Question, Step, Understood, place_of
+from bot.locales import Lang
+from bot.rendering.buttons import verb_name
+from bot.reply import Mention, Reply
+from bot.sentences import Cause, Outcome, Reading, Slot
+from scheduler.reasons import make_reason
+from storage import conversations
+
+_BUTTON_ANSWER = re.compile(r"answer (Q[0-9a-f]{8}) (\S+)")
+_OPEN_TO_STRANGERS = ("help", "whoami")
+
+
+def plan_for(whole: Call, incoming: Incoming) -> Plan:
+    """Return what to do about a message. `whole` is the call for the message read as one exact command."""
+    if whole.objection:
+        return Plan(reply=_refusal_of(whole))
+    return _Planner(whole, incoming).plan()
+
+
+def _refusal_of(call: Call) -> Reply:
+    refusal = call.check()
+    assert isinstance(refusal, Refused)
+    return call.logged(refusal)
+
+
+class _Planner:
+    """One message, with its sender's view of the jobs and the question that they have not answered yet."""
+
+    def __init__(self, whole: Call, incoming: Incoming) -> None:
+        self.whole, self.incoming = whole, incoming
+        self.ctx = replace(whole, request=find(Args())).context()  # that of `help`, which is open to all
+        row = conversations.question_for(place_of(whole.caller), incoming.sender, whole.now)
+        self.asked = Question.from_row(row) if row else None
+
+    def plan(self) -> Plan:
+        text, request = self.incoming.text, self.whole.request
+        if pressed := _BUTTON_ANSWER.fullmatch(text.strip()):
+            return self._button_answer(pressed[1], pressed[2])
+        if "\n" in text and not self.incoming.exact:
+            calls = lines.calls_for(self.whole, text)
+            if calls[0].objection:
+                return Plan(reply=_refusal_of(calls[0]))
+            if len(calls) > 1:
+                return self._run([steps.step_for(self.ctx, call) for call in calls], is_exact=True)
+
+        outcome = self.whole.check()
+        if isinstance(outcome, Refused):
+            if not self.incoming.exact and refusals.may_be_a_sentence(request, outcome):
+                return self._sentence(outcome)
+            if not request.command:
+                return Plan(reply=self.whole.logged(outcome))
+        elif plan := self._instead_of_an_empty_list(outcome) or self._ask_which_task():
+            return plan
+        return self._run([replace(steps.step_for(self.ctx, self.whole), checked=outcome)], is_exact=True)
+
+    def _ask_which_task(self) -> Plan | None:
+        """Ask before `stop backup` or 取消备份 ends a task, since the words may as well mean a pause."""
+        request = self.whole.request
+        if self.incoming.exact or request.args.confirmed or not request.command:
+            return None
+        if request.command.verb not in ("cancel", "ignore") or not self.ctx.find_job(request.args.words[0]):
+            return None
+        typed = steps.step_for(self.ctx, self.whole).understood
+        command = sentences.Command(typed.verb, typed.job, typed.command)
+        return self._ask_to_confirm(Reading(Outcome.CONFIRM, self.ctx.tr.lang, (command,)), ())
+
+    def _instead_of_an_empty_list(self, outcome: object) -> Plan | None:
+        """Plan "list all my jobs" as a sentence. A filter with a word that is not known stays a filter."""
+        if self.incoming.exact or not refusals.is_a_filter_that_fits_nothing(self.whole.request, outcome):
+            return None
+        scene = scenes.scene_for(self.ctx, self.incoming.quote)
+        reading = sentences.read(self.incoming.text, scene)
+        if reading.outcome is not Outcome.ACT or not sentences.knows_every_word(self.incoming.text, scene):
+            return None
+        self._speak(reading.lang)
+        plan = self._from_reading(reading, None)
+        return None if any(step.call.request.writes for step in plan.steps) else plan
+
+    def _speak(self, lang: str) -> Lang:
+        """Answer in this language from here on."""
+        chosen: Lang = "zh" if lang == "zh" else "en"
+        self.ctx = replace(self.ctx, tr=replace(self.ctx.tr, lang=chosen))
+        return chosen
+
+    def _run(self, todo: Sequence[Step], *, is_exact: bool = False, answers: Question | None = None) -> Plan:
+        """Plan to carry out steps. A look-up leaves a question open, unless any text would answer it."""
+        missing = self.asked.missing if self.asked else None
+        takes_any_text = missing is not None and missing.slot is Slot.TEXT
+        has_moved_on = takes_any_text or any(step.call.request.writes for step in todo)
+        return Plan(todo, is_exact=is_exact, answers=answers, drops_question=has_moved_on)
+
+    def _button_answer(self, question_id: str, word: str) -> Plan:
+        asked = self.asked
+        if not asked or asked.id != question_id:
+            is_anothers = conversations.is_open(question_id, self.whole.now)
+            code = "sentence.not_yours" if is_anothers else "sentence.closed"
+            return Plan(reply=refused(self.ctx.tr, make_reason(code)))
+        self._speak(asked.lang)
+        if not asked.missing:
+            return self._confirmed(asked) if word == "yes" else self._declined()
+        reading = sentences.answer(asked.missing, word, scenes.scene_for(self.ctx, None))
+        if not reading:
+            return Plan(reply=refused(self.ctx.tr, make_reason("job.unknown", name=word[:100], hint=None)))
+        return self._from_reading(reading, asked)
+
+    def _confirmed(self, asked: Question) -> Plan:
+        """Plan the commands that were agreed to. They are checked anew, rights included."""
+        self._speak(asked.lang)
+        like = self._call(asked.mentions, asks_first=False)
+        return self._run(
+            [steps.step_from_text(self.ctx, like, text) for text in asked.commands], answers=asked
+        )
+
+    def _declined(self) -> Plan:
+        return Plan(reply=wording.plain(self.ctx.tr, "sentence.dropped"), drops_question=True)
+
+    def _sentence(self, refusal: Refused) -> Plan:
+        text, request, asked = self.incoming.text, self.whole.request, self.asked
+        scene = scenes.scene_for(self.ctx, self.incoming.quote)
+        if asked and asked.missing and (completed := sentences.answer(asked.missing, text, scene)):
+            self._speak(asked.lang)
+            return self._from_reading(completed, asked)
+
+        reading = sentences.read(text, scene)
+        if any(character.isalpha() for character in text[:200]):
+            self._speak(reading.lang)
+        if self.ctx.role == "anyone":
+            return self._for_a_stranger(reading)
+        if refusals.says_more(request, refusal, reading, scene):
+            return Plan(reply=self.whole.logged(wording.unread(self.ctx.tr, reading, refusal)))
+        if reading.outcome is Outcome.UNREAD and not reading.cause and refusals.is_a_mistyped_verb(request):
+            return Plan(reply=self.whole.logged(wording.unread(self.ctx.tr, reading, refusal)))
+        if reading.outcome is Outcome.ACT and refusals.has_two_readings(request, refusal, reading):
+            reading = replace(reading, outcome=Outcome.CONFIRM, cause=Cause.TWO_READINGS)
+        plan = self._from_reading(reading, None)
+        if plan.asks and plan.reply and refusals.is_a_mistyped_command(request, reading):
+            return replace(plan, reply=wording.as_a_refusal(plan.reply, refusal))
+        return plan
+
+    def _for_a_stranger(self, reading: Reading) -> Plan:
+        """Give a person who has no rights one answer, whatever they wrote, so that it tells them nothing."""
+        tr, sender = self.ctx.tr, self.incoming.sender
+        if reading.outcome is Outcome.ACT and reading.commands[0].verb in _OPEN_TO_STRANGERS:
+            return self._from_reading(reading, None)
+        if reading.outcome is Outcome.GREETING:
+            return Plan(reply=wording.welcome(tr, stranger=sender))
+        if reading.outcome is Outcome.THANKS:
+            return Plan(reply=wording.plain(tr, "sentence.welcome"))
+        refusal = refused(tr, make_reason("help.for_strangers", sender=sender))
+        return Plan(reply=self.whole.logged(refusal), drops_question=True)
+
+    def _from_reading(self, reading: Reading, answers: Question | None) -> Plan:
+        """Plan what a sentence asks for. `answers` is the question whose answer has completed it."""
+        tr, asked = self.ctx.tr, self.asked
+        mentions = (*(answers.mentions if answers else ()), *self.incoming.mentions)
+        if reading.reminds_sender and self.incoming.chat:
+            mentions = (Mention(self.incoming.sender, self.incoming.sender_name), *mentions)
+        mentions = tuple({mention.id: mention for mention in mentions}.values())
+
+        match reading.outcome:
+            case Outcome.ACT:
+                like = self._call(mentions, asks_first=True)
+                todo = [steps.step_from_text(self.ctx, like, each.text) for each in reading.commands]
+                return self._run(todo, answers=answers)
+            case Outcome.CONFIRM:
+                return self._ask_to_confirm(reading, mentions)
+            case Outcome.ASK:
+                return self._ask_for_more(reading, mentions)
+            case Outcome.YES if (
+                asked and asked.commands and not scenes.posted_as(self.ctx, self.incoming.quote)
+            ):
+                return self._confirmed(asked)
+            case Outcome.NO if asked:
+                return self._declined()
+            case Outcome.YES | Outcome.NO:
+                return Plan(reply=wording.plain(tr, "sentence.nothing_asked"))
+            case Outcome.THANKS:
+                return Plan(reply=wording.plain(tr, "sentence.welcome"))
+            case Outcome.GREETING:
+                return Plan(reply=wording.welcome(tr))
+            case Outcome.NOTHING if reading.cause and reading.cause is not Cause.OFF_TOPIC:
+                return Plan(reply=wording.nothing_done(tr, reading.cause), drops_question=True)
+        return Plan(
+            reply=wording.unread(tr, reading, None), drops_question=reading.outcome is Outcome.NOTHING
+        )
+
+    def _ask_to_confirm(self, reading: Reading, mentions: tuple[Mention, ...]) -> Plan:
+        """Ask first, unless the commands would be refused anyway."""
+        like = self._call(mentions, asks_first=True)
+        todo = [steps.checked(steps.step_from_text(self.ctx, like, each.text)) for each in reading.commands]
+        if hopeless := [step for step in todo if isinstance(step.checked, Refused)]:
+            return self._run(hopeless[:1])
+        commands = [
+            step.checked.command if isinstance(step.checked, NeedsConfirmation) else step.understood.command
+            for step in todo
+        ]
+        question = Question(self.ctx.tr.lang, commands, mentions=mentions)
+        reply = wording.confirmation(self.ctx, self.incoming, question, todo, reading.cause)
+        return Plan(reply=reply, proposed=[step.understood for step in todo], asks=question)
+
+    def _ask_for_more(self, reading: Reading, mentions: tuple[Mention, ...]) -> Plan:
+        missing, lang = reading.question, self.ctx.tr.lang
+        assert missing
+        question = Question(lang, missing=missing, mentions=mentions)
+        so_far = f"{verb_name(missing.verb, lang)} {missing.job or ''}".rstrip()
+        reply = wording.ask_for(self.ctx, question, missing, reading)
+        return Plan(reply=reply, proposed=[Understood(missing.verb, missing.job, so_far)], asks=question)
+
+    def _call(self, mentions: tuple[Mention, ...], *, asks_first: bool) -> Call:
+        """Return the call that a sentence's commands are made from. They hold no `*` that styling ate."""
+        caller = replace(
+            self.whole.caller, lang=self.ctx.tr.lang, mentions=mentions, asks_first=asks_first, styled=False
+        )
+        return replace(self.whole, caller=caller)

@@ -1,0 +1,147 @@
+"""Carries out the plan for a message, without blocking the event loop.
+
+What a message leaves behind (the mark that it was seen, a question opened or closed, the job that it spoke
+of) commits with its command's change. So a redelivery or a second click never acts twice, and a message
+that is delivered again after a crash is not lost.
+"""
+
+from dataclasses import replace
+from functools import partial
+
+from bot.channels.base import ChatOpened, Incoming
+from bot.commands import Call, Deferred, NeedsConfirmation, dispatch, lines
+from bot.commands.model import Service
+from bot.conversation import steps, wording
+from bot.conversation.model import QUESTION_LIFE, Answer, Plan, Question, Step, place_of
+from bot.conversation.planning import plan_for
+from bot.locales import Translator
+from bot.reply import Reply
+from storage import conversations, people
+
+
+async def respond(service: Service, incoming: Incoming, *, dry_run: bool = False) -> Answer | None:
+    """Answer a message. None means that it was answered before. A dry run changes and remembers nothing."""
+    whole = dispatch.call_for(service, incoming)
+    try:
+        if dry_run:
+            return await service.store.read(partial(_rehearse, whole, incoming))
+        async with dispatch.lock_of(service, whole.caller):
+            plan = await service.store.read(partial(plan_for, whole, incoming))
+            if plan.reply:
+                return await _say(service, whole, incoming, plan, plan.reply)
+            started = await _start_steps(service, incoming, plan)
+            question = await _ask_about_several(service, whole, [outcome for _, outcome in started])
+        replies = [await _finish(incoming, plan, step, outcome) for step, outcome in started]
+    except Exception as error:
+        return Answer(whole.failure(error))
+    if not replies:
+        return None
+    reply = lines.joined(replies)
+    if question:
+        reply = replace(
+            reply, sections=[*reply.sections, *wording.yes_or_no(started[0][0].call.tr, question)]
+        )
+    return Answer(reply, [step.understood for step, _ in started], asks=question is not None)
+
+
+async def welcome(service: Service, opened: ChatOpened) -> Reply | None:
+    """Return the welcome for a chat that the bot has not met, and None ever after."""
+    settings, now = service.settings, service.now()
+
+    def stranger() -> str | None:
+        if not opened.person or opened.person in settings.admins:
+            return None
+        return opened.person if people.role_of(opened.person, opened.chat) == "anyone" else None
+
+    if await service.store.read(partial(conversations.known_chat, opened.chat)):
+        return None
+    if not await service.store.write(partial(conversations.meet, opened.chat, now)):
+        return None
+    tr = Translator(settings.lang, settings.tz, now)
+    return wording.welcome(tr, stranger=await service.store.read(stranger))
+
+
+def _rehearse(whole: Call, incoming: Incoming) -> Answer:
+    """Answer as far as that needs no change: information, a question, a refusal, or what would be run."""
+    plan = plan_for(whole, incoming)
+    if plan.reply:
+        return Answer(plan.reply, plan.proposed, asks=plan.asks is not None)
+    todo = [step if step.checked else steps.checked(step) for step in plan.steps]
+    replies = [
+        step.checked if isinstance(step.checked, Reply) else wording.rehearsal(incoming, step)
+        for step in todo
+    ]
+    asks = any(isinstance(reply, NeedsConfirmation) for reply in replies)
+    return Answer(lines.joined(replies), [step.understood for step in todo], asks)
+
+
+async def _say(service: Service, whole: Call, incoming: Incoming, plan: Plan, reply: Reply) -> Answer | None:
+    """Give the reply of a plan that runs no command."""
+    claim = partial(_claim, whole, incoming, plan, 0)
+    # A question must be stored before it is asked. Any other reply is worth giving during an outage too.
+    is_new = await (service.store.write(claim) if plan.asks else dispatch.is_new(service, claim))
+    return Answer(reply, plan.proposed, asks=plan.asks is not None) if is_new else None
+
+
+async def _start_steps(
+    service: Service, incoming: Incoming, plan: Plan
+) -> list[tuple[Step, Reply | Deferred]]:
+    """Make each step's change, and return the steps that were new, each with its outcome.
+
+    A redelivered sentence ends at its first step, since it may be read differently by now.
+    """
+    started = []
+    for number, step in enumerate(plan.steps):
+        claim = partial(_claim, step.call, incoming, plan, number)
+        outcome = await dispatch.start(service, step.call, claim, step.checked)
+        if outcome:
+            started.append((step, outcome))
+        elif not plan.is_exact:
+            break
+    return started
+
+
+async def _ask_about_several(
+    service: Service, whole: Call, outcomes: list[Reply | Deferred]
+) -> Question | None:
+    """Store one question for the commands that will not change several jobs without a yes."""
+    waiting = [outcome for outcome in outcomes if isinstance(outcome, NeedsConfirmation)]
+    if not waiting:
+        return None
+    question = Question(waiting[0].lang, [each.command for each in waiting], mentions=whole.caller.mentions)
+    await service.store.write(partial(_store_question, whole, question))
+    return question
+
+
+async def _finish(incoming: Incoming, plan: Plan, step: Step, outcome: Reply | Deferred) -> Reply:
+    reply = await dispatch.finish(step.call, outcome)
+    if isinstance(reply, NeedsConfirmation):  # its own last section offers a button that anyone could press
+        return replace(reply, sections=reply.sections[:-1])
+    return reply if plan.is_exact else wording.with_short_form(reply, incoming, step)
+
+
+def _claim(call: Call, incoming: Incoming, plan: Plan, number: int) -> bool:
+    """Record one of a message's steps as seen, with all that it leaves behind. False if it must not act."""
+    if incoming.id and not people.is_new(f"{incoming.id}\n{number}" if number else incoming.id, call.now):
+        return False
+    place = place_of(call.caller)
+    if number == 0:
+        if plan.answers and not conversations.take_question(plan.answers.id):
+            return False
+        names = {mention.id: mention.name for mention in incoming.mentions}
+        people.remember_names(names | {incoming.sender: incoming.sender_name})
+        conversations.meet(place, call.now)
+        if plan.asks:
+            _store_question(call, plan.asks)
+        elif plan.drops_question:
+            conversations.drop_question(place, incoming.sender)
+    if plan.steps and (job := plan.steps[number].understood.job):
+        conversations.note_subject(place, job, plan.steps[number].task, call.now)
+    return True
+
+
+def _store_question(call: Call, question: Question) -> None:
+    caller = call.caller
+    conversations.ask(
+        question.id, place_of(caller), caller.sender, question.to_json(), call.now, QUESTION_LIFE
+    )
