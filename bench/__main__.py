@@ -5,7 +5,7 @@ import os
 import platform
 import sys
 
-from bench import clock, doors, files, items, sentences
+from bench import arrivals, clock, doors, files, items, sentences
 from bench.harness import Missing
 
 BENCHMARKS = {
@@ -19,6 +19,7 @@ BENCHMARKS = {
     "distinct": clock.distinct_burst,
     "exact": clock.exact,
     "rescan": files.rescan,
+    "arrivals": arrivals.watching,
     "hashing": files.hashing,
     "feishu": doors.with_feishu,
     "scale": items.scale,

@@ -19,7 +19,19 @@ from storage.db.store import Store
 from storage.messages import ServiceAlert
 
 # The background parts of `serve`, by their names in `/healthz`.
-PARTS = ("clock", "watchdog", "database", "sender", "links", "config", "signals", "writer", "cleanup", "ping")
+PARTS = (
+    "clock",
+    "watchdog",
+    "database",
+    "sender",
+    "links",
+    "config",
+    "signals",
+    "writer",
+    "new_files",
+    "cleanup",
+    "ping",
+)
 
 
 @dataclass

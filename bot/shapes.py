@@ -94,6 +94,7 @@ class Health(TypedDict):
     config: bool
     signals: bool
     writer: bool
+    new_files: bool
     cleanup: bool
     ping: bool
 

@@ -173,7 +173,9 @@ def _skill_and_kind(draft: Job, catalog: Catalog) -> dict[str, Any]:
     # A job from the environment may name no skill of ours. It is listed as unbound.
     if draft.origin != "env" or catalog.find(skill):
         skill = catalog.snapshot(skill, draft.params, draft.options).skill.name
-    _checked_schedule(draft, catalog)
+    schedule = _checked_schedule(draft, catalog)
+    if schedule and schedule.on_new_files and (found := catalog.find(skill)):
+        found.folder_source()
     return {"skill": skill, "kind": JobKind.MONITOR if skill == MONITOR else JobKind.SKILL}
 
 

@@ -1,4 +1,4 @@
-"""Fingerprints: which content each file had, and what became of that content. All are hot paths."""
+"""Fingerprints: which content each file had, and what became of that content. Most are hot paths."""
 
 from collections.abc import Sequence
 
@@ -23,6 +23,11 @@ def remember_file(path: str, stamp: str, fingerprint: str) -> None:
         " ON CONFLICT (path) DO UPDATE SET stamp = excluded.stamp, fingerprint = excluded.fingerprint",
         (encode(path), stamp, fingerprint),
     )
+
+
+def any_file_of_size(size: int) -> bool:
+    """Tell whether a file of this size has been hashed. It reads the whole table, so ask it seldom."""
+    return execute("SELECT 1 FROM file WHERE stamp LIKE ? LIMIT 1", (f"{size:x}-%",)).fetchone() is not None
 
 
 def needing_no_work(wanted: Sequence[str], job_id: int, skill_digest: str) -> dict[str, ContentState]:

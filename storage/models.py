@@ -13,7 +13,16 @@ from storage.db.table import (
     optional_enum_column,
     seconds_column,
 )
-from storage.states import ContentState, ItemStatus, JobKind, Stage, TaskStatus, Trigger, WaitReason
+from storage.states import (
+    ArrivalState,
+    ContentState,
+    ItemStatus,
+    JobKind,
+    Stage,
+    TaskStatus,
+    Trigger,
+    WaitReason,
+)
 
 # A job with `exact` gets its task a little ahead of the due time. A task that is due later than this was
 # made while the clock was wrong, and must not wait.
@@ -274,6 +283,23 @@ class FileFingerprint(Table):
 
     class Meta:
         table_name = "file"
+
+
+class Arrival(Table):
+    """A settled file in the source of a job that runs `on new files`. The row goes when the file does."""
+
+    job_id = BigIntegerField()
+    path = Raw()
+    stamp = TextField()
+    state = enum_column(ArrivalState)
+    task_id = BigIntegerField(null=True)  # the last that it was given to
+    rewrites = counter_column()  # the number of tasks in a row during which it has changed
+
+    class Meta:
+        primary_key = CompositeKey("job_id", "path")
+
+
+Arrival.add_index(Arrival.job_id, Arrival.state, Arrival.path)
 
 
 class OutputName(Table):

@@ -43,6 +43,7 @@ class Trigger(StrEnum):
     RUN = "run"  # a person's command
     WEBHOOK = "hook"
     AFTER = "after"  # the end of another job's task
+    NEW_FILES = "new_files"  # files that have settled in its source
     PING = "ping"  # a monitored job, reporting at a time when no run was expected
 
 
@@ -77,6 +78,14 @@ class ContentState(StrEnum):
     FAILED = "failed"  # the next task tries it again
     SET_ASIDE = "aside"  # no task tries it again until it changes
     REJECTED = "rejected"  # at an `ask` step; nobody is asked again until it changes
+
+
+class ArrivalState(StrEnum):
+    """Where a file stands with a job that runs `on new files`."""
+
+    NEW = "new"  # it starts a task
+    OFFERED = "offered"  # a task has had it. If it is not finished, it joins the next one but starts none
+    FINISHED = "finished"  # it needs nothing until it changes
 
 
 class ApprovalState(StrEnum):

@@ -26,6 +26,7 @@ from bot.settings import Settings, ensure_token
 from scheduler.config import encoding_warnings
 from scheduler.log import log
 from scheduler.reasons import Refusal
+from scheduler.triggers.new_files.trigger import NewFiles
 from scheduler.worker import cleanup
 from scheduler.worker.loop import WorkerLoop, WorkerSettings
 from storage import pruning
@@ -201,6 +202,7 @@ class _Process:
                 job_id,
                 settings.environ,
                 settings.step_environ,
+                resources=settings.resources,
             )
             self._worker = worker = WorkerLoop(
                 setup, lambda: self.runtime.catalog, self.leadership.alert_outage
@@ -214,12 +216,14 @@ class _Process:
 
     @asynccontextmanager
     async def running_leader_parts(self) -> AsyncIterator[None]:
-        """Run what only the leading `serve` does, besides sending: the chat links, clean-up and the ping."""
+        """Run the leading `serve`'s other parts: chat links, new files, clean-up and the ping."""
         runtime, parts = self.runtime, self.parts
         async with AsyncExitStack() as stack:
             for channel in runtime.channels.values():
                 if channel is not self._terminal:
                     await stack.enter_async_context(parts.running("links", partial(channel.listen, runtime)))
+            new_files = partial(NewFiles, lambda: runtime.catalog)
+            await stack.enter_async_context(parts.running_thread("new_files", new_files))
             hourly = partial(Periodic, "cleanup", 3600, self._clean_up)
             await stack.enter_async_context(parts.running_thread("cleanup", hourly))
             await stack.enter_async_context(parts.running("ping", partial(ping_while_healthy, runtime)))

@@ -8,6 +8,7 @@ from bot import views
 from bot.commands import permissions, warnings
 from bot.commands.context import Context
 from bot.commands.selection import Selection
+from bot.rendering import arrivals
 from bot.rendering.jobs import state_lines
 from bot.reply import Button, Mention, Reply, Section, cut
 from scheduler import jobs
@@ -58,7 +59,10 @@ def schedule_paragraphs(ctx: Context, job: Job, found: Sequence[Reason] | None =
     except Refusal as refusal:
         return [ctx.tr_for(job)("reason.broken_schedule", job=job.name, why=refusal.reason)]
     runs = jobs.upcoming(job, ctx.catalog, ctx.now, RUNS_SHOWN)
-    return explanation(ctx, schedule, runs, schedule.warnings(ctx.now) if found is None else found)
+    paragraphs = explanation(ctx, schedule, runs, schedule.warnings(ctx.now) if found is None else found)
+    if schedule.on_new_files:
+        paragraphs.insert(1, "\n".join(map(ctx.tr_for(job).of, arrivals.watching(job, ctx.catalog))))
+    return paragraphs
 
 
 def explanation(

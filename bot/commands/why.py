@@ -12,6 +12,7 @@ from bot.commands.context import Context
 from bot.commands.parser import Args, phrase
 from bot.commands.registry import command
 from bot.commands.why_items import about_an_item, options_in_force, why_processed_again
+from bot.rendering import arrivals
 from bot.rendering.jobs import lacks_leader
 from bot.rendering.tasks import item_name, waiting_lines
 from bot.reply import Reply, Section
@@ -100,6 +101,8 @@ def _about_the_schedule(ctx: Context, job: Job, *, never_ran: bool) -> Iterator[
             "why.no_leader" if lacks_leader(job) else "why.follows", job=schedule.follows, on=on
         )
         yield from _about_leaders(ctx, job)
+    elif schedule.on_new_files:
+        yield from arrivals.diagnosis(job, ctx.catalog)
     elif not schedule.rule:
         yield make_reason("why.manual", name=job.name)
     elif job.key and (at := next_run(job, ctx.catalog, ctx.now)):

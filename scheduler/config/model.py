@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 from scheduler.config.interpreters import names_in_code
 from scheduler.config.options import Options
+from scheduler.reasons import Refusal
 
 Stage = Literal["before", "source", "steps", "after"]
 MESSAGE_KINDS = ("say", "send", "ask")  # steps that only talk to people, and so take no resource
@@ -42,6 +43,8 @@ class Source:
     glob: str = "*"
     settle: float = 10
     command: str | tuple[str, ...] | None = None
+    exclude: tuple[str, ...] = ()
+    archive: str | None = None  # absolute
 
 
 @dataclass(frozen=True)
@@ -80,6 +83,12 @@ class Skill:
     def is_digest(self) -> bool:
         """Whether this is the built-in `digest`, whose text is made from the history when it is posted."""
         return self.builtin and self.name == "digest"
+
+    def folder_source(self) -> Source:
+        """Return the source for `on new files` to watch, or refuse if it is no folder."""
+        if not self.source or not self.source.dir:
+            raise Refusal("arrival.needs_folder", skill=self.name)
+        return self.source
 
     def restricts(self, param: str) -> bool:
         """Tell whether a type, choices or a pattern keep this parameter from taking any text at all."""

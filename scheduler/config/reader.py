@@ -39,6 +39,19 @@ def _glob(value: Any) -> str:
     return f.text(value)
 
 
+def _exclude(value: Any) -> tuple[str, ...]:
+    """Read a list of patterns. A lone one is never split, since a folder's name may have spaces."""
+    if not isinstance(value, list) and re.search("[,，]", re.sub(r"\{.*?\}", "", f.text(value))):
+        raise Refusal("arrival.one_pattern_each", value=value)
+    patterns = tuple(map(_glob, value if isinstance(value, list) else [value]))
+    for pattern in patterns:
+        if pattern.startswith("!"):
+            raise Refusal("arrival.negated", value=pattern)
+        if set(pattern.split("/")) <= {"", ".", "**"} or pattern in ("*", "**/*"):
+            raise Refusal("arrival.excludes_all", value=pattern)
+    return patterns
+
+
 def _day(value: Any) -> date:
     try:
         return date.fromisoformat(str(value))
@@ -58,6 +71,8 @@ class SourceTable:
     dir: Annotated[str | None, _path] = None
     glob: Annotated[str, _glob] = Source.glob
     settle: Annotated[float, f.duration] = Source.settle
+    exclude: Annotated[tuple[str, ...], _exclude] = ()
+    archive: Annotated[str | None, _path] = None
     command: Annotated[str | tuple[str, ...] | None, steps.command] = None
 
 
@@ -167,7 +182,7 @@ def _job(name: str, catalog: Catalog, table: Any) -> Declared:
         if named and key in named.params:
             raise Refusal("skill.in_params", key=key)
     job, options = _split_options(JobTable, table)
-    f.at_key("schedule", partial(_check_schedule, catalog, options), job.schedule)
+    f.at_key("schedule", partial(_check_schedule, catalog, options, named), job.schedule)
     skill = f.at_key("skill", catalog.skill, job.skill)
     snapshot = f.at_key("params", partial(catalog.snapshot, skill.name), job.params)
     return Declared(
@@ -175,14 +190,16 @@ def _job(name: str, catalog: Catalog, table: Any) -> Declared:
     )
 
 
-def _check_schedule(catalog: Catalog, options: Mapping[str, Any], text: str) -> None:
-    """Refuse a schedule that cannot be read.
+def _check_schedule(catalog: Catalog, options: Mapping[str, Any], skill: Skill | None, text: str) -> None:
+    """Refuse a schedule that cannot be read, or that watches a folder which the skill does not have.
 
     One that will never fire is let through: a file must not turn bad because a time in it has passed.
     So is an unclear phrase that an earlier release may have accepted, about which the clock alerts.
     """
     try:
-        parse(text, tz=catalog.options("", options).tz, anchor=time.time(), calendar=catalog.calendar)
+        tz = catalog.options("", options).tz
+        if parse(text, tz=tz, anchor=time.time(), calendar=catalog.calendar).on_new_files and skill:
+            skill.folder_source()
     except Refusal as refusal:
         if refusal.code not in ("schedule.never", "schedule.past") and not may_have_been_accepted(refusal):
             raise
@@ -241,9 +258,21 @@ def _check_skill(skill: Skill) -> None:
         folder = Path(os.path.normpath(skill.source.dir))
         if folder.is_relative_to(os.path.normpath(skill.output)):
             raise Refusal("skill.source_in_output")
+    if skill.source and skill.source.archive:
+        f.at_key(
+            "source.archive", partial(_check_archive, skill.source.dir, skill.output), skill.source.archive
+        )
     for key, default in skill.params.items():
         if default is not None:
             f.at_key("params", partial(convert, skill, key), default)
+
+
+def _check_archive(folder: str | None, output: str | None, archive: str) -> None:
+    archive = os.path.normpath(archive)
+    if folder and Path(os.path.normpath(folder)).is_relative_to(archive):
+        raise Refusal("arrival.source_in_archive")
+    if output and os.path.normpath(output) == archive:
+        raise Refusal("arrival.archive_is_output")
 
 
 def _check_names(own: SkillTable) -> None:
@@ -262,6 +291,10 @@ def _source(cwd: Path, known: frozenset[str], table: Any) -> Source:
     if source.command and len(table) == 1:
         f.at_key("command", partial(steps.check_command, known), source.command)
         return Source(command=source.command)
+    for key in ("exclude", "archive"):
+        if source.command and not source.dir and key in table:
+            raise Refusal("field.at", key=key, why=make_reason("arrival.only_for_dir"))
     if source.command or not source.dir:
         raise Refusal("skill.source_kind")
-    return Source(str(cwd / source.dir), source.glob, source.settle)
+    archive = str(cwd / source.archive) if source.archive else None
+    return Source(str(cwd / source.dir), source.glob, source.settle, exclude=source.exclude, archive=archive)

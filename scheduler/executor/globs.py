@@ -1,17 +1,10 @@
-"""Decides which files belong to a `dir` source, for a scan and for a path that a trigger gives."""
-
-from __future__ import annotations
+"""The patterns of a `dir` source: its `glob` and its `exclude`. Pure."""
 
 import fnmatch
-import os
 import re
-from collections.abc import Callable
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Sequence
 
 from scheduler.reasons import Refusal
-
-if TYPE_CHECKING:
-    from scheduler.config.model import Source
 
 MAX_ALTERNATIVES = 10_000  # that the braces of one glob may expand to
 
@@ -73,6 +66,23 @@ class Glob:
         return [remainder[0] for remainder in remainders if len(remainder) == 1 and remainder[0]]
 
 
+class Exclusions:
+    """The patterns of `exclude`. A folder that one of them matches is left out with all that it holds.
+
+    As in `.gitignore`, a pattern with no `/` before its end matches at any depth.
+    """
+
+    def __init__(self, patterns: Sequence[str]) -> None:
+        self._patterns = set()
+        for pattern in (each for written in patterns for each in _expand_braces(written)):
+            anywhere = "" if "/" in pattern.rstrip("/") else "**/"
+            self._patterns.add(_compile(anywhere + re.sub(r"/\*\*(/\*)?/?\Z", "", pattern)))
+
+    def start(self) -> set[Remainder]:
+        """Return what is to match in the top folder. `Glob.enter` and `Glob.for_files` go on from there."""
+        return _with_stars_skipped(self._patterns)
+
+
 def _expand_braces(pattern: str) -> list[str]:
     """Return the patterns without braces that this one stands for: `*.{a,b}` gives `*.a` and `*.b`."""
     expanded: list[str] = []
@@ -107,43 +117,3 @@ def _compile(pattern: str) -> Remainder:
 def _with_stars_skipped(remainders: set[Remainder]) -> set[Remainder]:
     """Add the readings in which a leading `**` matches no folder at all."""
     return remainders | {remainder[1:] for remainder in remainders if remainder[0] is None}
-
-
-def matches(source: Source, output: str | None, path: str) -> str | None:
-    """Return the path as a scan would list it, or None if the source does not hold that file.
-
-    Symbolic links are resolved first, so that a trigger cannot name a file outside the folder.
-    """
-    if not source.dir:
-        return None
-    try:
-        real = os.path.realpath(os.path.join(source.dir, path))
-    except ValueError:
-        return None
-    relative = within(os.path.realpath(source.dir), real)
-    if not relative or not os.path.isfile(real):
-        return None
-    left_out = output_within(source.dir, output)
-    if left_out and within(left_out, real):
-        return None
-    glob, parts = Glob(source.glob), relative.split("/")
-    if any(part.startswith(".") or glob.is_junk(part) for part in parts):
-        return None
-    remainders = glob.start()
-    for folder in parts[:-1]:
-        remainders = glob.enter(remainders, folder)
-    if not any(match(parts[-1]) for match in glob.for_files(remainders)):
-        return None
-    return os.path.join(source.dir, relative)
-
-
-def within(folder: str, path: str) -> str:
-    """Return the path relative to the folder, or "" if it is not inside it."""
-    prefix = os.path.join(folder, "")
-    return path[len(prefix) :] if path.startswith(prefix) else ""
-
-
-def output_within(folder: str, output: str | None) -> str | None:
-    """Return the output folder's real path if it lies inside the source folder, else None."""
-    real = os.path.realpath(output) if output else ""
-    return real if within(os.path.realpath(folder), real) else None

@@ -38,9 +38,11 @@ class ExecutionSpec(TypedDict):
     steps: list[StepSpec]  # in stage "source", the command if there is one
     problem: dict[str, Any] | None  # a reason why no attempt can work
     cwd: str
-    folder: str | None  # a `dir` source, with its `glob` and `settle`
+    folder: str | None  # a `dir` source, with its other keys
     glob: str
     settle: float
+    exclude: list[str]
+    archive: str | None
     given: list[str] | None
     output: str | None
     mounts: dict[str, str]

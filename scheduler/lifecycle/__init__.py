@@ -10,7 +10,7 @@ Call its functions inside a transaction. A Refusal means that the caller must un
     finish.py     the only way out; it emits TaskEnded to the listeners below
 """
 
-from scheduler.lifecycle import admit, checkpoints, events, followers, notices, one_offs, strikes
+from scheduler.lifecycle import admit, checkpoints, events, followers, leftovers, notices, one_offs, strikes
 
 events.subscribe(
     notices.alert_on_failure,
@@ -19,6 +19,7 @@ events.subscribe(
     notices.post_summary,
     strikes.count,
     checkpoints.discard_after_task,
+    leftovers.renew,
     followers.start,
     admit.start_next_in_queue,
     one_offs.retire_after_task,

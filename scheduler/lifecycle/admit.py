@@ -40,6 +40,7 @@ POLICIES = {
     Trigger.RUN: Policy(obeys_pause=False),
     Trigger.WEBHOOK: Policy(),
     Trigger.AFTER: Policy(),
+    Trigger.NEW_FILES: Policy(),
     Trigger.PING: Policy(takes_turns=False),
 }
 

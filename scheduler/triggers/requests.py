@@ -95,7 +95,7 @@ def check_items(skill: Skill, given: Sequence[str]) -> str:
 
 
 def _checked_item(skill: Skill, text: str) -> str:
-    from scheduler.executor.globs import matches
+    from scheduler.executor.source_files import matches
 
     _check_length(text)
     if text and "\0" not in text:

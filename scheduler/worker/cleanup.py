@@ -69,7 +69,10 @@ def remove_discarded_folders() -> None:
 def sweep(catalog: Catalog, before: float) -> None:
     """Remove what belongs to no attempt. What this database does not know goes once older than `before`."""
     outputs = {skill.output for skill in catalog.skills.values() if skill.output}
-    for output in (*outputs, str(catalog.home / WORK_FOLDER)):
+    archives = {
+        each.source.archive for each in catalog.skills.values() if each.source and each.source.archive
+    }
+    for output in (*outputs, *archives, str(catalog.home / WORK_FOLDER)):
         with suppress(OSError):
             for entry in [each for each in os.scandir(output) if each.name.startswith(STAGING_PREFIX)]:
                 needed = database.read(partial(_is_needed, entry.name))
@@ -90,8 +93,10 @@ def _is_needed(name: str) -> bool | None:
     if not parts or not found or tasks.get(found[0].task_id).dispatch_id != parts[1]:
         return None
     item = found[0]
+    if item.status is ItemStatus.RUNNING and item.attempt == int(parts[3]):
+        return True
     if item.folder:
         return bool(os.path.basename(item.folder) == name)
     if item.publish:
         return name in item.publish["from"].split(os.sep)[-2:]  # a pipeline publishes from a subfolder
-    return item.status is ItemStatus.RUNNING and item.attempt == int(parts[3])
+    return False

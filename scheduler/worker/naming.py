@@ -42,11 +42,11 @@ def choose_name(wanted: str, owner: str, taken: Collection[str], db: ThreadDatab
 
     # Doubling and then halving finds a free number in a few looks, even among thousands that are taken.
     used, free = 0, 1
-    while not (chosen := if_free(_numbered(wanted, free))):
+    while not (chosen := if_free(numbered(wanted, free))):
         used, free = free, free * 2
     while free - used > 1:
         middle = (used + free) // 2
-        if lower := if_free(_numbered(wanted, middle)):
+        if lower := if_free(numbered(wanted, middle)):
             free, chosen = middle, lower
         else:
             used = middle
@@ -56,16 +56,16 @@ def choose_name(wanted: str, owner: str, taken: Collection[str], db: ThreadDatab
 def _numbered_names_of(owner: str, wanted: str, db: ThreadDatabase) -> list[str]:
     """Return the numbered forms of a name that the owner holds."""
     _, extension = _split(wanted)
-    prefix = _numbered(wanted, 10**9).removesuffix(f"-{10**9}{extension}")  # shared by all of them
+    prefix = numbered(wanted, 10**9).removesuffix(f"-{10**9}{extension}")  # shared by all of them
     found = []
     for path in db.read(partial(output_names.held_by, owner, prefix)):
         number = re.search(r"-([0-9]{1,9})\Z", path.removesuffix(extension))
-        if number and path != wanted and path == _numbered(wanted, int(number[1])):
+        if number and path != wanted and path == numbered(wanted, int(number[1])):
             found.append(path)
     return found
 
 
-def _numbered(path: str, number: int) -> str:
+def numbered(path: str, number: int) -> str:
     """Return the path with a number before its extension. The name is shortened if it would get too long."""
     if number == 1:
         return path

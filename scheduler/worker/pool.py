@@ -14,7 +14,7 @@ from scheduler.executor.service.handle import SupervisorHandle
 from scheduler.executor.spec import ExecutionSpec
 from scheduler.lifecycle.stage_context import StageContext
 from scheduler.log import log_bug
-from scheduler.worker import listing, publishing
+from scheduler.worker import archiving, listing, publishing
 from scheduler.worker.attempt import RunningAttempt
 from scheduler.worker.background import BackgroundWork, failure
 from storage.db.errors import Unavailable
@@ -158,11 +158,11 @@ class SupervisorPool:
         return reports
 
     def _continue_in_background(self, attempt: RunningAttempt, report: EndReport) -> bool:
-        """Hand a listing or staged files to a thread, whose report then ends the attempt."""
+        """Hand a listing, or files to move, to a thread, whose report then ends the attempt."""
         if "spool" in attempt.request:
             spec = self._specs[attempt.context]
             self._background.submit(attempt, partial(listing.store, attempt, spec, report))
-        elif report["outcome"] == "done" and "files" in report:
+        elif report["outcome"] == "done" and ("files" in report or archiving.is_wanted(attempt.context)):
             self._background.submit(attempt, partial(publishing.publish, attempt, report))
         else:
             return False

@@ -2,22 +2,25 @@
 
 That commit also stores the result with the item, so whoever claims it after a crash only finishes the
 renames. The item is done only when every file has reached its name. If one has vanished, its steps run again.
+Last of all, its original is archived, if the source asks for that.
 """
 
 import errno
 import hashlib
 import os
 import shutil
+import time
 from contextlib import suppress
 from functools import partial
 from typing import Any
 
-from scheduler.executor.protocol import DoneReport, EndReport, InterruptedReport
+from scheduler.executor.failure import Failed
+from scheduler.executor.protocol import DoneReport, EndReport, FailedReport, InterruptedReport
+from scheduler.worker import archiving
 from scheduler.worker.attempt import RunningAttempt
 from scheduler.worker.background import ThreadDatabase, failure
 from scheduler.worker.naming import ChosenName, choose_name
 from storage import items, output_names
-from storage.items import Claim
 
 
 class _FilesLost(Exception):
@@ -36,7 +39,7 @@ def publish(attempt: RunningAttempt, report: DoneReport | None, db: ThreadDataba
     try:
         stored = _reserve_names(attempt, report, db) if report else attempt.claim.publish
         if stored:
-            return rename(stored)
+            return _archive(attempt, rename(stored), stored.get("original"))
     except _FilesLost:
         return InterruptedReport(kind="end", outcome="unpublished")
     except OSError as error:
@@ -59,8 +62,28 @@ def rename(stored: dict[str, Any]) -> DoneReport:
         shutil.rmtree(stored["from"], ignore_errors=True)
         raise
     for folder in {os.path.dirname(path) for path in stored["moves"].values()}:
-        _sync_folder(folder)
+        archiving.sync_folder(folder)
     shutil.rmtree(stored["from"], ignore_errors=True)
+    return report
+
+
+def _archive(attempt: RunningAttempt, report: DoneReport, original: archiving.Original | None) -> EndReport:
+    """Archive the original of an item whose files are published, and return the attempt's last report."""
+
+    def note_progress() -> None:
+        attempt.active_at = time.monotonic()
+
+    if not original:
+        return report
+    try:
+        mount = archiving.archive(original, attempt.context, attempt.claim, note_progress)
+    except Failed as error:
+        return FailedReport(
+            kind="end", outcome="failed", reason=error.reason | {"job": attempt.context.job.name}
+        )
+    except OSError as error:
+        return failure("arrival.not_archived", folder=original["archive"], error=error.strerror)
+    report["mounts"] = report.get("mounts", {}) | mount
     return report
 
 
@@ -72,20 +95,24 @@ def _reserve_names(attempt: RunningAttempt, report: DoneReport, db: ThreadDataba
     claim, staging, folder = attempt.claim, _staging_of(attempt), _target_folder(attempt)
     owner_text = f"{attempt.context.job.output_key}\0{claim.value}"
     owner = hashlib.sha256(owner_text.encode(errors="surrogateescape")).hexdigest()[:32]
-    identities = {name: _identity(os.path.join(staging, name)) for name in report["files"]}
+    files = report.get("files", [])  # there are none if only the original is to be moved
+    identities = {name: _identity(os.path.join(staging, name)) for name in files}
     while True:
         chosen: dict[str, ChosenName] = {}
         taken: set[str] = set()
-        for name in report["files"]:
+        for name in files:
             chosen[name] = choose_name(os.path.normpath(os.path.join(folder, name)), owner, taken, db)
             taken.add(chosen[name].path)
         moves = {name: each.path for name, each in chosen.items()}
         stored = {"from": staging, "moves": moves, "identities": identities, "report": report}
         with suppress(_NameTaken):
-            return stored if db.write(partial(_store, claim, owner, list(chosen.values()), stored)) else None
+            return (
+                stored if db.write(partial(_store, attempt, owner, list(chosen.values()), stored)) else None
+            )
 
 
-def _store(claim: Claim, owner: str, names: list[ChosenName], stored: dict[str, Any]) -> bool:
+def _store(attempt: RunningAttempt, owner: str, names: list[ChosenName], stored: dict[str, Any]) -> bool:
+    claim = attempt.claim
     item = items.claimed(claim)
     if not item:
         return False
@@ -93,13 +120,17 @@ def _store(claim: Claim, owner: str, names: list[ChosenName], stored: dict[str, 
         raise _NameTaken
     for path, _ in names:
         output_names.reserve(path, owner, claim)
+    if original := archiving.plan(attempt.context, item, stored["report"]):
+        stored["original"] = original
     items.set_publish(item, stored)
     return True
 
 
 def _staging_of(attempt: RunningAttempt) -> str:
     request = attempt.request
-    return os.path.join(request["segment"]["folder"], "out") if "segment" in request else request["out"]
+    return (
+        os.path.join(request["segment"]["folder"], "out") if "segment" in request else request.get("out", "")
+    )
 
 
 def _target_folder(attempt: RunningAttempt) -> str:
@@ -135,12 +166,3 @@ def _identity(path: str) -> list[int]:
             raise _FilesLost from None
         raise
     return [found.st_ino, found.st_size, found.st_mtime_ns]
-
-
-def _sync_folder(folder: str) -> None:
-    with suppress(OSError):  # some shares cannot sync a folder
-        handle = os.open(folder, os.O_RDONLY)
-        try:
-            os.fsync(handle)
-        finally:
-            os.close(handle)

@@ -1,33 +1,20 @@
-"""Source, output and staging folders, and the mounts that they are on."""
+"""Output and staging folders."""
 
 import errno
 import os
 import shutil
 from collections.abc import Iterator
 
-from scheduler.executor.failure import Failed
-
-
-def open_source(folder: str, mounts: dict[str, str]) -> dict[str, str]:
-    """Check that a source folder is there, and return its mount point for the job to remember."""
-    _check_mount(folder, mounts)
-    if not os.path.isdir(folder):
-        raise Failed("step.no_source", folder=folder)
-    return {folder: _mount_point(folder)}
+from scheduler.executor.mounts import open_target
 
 
 def open_output(folder: str | None, staging: str | None, mounts: dict[str, str]) -> dict[str, str]:
-    """Make the output folder and an empty staging folder, and return the output's mount point.
-
-    The mount is checked first, or the work would fill the disk under a bare mount point.
-    """
-    if folder:
-        _check_mount(folder, mounts)
-        os.makedirs(folder, exist_ok=True)
+    """Make the output folder and an empty staging folder, and return the output's mount point."""
+    mount = open_target(folder, mounts) if folder else {}
     if staging:
         discard(staging)
         os.makedirs(staging)
-    return {folder: _mount_point(folder)} if folder else {}
+    return mount
 
 
 def files_in(staging: str) -> list[str]:
@@ -76,16 +63,3 @@ def _sync(path: str) -> None:
             raise OSError(error.errno, error.strerror, path) from None
     finally:
         os.close(fd)
-
-
-def _check_mount(folder: str, mounts: dict[str, str]) -> None:
-    """Fail if the mount that the folder was on last time is no longer mounted."""
-    if (point := mounts.get(folder)) and not os.path.ismount(point):
-        raise Failed("step.unmounted", folder=folder, mount=point)
-
-
-def _mount_point(folder: str) -> str:
-    path = os.path.realpath(folder)
-    while not os.path.ismount(path):
-        path = os.path.dirname(path)
-    return path

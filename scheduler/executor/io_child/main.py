@@ -10,6 +10,7 @@ from typing import Any
 
 from scheduler.executor.failure import Failed
 from scheduler.executor.io_child import folders, item_folder, sources
+from scheduler.executor.mounts import open_source
 from scheduler.executor.wire import frame
 from scheduler.reasons import Refusal
 
@@ -40,7 +41,7 @@ def _search(pattern: str, text: str) -> bool:
 
 
 OPERATIONS: dict[str, Callable[..., Any]] = {
-    "open source": folders.open_source,
+    "open source": open_source,
     "open output": folders.open_output,
     "list output": folders.files_in,
     "sync": folders.sync,

@@ -2,29 +2,37 @@
 
 import math
 import os
-import stat
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Sequence
 from contextlib import suppress
 
 from scheduler.executor.failure import Failed
 from scheduler.executor.fingerprint import fingerprint, stamp_from, stamp_of
-from scheduler.executor.globs import Glob, output_within, within
-from scheduler.executor.io_child.folders import open_source
+from scheduler.executor.mounts import open_source
+from scheduler.executor.source_files import SourceFiles
 from scheduler.executor.spool import Spool
 
 MAX_SETTLE_WAIT = 30  # seconds that one scan waits, in all, for files that are still changing
 
 
-def scan(spool_path: str, folder: str, glob: str, settle: float, output: str | None) -> None:
+def scan(
+    spool_path: str,
+    folder: str,
+    glob: str,
+    settle: float,
+    output: str | None,
+    exclude: Sequence[str] = (),
+    archive: str | None = None,
+) -> None:
     """List the folder's files in the spool, leaving out those that changed within `settle` seconds.
 
     It waits briefly for such a file to stop changing. Memory grows only with the names in one folder.
     """
     wait_until, unsettled = math.inf, 0
+    files = SourceFiles(folder, glob, exclude, (output, archive))
     with Spool(spool_path) as spool:
-        for path, found in _walk(folder, Glob(glob), output_within(folder, output)):
+        for path, found in files.walk(on_error=_note_unreadable):
             now = time.time()
             if found.st_mtime + settle > now and settle:
                 # A camera with a wrong clock dates its files in the future.
@@ -38,54 +46,8 @@ def scan(spool_path: str, folder: str, glob: str, settle: float, output: str | N
         print(f"[cronbeat: left {unsettled} still changing for the next task]", file=sys.stderr)
 
 
-def _walk(top: str, glob: Glob, output: str | None) -> Iterator[tuple[str, os.stat_result]]:
-    """Yield the matching files with their `stat`: a folder's own in order, and then its subfolders'.
-
-    Links to folders are not followed, so there are no loops.
-    """
-    unvisited = [(top, os.path.realpath(top), glob.start())]
-    while unvisited:
-        folder, real, remainders = unvisited.pop()
-        wanted, prefix = glob.for_files(remainders), os.path.join(folder, "")
-        names, inside = [], []
-        try:
-            with os.scandir(folder) as entries:
-                for entry in entries:
-                    name = entry.name
-                    if name[0] == ".":
-                        continue
-                    if entry.is_dir(follow_symlinks=False):
-                        inside.append(name)
-                    elif not (output and entry.is_symlink() and within(output, os.path.realpath(entry))):
-                        names.append(name)
-        except OSError as error:
-            if folder == top:
-                raise
-            print(f"[cronbeat: left out {folder}: {error.strerror}]", file=sys.stderr)
-        companions = {name for name in names if name.endswith((".aria2", ".part"))}
-        for name in sorted({name for match in wanted for name in filter(match, names)}):
-            if glob.is_junk(name):
-                continue
-            try:
-                found = os.stat(prefix + name)
-            except OSError:
-                continue  # it vanished, or is a link to nowhere
-            if companions and _is_downloading(name, found, companions):
-                continue
-            if stat.S_ISREG(found.st_mode):
-                yield prefix + name, found
-        for name in sorted(inside, reverse=True):
-            deeper = glob.enter(remainders, name)
-            if deeper and not glob.is_junk(name) and os.path.join(real, name) != output:
-                unvisited.append((prefix + name, os.path.join(real, name), deeper))
-
-
-def _is_downloading(name: str, found: os.stat_result, companions: set[str]) -> bool:
-    """Tell whether a file beside this one shows that it is incomplete.
-
-    aria2 writes under the final name, beside a control file. Firefox holds the name with an empty file.
-    """
-    return f"{name}.aria2" in companions or (found.st_size == 0 and f"{name}.part" in companions)
+def _note_unreadable(folder: str, error: OSError) -> None:
+    print(f"[cronbeat: left out {folder}: {error.strerror}]", file=sys.stderr)
 
 
 def _stays_unchanged(path: str, found: os.stat_result, until: float) -> bool:

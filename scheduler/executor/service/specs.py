@@ -70,6 +70,8 @@ def build_spec(
         folder=source.dir,
         glob=source.glob,
         settle=source.settle,
+        exclude=list(source.exclude),
+        archive=source.archive,
         given=None if given is None else list(given),
         output=skill.output,
         mounts={} if options.forget_mounts else dict(context["mounts"]),

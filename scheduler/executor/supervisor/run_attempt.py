@@ -196,7 +196,8 @@ def _list_items(attempt: AttemptContext) -> None:
         with Spool(path, SecretHider(spec["item_secrets"] or {}).hide) as spool:
             _perform(attempt, spec["steps"][0], partial(run.perform, sink=spool.add_lines))
     elif spec["folder"] and spec["given"] is None:
-        attempt.file_operation("scan", path, spec["folder"], spec["glob"], spec["settle"], spec["output"])
+        left_out = spec["output"], spec["exclude"], spec["archive"]
+        attempt.file_operation("scan", path, spec["folder"], spec["glob"], spec["settle"], *left_out)
     else:
         if spec["item_secrets"] is not None:
             for item in spec["given"] or ():

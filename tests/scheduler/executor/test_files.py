@@ -13,8 +13,9 @@ from scheduler.config.model import Source
 from scheduler.executor import spool
 from scheduler.executor.failure import Failed
 from scheduler.executor.fingerprint import HASH_CHUNK, fingerprint
-from scheduler.executor.globs import Glob, matches
+from scheduler.executor.globs import Glob
 from scheduler.executor.io_child.sources import scan
+from scheduler.executor.source_files import matches
 from tests.scheduler.executor.driver import argv, eventually, is_dead, reason_text, sh
 
 TREE = ["b.mp4", "A.MP4", "c.txt", ".d.mp4", ".git/e.mp4", "x/f.mov", "x/y/g.mp4", "edited/h.mp4"]

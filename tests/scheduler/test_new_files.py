@@ -1,0 +1,436 @@
+"""The trigger `on new files`, with real folders, real watches and a real worker."""
+
+import os
+import shutil
+import threading
+import time
+
+import pytest
+
+from scheduler import jobs
+from scheduler.lifecycle import approvals
+from scheduler.lifecycle.cancel import cancel
+from scheduler.lifecycle.ignore import ignore
+from scheduler.lifecycle.retry import retry
+from scheduler.reasons import Refusal
+from scheduler.triggers.new_files import changes, offers, trigger, watcher
+from scheduler.triggers.new_files.trigger import NewFiles
+from storage import approvals as questions
+from storage import arrivals
+from storage import jobs as stored_jobs
+from storage.db import database
+from storage.states import ArrivalState
+from tests.scheduler.rig import Rig, items_of, outbox, tasks_of
+from tests.world import wait_for
+
+NOTE = 'basename "$CRONBEAT_ITEM" >> trace'
+HOLD = f"{NOTE}; until [ -e go ]; do sleep 0.02; done"
+FAIL_ON_BAD = f'{NOTE}; test -e fixed || ! grep -q bad "$CRONBEAT_ITEM"'
+
+
+def skill(run=NOTE, source="", more="", folder="inbox", settle="0"):
+    return f"""
+        source = {{ dir = "{folder}", glob = "**/*", settle = "{settle}" {source} }}
+        retries = 0
+        steps = [{{ run = '{run}' }} {more}]
+    """
+
+
+class Watching(Rig):
+    """A rig with the trigger, for a job that is called `job`."""
+
+    def __init__(self, home):
+        super().__init__(home)
+        self.inbox, self.triggers = home / "inbox", []
+
+    def begin(self, body=None, **options):
+        self.watched = self.job(body or skill(), schedule="on new files", **options)
+        self.watch()
+        self.looked()
+        return self.watched
+
+    def watch(self):
+        self.triggers.append(NewFiles(lambda: self.catalog))
+        self.triggers[-1].start()
+
+    def stop_watching(self):
+        while self.triggers:
+            self.triggers.pop().stop()
+
+    def watcher(self):
+        return wait_for(lambda: self.triggers[-1]._watchers.get(self.watched.id))
+
+    def looked(self):
+        wait_for(lambda: self.watcher().has_looked or self.watcher().problem)
+
+    def task(self, number):
+        return wait_for(lambda: tasks_of(self.watched)[number - 1 :])[0]
+
+    def after(self, number):
+        return self.ended(self.task(number))
+
+    def history(self):
+        """The files of each task, once the watcher has had a full look with nothing to do."""
+        current = self.watcher()
+        wait_for(lambda: not current._unsettled)
+        current._next_look = current._next_check = 0
+        wait_for(lambda: current._next_look and not current._unsettled)
+        current._next_check = 0
+        wait_for(lambda: current._next_check and not current._has_new)
+        return [[os.path.basename(item.value) for item in items_of(task)] for task in tasks_of(self.watched)]
+
+    def waiting(self, count):
+        wait_for(lambda: arrivals.count(self.watched.id, ArrivalState.NEW) == count)
+
+    def close(self):
+        self.stop_watching()
+        super().close()
+
+
+@pytest.fixture(autouse=True)
+def _quick(monkeypatch):
+    monkeypatch.setattr(watcher, "POLL_INTERVAL", 0.05)
+    monkeypatch.setattr(watcher, "_POLL_REST", 0)
+    monkeypatch.setattr(watcher, "_GATHER", 0.05)
+    monkeypatch.setattr(watcher, "TICK", 0.02)
+    monkeypatch.setattr(changes, "TICK", 0.04)
+    monkeypatch.setattr(trigger, "ALERT_AFTER", 0)
+
+
+@pytest.fixture
+def rig(database, tmp_path):
+    made = Watching(tmp_path / "home")
+    yield made
+    made.close()
+
+
+@pytest.fixture
+def rig_on_each_database(any_database, tmp_path):
+    made = Watching(tmp_path / "home")
+    yield made
+    made.close()
+
+
+def told():
+    return [row.data["reason"]["code"] for row in outbox("service", "notice")]
+
+
+def test_only_new_content_makes_a_task_or_starts_a_follower(rig):
+    rig.begin(skill(source=', exclude = ["drafts"]'))
+    follower = rig.add("next", "after job", "remind", {"text": "hello"})
+    assert rig.history() == [] and rig.watcher().polling is None
+    rig.receive({"a": "clip"})
+    assert (rig.after(1).status, rig.task(1).trigger) == ("succeeded", "new_files")
+    rig.receive({"copy": "clip", ".hidden": "1", "b.part": "2", "drafts/c": "3"})
+    (rig.inbox / "a").touch()
+    assert rig.history() == [["a"]] and len(tasks_of(follower)) == 1
+    rig.receive({"a": "another clip"})
+    rig.after(2)
+    assert rig.history() == [["a"], ["a"]]
+
+
+def test_a_large_copy_makes_no_task_either(rig, monkeypatch):
+    monkeypatch.setattr(offers, "_QUICK_TO_HASH", 0)
+    rig.receive({"a": "clip"})
+    rig.begin()
+    rig.after(1)
+    rig.receive({"copy": "clip"})
+    assert rig.history() == [["a"]]
+
+
+@pytest.mark.parametrize("on_a_share", [False, True])
+def test_a_file_that_is_still_being_written_is_waited_for(rig, monkeypatch, on_a_share):
+    if on_a_share:
+        monkeypatch.setattr(changes, "_LOCAL", ())
+    rig.begin(skill('cat "$CRONBEAT_ITEM" >> trace', settle="1s"))
+    for digit in "12345":
+        with open(rig.inbox / "a", "a") as file:
+            file.write(digit)
+        if on_a_share:  # whose clock is behind
+            os.utime(rig.inbox / "a", (1, 1))
+        last_write = time.time()
+        time.sleep(0.25)
+    assert rig.after(1).created_at >= last_write + 0.95
+    assert rig.lines() == ["12345"]
+    if on_a_share:
+        assert arrivals.status_of(rig.watched.id).polling["code"] == "arrival.on_a_share"
+
+
+def test_the_kernel_tells_of_new_subfolders_finished_downloads_and_odd_names(rig, tmp_path):
+    rig.begin()
+    rig.receive({"day/one/a": "1", "film.aria2": "", "film": "2"})
+    rig.after(1)
+    (tmp_path / "ready/deep").mkdir(parents=True)
+    (tmp_path / "ready/deep/b").write_text("3")
+    (tmp_path / "ready").rename(rig.inbox / "ready")
+    rig.after(2)
+    rig.receive({"ready/deep/c": "4"})
+    rig.after(3)
+    (rig.inbox / "film.aria2").unlink()
+    rig.after(4)
+    rig.receive({os.fsdecode(b"\xb9\xfe"): "5"})
+    rig.after(5)
+    assert rig.history() == [["a"], ["b"], ["c"], ["film"], [os.fsdecode(b"\xb9\xfe")]]
+
+
+def test_it_polls_when_the_watches_run_out(rig, monkeypatch):
+    def refuse(*_, **__):
+        raise OSError("OS file watch limit reached")
+
+    monkeypatch.setattr("watchfiles.main.RustNotify", refuse)
+    rig.begin()
+    rig.receive({"a": "1"})
+    assert rig.after(1).done == 1
+    assert wait_for(lambda: arrivals.status_of(rig.watched.id).polling)["code"] == "arrival.no_watches"
+
+
+@pytest.mark.parametrize("overlap", ["skip", "replace"])
+def test_arrivals_during_a_task_make_exactly_one_more(rig, overlap):
+    rig.receive({"a": "1"})
+    rig.begin(skill(HOLD), overlap=overlap)
+    wait_for(rig.lines)
+    for count, name in enumerate("bcd", 1):
+        rig.receive({name: name})
+        rig.waiting(count)
+    (rig.inbox / "d").unlink()
+    (rig.home / "go").touch()
+    assert [rig.after(number).status for number in (1, 2)] == ["succeeded"] * 2
+    assert rig.history() == [["a"], ["b", "c"]]
+
+
+def test_with_overlap_allowed_a_new_file_does_not_wait(rig):
+    rig.receive({"a": "1"})
+    rig.begin(skill(HOLD), overlap="allow")
+    wait_for(rig.lines)
+    rig.receive({"b": "2"})
+    wait_for(lambda: rig.lines() == ["a", "b"])
+    assert rig.history() == [["a"], ["b"]]
+
+
+def test_a_failed_file_starts_no_task_but_joins_the_next_until_it_is_set_aside(rig_on_each_database):
+    rig = rig_on_each_database
+    rig.receive({"bad": "bad"})
+    rig.begin(skill(FAIL_ON_BAD))
+    assert rig.after(1).status == "failed"
+    rig.stop_watching()
+    rig.watch()
+    assert rig.history() == [["bad"]]
+    rig.receive({"a": "1"})
+    rig.do(ignore, rig.after(2))
+    rig.receive({"b": "2"})
+    rig.after(3)
+    assert rig.history() == [["bad"], ["a", "bad"], ["b"]]
+
+
+def test_retry_finishes_a_file_for_good(rig):
+    rig.receive({"bad": "bad"})
+    rig.begin(skill(FAIL_ON_BAD))
+    failed = rig.after(1)
+    (rig.home / "fixed").touch()
+    rig.do(retry, failed)
+    assert rig.ended(failed).status == "succeeded"
+    rig.receive({"a": "1"})
+    rig.after(2)
+    assert rig.history() == [["bad"], ["a"]]
+
+
+def test_a_task_that_fails_before_it_lists_is_not_repeated_and_loses_nothing(rig):
+    rig.receive({"a": "1"})
+    rig.begin(skill() + "before = [{ run = 'test -e fixed' }]")
+    assert rig.after(1).status == "failed" and rig.history() == [[]]
+    (rig.home / "fixed").touch()
+    rig.receive({"b": "2"})
+    assert rig.after(2).done == 2
+
+
+def test_a_cancelled_task_stays_cancelled(rig):
+    rig.receive({"a": "1", "b": "2"})
+    rig.begin(skill(HOLD), concurrency=1)
+    wait_for(rig.lines)
+    rig.do(cancel, rig.task(1))
+    assert rig.after(1).status == "cancelled" and len(rig.history()) == 1
+    (rig.home / "go").touch()
+    rig.receive({"c": "3"})
+    assert rig.after(2).done == 3
+
+
+def test_files_that_wait_for_people_or_were_rejected_are_left_alone(rig):
+    rig.receive({"a": "1"})
+    rig.begin(skill(more=', { ask = "Publish?" }'))
+    first = rig.task(1)
+    asked = wait_for(lambda: questions.waiting(first.id))
+    (rig.inbox / "a").touch()
+    assert rig.history() == [["a"]]
+    rig.receive({"b": "2"})
+    wait_for(lambda: questions.waiting(rig.task(2).id))
+    rig.do(lambda task, _, now: approvals.decide(task, asked, "feishu:editor", now, approve=False), first)
+    rig.ended(first)
+    rig.receive({"c": "3"})
+    wait_for(lambda: questions.waiting(rig.task(3).id))
+    assert rig.history() == [["a"], ["b"], ["c"]]
+
+
+def test_an_unanswered_file_is_left_for_the_next_task(rig):
+    rig.receive({"a": "1"})
+    rig.begin(skill(more=', { ask = "Publish?", wait = "0.1s" }'))
+    assert rig.after(1).left == 1 and rig.history() == [["a"]]
+    rig.receive({"b": "2"})
+    assert rig.after(2).total == 2
+
+
+@pytest.mark.parametrize("dedupe", [True, False])
+def test_files_beyond_the_limit_make_more_tasks(rig, dedupe):
+    rig.receive({name: name for name in "abcde"})
+    rig.begin(limit=2, dedupe=dedupe)
+    rig.after(3)
+    assert rig.history() == [["a", "b"], ["c", "d"], ["e"]]
+
+
+def test_files_left_at_the_deadline_make_another_task(rig_on_each_database):
+    rig = rig_on_each_database
+    rig.receive({"a": "1", "b": "2"})
+    rig.begin(skill(HOLD), concurrency=1, deadline="2s")
+    wait_for(rig.lines)
+    wait_for(lambda: time.time() > rig.task(1).opened_at + 2.1)
+    (rig.home / "go").touch()
+    assert (rig.after(1).status, rig.after(2).status) == ("partial", "succeeded")
+    assert rig.lines() == ["a", "b"]
+
+
+def test_a_step_that_rewrites_its_item_does_not_loop(rig):
+    rig.receive({"a": "1"})
+    rig.begin(skill('echo more >> "$CRONBEAT_ITEM"'))
+    rig.after(offers.MOST_REWRITES)
+    assert len(rig.history()) == offers.MOST_REWRITES
+    rig.receive({"a": "by hand"})
+    rig.after(offers.MOST_REWRITES + 1)
+
+
+def test_files_that_come_during_a_pause_or_downtime_are_taken_afterwards(rig):
+    job = rig.begin()
+    rig.do(jobs.pause, job)
+    rig.receive({"a": "1"})
+    rig.waiting(1)
+    assert not tasks_of(job)
+    rig.do(lambda job, _, now: jobs.resume(job, now), job)
+    rig.after(1)
+    rig.stop_watching()
+    rig.receive({"b": "2"})
+    (rig.inbox / "a").unlink()
+    rig.watch()
+    rig.after(2)
+    assert rig.history() == [["a"], ["b"]] and arrivals.count(job.id) == 1
+
+
+def test_what_a_run_command_has_taken_starts_no_task(rig):
+    job = rig.begin(skill(FAIL_ON_BAD))
+    rig.do(jobs.pause, job)
+    rig.receive({"a": "1", "bad": "bad"})
+    rig.waiting(2)
+    rig.run(job)
+    rig.do(lambda job, _, now: jobs.resume(job, now), job)
+    rig.waiting(0)
+    assert rig.history() == [["a", "bad"]]
+
+
+def test_the_folder_may_be_missing_or_replaced(rig):
+    rig.inbox.rmdir()
+    job = rig.begin()
+    wait_for(lambda: told() == ["arrival.not_watching"])
+    assert arrivals.status_of(job.id).problem["code"] == "step.no_source"
+    rig.receive({"a": "1"})
+    rig.after(1)
+    wait_for(lambda: told() == ["arrival.not_watching", "arrival.watching_again"])
+    rig.inbox.rename(rig.home / "old")
+    shutil.copytree(rig.home / "old", rig.inbox)
+    rig.receive({"b": "2"})
+    rig.after(2)
+    shutil.rmtree(rig.inbox)
+    rig.receive({"c": "3"})
+    rig.after(3)
+    assert rig.history() == [["a"], ["b"], ["c"]]
+
+
+def test_a_bare_mount_point_is_not_taken_for_an_empty_folder(rig):
+    rig.receive({"a": "1"})
+    job = rig.begin(dedupe=False)
+    rig.after(1)
+    with database.transaction():
+        stored_jobs.set_mounts(job, {str(rig.inbox): str(rig.inbox)})
+    (rig.inbox / "a").unlink()
+    assert wait_for(lambda: arrivals.status_of(job.id).problem)["code"] == "step.unmounted"
+    assert arrivals.count(job.id) == 1
+
+
+def test_a_share_that_hangs_holds_up_no_other_job(rig, monkeypatch):
+    released, scandir = threading.Event(), os.scandir
+
+    def hang(path):
+        if str(path).endswith("share"):
+            released.wait()
+        return scandir(path)
+
+    (rig.home / "share").mkdir()
+    monkeypatch.setattr(os, "scandir", hang)
+    monkeypatch.setattr(trigger, "HUNG_AFTER", 0.5)
+    rig.declare(f"[skills.far]\n{skill(folder='share')}")
+    far = rig.add("far", "on new files", "far")
+    try:
+        rig.begin(f"{skill()}\n[skills.far]\n{skill(folder='share')}")
+        rig.receive({"a": "1"})
+        assert rig.after(1).done == 1
+        assert wait_for(lambda: arrivals.status_of(far.id).problem)["code"] == "arrival.hangs"
+    finally:
+        released.set()
+
+
+def test_two_services_make_one_task(rig_on_each_database, monkeypatch):
+    rig, both_have_chosen, admit = rig_on_each_database, threading.Barrier(2), offers.Offer.admit
+    results = []
+
+    def admit_together(*arguments):
+        both_have_chosen.wait(20)
+        results.append(admit(*arguments))
+
+    monkeypatch.setattr(offers.Offer, "admit", admit_together)
+    rig.begin(overlap="allow")
+    rig.watch()
+    rig.work()
+    rig.receive({"a": "1"})
+    task = rig.after(1)
+    wait_for(lambda: len(results) == 2)
+    assert set(results) == {task.id, None} and rig.lines() == ["a"]
+
+
+def test_an_edited_skill_is_followed(rig):
+    job = rig.begin()
+    rig.do(jobs.pause, job)
+    rig.receive({"old": "1", "../other/new": "2"})
+    rig.waiting(1)
+    rig.declare(f"[skills.s]\n{skill(folder='other')}")
+    rig.do(lambda job, _, now: jobs.resume(job, now), job)
+    rig.after(1)
+    assert rig.history() == [["new"]]
+    rig.declare("[skills.s]\nsteps = [{ run = 'true' }]")
+    wait_for(lambda: told() == ["arrival.not_watching"])
+    assert arrivals.status_of(job.id).problem["code"] == "arrival.needs_folder"
+
+
+def test_a_removed_job_is_no_longer_watched(rig):
+    job = rig.begin()
+    thread = rig.watcher()._thread
+    rig.do(jobs.remove, job)
+    wait_for(lambda: not thread.is_alive())
+
+
+@pytest.mark.parametrize("source", ["", "source = { command = 'ls' }"])
+def test_a_skill_with_no_folder_is_refused(rig, source):
+    body = f"[skills.s]\n{source}\nsteps = [{{ run = 'true' }}]\n"
+    rig.declare(body)
+    with pytest.raises(Refusal, match=r"arrival\.needs_folder"):
+        rig.add(schedule="有新文件时")
+    with pytest.raises(Refusal, match=r"arrival\.needs_folder"):
+        rig.do(jobs.edit, rig.add(), schedule="on new files")
+    with pytest.raises(Refusal) as refused:
+        rig.declare(f"{body}[jobs.j]\nschedule = 'on new files'\nskill = 's'")
+    assert "jobs.j.schedule" in str(refused.value.reason) and "needs_folder" in str(refused.value.reason)
