@@ -34,7 +34,7 @@ _TASK = "task_id failed items earlier_on this_time recent"
 
 # The first that fits is taken.
 INTENTS = (
-    Intent("rename", "rename", "to called unknown", slots.rename),
+    Intent("rename", "rename", "to called unknown forever", slots.rename),
     Intent("allow", "allow/edit/add mention admin", "to with", slots.allow, Cause.DESTRUCTIVE),
     Intent("allow", "allow mention", "to with", slots.allow, Cause.DESTRUCTIVE),
     Intent("edit", "edit/add/owner owner mention", "to", slots.owner),
@@ -53,6 +53,8 @@ INTENTS = (
     Intent("edit", "edit/run/add repeats", _EDIT, scheduling.edit),
     Intent("edit", "edit time/timing/details/after", _EDIT, scheduling.edit),
     Intent("edit", "run forever time", _EDIT, scheduling.edit),
+    Intent("edit", "run only/also day", _EDIT, scheduling.edit, Cause.TWO_READINGS),
+    Intent("cancel", "not_run task_id", f"{_TASK} run", slots.on_task, Cause.DESTRUCTIVE),
     Intent("ignore", "ignore/skip failed", _TASK, slots.on_task, Cause.DESTRUCTIVE),
     Intent("pause", "skip/not_run length/until", f"{_PERIOD} run", scheduling.pause),
     Intent("skip", "skip", _SKIP, scheduling.skip),
@@ -116,6 +118,8 @@ def _verbs(sentence: Sentence) -> tuple[dict[str, Token], dict[Token, Token]]:
             and sentence.beside(token, 1).kinds != {"time"}
         ):
             kinds.add("pause" if token.is_("off") else "resume")
+        if token.text == "call" and not sentence.beside(token, 1, "filler").is_("job"):
+            kinds.clear()
         if token.text == "try" and not sentence.has("again"):
             kinds.clear()
         if token.is_("off") and any(each.text == "kick" for each in sentence.tokens):
@@ -131,6 +135,8 @@ def _verbs(sentence: Sentence) -> tuple[dict[str, Token], dict[Token, Token]]:
             is_noise = token.is_("alerts notices remind snooze") or (
                 token.is_("run weak") and sentence.has("alerts notices")
             )
+            if token.is_("again"):  # "don't rerun it" asks for no pause
+                kinds = {"retry"}
             for kind in ["notify"] if is_noise else kinds:
                 verbs.setdefault(f"not_{kind}", token)
         else:
@@ -184,6 +190,8 @@ def _marks(sentence: Sentence) -> set[str]:
             marks.add("under_way")
         if sentence.beside(token, -1).text == "the" and token.when.has("part"):  # "for the afternoon"
             marks.add("under_way")
+        if re.match("周|星期|礼拜|[a-z]+day", token.text) and not token.text.startswith("today"):
+            marks.add("day")
         if token.when.repeats:
             marks.add("repeats")
     return marks

@@ -25,7 +25,9 @@ _PROHIBITIONS = {
 
 def is_a_query(sentence: Sentence, verb: Token, clause: list[Token]) -> bool:
     """备份停了吗, "when does backup run" and 看下运行记录 hold a verb, but only want to know."""
-    if any_is(clause, "why how when which progress didnt logs digest plan explain state list"):
+    if any_is(clause, "why how when which progress didnt logs digest plan explain state list author"):
+        return True
+    if any_is(clause, "or") and any_is(clause, "be"):  # 是开着还是关着
         return True
     is_looking = any(token.is_("look") and token.start < verb.start for token in clause)
     if verb.is_("run add weak") and (is_looking or any_is(clause, "history ended doctor current")):

@@ -7,7 +7,8 @@ from bot.sentences.model import Cause, Command, Outcome, Reading, Slot
 from bot.sentences.sentence import COURTESY, IN_CHINESE, Sentence, Stop, unknown_size
 from bot.sentences.words import CHANGE_KINDS
 
-_ASKING = "look list which why how when question progress please didnt"
+_ASKING = "look list which why how when question progress please didnt author explain whoami"
+_AHEAD = "明|后天|今[天]?晚|下个?(周|星期|礼拜)|tonight|tomorrow|next"
 _MOST_UNKNOWN = 8
 
 # A verb, and the kinds that it needs: `a/b` is either. The first row that fits is taken.
@@ -20,11 +21,13 @@ QUERIES = (
     ("help", "help no_subject"),
     ("skills", "skills/skill no_subject"),
     ("logs", "logs"),
+    ("show", "author subject"),
     ("plan", "plan subject"),
     ("help", "how change no_trouble"),
     ("why", "why subject"),
     ("why", "how subject failed/didnt/not/again/paused"),
     ("task", "progress"),
+    ("show", "subject when next"),
     ("task", "subject current/running"),
     ("task", "subject when ended no_past"),
     ("task", "task_id"),
@@ -45,6 +48,7 @@ QUERIES = (
     ("why", "why failed/didnt no_time"),
     ("tasks", "failed/ended jobs/which/gone/recent/each/all/time/question"),
     ("status", "current/running"),
+    ("list", "ahead jobs/run/list/which no_past"),
     ("tasks", "gone/recent/time jobs/run/state/all/how/which"),
     ("list", "list"),
     ("status", "state"),
@@ -53,7 +57,7 @@ QUERIES = (
     ("status", "all yes"),
 )
 _FILTERS = (
-    ("last night", "昨晚|昨夜|昨天晚上|昨天夜里|night"),
+    ("last night", "昨晚|昨夜|昨天晚上|昨天夜里|last night|overnight"),
     ("yesterday", "昨|yesterday"),
     ("today", "今|today|this morning"),
 )
@@ -63,9 +67,10 @@ def read_query(sentence: Sentence) -> Reading | None:
     """None if the sentence asks for nothing that a command can tell."""
     unknown = unknown_size(sentence.tokens)
     is_asking = sentence.has(_ASKING) or sentence.tokens[0].is_("be")
-    if unknown > (_MOST_UNKNOWN if is_asking else 0) and not (
-        sentence.has("job") and sentence.has("why logs")
-    ):
+    allowed = _MOST_UNKNOWN if is_asking else 0
+    if not is_asking and sentence.has("help history digest alerts skills doctor details state"):
+        allowed = 2
+    if unknown > allowed and not (sentence.has("job") and sentence.has("why logs")):
         return None
     if sentence.has("planned") and sentence.has("job task_id") and not is_asking:
         return sentence.unread(Cause.UNSUPPORTED)
@@ -90,6 +95,10 @@ def _marks(sentence: Sentence) -> set[str]:
         marks.add("subject")
     if sentence.tokens[0].is_("be"):
         marks.add("question")
+    if any(re.search(_AHEAD, token.text) for token in sentence.find("time")) or (
+        sentence.has("time") and (sentence.has("list") or any(each.text == "要" for each in sentence.tokens))
+    ):
+        marks.add("ahead")
     if marks & CHANGE_KINDS:
         marks.add("change")
     absent = {

@@ -94,8 +94,12 @@ def _asks_for_one(sentence: Sentence, verb: Token, head: list[Token], tail: list
         return False
     if any_is(tail, "job") and any_is(tail, "of") and any_is(tail[-4:], "remove cancel pause edit"):
         return False  # 提醒我喝水的那个删掉
+    if before.is_("it") and any_is(tail, "snooze"):
+        return False  # 这个提醒十分钟后再响
     if verb.is_("me everyone snooze") or after.is_("me everyone mention"):
         return not any_is(clause, "why how which cancel remove") or any_is(clause[-1:], "time")
+    if before.is_("of") and any_is(head, "add") and any_is(head, "time") and not any_is(head, "job"):
+        return not any_is(sentence.tokens, f"{_ABOUT_A_JOB} le")  # 定个七点的闹钟
     if before.is_("job of") or any_is([t for t in head if not t.is_("weak")], f"{_ABOUT_A_JOB} edit"):
         return False
     if any_is(tail[:2], f"{_ABOUT_A_JOB} edit each") and not any_is(head, "time add weak"):
@@ -256,7 +260,7 @@ def waking_schedule(sentence: Sentence, when: When) -> str:
     """The schedule's text, with an hour such as 三点 read as a person who is awake would mean it.
 
     From 7 to 11 it is the morning, unless that has passed today. Otherwise it is the afternoon or evening,
-    and the person is asked first.
+    and the person is asked first. A call to wake up is always in the morning.
     """
     scene = sentence.scene
     morning = times.open_hour(when, scene)
@@ -264,7 +268,8 @@ def waking_schedule(sentence: Sentence, when: When) -> str:
         now = times.local(scene.now, scene.tz)
         is_today = not when.has("day", "days", "every") or bool(re.search("今|today", when.text))
         minutes_now = now.hour * 60 + now.minute
-        if morning < 7 * 60 or (is_today and morning <= minutes_now < morning + 12 * 60):
+        has_passed = is_today and morning <= minutes_now < morning + 12 * 60
+        if (morning < 7 * 60 or has_passed) and not re.search("起床|叫醒|wake", sentence.text.lower()):
             sentence.doubts.append(Cause.TWO_READINGS)
             morning += 12 * 60
         when = when.with_clock(morning)

@@ -166,7 +166,9 @@ def rename(sentence: Sentence, verb: str) -> Command:
     rest = [token for token in sentence.tokens if token.start >= max(word.end, old.end)]
     while rest and (rest[0].is_("to called comma jobs") or rest[0].text in ("一下", "下")):
         rest.pop(0)
-    while rest and (rest[-1].is_("comma thanks please question le") or rest[-1].text in tuple("吧呗哈啊呀")):
+    while rest and (
+        rest[-1].is_("comma thanks please question le forever") or rest[-1].text in tuple("吧呗哈啊呀")
+    ):
         rest.pop()
     new = sentence.text[rest[0].start : rest[-1].end].strip("\"'“”「」") if rest else ""
     job = old.names[0] if len(old.names) == 1 else sentence.scene.job if old.is_("it") else None

@@ -42,7 +42,7 @@ _FORMS = {
         "noon|midnight",
     ],
     "length": [
-        f"(?:{_ZH} ?个?半?|半个?)(?:小时|钟头|分钟|秒钟?|天|周(?![一二三四五六日])|星期|礼拜)",
+        f"(?:{_ZH} ?个?半?|半个?)(?:小时|钟头|(?<=[个半])钟|分钟|秒钟?|天|周(?![一二三四五六日])|星期|礼拜)",
         f"{_ZH}个月|半个月|一刻钟|{_ZH}分(?=后)",
         "half an? (?:hour|day)|(?:a )?half hour",
         f"(?:{_EN}|an?|a couple(?: of)?)(?: and a half)? ?{_UNIT}(?: and a half)?",
@@ -57,6 +57,7 @@ _FORMS = {
     "days": [
         "(?:法定)?(?:工作日|节假日)|上班日|休息日|周末",
         f"(?:week|work ?|working |business )days?|weekends?|{_DAY_NAME}s",
+        f"{_WEEKDAY}-{_WEEKDAY}",
     ],
     "day": [
         "[今明后][天日]|大后天|[今明]儿个?|[今明](?=[早晚夜])",
@@ -87,6 +88,8 @@ PIECES = [
 # What may stand between two pieces of one time.
 JOINT = re.compile(r"(?:[ ,、的和到至~&-]|'s|\b(?:at|on|the|of|in|and|to|from|through|thru|between)\b){0,8}")
 _SLANG = {
+    "个钟": "个钟头",
+    "钟头头": "钟头",
     "俩": "两个",
     "仨": "三个",
     "两个个": "两个",

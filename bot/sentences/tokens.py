@@ -13,6 +13,7 @@ from bot.sentences.words import CORRECTED, WORDS
 
 SCANNED = 200  # characters; the rest of a message is one unknown word, or the rest of a reminder's text
 _MOST_CORRECTED = 12  # unknown English words whose slips are looked up
+_ROUGHLY = ("like", "about", "around", "roughly", "exactly", "maybe")  # "in about an hour"
 _LATIN = re.compile(r"[a-z0-9]+(?:[-_][a-z0-9]+)*")
 _SHAPES = {
     "mention": re.compile(r"@[a-z]+:[a-z0-9_@.*=+-]*[a-z0-9_*=-]|@all"),
@@ -184,6 +185,8 @@ def _join_times(tokens: list[Token], text: str) -> list[Token]:
     last = None  # where the latest time is in `result`
     for token in tokens:
         if token.is_("time"):
+            if len(result) > 1 and result[-2].text == "in" and result[-1].text in _ROUGHLY:
+                result.pop()
             [kind] = token.kinds - {"time"}
             start, pieces = token.start, [Piece(kind, token.text)]
             if last is not None and JOINT.fullmatch(joint := text[result[last].end : token.start]):

@@ -23,7 +23,7 @@ _CHANGES = {
     "run": "运行|执行|跑|触发|启动|跑起来|跑跑|走一个|走起|走一遍|来一遍|来一次|来一发|跑一把|开跑|run"
     "|execute|trigger|kick off|launch|fire off|fire up",
     "run weak": "发|发出来|发送|发出去|生成|做|出|开始|推送|start|fire|send|send out|go out|kick|generate"
-    "|do a|running|同步|来一份|来个|搞|弄|take a|do the|打一份",
+    "|do a|running|同步|来一份|来个|搞|弄|take a|do the|打一份|整|来一趟|走一趟|过一遍",
     "run again": "重跑|重新跑|重新运行|重新执行|重发|重新发|rerun|re-run|resend|重启|restart",
     "retry": "重试|再试|再试试|重新试|重来|重做|retry|re-try|try again|try it again|try that again|redo"
     "|another go|another try|another shot|重新处理|再处理|reprocess",
@@ -55,21 +55,27 @@ _CHANGES = {
     "|勿扰|muting|shush|pipe down",
     "mute weak": "shut",
     "unmute": "取消静音|解除静音|取消屏蔽|解除屏蔽|关闭静音|取消免打扰|unmute|un-mute|unsilence",
-    "snooze": "稍后|稍后提醒|再提醒|再提醒我|再叫我|snooze|remind me again|ask me again|remind me later",
+    "snooze": "稍后|稍后提醒|再提醒|再提醒我|再叫我|snooze|remind me again|ask me again|remind me later"
+    "|再弹|再响|再来提醒|再喊我|再催我",
     "undo": "撤销|撤回|还原|改回去|改回来|回滚|找回|找回来|undo|revert|roll back|take that back"
     "|change it back|put it back|undelete|restore|恢复回来|撤销回来",
     "rename": "改名|改名为|改名成|改名叫|重命名|重命名为|重命名成|更名为|改叫|名字改成|名字改为|名称改为"
     "|名称改成|名字换成|改个名叫|改个名字叫|改个名字|改个名|rename|change the name of",
+    "rename weak": "call",
     "add": "添加|新增|新建|创建|加|建|设置|设|定|安排|add|create|set up|new|schedule",
     "allow": "允许|授权|加为|提升为|allow|authorize|grant|promote",
     "remind": "提醒|remind|reminding",
+    "remind near": "提省",  # 省 has two readings, and `spelling.sound` knows the other
     "remind reminder": "reminder|reminders|闹钟",
     "remind me": "叫我|喊我|叫醒我|通知我|催我|叫一下我|喊一下我|叫下我|ping me|nudge me|give me a nudge"
     "|wake me|wake me up|give me a ping|give me a heads up|buzz me|poke me|notify me|alert me"
-    "|don't let me forget|提示我|告诉我一声|叫我一声|cue me|tell me to|message me|text me|let me know",
+    "|don't let me forget|提示我|告诉我一声|叫我一声|cue me|tell me to|message me|text me|let me know"
+    "|get a reminder|have a reminder|send me a reminder|give me a reminder|shoot me a reminder|戳我|敲我"
+    "|滴我|跟我说一声|和我说一声|吱一声|give me a shout",
     "remind everyone": "通知大家|告诉大家|叫大家|喊大家|通知所有人|催大家|通知一下大家|跟大家说"
     "|tell everyone|tell the team|ping everyone|ping the team|notify everyone|notify the team"
-    "|tell the group",
+    "|tell the group|在群里说一声|群里说一声|在群里说|在群里发|在群里喊一声|在群里喊|跟大家说一声|给大家发"
+    "|post in the group|post to the group|announce|let everyone know|let the team know",
     # No intent has these yet. They are known so that 试跑 is never taken for 跑.
     "planned approve": "通过|批准|approve",
     "planned reject": "驳回|reject",
@@ -84,8 +90,9 @@ _CHANGES = {
 _TOPICS = {
     "look": "看|看看|查|查看|查查|查询|瞅|瞅瞅|瞧瞧|翻|显示|展示|告诉我|说说|给我看|发我|发给我|调出|看一眼"
     "|show|see|view|display|check|check on|look|look at|tell me|give me|gimme|pull up|get me|let me see"
-    "|检查",
-    "list": "列表|列出|列出来|列|清单|list|scheduled|coming up|定了|设了|安排了|what's on|lined up",
+    "|检查|拉|拉出来|调出来|来份|来一份|瞄|瞄一眼|扫一眼|翻翻|贴|贴出来|发来|pull|fetch|bring up|peek at",
+    "list": "列表|列出|列出来|列|清单|list|scheduled|coming up|定了|设了|安排了|what's on|lined up|挂了几个"
+    "|挂了哪些|挂了多少|挂着|排了|配了|建了",
     "which": "哪些|哪个|哪几个|几个|多少|多少个|什么|啥|which|what|what's|whats|how many|any|anything|给谁"
     "|谁的",
     "why": "为什么|为啥|为何|咋|怎么回事|咋回事|什么情况|啥情况|怎么了|咋了|原因|诊断|排查|什么问题|啥问题"
@@ -94,7 +101,8 @@ _TOPICS = {
     "how": "怎么|如何|怎样|how|how do i|how can i|how to|how do you",
     "state": "怎么样|咋样|状态|情况|还好|正常|健康|活着|在线|顺利|没问题|status|state|doing|going|healthy"
     "|health|alive|working|alright|all right|how's|hows|all good|fine|稳定|稳|好着|顺不顺|okay so far"
-    "|responding|go well|how are things|how is it going|忙不忙|忙|busy",
+    "|responding|go well|how are things|how is it going|忙不忙|忙|busy|go ok|go okay|went ok|go alright"
+    "|you up|you there|you awake|you alive|you ok|still up|ok so far",
     "failed": "失败|挂|挂掉|出错|报错|错误|异常|崩|出问题|有问题|没成功|超时|fail|failed|fails|failing"
     "|failure|failures|broke|broken|error|errors|errored|crash|crashed|die|died|down|problems|issues"
     "|trouble|跑挂|跑崩|没跑成|不行了|坏|炸|红|故障|问题|went wrong|blew up|problem|issue|unsuccessful",
@@ -103,10 +111,12 @@ _TOPICS = {
     "|successfully|complete|completed|go through|went|sent|result|results|fired",
     "progress": "进度|进展|到哪|到哪儿|到哪一步|还要多久|还得多久|还有多久|还剩|还差|还得等|还要等|百分之"
     "|处理了多少|跑了多少|progress|how far|far along|how much longer|eta|percent|left|remaining|almost"
-    "|还要多长时间|还有多长时间|还需要多久|还需多久|how long left",
+    "|还要多长时间|还有多长时间|还需要多久|还需多久|how long left|nearly|快好了|快完了|快跑完|快结束"
+    "|close to|much left",
     "current": "正在|正在跑|正在运行|正在执行|在跑|在运行|在执行|还在|跑着|运行中|当前|current|currently"
     "|in progress|still running|that's running|that is running|现在这次|现在这个",
-    "history": "记录|历史|运行记录|执行记录|几次|history|runs|past runs",
+    "history": "记录|历史|运行记录|执行记录|几次|history|runs|past runs|几回|几遍|多少次|多少回"
+    "|how many times|track record",
     "recent": "最近|上次|上一次|最后一次|近期|这几天|last|latest|recent|recently|lately|last time|previous",
     "logs": "日志|输出|打印|报错信息|错误信息|log|logs|output|print|printed|stdout|stderr|traceback"
     "|stack trace",
@@ -114,10 +124,11 @@ _TOPICS = {
     "|describe|setup",
     "when": "几点|什么时候|啥时候|何时|多久|多长时间|哪天|周几|when|when's|what time|how often|how long|due",
     "paused": "停掉的|暂停的|停了的|停着|暂停中|停用的|关掉的|被暂停|被停|paused|stopped|disabled|suspended"
-    "|muted|被关|关着|停的",
+    "|muted|被关|关着|停的|开着|关着的|enabled|active",
     "digest": "汇总|总结|概况|摘要|简报|总览|整体|digest|summary|summarize|summarise|recap|overview"
     "|what happened|rundown|catch me up|what did i miss|should know|need to know|anything new|what's new"
-    "|有什么事|有啥事|汇报|brief me",
+    "|有什么事|有啥事|汇报|brief me|while i was asleep|while i slept|while i was away|while i was out"
+    "|我睡觉的时候|我不在的时候",
     "alerts": "告警|报警|警报|alert|alerts|alarm|alarms|incidents",
     "notices": "通知|消息|吵|烦我|打扰|轰炸|刷屏|报|notifications|notification|notify|notifying|alerting"
     "|pinging|bugging|bug|paging|spamming|nagging|messages|noise",
@@ -133,13 +144,17 @@ _TOPICS = {
     "|check the installation",
     "plan": "估算|估计|预估|估|来得及|跑得完|要跑多久|plan|estimate|capacity|fit|take to finish|long will"
     "|long does|long would|how long will|how long does|how long would|要多久",
-    "explain": "解释|什么意思|啥意思|explain|mean|means",
+    "explain": "解释|什么意思|啥意思|explain|mean|means|表达式|expression|stand for|代表",
     "service": "服务|服务器|系统|调度|调度器|机器人|机器|一切|service|server|system|scheduler|bot|cronbeat"
     "|workers|worker|things",
-    "whoami": "我是谁|我的权限|我的角色|who am i|my role|my id",
-    "jobs": "任务|定时任务|作业|job|jobs|task|tasks|cron|crons",
+    "whoami": "我是谁|我的权限|我的角色|who am i|my role|my id|什么权限|啥权限|什么角色|啥角色|什么身份"
+    "|我是管理员|我有权限|my permissions|my rights|am i an admin|am i admin|my access|permissions do i have"
+    "|role do i have",
+    "jobs": "任务|定时任务|作业|job|jobs|task|tasks|cron|crons|定时",
     "timing": "时间|频率|执行时间|运行时间|time|frequency|timing",
     "owner": "负责人|负责|owner|own",
+    "author": "谁改的|谁加的|谁建的|谁停的|谁动的|谁设的|谁暂停的|谁改了|谁停了|谁动了|who changed|who added"
+    "|who paused|who created|who set up|who made|who moved|who edited",
     "admin": "管理员|admin|an admin|administrator",
     "items": "文件|条目|项|那几个|items|item|files|ones",
 }
@@ -155,7 +170,7 @@ _GRAMMAR = {
     "|do i need|do we need|maybe|perhaps|might|wonder|wondering|not sure|thinking|think|considering|what if"
     "|what happens|what would|is it safe|is it ok|is it okay|would it|worth|whether|ought|probably"
     "|good idea|do you want|someday|do we|should you|would you say|any point|要么|合不合适|好不好呢"
-    "|有没有必要|行得通|or not|觉得|确定要|需要我|要我",
+    "|有没有必要|行得通|or not|觉得|确定要|需要我|要我|at some point|one of these days",
     "if": "如果|要是|假如|假设|若|的话|除非|一旦|只要|等|等到|if|unless|in case|suppose|once it|whenever"
     "|as soon as|when it|when the|when that|when we|when you|when i",
     "someday": "改天|回头|过几天|过两天|迟早|晚点|待会|待会儿|等会|等会儿|等下|以后再|将来|later|eventually"
@@ -163,7 +178,8 @@ _GRAMMAR = {
     "hearsay": "说|听说|据说|说过|让我|问我|问|以为|提到|said|says|told|asked|heard|mentioned|wants"
     "|suggested|thought|apparently|thinks|认为|要求",
     "someone": "他|她|他们|她们|谁|有人|别人|老板|领导|同事|he|she|they|someone|somebody|who|anyone|boss"
-    "|i'll|i will|we'll|i'm going to|我来|我去|我会|我自己|let me|你们|人家|大家|各位",
+    "|i'll|i will|we'll|i'm going to|我来|我去|我会|我自己|let me|你们|人家|大家|各位|我妈|我爸|老婆|老公"
+    "|媳妇|孩子|客户说|经理|my mom|my mum|my dad|my wife|my husband|my boss|my manager",
     "past": "已经|已|过|曾经|刚|本来|原来|差点|来着|already|was|were|had|used to|ago|been|deleted|removed"
     "|changed|moved|skipped|resumed|cancelled|canceled|renamed|reminded|triggered|started|stopped|paused"
     "|changing|forgot",
@@ -196,6 +212,8 @@ _GRAMMAR = {
     "|until further notice|期间|等我消息|等消息|等我说",
     "all": "全部|所有|全都|全|一切|all|everything|every job",
     "each": "都|both",
+    "filler only": "只|只在|仅|仅在|only",
+    "filler also": "也|also|too|as well",
     "lasting": "持续|连续|为止|截止",
     "except": "除了|除外|以外|之外|其他|其余|别的|except|but not|other than|apart from|others",
     "it": "它|这个|那个|这条|那条|这|那|it|that|this|them",
@@ -222,7 +240,7 @@ _GRAMMAR = {
     "|for|at|in|by|just|um|uh|er|erm|hmm|well|oh|like|you|u|up|out|only|needs|need|should|be|do|have|go|let"
     "|about|one|real quick|quickly|actually|also|too|keep the time|same time|时间不变|for me|thing|顺便"
     "|干脆|索性|那啥|那么|然后呢|反正|帮个忙|really|anyway|ahead|exactly|不好意思|抱歉|sorry|那个啥"
-    "|那个什么|到时候|到时|一眼",
+    "|那个什么|到时候|到时|一眼|oops|whoops|ugh|btw|kinda|basically|哎呀|哎哟|糟了|咱|那个那个|呐|咧|捏",
     # Ordinary words that hold one of the above.
     "unknown": "酒吧|网吧|贴吧|分别|特别|出差|过年|不久",
     "yes": "好|好的|是|是的|对|对的|行|可以|嗯|嗯嗯|确定|确认|没错|没问题|好啊|好呀|同意|要|yes|y|yeah|yep"
@@ -247,6 +265,9 @@ def _by_word() -> dict[str, frozenset[str]]:
         for key, words in table.items():
             for word in words.split("|"):
                 kinds[word] = kinds.get(word, frozenset()).union(key.split())
+    for word in [word for word in kinds if "'" in word[1:]]:  # people leave the apostrophe out
+        if word.replace("'", "") not in ("ill", "well"):
+            kinds.setdefault(word.replace("'", ""), kinds[word])
     return kinds
 
 
