@@ -154,7 +154,8 @@ async def wait_for_task(request: web.Request, task_id: int, wait: float) -> shap
             return await runtime.store.read(partial(views.task, task, runtime.catalog, runtime.tr()))
         pause = min(pause * 1.5, 0.5)
         with suppress(TimeoutError):
-            await asyncio.wait_for(closing.wait(), min(pause, until - loop.time()))
+            async with asyncio.timeout(min(pause, until - loop.time())):
+                await closing.wait()
     raise HttpRefusal(404, "http.no_task", task=request.match_info.get("task", "")[:30])
 
 

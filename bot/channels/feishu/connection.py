@@ -101,7 +101,8 @@ async def _read(process: Process, timeout: float) -> Json:
     """Return the receiver's next message, or raise LinkLost if it has ended or stays silent."""
     assert process.stdout
     try:
-        line = await asyncio.wait_for(process.stdout.readline(), timeout)
+        async with asyncio.timeout(timeout):
+            line = await process.stdout.readline()
     except TimeoutError:
         raise LinkLost(make_reason("channel.feishu_receiver_silent", seconds=timeout)) from None
     if not line.endswith(b"\n"):

@@ -104,7 +104,8 @@ class Connection:
     async def is_alive(self) -> bool:
         """Return whether a ping is answered in time, which shows that earlier frames have arrived too."""
         try:
-            await asyncio.wait_for(self.ping(), self._ack_timeout)
+            async with asyncio.timeout(self._ack_timeout):
+                await self.ping()
         except (aiohttp.ClientError, OSError):
             return False
         return True

@@ -10,6 +10,7 @@ from scheduler import jobs
 from scheduler.config import Catalog
 from scheduler.reasons import Refusal
 from storage import jobs as stored
+from storage.db import database
 from storage.models import Job
 
 
@@ -23,9 +24,10 @@ def merge(imported: Sequence[ImportedJob], catalog: Catalog, now: float, *, resu
         job = queue.popleft()
         name = job.name if job.keeps_name else _free_name(job.name, last_numbers)
         try:
-            added = jobs.add(
-                catalog, now, name, job.schedule, job.skill, job.params, job.options, chats=job.chats
-            )
+            with database.transaction():  # so that a refusal undoes only this job
+                added = jobs.add(
+                    catalog, now, name, job.schedule, job.skill, job.params, job.options, chats=job.chats
+                )
         except Refusal as refusal:
             job.why = refusal.reason
             if refusal.code == "job.unknown":

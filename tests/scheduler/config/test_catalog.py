@@ -283,7 +283,7 @@ def test_a_monitor_is_no_skill_but_its_grace_and_options_are_read_like_one_s():
     catalog = read('[jobs.db]\nschedule = "0 2 * * *"\nskill = "monitor"\nparams = { grace = "1h" }')
     assert MONITOR not in catalog.skills
     assert catalog.jobs["db"].skill == MONITOR
-    assert catalog.snapshot("Monitor", {}).params == {"grace": "10m"}
+    assert catalog.snapshot("Monitor", {}).params == {"grace": "10m", "early": "30s"}
     assert catalog.split(MONITOR, {"grace": "5m", "urgent": "no"}) == ({"grace": "5m"}, {"urgent": "no"})
     assert catalog.options(MONITOR).catchup == "none"
 

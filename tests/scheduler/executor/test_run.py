@@ -30,6 +30,7 @@ def test_the_environment_has_the_attempt_and_only_what_is_inherited_or_named(ste
     end = steps.run(argv("env"), params={"my-size": 3}, request={"item": "x", "attempt": 2}, **SECRET)
     env = dict(line.split("=", 1) for line in end["stdout"].splitlines())
     assert Path(env.pop("CRONBEAT_HEARTBEAT")).is_file()
+    assert Path(env.pop("CRONBEAT_WORK")).is_dir()
     assert env.pop("CRONBEAT_HOST_ID")
     assert env == {
         "PATH": "/usr/bin:/bin",
