@@ -5,25 +5,25 @@ import os
 import platform
 import sys
 
-from bench import arrivals, clock, doors, files, items, sentences
+from bench import arrivals, clock, entry_points, files, items, sentences
 from bench.harness import Missing
 
 BENCHMARKS = {
     "python": items.python_items,
     "commands": items.commands,
     "burst": clock.burst,
-    "webhooks": doors.webhooks,
+    "webhooks": entry_points.webhooks,
     "postgres": items.on_postgres,
-    "list": doors.cold_list,
-    "idle": doors.idle,
+    "list": entry_points.cold_list,
+    "idle": entry_points.idle,
     "distinct": clock.distinct_burst,
     "exact": clock.exact,
     "rescan": files.rescan,
     "arrivals": arrivals.watching,
     "hashing": files.hashing,
-    "feishu": doors.with_feishu,
+    "feishu": entry_points.with_feishu,
     "scale": items.scale,
-    "history": doors.long_history,
+    "history": entry_points.long_history,
     "sentences": sentences.reading,
 }
 

@@ -28,9 +28,9 @@ def watching(runs, count=100_000, seconds=60):
             folder.mkdir(exist_ok=True)
             (folder / f"{number}.mp4").write_text(str(number))
         time.sleep(SETTLE)
-        running.ended(running.json("run", "folder", "mark_done=true")["id"], patience=900)
+        running.ended(running.json("run", "folder", "mark_done=true")["id"], timeout=900)
         running.json("resume", "folder")
-        _drop(running, inbox / "0/first.mp4", patience=120)  # by which time it has been through the rest
+        _drop(running, inbox / "0/first.mp4", timeout=120)  # by which time it has been through the rest
 
         process = psutil.Process(running.process.pid)
         began = sum(process.cpu_times()[:2])
@@ -48,11 +48,11 @@ def watching(runs, count=100_000, seconds=60):
             yield Line(f"{text}, at worst {max(delays):.2f} s", max(delays) < 2)
 
 
-def _drop(running, path, patience=30):
+def _drop(running, path, timeout=30):
     """Seconds from a new file's settling to its step's running."""
     path.parent.mkdir(exist_ok=True)
     path.write_bytes(os.urandom(1000))
     started = running.home / f"{path.name}.started"
-    wait_for(started.exists, patience)
+    wait_for(started.exists, timeout)
     time.sleep(0.5)
     return started.stat().st_mtime - path.stat().st_mtime - SETTLE

@@ -1,1 +1,1 @@
-"""The doors (chat, command line, HTTP), the alerts, and the wiring of the service."""
+"""The entry points (chat, command line, HTTP), the alerts, and the wiring of the service."""

@@ -1,4 +1,4 @@
-"""How quickly the doors answer, and what the service costs while nothing happens."""
+"""How quickly webhooks and commands are answered, and what the service costs while nothing happens."""
 
 import asyncio
 import hashlib
@@ -26,7 +26,7 @@ BODY = json.dumps({"ref": "refs/heads/main", "padding": "x" * 460})
 DOZENS = "\n".join(
     f'[jobs.j{n}]\nschedule = "{n} 3 1 1 *"\nskill = "remind"\nparams = {{ text = "hi" }}' for n in range(40)
 )
-# The first task keeps the job busy, so that the rest queue: this measures the door, not the steps.
+# The first task keeps the job busy, so that the rest queue: this measures the route, not the steps.
 HOOKED = """
     [skills.busy]
     steps = [{ run = ["sleep", "600"] }]
@@ -37,8 +37,8 @@ HOOKED = """
 """
 
 
-def hammer(url, secret, seconds=4):
-    """Requests a second and in all, signed as GitHub signs them, each with a delivery ID of its own."""
+def request_rate(url, secret, seconds=4):
+    """Send webhooks signed as GitHub signs them, and return how many were answered a second and in all."""
     signature = hmac.new(secret.encode(), BODY.encode(), hashlib.sha256).hexdigest()
     with scratch() as folder:
         (folder / "hook.lua").write_text(f"""
@@ -62,7 +62,9 @@ def hammer(url, secret, seconds=4):
 def webhooks(runs):
     def ours():
         with service(HOOKED, CRONBEAT_HOOK_RATE="100000000") as running:
-            rate, answered = hammer(f"{running.url}/hooks/hooked", running.json("hook", "hooked")["secret"])
+            rate, answered = request_rate(
+                f"{running.url}/hooks/hooked", running.json("hook", "hooked")["secret"]
+            )
             running.kill()
             with closing(sqlite3.connect(running.home / "cronbeat.db")) as stored:
                 assert stored.execute("SELECT count(*) FROM task").fetchone()[0] >= answered
@@ -78,7 +80,7 @@ def webhooks(runs):
         with subprocess.Popen([sys.executable, PEERS / "on_aiohttp.py", str(port)]) as server:
             try:
                 wait_for(listens)
-                return hammer(f"http://127.0.0.1:{port}/hooks/hooked", "any")[0]
+                return request_rate(f"http://127.0.0.1:{port}/hooks/hooked", "any")[0]
             finally:
                 server.kill()
 
@@ -139,8 +141,9 @@ def long_history(runs, count=1_000_000):
         running.kill(15)
         with closing(sqlite3.connect(running.home / "cronbeat.db")) as stored, stored:
             stored.executemany(
-                'INSERT INTO task (job_id, status, "trigger", dispatch, scheduled_at, created_at, started_at,'
-                " finished_at, total, done) VALUES (?1, ?2, 'clock', 'old', ?3, ?3, ?3, ?3 + 1, 1, 1)",
+                'INSERT INTO task (job_id, status, "trigger", dispatch_id, scheduled_at, created_at,'
+                " started_at, finished_at, total, done)"
+                " VALUES (?1, ?2, 'clock', 'old', ?3, ?3, ?3, ?3 + 1, 1, 1)",
                 rows,
             )
         running.start()
