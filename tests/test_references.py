@@ -7,11 +7,14 @@ import pytest
 
 from bot.cli.program import app
 from bot.commands import commands
-from bot.locales import Translator
+from bot.locales import Translator, catalogue
 from bot.settings import VARIABLES, Settings, load
 from scheduler import fields as f
 from scheduler.config import Options, read_catalog
 from scheduler.config.reader import JobTable, SkillTable, SourceTable
+from scheduler.lifecycle.admit import POLICIES
+from storage.migrations import TABLES
+from storage.states import Trigger
 
 ROOT = Path(__file__).parent.parent
 
@@ -83,3 +86,24 @@ def test_built_in_skills(tmp_path):
 def test_examples_load(page, tmp_path):
     text = "".join(re.findall(r"(?s)```toml\n(.*?)```", (ROOT / "docs" / page).read_text(encoding="utf-8")))
     assert read_catalog(text, home=tmp_path, tz="UTC").jobs
+
+
+def test_the_architecture_lists_every_table():
+    text = (ROOT / "docs/architecture.md").read_text(encoding="utf-8")
+    section = text.split("## Tables\n")[1].split("\n## ")[0]
+    first_column = " ".join(re.findall(r"(?m)^\|([^|]*)\|", section))
+    assert set(re.findall(r"`(\w+)`", first_column)) == {table._meta.table_name for table in TABLES}
+
+
+def test_the_source_files_that_the_docs_name_exist():
+    pages = [ROOT / "CONTRIBUTING.md", *ROOT.glob("docs/*.md")]
+    text = "".join(page.read_text(encoding="utf-8") for page in pages)
+    named = re.findall(r"`((?:bot|scheduler|storage|tests)/[a-z_/]+(?:\.py|\.toml)?)`", text)
+    assert named
+    assert [path for path in named if not (ROOT / path).exists()] == []
+
+
+@pytest.mark.parametrize("trigger", Trigger)
+def test_a_trigger_has_its_policy_and_its_wording(trigger):
+    assert trigger in POLICIES
+    assert f"by_{trigger}" in catalogue("why")

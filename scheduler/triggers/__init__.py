@@ -1,4 +1,5 @@
 """What starts a task. Each trigger builds a `NewTask`, and hands it to `lifecycle.admit`.
 
-A new trigger needs a member of `storage.states.Trigger`, and a row in `lifecycle.admit.POLICIES`.
+The trigger `after JOB` listens to the end of a task, so it is in `lifecycle/followers.py`.
+CONTRIBUTING.md says how to add one.
 """
