@@ -12,6 +12,7 @@ from scheduler.schedules import Schedule, fingerprint, may_have_been_accepted
 from scheduler.triggers import firings
 from storage import dependencies, jobs, task_queue
 from storage.models import Job, Task
+from storage.outbox import attachments
 from storage.states import NEVER, JobKind, TaskStatus, WaitReason
 
 __all__ = [
@@ -139,6 +140,7 @@ def rename(job: Job, catalog: Catalog, name: str) -> None:
 def remove(job: Job, catalog: Catalog, now: float) -> Removal:
     """Remove a job, and cancel its tasks that are queued or wait for people. Running ones go on."""
     jobs.remove(job, now)
+    attachments.withdraw_of_job(job.id, now)
     open_tasks = task_queue.open_of(job.id)
     running = [task for task in open_tasks if _is_at_work(task) and not job.is_monitor]
     checkpoints.discard_of_job(job)

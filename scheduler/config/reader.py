@@ -18,6 +18,7 @@ from scheduler.config.model import Declared, Skill, Source, Step
 from scheduler.config.names import check_name, check_word
 from scheduler.config.options import Options, check_written
 from scheduler.config.params import Param, as_text, convert, read_param
+from scheduler.config.sent_paths import check_sent_paths
 from scheduler.config.toml import read_toml
 from scheduler.placeholders import EVERYWHERE, IN_AFTER
 from scheduler.reasons import Refusal, make_reason
@@ -251,6 +252,7 @@ def _check_skill(skill: Skill) -> None:
         if skill.uses and step.uses not in (None, skill.uses):
             why = make_reason("skill.two_resources", resource=skill.uses)
             raise Refusal("field.at", key=f"steps[{number}].uses", why=why)
+    check_sent_paths(skill)
     argvs = [step.value for step in skill.every_step if isinstance(step.value, tuple)]
     if not skill.output and any(re.search(r"(?<![{$])\{out\}/", word) for argv in argvs for word in argv):
         raise Refusal("skill.no_output")

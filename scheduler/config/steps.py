@@ -83,6 +83,7 @@ STEP_KEYS: Mapping[str, Mapping[str, f.Reader[Any]]] = {
     "http": {"http": _address, "method": _method, "headers": f.table_of(as_text), "json": _json},
     "openclaw": {"openclaw": not_blank, "message": f.text, "expect": f.pattern, "agent": not_blank},
     "say": {"say": not_blank},
+    "send": {"send": not_blank, "text": f.text, "table": f.flag},
     "ask": {"ask": not_blank, "show": not_blank, "who": f.several(_person), "wait": f.some_time},
 }
 # The keys that a step of any kind may have. Each is a field of `Step`.
@@ -93,7 +94,19 @@ COMMON_KEYS: Mapping[str, f.Reader[Any]] = {
     "uses": resource_name,
     **{key: f.readers(Options)[key] for key in ("timeout", "heartbeat_timeout", "retries", "backoff")},
 }
-_TEMPLATES = ("http", "headers", "json", "openclaw", "message", "agent", "say", "ask", "show")  # and an argv
+_TEMPLATES = (
+    "http",
+    "headers",
+    "json",
+    "openclaw",
+    "message",
+    "agent",
+    "say",
+    "send",
+    "text",
+    "ask",
+    "show",
+)  # and an argv
 
 
 def read_steps(key: str, value: Any, known: Collection[str]) -> tuple[Step, ...]:

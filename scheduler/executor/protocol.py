@@ -57,6 +57,8 @@ class AttemptRequest(TypedDict):
     fingerprint: NotRequired[list[str]]  # report one first. `[stamp, SHA-256]` if known, else empty
     degraded: NotRequired[bool]  # skip optional steps
     degrade_at: NotRequired[float]  # or skip them from this time on
+    keep_as: NotRequired[str]  # how the paths begin of the folders for files that steps send
+    may_send_item: NotRequired[bool]  # not if a trigger could have named any file as the item
     start_at: NotRequired[float]  # get ready now, and start the first step at this time
     segment: NotRequired[
         SegmentRequest
@@ -86,6 +88,32 @@ class SayReport(TypedDict):
 
     kind: Literal["say"]
     text: str
+
+
+class KeptFile(TypedDict):
+    """The copy of a file that is to be sent."""
+
+    path: str
+    origin: str  # the file itself: relative to `{out}` if it is staged, and empty if it will be nowhere
+    size: int
+    modified: int  # in nanoseconds
+
+
+class KeptFiles(TypedDict):
+    """What a path or a glob has matched. Whoever does not store these must remove the copies."""
+
+    files: list[KeptFile]
+    more: int  # further matches, which were not kept
+
+
+class SendReport(TypedDict):
+    """A `send` step has files to post."""
+
+    kind: Literal["send"]
+    step: str  # tells it from the skill's other `send` steps
+    text: str
+    as_table: bool
+    kept: KeptFiles
 
 
 class OvertimeReport(TypedDict):
@@ -170,6 +198,7 @@ Report = (
     FingerprintReport
     | HeartbeatReport
     | SayReport
+    | SendReport
     | OvertimeReport
     | StuckReport
     | ItemChangedReport

@@ -7,12 +7,24 @@ Call its functions inside a transaction. A Refusal means that the caller must un
     results.py    attempts that went well; failures.py has those that did not, and rules.py the retry rules
     checkpoints.py, approvals.py, resources.py    what happens between the segments of an item's steps
     cancel.py, retry.py, ignore.py    what people decide
+    sending.py    the files that steps send
     finish.py     the only way out; it emits TaskEnded to the listeners below
 """
 
-from scheduler.lifecycle import admit, checkpoints, events, followers, leftovers, notices, one_offs, strikes
+from scheduler.lifecycle import (
+    admit,
+    checkpoints,
+    events,
+    followers,
+    leftovers,
+    notices,
+    one_offs,
+    sending,
+    strikes,
+)
 
 events.subscribe(
+    sending.settle_after_task,
     notices.alert_on_failure,
     notices.report_recovery,
     notices.post_output,

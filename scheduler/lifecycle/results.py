@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from scheduler.executor.protocol import DoneReport, FingerprintReport
+from scheduler.lifecycle import sending
 from scheduler.lifecycle.stage_context import StageContext
 from scheduler.log import log
 from storage import attempts, fingerprints, items, jobs, pipeline_items, tasks
@@ -41,6 +42,8 @@ def confirm(context: StageContext, results: Sequence[tuple[Claim, DoneReport]], 
             job = jobs.by_id(context.job.id)
             jobs.set_mounts(job, job.mounts | report["mounts"])
     attempts.record_successes(printed, now)
+    if context.sends_files:
+        sending.release(context.job.id, now)
     count = sum(held)
     if count and context.stage is Stage.STEPS:
         tasks.note_done(context.task.id, count, 0 if options.mark_done else seconds, now)

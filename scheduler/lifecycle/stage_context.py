@@ -4,6 +4,7 @@ import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
+from functools import cached_property
 from typing import cast
 from zoneinfo import ZoneInfo
 
@@ -12,11 +13,13 @@ from scheduler.executor.protocol import AttemptRequest, SavedState, SegmentReque
 from scheduler.executor.service.specs import build_spec
 from scheduler.executor.spec import ExecutionSpec
 from scheduler.lifecycle import snapshots
+from storage import task_inputs
 from storage.items import Claim
 from storage.models import Job, Task, TaskInput
 from storage.states import Stage
 
 STAGING_PREFIX = ".cronbeat-"
+SENT_INFIX = "-send"  # after a staging folder's name, in the name of a folder with a file to send
 WORK_FOLDER = "work"  # in the home
 
 
@@ -48,6 +51,24 @@ class StageContext:
     @property
     def asks(self) -> bool:
         return self.is_pipeline and any(step.kind == "ask" for step in self.steps)
+
+    @cached_property
+    def sends_files(self) -> bool:
+        return any(step.kind == "send" or "show" in step.extra for step in self.steps)
+
+    @cached_property
+    def _may_send_items(self) -> bool:
+        """False if a trigger has supplied the items, and no source folder confines them."""
+        source = self.snapshot.skill.source
+        return bool(source and source.dir) or not task_inputs.has_items(self.task.id)
+
+    def target_folder(self, item: str) -> str:
+        """Return where an item's files are published: `output`, with the item's subfolders in its source."""
+        skill = self.snapshot.skill
+        source = skill.source.dir if skill.source else None
+        if source and item.startswith(source.rstrip("/") + "/"):
+            return os.path.join(skill.output or "", os.path.relpath(os.path.dirname(item), source))
+        return skill.output or ""
 
     def item_folder(self, claim: Claim) -> str:
         """Return the folder in which a pipeline's item keeps `{out}`, `{work}` and its checkpoint."""
@@ -106,6 +127,10 @@ class StageContext:
             request["fingerprint"] = (
                 [claim.stamp, claim.fingerprint] if claim.stamp and claim.fingerprint else []
             )
+        if self.sends_files:
+            shared = skill.output or os.path.join(self.home, WORK_FOLDER)
+            request["keep_as"] = staging_folder(shared, task, claim.id, claim.attempt) + SENT_INFIX
+            request["may_send_item"] = self._may_send_items
         if task.degrade_at:
             request["degrade_at"] = task.degrade_at
         if (start_at := task.earliest_start(claim.started_at)) > claim.started_at:

@@ -1,4 +1,4 @@
-"""Removes the files that crashes leave behind: staging folders and sources' listings."""
+"""Removes the files that crashes leave behind: staging folders, unreported copies, and sources' listings."""
 
 import os
 import re
@@ -9,11 +9,12 @@ from contextlib import contextmanager, suppress
 from functools import partial
 
 from scheduler.config import Catalog
-from scheduler.lifecycle.stage_context import STAGING_PREFIX, WORK_FOLDER
+from scheduler.lifecycle.stage_context import SENT_INFIX, STAGING_PREFIX, WORK_FOLDER
 from scheduler.log import log_bug
 from storage import discarded_folders, tasks, workers
 from storage.db import database, signals
 from storage.db.errors import Unavailable
+from storage.outbox import attachments
 from storage.queries import progress
 from storage.states import ItemStatus
 
@@ -87,12 +88,17 @@ def sweep(catalog: Catalog, before: float) -> None:
 
 
 def _is_needed(name: str) -> bool | None:
-    """Tell whether an attempt still needs this staging folder. None if it is not from this database."""
-    parts = re.fullmatch(r"([0-9a-f]+)-(\d{1,18})-(\d+)", name.removeprefix(STAGING_PREFIX))
+    """Tell whether an attempt or a message still needs this folder. None if it is not from this database."""
+    staging, is_copy, _ = name.partition(SENT_INFIX)
+    parts = re.fullmatch(r"([0-9a-f]+)-(\d{1,18})-(\d+)", staging.removeprefix(STAGING_PREFIX))
     found = progress.by_ids([int(parts[2])]) if parts else []
+    if is_copy and attachments.is_kept(name):  # after the item: its copies are stored before its attempt ends
+        return True
     if not parts or not found or tasks.get(found[0].task_id).dispatch_id != parts[1]:
         return None
     item = found[0]
+    if is_copy:
+        return item.status is ItemStatus.RUNNING
     if item.status is ItemStatus.RUNNING and item.attempt == int(parts[3]):
         return True
     if item.folder:

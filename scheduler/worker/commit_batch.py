@@ -7,13 +7,13 @@ from functools import partial
 
 from scheduler.config import Catalog
 from scheduler.executor.protocol import DoneReport, EndReport, Report
-from scheduler.lifecycle import checkpoints, failures, results
+from scheduler.lifecycle import checkpoints, failures, results, sending
 from scheduler.lifecycle.advance import PatternsUnchecked, advance
 from scheduler.lifecycle.finish import finish
 from scheduler.lifecycle.stage_context import StageContext
 from scheduler.log import log, log_bug
 from scheduler.reasons import make_reason
-from scheduler.worker import fair_choice, rescue
+from scheduler.worker import cleanup, fair_choice, rescue
 from scheduler.worker.attempt import RunningAttempt
 from scheduler.worker.fair_choice import Capacity
 from storage import attempts, items, jobs, outbox, task_inputs, tasks
@@ -142,6 +142,8 @@ class CommitBatch:
             failures.mark_stuck(claim, report["heartbeat"])
         elif report["kind"] == "say" and items.claimed(claim):
             outbox.post(Said(report["text"]), now, context.job.id, claim.task_id)
+        elif report["kind"] == "send":
+            cleanup.remove_after_commit(sending.post(context, claim, report, now))
         elif report["kind"] == "overtime" and options.notify != "never":
             why = make_reason(
                 "reason.overtime", timeout=options.timeout, overtime=options.overtime, item=claim.value

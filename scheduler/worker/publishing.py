@@ -92,7 +92,11 @@ def _reserve_names(attempt: RunningAttempt, report: DoneReport, db: ThreadDataba
 
     The disk is looked at before the transaction, never in it: a share that hangs must not hold the lock.
     """
-    claim, staging, folder = attempt.claim, _staging_of(attempt), _target_folder(attempt)
+    claim, staging, folder = (
+        attempt.claim,
+        _staging_of(attempt),
+        attempt.context.target_folder(attempt.claim.value),
+    )
     owner_text = f"{attempt.context.job.output_key}\0{claim.value}"
     owner = hashlib.sha256(owner_text.encode(errors="surrogateescape")).hexdigest()[:32]
     files = report.get("files", [])  # there are none if only the original is to be moved
@@ -131,15 +135,6 @@ def _staging_of(attempt: RunningAttempt) -> str:
     return (
         os.path.join(request["segment"]["folder"], "out") if "segment" in request else request.get("out", "")
     )
-
-
-def _target_folder(attempt: RunningAttempt) -> str:
-    """Return the output folder, with the subfolders that the item has under its source."""
-    skill, item = attempt.context.snapshot.skill, attempt.claim.value
-    source = skill.source.dir if skill.source else None
-    if source and item.startswith(source.rstrip("/") + "/"):
-        return os.path.join(skill.output or "", os.path.relpath(os.path.dirname(item), source))
-    return skill.output or ""
 
 
 def _move(staged: str, path: str, identity: list[int] | None) -> None:

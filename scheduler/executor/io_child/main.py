@@ -9,7 +9,7 @@ from contextlib import suppress
 from typing import Any
 
 from scheduler.executor.failure import Failed
-from scheduler.executor.io_child import folders, item_folder, sources
+from scheduler.executor.io_child import folders, item_folder, sending, sources
 from scheduler.executor.mounts import open_source
 from scheduler.executor.wire import frame
 from scheduler.reasons import Refusal
@@ -54,6 +54,7 @@ OPERATIONS: dict[str, Callable[..., Any]] = {
     "list": sources.list_given,
     "read": sources.read_item,
     "compare": sources.was_rewritten,
+    "keep": sending.keep,
     "request": _request,
     "search": _search,
 }

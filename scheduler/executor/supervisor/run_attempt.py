@@ -20,7 +20,7 @@ from scheduler.executor.protocol import (
 from scheduler.executor.spec import StepSpec
 from scheduler.executor.spool import Spool
 from scheduler.executor.supervisor.attempt import AttemptContext
-from scheduler.executor.supervisor.steps import ask, http, openclaw, python, run, say, segment
+from scheduler.executor.supervisor.steps import ask, http, openclaw, python, run, say, segment, send
 from scheduler.executor.supervisor.watchdog import Stopped
 
 STEP_FUNCTIONS: dict[str, Callable[[AttemptContext, StepSpec], None]] = {
@@ -29,6 +29,7 @@ STEP_FUNCTIONS: dict[str, Callable[[AttemptContext, StepSpec], None]] = {
     "http": http.perform,
     "openclaw": openclaw.perform,
     "say": say.perform,
+    "send": send.perform,
     "ask": ask.perform,
 }
 _SYNC_TIMEOUT = 60  # a sync shows no activity, however well it is going
@@ -228,7 +229,7 @@ def _perform(
             watchdog.kill_tree(step["kill_grace"])
         raise
     watchdog.record_heartbeat()
-    if step["kind"] not in ("say", "ask"):
+    if step["kind"] not in ("say", "send", "ask"):
         attempt.stdout = attempt.output.end_step()
 
 
