@@ -8,7 +8,7 @@ from typing import Annotated, Any, NotRequired
 
 from typing_extensions import TypedDict  # before Python 3.12, pydantic cannot read `typing.TypedDict`
 
-from storage.states import TaskStatus, WaitReason
+from storage.states import ApprovalState, ItemStatus, TaskStatus, WaitReason
 
 
 class _DateTimeFormat:
@@ -53,6 +53,60 @@ class Waiting(TypedDict):
     until: Time | None
 
 
+class Approval(TypedDict):
+    """The question of an `ask` step. `who` is empty unless the step limits who may answer."""
+
+    number: int
+    item: str | None
+    text: str
+    state: ApprovalState
+    who: list[str]
+    asked_at: Time
+    expires_at: Time
+    decided_by: str | None
+    decided_at: Time | None
+
+
+class ActiveItem(TypedDict):
+    """An item that runs, or has got through some of its steps. It waits for `resource` if `slot` is null."""
+
+    item: str | None
+    status: ItemStatus
+    step: str | None
+    checkpoint: str | None
+    resource: str | None
+    slot: int | None
+
+
+class Holder(TypedDict):
+    """An item that holds a slot of a resource. What belongs to a job that the caller may not see is null."""
+
+    task: str | None
+    job: str | None
+    item: str | None
+    step: str | None
+    slot: int
+    machine: str | None
+    since: Time | None
+
+
+class Waiter(TypedDict):
+    """A task whose items wait for a slot of a resource."""
+
+    task: str | None
+    job: str | None
+    items: int
+
+
+class Resource(TypedDict):
+    """A resource. `slots` counts those of all machines, and is 0 if nobody offers it."""
+
+    name: str
+    slots: int
+    holders: list[Holder]
+    waiting: list[Waiter]
+
+
 class Task(TypedDict):
     """A task. One that stands for several skipped or missed due times has `firings` and `last_firing`."""
 
@@ -71,6 +125,8 @@ class Task(TypedDict):
     items: ItemCounts
     firings: NotRequired[int]
     last_firing: NotRequired[Time]
+    active_items: NotRequired[list[ActiveItem]]
+    approvals: NotRequired[list[Approval]]
 
 
 class Explanation(TypedDict):

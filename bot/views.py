@@ -9,11 +9,14 @@ from scheduler.config import Catalog
 from scheduler.jobs import next_run, options_of
 from scheduler.reasons import Reason
 from scheduler.schedules import Schedule
+from storage import approvals, pipeline_items
 from storage.approvals import Approval
-from storage.models import Job, Task
-from storage.queries import history
+from storage.models import Item, Job, Task
+from storage.queries import history, progress
+from storage.states import ItemStatus
 
 Json = dict[str, Any]
+MOST_ACTIVE = 1000
 
 
 def chats_of(job: Job | history.JobSummary, catalog: Catalog) -> list[str]:
@@ -42,7 +45,33 @@ def jobs(rows: Sequence[Job], catalog: Catalog, tr: Translator) -> list[shapes.J
 
 
 def task(row: Task, catalog: Catalog, tr: Translator) -> shapes.Task:
-    return tasks([row], catalog, tr)[0]
+    """Return the JSON of one task. Unlike an entry of a list, it has its questions and its items' steps."""
+    [result] = tasks([row], catalog, tr)
+    running = [] if row.has_ended else progress.with_status(row.id, ItemStatus.RUNNING, MOST_ACTIVE)
+    saved = pipeline_items.with_progress(row.id, MOST_ACTIVE) if row.is_pipeline else []
+    if row.is_pipeline or any(item.step for item in running):
+        active = {item.id: item for item in [*saved, *running]}
+        result["active_items"] = [_active_item(item) for item in active.values()]
+    if row.is_pipeline:
+        tr = tr.in_zone(options_of(history.jobs_by_id([row.job_id])[row.job_id], catalog).tz)
+        result["approvals"] = [approval(each, tr) for each in approvals.of_task(row.id)]
+    return result
+
+
+def checkpoint_name(item: Item) -> str | None:
+    """Return the name, or else the number, of the last checkpointed step that an item has got through."""
+    return str(item.checkpoint.get("name") or item.checkpoint["step"]) if item.checkpoint else None
+
+
+def _active_item(item: Item) -> shapes.ActiveItem:
+    return {
+        "item": printable(item.value) or None,
+        "status": item.status,
+        "step": item.step,
+        "checkpoint": checkpoint_name(item),
+        "resource": item.needs or (item.slot_pool or "").partition("@")[0] or None,
+        "slot": item.slot,
+    }
 
 
 def tasks(rows: Sequence[Task], catalog: Catalog, tr: Translator) -> list[shapes.Task]:
@@ -93,7 +122,7 @@ def _task(row: Task, job_name: str, running: int, tr: Translator) -> shapes.Task
     return result
 
 
-def approval(row: Approval, tr: Translator) -> Json:
+def approval(row: Approval, tr: Translator) -> shapes.Approval:
     return {
         "number": row.number,
         "item": printable(row.item) or None,

@@ -18,6 +18,8 @@ class Approval(Table):
     item = Raw()  # the item's value; empty if the question is about the whole task
     text = Raw()
     who = Json()  # the people who may answer; empty for admins and the members of the job's chats
+    message_id = BigIntegerField(null=True)  # the message that asks it
+    previews = Json(null=True)  # the folder names of its attachments
     state = enum_column(ApprovalState)
     asked_at = DoubleField()
     expires_at = DoubleField()
@@ -27,6 +29,7 @@ class Approval(Table):
 
 Approval.add_index(Approval.task_id, Approval.number, unique=True)
 Approval.add_index(Approval.state, Approval.task_id, Approval.expires_at)
+Approval.add_index(Approval.job_id, Approval.state, Approval.message_id)
 _WAITING = Approval.state == ApprovalState.WAITING
 
 
@@ -44,6 +47,10 @@ def ask(job_id: int, item: Item, text: str, who: Sequence[str], now: float, expi
         asked_at=now,
         expires_at=expires_at,
     )
+
+
+def note_message(approval: Approval, message_id: int, previews: Sequence[str]) -> None:
+    update_row(approval, "state = 'waiting'", message_id=message_id, previews=list(previews))
 
 
 def close(approval: Approval, state: ApprovalState, now: float, by: str | None = None) -> None:
@@ -76,3 +83,22 @@ def last_task_of_job(job_id: int) -> int | None:
     """Return the ID of the job's task that has asked last."""
     last = Approval.select().where(Approval.job_id == job_id).order_by(Approval.id.desc()).get_or_none()
     return last.task_id if last else None
+
+
+def waiting_message_ids(job_id: int) -> set[int]:
+    """Return the IDs of the job's messages that have a question which still waits."""
+    query = Approval.select(Approval.message_id).where(_WAITING & (Approval.job_id == job_id)).distinct()
+    return {each.message_id for each in query if each.message_id}
+
+
+def any_waits_in(message_id: int, task_id: int) -> bool:
+    asked_there = (Approval.task_id == task_id) & (Approval.message_id == message_id)
+    return bool(Approval.select().where(_WAITING & asked_there).exists())
+
+
+def last_rejection(job_id: int, item: str) -> Approval | None:
+    """Return the newest question about an item of this value that was rejected."""
+    rejected = (Approval.job_id == job_id) & (Approval.state == ApprovalState.REJECTED)
+    return (
+        Approval.select().where(rejected & (Approval.item == item)).order_by(Approval.id.desc()).get_or_none()
+    )

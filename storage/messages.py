@@ -20,6 +20,8 @@ class MessageKind(StrEnum):
     DIGEST = "digest"
     FILES = "files"
     MORE_FILES = "more_files"
+    QUESTIONS = "questions"
+    QUESTIONS_REMINDER = "questions_reminder"
 
 
 @dataclass(frozen=True)
@@ -119,6 +121,21 @@ class MoreFiles(MessageBody):
 
 
 @dataclass(frozen=True)
+class Questions(MessageBody):
+    """Items wait for approval. Their `Approval` rows name this message, and their previews are attached."""
+
+    kind = MessageKind.QUESTIONS
+
+
+@dataclass(frozen=True)
+class QuestionsReminder(MessageBody):
+    """Some of a job's questions are still unanswered."""
+
+    kind = MessageKind.QUESTIONS_REMINDER
+    number: int = 1
+
+
+@dataclass(frozen=True)
 class TaskOutput(MessageBody):
     """What a task printed, for `notify=output`."""
 
@@ -159,6 +176,8 @@ BODIES: dict[MessageKind, type[MessageBody]] = {
         Said,
         Files,
         MoreFiles,
+        Questions,
+        QuestionsReminder,
         TaskOutput,
         Notice,
         DigestDue,

@@ -30,8 +30,8 @@ def clear_after_success(item_id: int, folder: str) -> None:
     announce("work")  # another machine may wait for the slot
 
 
-def with_progress(task_id: int) -> list[Item]:
-    return list(Item.select().where((Item.task_id == task_id) & Item.folder.is_null(False)))
+def with_progress(task_id: int, limit: int | None = None) -> list[Item]:
+    return list(Item.select().where((Item.task_id == task_id) & Item.folder.is_null(False)).limit(limit))
 
 
 def failed_with_progress(job_id: int) -> list[Item]:

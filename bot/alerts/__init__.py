@@ -4,6 +4,7 @@
     routing.py     to which targets (`targets.py`) and when (`timing.py`); `escalation.py` repeats it
     render.py      its words; `buttons.py` has what it offers, and `digest.py` the last day's figures
     files.py       its attachments, as uploads, links or paths; `tables.py` reads a CSV
+    questions.py   what is special about questions that wait for approval, and their reminders
     delivery.py    what a target gets next, and what its answer means
     transport.py   the request: to a chat's channel, a known service (`services.py`), or Apprise (`push.py`)
 

@@ -28,6 +28,11 @@ def start(incident: Incident, alert: Message, settings: Settings, now: float) ->
     _schedule(incident, alert, _steps(settings), 0, now)
 
 
+def first_reminder(settings: Settings) -> float | None:
+    """Return the seconds after which an alert is first repeated, if it ever is."""
+    return next((step.after for step in _steps(settings) if step.topic is Topic.REMIND), None)
+
+
 def take_step(incident: Incident, job: Job | None, settings: Settings, catalog: Catalog, now: float) -> None:
     """Take the step that is due and schedule the next, or end the escalation if someone has reacted."""
     alert, steps, index = messages.get(incident.escalating_id), _steps(settings), incident.escalation_step

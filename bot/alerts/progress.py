@@ -18,7 +18,7 @@ from storage.db.errors import Unavailable
 from storage.models import Task
 from storage.outbox import cards, incidents
 from storage.outbox.models import Card
-from storage.states import NEVER
+from storage.states import NEVER, WaitReason
 
 LOOK_EVERY = 15
 LONG = 300  # seconds after which a task gets a card, and the shortest time between two edits
@@ -85,6 +85,8 @@ def _long_tasks(environment: Environment, now: float) -> list[tuple[Task, list[s
         job = jobs.by_id(task.job_id)
         notify = environment.catalog.options(job.skill, job.options, task.options or {}).notify
         if notify == "never" or job.muted_until > now or job.is_monitor:
+            continue
+        if task.waiting_why is WaitReason.APPROVAL:  # its questions have a message of their own
             continue
         chats = [
             chat

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from bot.alerts import buttons, digest
+from bot.alerts import buttons, digest, questions
 from bot.links import task_url
 from bot.locales import Translator, printable
 from bot.reply import Button, Mention, Reply, Section, Tone, cut
@@ -31,7 +31,7 @@ from storage.messages import (
 )
 from storage.models import Job
 from storage.outbox import messages
-from storage.outbox.models import ALERTS, Message, Topic
+from storage.outbox.models import ALERTS, QUESTIONS, Message, Topic
 from storage.states import TaskStatus
 
 LISTED = 15  # lines of a summary
@@ -48,6 +48,8 @@ _TITLES: dict[MessageKind, tuple[str, Tone]] = {
     MessageKind.SAY: ("alert.say", "info"),
     MessageKind.FILES: ("files.title", "info"),
     MessageKind.MORE_FILES: ("files.more_title", "info"),
+    MessageKind.QUESTIONS: ("alert.notice", "info"),  # these two only once their job has been pruned
+    MessageKind.QUESTIONS_REMINDER: ("alert.notice", "info"),
     MessageKind.DIGEST: ("alert.digest", "info"),
 }
 _ENDINGS: dict[str, tuple[str, Tone]] = {
@@ -102,6 +104,11 @@ class Renderer:
             body = ServiceAlert(make_reason("alert.unreadable", id=message.label, kind=message.kind))
         job = messages.job_of(message)
         tr = self.tr.in_zone(options_of(job, self.catalog).tz) if job else self.tr
+        key = f"{message.id}-{message.created_at}-{minimal:d}{again:d}"
+        if job and message.kind in QUESTIONS:
+            reply = questions.word(message, job, tr, minimal=minimal)
+            data = _json(message, body, job, tr, minimal=minimal) | {"reason": None, "text": reply.text}
+            return Rendered(replace(reply, data=data), key)
         reason = _reason_text(body, tr, minimal=minimal)
         title, tone = _title(message, body, job, tr)
         if again:
@@ -119,7 +126,6 @@ class Renderer:
         link = self._link(message, tr) if offered and not isinstance(body, Said) else None
         mentions = self._mentions(message, body, job)
         reply = Reply(title, sections, tone, data, lang=tr.lang, link=link, mentions=mentions)
-        key = f"{message.id}-{message.created_at}-{minimal:d}{again:d}"
         return Rendered(reply, key, _commands_line(offered, tr))
 
     def summary(self, topic: Topic, found: Sequence[Message], *, minimal: bool = False) -> Rendered:
@@ -181,7 +187,17 @@ def _title(message: Message, body: MessageBody, job: Job | None, tr: Translator)
         code, tone = _ENDINGS.get(body.status, (code, tone))
     elif isinstance(body, ServiceAlert) and body.test:
         code, tone = "alert.test_title", "info"
+    elif resource := _missing_resource(body):
+        name = job.name if job else None
+        return tr("pipeline.no_resource_title", job=name, task=_task_label(message), resource=resource), tone
     return tr(code, **vars(body), job=job.name if job else None, task=_task_label(message)), tone
+
+
+def _missing_resource(body: MessageBody) -> str | None:
+    """Return the resource that nobody offers, if that is what the message is about."""
+    if isinstance(body, JobAlert) and body.reason and body.reason["code"] == "reason.no_resource":
+        return str(body.reason["resource"])
+    return None
 
 
 def _fits_a_title(text: str) -> bool:
@@ -217,6 +233,8 @@ def _paragraphs(
 
 def _trouble_lines(body: JobAlert, reason: str | None, tr: Translator, *, minimal: bool) -> list[str]:
     none = tr("alert.none")
+    if _missing_resource(body):  # nothing has run, so there is no batch or heartbeat to speak of
+        return [tr("alert.reason", reason=reason)]
     heartbeat = tr.time(body.last_heartbeat, seconds=True) if body.last_heartbeat else none
     lines = [
         tr("alert.where", batch=body.batch or none, heartbeat=heartbeat),

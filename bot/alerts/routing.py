@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from bot.alerts import digest, escalation, folding, targets, timing
+from bot.alerts import digest, escalation, folding, questions, targets, timing
 from bot.settings import Settings
 from scheduler.config import Catalog
 from scheduler.definitions import options_of
@@ -15,7 +15,7 @@ from storage.db.errors import Unavailable
 from storage.messages import DigestDue, JobAlert, MessageKind, Recovered, ServiceAlert
 from storage.models import Job
 from storage.outbox import deliveries, incidents, messages, snoozes, subscriptions
-from storage.outbox.models import ALERTS, TROUBLE, Incident, Message, Snooze, Topic
+from storage.outbox.models import ALERTS, QUESTIONS, TROUBLE, Incident, Message, Snooze, Topic
 
 AT_ONCE = 100  # messages in one transaction
 _TOPICS: dict[str, Topic] = {
@@ -98,6 +98,9 @@ class Router:
         return self._told
 
     def _route_new(self, message: Message) -> None:
+        asker = messages.job_of(message) if message.kind in QUESTIONS else None
+        if asker and questions.put_off(message, asker, self.settings, self.now):
+            return
         messages.mark_routed(message)
         with _isolated("a message could not be routed", message=message.id) as outcome:
             job = messages.job_of(message)
@@ -157,6 +160,8 @@ class Router:
         else:
             wanted = targets.for_notices(job, self.catalog)
 
+        if job and message.kind in QUESTIONS:
+            questions.plan_reminder(message, job, self.settings, self.now)
         if job and isinstance(body, DigestDue):
             messages.replace_body(message, self._digests[message.id])
             subscriptions.keep_digest_scope(job.id, digest.scope_of(job))

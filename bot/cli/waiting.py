@@ -17,6 +17,7 @@ from storage import tasks
 from storage.db import database
 from storage.db.errors import Unavailable
 from storage.models import Task
+from storage.states import WaitReason
 
 _SERVICE_CHECK_INTERVAL = 1
 
@@ -77,6 +78,8 @@ def _progress(call: Call) -> Iterator[Callable[[Task], None]]:
             parts.append(tr("task.count_set_aside", count=task.set_aside))
         if task.waiting_why:
             parts.append(tr(f"task.waits_{task.waiting_why}"))
+        if task.waiting_why is WaitReason.APPROVAL:
+            parts.append(tr("approval.how_to_answer", task=task.label))
         return " · ".join(parts)
 
     if not sys.stderr.isatty():

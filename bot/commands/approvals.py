@@ -14,7 +14,7 @@ from scheduler.lifecycle.approvals import decide
 from scheduler.reasons import Refusal, make_reason
 from storage import approvals, jobs, people, tasks
 from storage.approvals import Approval
-from storage.models import Task
+from storage.models import Job, Task
 from storage.queries import history
 from storage.states import ApprovalState
 
@@ -49,68 +49,77 @@ def _list_waiting(ctx: Context) -> Reply:
 
 def _answer(ctx: Context, typed: Sequence[str], *, approve: bool) -> Outcome:
     """Answer the questions that these words name. One that is asked after this check is never among them."""
-    found = _task_that_asks(ctx, typed[0])
-    job, asked = jobs.by_id(found.job_id), approvals.of_task(found.id)
-    if not ctx.sees(job):
-        asked = [each for each in asked if ctx.sender in each.who]
-    if not asked:
-        raise Refusal("approval.not_asked", task=found.label)
-    if ranges := read_ranges(found, typed[1:], "approval.no_such_question"):
-        picked = pick(found, asked, [each.number for each in asked], ranges, "approval.no_such_question")
-    else:
-        picked = [each for each in asked if each.state is ApprovalState.WAITING] or asked
+    found = _tasks_that_ask(ctx, typed[0])
+    job, labels = jobs.by_id(found[0].job_id), [task.label for task in found[: words.LISTED]]
+    if typed[1:] and len(found) > 1:
+        verb = ctx.command.name(ctx.tr.lang)
+        raise Refusal("approval.which_task", name=job.name, tasks=labels, verb=verb, task=labels[0])
+    picked = [each for task in found for each in _pick(ctx, job, task, typed[1:])]
     waiting = [each for each in picked if each.state is ApprovalState.WAITING]
-    allowed = [each for each in waiting if _may_answer(ctx, each)]
     for_others = [each for each in waiting if not _may_answer(ctx, each)]
-    if for_others and not allowed:
-        raise Refusal("approval.not_yours", task=found.label, who=_answerers(for_others))
-    tr = ctx.tr_for(job)
+    if for_others and len(for_others) == len(waiting):
+        raise Refusal("approval.not_yours", task=labels, who=_answerers(for_others))
+    allowed: dict[int, list[Approval]] = {task.id: [] for task in found}
+    for each in waiting:
+        if _may_answer(ctx, each):
+            allowed[each.task_id].append(each)
 
-    def change() -> tuple[Task, list[Approval]]:
-        task = found.reload()
-        counted = decide(task, allowed, ctx.sender, ctx.now, approve=approve)
-        if counted:
-            ctx.record(job, " ".join([task.label, *words.number_ranges(counted)]))
-        return task.reload(), counted
+    def change() -> list[Approval]:
+        counted = []
+        for task in found:
+            if decided := decide(task.reload(), allowed[task.id], ctx.sender, ctx.now, approve=approve):
+                ctx.record(job, " ".join([task.label, *words.number_ranges(decided)]))
+                counted += decided
+        return counted
 
-    def reply(result: tuple[Task, list[Approval]]) -> Reply:
-        task, counted = result
-        late = {each.id for each in picked} - {each.id for each in [*counted, *for_others]}
-        closed = words.answer_lines([each for each in approvals.of_task(task.id) if each.id in late], tr)
+    def reply(counted: list[Approval]) -> Reply:
+        tr, late = ctx.tr_for(job), {each.id for each in picked} - {each.id for each in counted + for_others}
+        closed = [each for task in found for each in approvals.of_task(task.id) if each.id in late]
+        earlier = "\n".join(words.answer_lines(closed, tr))
         if not counted:
-            return refused(tr, make_reason("approval.too_late", task=task.label), Section("\n".join(closed)))
+            return refused(tr, make_reason("approval.too_late", task=labels, answers=earlier))
         who = people.names([ctx.sender]).get(ctx.sender, ctx.sender)
         code = "approval.approved" if approve else "approval.rejected"
+        data = [views.task(task.reload(), ctx.catalog, tr) for task in found]
         return ctx.reply(
-            tr(code, task=task.label, job=job.name, count=len(counted), who=who),
+            tr(code, task=labels, job=job.name, count=len(counted), who=who),
             "\n".join(words.question_lines(counted, tr)),
-            "\n".join([tr("approval.earlier"), *closed]) if closed else None,
-            tr("approval.not_yours", task=task.label, who=_answerers(for_others)) if for_others else None,
-            None if task.has_ended or ctx.service_is_up else tr("task.no_service"),
-            Section(buttons=[ctx.button("task", task.label, label="task.progress")]),
+            tr("approval.earlier", answers=earlier) if closed else None,
+            tr("approval.not_yours", task=labels, who=_answerers(for_others)) if for_others else None,
+            None if ctx.service_is_up else tr("task.no_service"),
+            Section(buttons=[ctx.button("task", labels[0], label="task.progress")]),
             tone="good" if approve else "warn",
-            data=views.task(task, ctx.catalog, tr),
+            data=data if len(data) > 1 else data[0],
         )
 
     return Write(change, reply)
 
 
-def _task_that_asks(ctx: Context, word: str) -> Task:
-    """Return the task with this ID, or the one task of this job that has questions waiting."""
+def _tasks_that_ask(ctx: Context, word: str) -> list[Task]:
+    """Return the task with this ID or, for a job's name, its tasks that wait, or else its last that asked."""
     if job := ctx.find_job(word):
-        labels = {each.task_id: f"T{each.task_id}" for each in approvals.waiting_of_job(job.id)}
-        if len(labels) > 1:
-            named = list(labels.values())[: words.LISTED]
-            verb = ctx.command.name(ctx.tr.lang)
-            raise Refusal("approval.which_task", name=job.name, tasks=named, verb=verb, task=named[0])
-        if last := next(iter(labels), None) or approvals.last_task_of_job(job.id):
-            return tasks.get(last)
+        if waiting := {each.task_id for each in approvals.waiting_of_job(job.id)}:
+            return [tasks.get(task_id) for task_id in sorted(waiting)]
+        if last := approvals.last_task_of_job(job.id):
+            return [tasks.get(last)]
     # Someone whom `who` names may answer from a chat that does not see the job.
     number = bare(word).lstrip("#Tt")
     asked = approvals.of_task(int(number)) if number.isdecimal() and len(number) <= 18 else []
     if not job and any(ctx.sender in each.who for each in asked):
-        return tasks.get(int(number))
-    return ctx.task(word, or_job=True)
+        return [tasks.get(int(number))]
+    return [ctx.task(word, or_job=True)]
+
+
+def _pick(ctx: Context, job: Job, task: Task, numbers: Sequence[str]) -> list[Approval]:
+    """Return the task's questions with these numbers. With none: those that wait, or else all."""
+    asked = approvals.of_task(task.id)
+    if not ctx.sees(job):
+        asked = [each for each in asked if ctx.sender in each.who]
+    if not asked:
+        raise Refusal("approval.not_asked", task=task.label)
+    if ranges := read_ranges(task, numbers, "approval.no_such_question"):
+        return pick(task, asked, [each.number for each in asked], ranges, "approval.no_such_question")
+    return [each for each in asked if each.state is ApprovalState.WAITING] or asked
 
 
 def _may_answer(ctx: Context, question: Approval) -> bool:

@@ -20,6 +20,7 @@ from bot.commands.status import link_states
 from bot.reply import Reply
 from scheduler.config import Skill, encoding_warnings
 from scheduler.jobs import schedule_of
+from scheduler.lifecycle import resources
 from scheduler.reasons import Reason, Refusal, make_reason
 from scheduler.worker import leases
 from storage import key_values, outbox
@@ -89,7 +90,14 @@ def _skills(ctx: Context) -> Findings:
                 yield "bad", make_reason("doctor.job_broken", name=job.name, why=refusal.reason)
             else:
                 yield "bad", make_reason("job.unbound", name=job.name, skill=job.skill)
+    offered = {pool.resource for pool in resources.pools(ctx.catalog)}
+    offered |= {name for name, slots in ctx.settings.resources.items() if slots}  # the service may be down
     for skill in ctx.catalog.skills.values():
+        for name in sorted(
+            {skill.uses or "", *(step.uses or "" for step in skill.every_step)} - {"", *offered}
+        ):
+            why = make_reason("reason.no_resource", resource=name)
+            yield "bad", make_reason("pipeline.skill_lacks_resource", skill=skill.name, why=why)
         if not skill.builtin or skill.name in used:
             for missing in dict.fromkeys(_missing(ctx, skill)):
                 yield "bad", make_reason(missing[0], skill=skill.name, what=missing[1])

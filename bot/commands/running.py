@@ -11,7 +11,7 @@ from bot.commands.model import Outcome, Write
 from bot.commands.parser import Args
 from bot.commands.ranges import Range, pick, read_ranges
 from bot.commands.registry import command
-from bot.rendering.tasks import item_name
+from bot.rendering.items import item_name
 from bot.reply import Reply, Section
 from scheduler.lifecycle import one_offs
 from scheduler.lifecycle.cancel import cancel as cancel_task

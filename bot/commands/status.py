@@ -9,14 +9,16 @@ from bot import service_reports
 from bot.commands.context import Context
 from bot.commands.parser import Args
 from bot.commands.registry import command
+from bot.rendering import resources
+from bot.rendering.items import item_name, with_position
 from bot.rendering.tasks import task_line
 from bot.reply import Reply, Section, Tone
 from scheduler.reasons import Reason, make_reason
 from scheduler.worker import leases
-from storage import key_values, outbox
+from storage import approvals, key_values, outbox
 from storage.models import Worker
-from storage.queries import history
-from storage.states import TaskStatus
+from storage.queries import history, progress
+from storage.states import ItemStatus, TaskStatus
 
 LISTED = 5
 FREE_CALLS = 10_000  # that Feishu's free plan allows in a month
@@ -34,6 +36,12 @@ def status(ctx: Context, args: Args) -> Reply:
     in_trouble = [each.name for each in visible.values() if each.in_trouble]
     workers, links = (leases.alive(), link_states(ctx)) if ctx.sees_all else ([], {})
     problems = list(_problems(ctx))
+    usage = resources.usage(ctx.catalog, tr, ctx.sees)
+    if not ctx.sees_all:  # a member is shown only those that this chat's jobs want
+        usage = [each for each in usage if resources.tasks_of(each)]
+    asking = Counter(
+        f"T{each.task_id}" for each in approvals.waiting() if ctx.sees_all or each.job_id in visible
+    )
     data: dict[str, Any] = {
         "service": "up" if ctx.service_is_up else "down",
         "tz": ctx.catalog.tz,
@@ -47,6 +55,8 @@ def status(ctx: Context, args: Args) -> Reply:
         "links": {
             name: link | {"why": tr.of(link["why"]) if link["why"] else None} for name, link in links.items()
         },
+        "resources": usage,
+        "approvals": asking.total(),
         "problems": [tr.of(problem) for problem in problems],
     }
     alarms = [tr("job.warning", text=problem) for problem in problems]
@@ -57,6 +67,8 @@ def status(ctx: Context, args: Args) -> Reply:
         tr("status.up" if ctx.service_is_up else "status.down"),
         Section("\n".join(alarms), [ctx.button("why", name, about=name) for name in in_trouble[:3]]),
         "\n".join([tr("status.counts", **data, **data["tasks"]), *_task_lines(ctx, begun[:LISTED])]),
+        _approvals_section(ctx, asking) if asking else None,
+        *("\n".join(resources.lines(each, tr)) for each in usage[:LISTED]),
         "\n".join(_link_lines(ctx, links)),
         "\n".join(tr("status.worker", **_worker(worker)) for worker in workers[:20]),
         tr("status.now", at=ctx.now),
@@ -72,6 +84,14 @@ def _task_lines(ctx: Context, task_ids: list[int]) -> Iterator[str]:
     for task in tasks:
         job = owners[task.job_id]
         yield task_line(task, ctx.tr_for(job), job.name)
+        for item in progress.with_status(task.id, ItemStatus.RUNNING, 2):
+            if item.step or item.checkpoint:
+                yield "  ▶ " + with_position(item_name(item, ctx.tr), item, ctx.tr)
+
+
+def _approvals_section(ctx: Context, asking: Counter[str]) -> Section:
+    text = ctx.tr("approval.in_status", count=asking.total(), tasks=list(asking)[:LISTED])
+    return Section(text, [ctx.button("approve", label="approval.show_them")])
 
 
 def link_states(ctx: Context) -> dict[str, dict[str, Any]]:

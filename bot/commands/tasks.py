@@ -9,7 +9,8 @@ from bot.commands.filters import Filter, read_filter
 from bot.commands.parser import Args, bare
 from bot.commands.registry import command
 from bot.locales import Translator, printable
-from bot.rendering.tasks import TONES, item_name, task_card, task_line
+from bot.rendering.items import item_name
+from bot.rendering.tasks import TONES, task_card, task_line
 from bot.reply import Reply, Section, cut
 from scheduler.reasons import Refusal
 from storage.models import Attempt, Item, Job, Task
@@ -75,7 +76,7 @@ def _list_entry(ctx: Context, task: Task, job: Job, *, with_name: bool) -> str:
 def task(ctx: Context, args: Args) -> Reply:
     [word] = ctx.arguments(args, 1, 1)
     found = ctx.task(word, or_job=True)
-    return task_card(found, ctx.catalog, ctx.tr_for_task(found))
+    return task_card(found, ctx.catalog, ctx.tr_for_task(found), ctx.sees)
 
 
 @command("logs", "log")

@@ -11,20 +11,21 @@ from bot.commands import warnings
 from bot.commands.context import Context
 from bot.commands.parser import Args, phrase
 from bot.commands.registry import command
-from bot.commands.why_items import about_an_item, options_in_force, why_processed_again
-from bot.rendering import arrivals
+from bot.commands.why_items import about_an_item, options_in_force, why_processed_again, why_rejected
+from bot.rendering import arrivals, resources
+from bot.rendering.items import item_name, with_position
 from bot.rendering.jobs import lacks_leader
-from bot.rendering.tasks import item_name, waiting_lines
+from bot.rendering.tasks import waiting_lines
 from bot.reply import Reply, Section
 from scheduler.config import Options
 from scheduler.jobs import next_run, schedule_of
 from scheduler.lifecycle import one_offs
 from scheduler.reasons import Reason, Refusal, make_reason
 from scheduler.worker import leases
-from storage import dependencies, jobs, task_queue
+from storage import approvals, dependencies, jobs, task_queue
 from storage.models import Job, Task
 from storage.queries import history, progress, work
-from storage.states import NEVER, ItemStatus, TaskStatus, WaitReason
+from storage.states import NEVER, ApprovalState, ItemStatus, TaskStatus, WaitReason
 
 LOOKED_AT = 200  # tasks
 RECENT = 10  # of those, for what is worth telling only while it is news
@@ -180,8 +181,12 @@ def _about_a_task(ctx: Context, job: Job, task: Task, past: list[Task]) -> Itera
     for item in [each for each in history.repeated(task.id, 50) if each.status is not ItemStatus.FAILED][:3]:
         why = tr.of(reasons.get(item.id) or make_reason("why.handed_back")).partition("\n")[0].strip()
         yield make_reason("why.retried", task=task.label, item=item_name(item, tr), n=item.attempt, why=why)
-    if task.skipped > task.set_aside:
-        yield make_reason("why.skipped", task=task.label, count=task.skipped - task.set_aside)
+    asked = approvals.of_task(task.id) if task.is_pipeline else []
+    rejected = [each for each in asked if each.state is ApprovalState.REJECTED and each.item]
+    for each in rejected[:3]:
+        yield why_rejected(each)
+    if (seen_before := task.skipped - task.set_aside - len(rejected)) > 0:
+        yield make_reason("why.skipped", task=task.label, count=seen_before)
     if task.set_aside:
         yield make_reason("why.set_aside", task=task.label, count=task.set_aside)
     earlier = [each.id for each in past if each.id < task.id][:RECENT]
@@ -200,6 +205,11 @@ def _why_still_open(ctx: Context, job: Job, task: Task, options: Options) -> Ite
             what=text,
             why=make_reason("task.last_anomaly", reason=last) if last else None,
         )
+    if task.uses_resources:
+        for text in resources.of_task(task.id, ctx.catalog, tr, ctx.sees):
+            yield make_reason("pipeline.finding", text=text)
+    if task.is_pipeline and (waiting := approvals.waiting(task.id)):
+        yield make_reason("approval.why_waits", task=task.label, count=len(waiting), at=waiting[0].asked_at)
     running = sorted(
         progress.with_status(task.id, ItemStatus.RUNNING, 50), key=lambda item: item.heartbeat or 0
     )
@@ -213,7 +223,7 @@ def _why_still_open(ctx: Context, job: Job, task: Task, options: Options) -> Ite
         yield make_reason(
             "why.quiet" if quiet else "why.alive",
             task=task.label,
-            item=item_name(item, tr),
+            item=with_position(item_name(item, tr), item, tr),
             seconds=ctx.now - start,
             beat=beat,
             stuck_at=beat + options.heartbeat_timeout,

@@ -47,7 +47,7 @@ def question_sections(
     if len(by_task) > len(shown):
         labels = [f"T{questions[0].task_id}" for questions in by_task[len(shown) :]]
         sections.append(Section(tr("approval.more_tasks", count=len(labels), tasks=labels[:LISTED])))
-    if len(waiting) > WITH_OWN_BUTTONS:
+    if len(waiting) > 2:  # WeCom has room for the buttons of two
         first = ordered[0]
         sections.append(Section(tr("approval.one_by_one", task=f"T{first.task_id}", n=first.number)))
     return sections

@@ -1,19 +1,22 @@
 """A task in words: one line for a list, or a card with its failed items, progress and buttons."""
 
-import os
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from itertools import islice
 
 from bot import views
 from bot.locales import Translator
+from bot.rendering import resources
+from bot.rendering.approvals import answer_lines, question_sections
 from bot.rendering.buttons import button
+from bot.rendering.items import item_name, with_position
 from bot.reply import Button, Reply, Section, Tone, cut
 from scheduler.config import Catalog
 from scheduler.reasons import make_reason
-from storage import jobs
+from storage import approvals, jobs, pipeline_items
 from storage.models import Item, Job, Task
 from storage.queries import progress
-from storage.states import ItemStatus, Stage, TaskStatus
+from storage.states import ApprovalState, ItemStatus, Stage, TaskStatus, WaitReason
 
 FAILED_LISTED = 15  # items on a card
 RUNNING_LISTED = 6
@@ -49,13 +52,6 @@ def counts_line(task: Task, tr: Translator) -> str:
     return line
 
 
-def item_name(item: Item, tr: Translator) -> str:
-    """Return an item's value, or of a file only its name. One with no value is named by its stage."""
-    if item.stage is not Stage.STEPS or not item.value:
-        return tr(f"task.stage_{item.stage}")
-    return cut(os.path.basename(item.value) if item.value[0] == "/" else item.value, 120)
-
-
 def waiting_lines(task: Task, tr: Translator) -> Iterator[str]:
     """Yield a line that says what the task waits for, if it waits."""
     if task.waiting_why:
@@ -63,8 +59,13 @@ def waiting_lines(task: Task, tr: Translator) -> Iterator[str]:
         yield tr(f"task.waits_{task.waiting_why}") + until
 
 
-def task_card(task: Task, catalog: Catalog, tr: Translator) -> Reply:
-    """Return all that a person wants to know of a task. `tr` must be in the zone of its job."""
+def task_card(
+    task: Task, catalog: Catalog, tr: Translator, sees: Callable[[Job], bool] | None = None
+) -> Reply:
+    """Return all that a person wants to know of a task. `tr` must be in the zone of its job.
+
+    `sees` tells which other jobs may be named as the holders of a resource.
+    """
     job = jobs.by_id(task.job_id)
     failed = []
     if task.last_failure_number or task.failed:
@@ -78,12 +79,37 @@ def task_card(task: Task, catalog: Catalog, tr: Translator) -> Reply:
     paragraphs += _failed_paragraphs(task, failed, tr)
     paragraphs.append("\n".join(_progress_lines(task, tr)))
     paragraphs.append("\n".join(_running_line(item, tr) for item in running))
+    if task.is_pipeline and not task.has_ended:
+        paragraphs.append("\n".join(islice(_between_segments(task, tr), RUNNING_LISTED)))
+    if task.uses_resources and not task.has_ended:
+        paragraphs += resources.of_task(task.id, catalog, tr, sees or (lambda other: other.id == job.id))
 
     sections = [Section(text) for text in paragraphs if text]
+    if task.is_pipeline:
+        sections += _approval_sections(task, tr)
     if buttons := _buttons(task, job, failed, tr, dropped_steps=dropped_steps):
         sections.append(Section(buttons=buttons))
     title = tr("task.title", task=task.label, job=job.name, status=make_reason(f"status.{task.status}"))
     return Reply(title, sections, TONES.get(task.status, "info"), views.task(task, catalog, tr), lang=tr.lang)
+
+
+def _approval_sections(task: Task, tr: Translator) -> list[Section]:
+    """Word the task's questions: who decided the closed ones, latest first, and then those that wait."""
+    asked = approvals.of_task(task.id)
+    closed = [each for each in asked if each.state is not ApprovalState.WAITING]
+    closed.sort(key=lambda each: -(each.closed_at or 0))
+    sections = [Section("\n".join(answer_lines(closed, tr)))] if closed else []
+    if waiting := [each for each in asked if each.state is ApprovalState.WAITING]:
+        sections += [Section(tr("approval.waiting", count=len(waiting))), *question_sections(waiting, tr)]
+    return sections
+
+
+def _between_segments(task: Task, tr: Translator) -> Iterator[str]:
+    """Yield the checkpoints of the first items that are listed neither as running, failed nor asked about."""
+    for item in pipeline_items.with_progress(task.id, 100):
+        is_listed = item.failure_number or item.waiting_why is WaitReason.APPROVAL
+        if item.status is ItemStatus.PENDING and item.checkpoint and not is_listed:
+            yield with_position(f"⏸ {item_name(item, tr)}", item, tr)
 
 
 def _buttons(
@@ -124,7 +150,7 @@ def _failed_paragraphs(task: Task, failed: list[Item], tr: Translator) -> Iterat
         lines = []
         if group[0].reason:
             lines.append(tr("task.reason", reason=cut(tr.of(group[0].reason).strip(), 600)))
-        lines += filter(None, (_failed_line(task, item, tr) for item in group))
+        lines += filter(None, (with_position(_failed_line(task, item, tr), item, tr) for item in group))
         yield "\n".join(lines)
     if len(failed) > FAILED_LISTED:
         yield tr("task.more_failed")
@@ -145,7 +171,7 @@ def _failed_line(task: Task, item: Item, tr: Translator) -> str:
 
 def _running_line(item: Item, tr: Translator) -> str:
     state = {"attempt": item.attempt, "heartbeat": item.heartbeat, "progress": item.progress}
-    return tr("task.running_item", item=item_name(item, tr), **state).rstrip()
+    return tr("task.running_item", item=with_position(item_name(item, tr), item, tr), **state).rstrip()
 
 
 def _progress_lines(task: Task, tr: Translator) -> Iterator[str]:

@@ -3,7 +3,7 @@
 from typing import Any
 
 from scheduler.config import Catalog, TaskSnapshot
-from scheduler.lifecycle import admit, approvals, inline_steps, monitors, rules, snapshots, waits
+from scheduler.lifecycle import admit, approvals, inline_steps, monitors, questions, rules, snapshots, waits
 from scheduler.lifecycle.finish import finish
 from scheduler.log import log
 from scheduler.reasons import Refusal, make_reason
@@ -84,6 +84,7 @@ def _go_through_stages(
     if task.waiting_why is WaitReason.APPROVAL and job.is_removed:
         finish(task, catalog, now, TaskStatus.CANCELLED, make_reason("reason.job_removed"))
     elif task.waiting_why is WaitReason.APPROVAL:
+        questions.release_for_idle(task, now)
         admit.pass_turn_on(job, catalog)
 
 

@@ -3,12 +3,15 @@
 from collections.abc import Sequence
 
 from scheduler.executor.protocol import Question
+from scheduler.lifecycle import questions
 from scheduler.lifecycle.stage_context import StageContext
 from scheduler.log import log
 from scheduler.reasons import make_reason
-from storage import approvals, fingerprints, items, pipeline_items, tasks
+from storage import approvals, fingerprints, items, outbox, people, pipeline_items, tasks
 from storage.approvals import Approval
+from storage.messages import Notice
 from storage.models import Item, Task
+from storage.outbox import attachments
 from storage.states import ApprovalState, ContentState
 
 DEFAULT_WAIT = 3 * 86400
@@ -17,9 +20,12 @@ DEFAULT_WAIT = 3 * 86400
 def ask(context: StageContext, item: Item, step_index: int, question: Question, now: float) -> Approval:
     """Have a pending item wait for the answer to the question of its `ask` step."""
     step = context.steps[step_index]
-    until = now + step.extra.get("wait", DEFAULT_WAIT)
+    wait = step.extra.get("wait", DEFAULT_WAIT)
+    until = now + wait
     pipeline_items.await_approval(item, now, until)
     approval = approvals.ask(context.job.id, item, question["text"], step.extra.get("who", ()), now, until)
+    message = questions.message_for(context.task, now, wait)
+    approvals.note_message(approval, message.id, [])
     log(
         "approval asked",
         job=context.job.name,
@@ -40,7 +46,7 @@ def decide(task: Task, answered: Sequence[Approval], by: str, now: float, *, app
     current = [approval.reload() for approval in answered]
     counted = [each for each in current if each.state is ApprovalState.WAITING and now < each.expires_at]
     for approval in counted:
-        approvals.close(approval, state, now, by)
+        _close(approval, state, now, by)
         log(f"item {state}", task=task.label, number=approval.number, item=approval.item or None, by=by)
         item = items.get(approval.item_id)
         if approve:
@@ -48,18 +54,24 @@ def decide(task: Task, answered: Sequence[Approval], by: str, now: float, *, app
         else:
             _reject(task, item, by, now)
     if counted:
+        questions.settle(task.job_id, now)
         tasks.wake(task)
     return counted
 
 
 def expire(task: Task, now: float) -> None:
     """Leave for the next task the items whose question nobody has answered in time."""
-    for approval in approvals.expired(task.id, now):
-        approvals.close(approval, ApprovalState.EXPIRED, now)
+    expired = approvals.expired(task.id, now)
+    for approval in expired:
+        _close(approval, ApprovalState.EXPIRED, now)
         item = items.get(approval.item_id)
         pipeline_items.leave_for_next_task(item)
         if not item.is_counted:
             tasks.request_cancel(task, make_reason("reason.unanswered"))
+            # A cancelled task has no summary, which is how people hear of the other expiries.
+            outbox.post(Notice(make_reason("approval.expired", task=task.label)), now, task.job_id, task.id)
+    if expired:
+        questions.settle(task.job_id, now)
 
 
 def any_expired(task: Task) -> bool:
@@ -68,9 +80,19 @@ def any_expired(task: Task) -> bool:
 
 def withdraw_all(task: Task, now: float) -> None:
     """Take back the questions of a task that has ended."""
-    for approval in approvals.waiting(task.id):
-        approvals.close(approval, ApprovalState.WITHDRAWN, now)
+    waiting = approvals.waiting(task.id)
+    for approval in waiting:
+        _close(approval, ApprovalState.WITHDRAWN, now)
         pipeline_items.leave_for_next_task(items.get(approval.item_id))
+    if waiting:
+        questions.settle(task.job_id, now)
+
+
+def _close(approval: Approval, state: ApprovalState, now: float, by: str | None = None) -> None:
+    """End a question, and discard its previews, which also ends the links to them."""
+    approvals.close(approval, state, now, by)
+    if approval.previews:
+        attachments.withdraw_copies(approval.previews, now)
 
 
 def _reject(task: Task, item: Item, by: str, now: float) -> None:
@@ -78,4 +100,4 @@ def _reject(task: Task, item: Item, by: str, now: float) -> None:
     if item.fingerprint:
         fingerprints.record(item.fingerprint, task.job_id, task.id, ContentState.REJECTED)
     if not item.is_counted:
-        tasks.request_cancel(task, make_reason("reason.rejected", by=by))
+        tasks.request_cancel(task, make_reason("reason.rejected", by=people.names([by]).get(by, by)))

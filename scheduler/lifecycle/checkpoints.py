@@ -24,7 +24,7 @@ def store(context: StageContext, claim: Claim, report: SegmentDoneReport, now: f
         context.item_folder(claim),
         segments.digest_of_work(context.snapshot, context.stage.value, end),
     )
-    state = {**report["state"], "folder": folder, "work": work}
+    state = {**report["state"], "folder": folder, "work": work, "name": context.steps[end - 1].name}
     pipeline_items.hand_over(item, folder, state, is_checkpoint=bool(state["copy"]))
     tasks.note_segment(item.task_id, now - claim.started_at if item.is_counted else 0, now)
     if "output" in report:

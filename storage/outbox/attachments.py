@@ -145,6 +145,10 @@ def withdraw_of_job(job_id: int, now: float) -> None:
     _withdraw(Attachment.job_id == job_id, now)
 
 
+def withdraw_copies(folder_names: Sequence[str], now: float) -> None:
+    _withdraw(Attachment.folder_name.in_(list(folder_names)), now)
+
+
 def _withdraw(chosen: Expression, now: float) -> None:
     if not Attachment.update(withdrawn=True).where(chosen & _live()).execute():
         return

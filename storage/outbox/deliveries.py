@@ -99,6 +99,13 @@ def drop_escalations(job_id: int, now: float) -> None:
     Delivery.update(state=DeliveryState.DROPPED, settled_at=now).where(unsent).execute()
 
 
+def drop_message(message: Message, now: float) -> None:
+    """Keep a message that is no longer true from going to any target that does not have it yet."""
+    update_row(message, routed=True, held_until=0)
+    unsent = _PENDING & (Delivery.message_id == message.id)
+    Delivery.update(state=DeliveryState.DROPPED, settled_at=now).where(unsent).execute()
+
+
 def hurry_summaries(due_by: float, now: float) -> None:
     """Make the summaries that are still gathering due at once."""
     gathering = _PENDING & (Delivery.form == DeliveryForm.SUMMARY) & Delivery.due_at.between(now, due_by)

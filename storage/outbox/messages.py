@@ -84,6 +84,13 @@ def unrouted_of_job(job_id: int, kind: MessageKind) -> list[Message]:
     return list(Message.select().where(_UNROUTED & (Message.job_id == job_id) & (Message.kind == kind)))
 
 
+def unsent_of_job(job_id: int, kinds: Collection[MessageKind]) -> list[Message]:
+    """Return the job's messages of these kinds that are not routed, or are still on their way somewhere."""
+    pending = Delivery.select(Delivery.message_id).where(Delivery.settled_at >= NEVER)
+    unsent = Message.kind.in_(list(kinds)) & (_UNROUTED | Message.id.in_(pending))
+    return list(Message.select().where((Message.job_id == job_id) & unsent))
+
+
 def next_hold_end() -> float:
     """Return when the next message that is held may be routed."""
     held = _UNROUTED & (Message.held_until > 0)

@@ -19,6 +19,7 @@ from storage.states import NEVER
 
 TROUBLE = (MessageKind.ANOMALIES, MessageKind.FAILED, MessageKind.SILENT)  # these open an incident
 ALERTS = (*TROUBLE, MessageKind.RECOVERED, MessageKind.SERVICE)
+QUESTIONS = (MessageKind.QUESTIONS, MessageKind.QUESTIONS_REMINDER)
 
 
 class Withheld(StrEnum):

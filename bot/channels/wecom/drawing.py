@@ -48,7 +48,10 @@ def card_buttons(reply: Reply) -> tuple[list[Button], str]:
     usable = list({each.command: each for each in every if len(each.command.encode()) <= MAX_KEY}.values())
     shown_labels = Counter(button.label[:MAX_LABEL] for button in usable)
     if len(usable) > MAX_BUTTONS:
-        usable = [*usable[: MAX_BUTTONS - 1], usable[-1]]  # the last one turns the page
+        # The last row is kept: it turns the page, or is the pair that answers all questions.
+        last_row = next(section.buttons for section in reversed(reply.sections) if section.buttons)
+        kept = 2 if len(last_row) == 2 else 1
+        usable = [*usable[: MAX_BUTTONS - kept], *usable[-kept:]]
     buttons: list[Button] = []
     legend: list[str] = []
     for button in usable:

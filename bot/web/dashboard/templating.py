@@ -9,7 +9,7 @@ from zoneinfo import ZoneInfo
 from aiohttp import web
 
 from bot.locales import Lang, Translator, printable
-from bot.rendering.tasks import item_name
+from bot.rendering.items import item_name
 from bot.web.base import RUNTIME
 
 if TYPE_CHECKING:
