@@ -50,7 +50,7 @@ def page(job_id: int, after: str, state: ArrivalState | None = None) -> list[See
 
 
 def has_new(job_id: int) -> bool:
-    """An idle watcher asks this every second."""
+    """Tell whether a job has a file that no task was given yet. An idle watcher asks this every second."""
     query = "SELECT 1 FROM arrival WHERE job_id = ? AND state = 'new' LIMIT 1"
     return execute(query, (job_id,)).fetchone() is not None
 

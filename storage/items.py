@@ -293,7 +293,10 @@ def restart_future_waits(task_id: int, now: float) -> None:
 
 
 def _stage_items(task: Task) -> list[Item]:
-    """Each status is named, and waits are asked for apart, so that the index leads to the number."""
+    """Return a task's items for `before`, the source and `after`, which all have the number 0.
+
+    Each status is named, and waits are asked for apart, so that the index leads to the number.
+    """
     mine = Item.select().where((Item.task_id == task.id) & (Item.number == 0))
     waiting = mine.where((Item.status == ItemStatus.PENDING) & (Item.not_before > 0))
     return [*mine.where(Item.status.in_(list(ItemStatus)) & (Item.not_before == 0)), *waiting]

@@ -98,7 +98,10 @@ def rename(job: Job, name: str) -> None:
 
 
 def retire_former_names(job: Job) -> None:
-    """Stop the job's webhook from answering under its old names. The rows stay, with no job, for `create`."""
+    """Stop the job's webhook from answering under its old names.
+
+    The rows stay, with no job, so that `create` can tell that published files may still bear such a name.
+    """
     announce("jobs")
     FormerName.update(job_id=0).where(FormerName.job_id == job.id).execute()
 
@@ -180,6 +183,6 @@ def pull_back_cursors(beyond: float, to: float) -> int:
 
 
 def _change_and_announce(job: Job, **values: Any) -> None:
-    """The clock and the webhook route keep these columns in memory, so they must hear of a change."""
+    """Change a job's columns, and signal it to the clock and the webhook route, which keep them in memory."""
     announce("jobs")
     update_row(job, **values)

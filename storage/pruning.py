@@ -33,7 +33,10 @@ def prune(now: float, age: float, records: int, output_bytes: int) -> None:
 
 
 def _finished(now: float, before: float, at_once: int = 500) -> Iterator[list[int]]:
-    """The oldest first. The caller drops each lot before it asks for the next."""
+    """Yield lists of the IDs of tasks that ended before a time, oldest first.
+
+    The caller must delete each list's tasks before it asks for the next.
+    """
     free = Task.key.is_null() | (Task.created_at < now - _KEYS_LIVE)
     query = Task.select(Task.id).where((Task.finished_at < before) & free).order_by(Task.finished_at)
     while ids := read(lambda: [task.id for task in query.limit(at_once)]):
@@ -41,7 +44,10 @@ def _finished(now: float, before: float, at_once: int = 500) -> Iterator[list[in
 
 
 def _drop(ids: list[int]) -> int:
-    """Returns how many tasks and items went. Each commit checks again, because `retry` can reopen a task."""
+    """Delete ended tasks with all their rows, and return how many tasks and items went.
+
+    Each commit checks again that they have ended, because `retry` can reopen a task.
+    """
     ended = Task.select(Task.id).where(Task.id.in_(ids) & Task.finished_at.is_null(False))
     with transaction():
         for item in Item.select().where(Item.task_id.in_(ended) & Item.folder.is_null(False)):

@@ -82,7 +82,10 @@ def _dingtalk(written: str, reply: Reply, now: float) -> tuple[str, Json]:
 
 
 def _serverchan(written: str, reply: Reply, now: float) -> tuple[str, Json]:
-    """Its title holds 32 characters and its body is Markdown, so the body has the whole text, escaped."""
+    """Return the URL and the body of a request to ServerChan.
+
+    Its title holds 32 characters and its body is Markdown, so the body has the whole text, escaped.
+    """
     lines = as_plain_text(reply, 3000).text.splitlines()
     title = lines[0] if len(lines[0]) <= 32 else lines[0][:31] + "…"
     escaped = (re.sub(r"[\\`*_\[\]<>#|~]", r"\\\g<0>", line) for line in lines)

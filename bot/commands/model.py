@@ -26,7 +26,7 @@ class Configuration(Protocol):
 
     @property
     def catalog(self) -> Catalog:
-        """Its last good version."""
+        """The last version of the file that could be read."""
 
     @property
     def problem(self) -> Reason | None:

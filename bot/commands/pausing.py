@@ -105,6 +105,7 @@ def _whose_pause_may_change(ctx: Context, selection: Selection) -> list[Job]:
 
 
 def _resumed(ctx: Context, selection: Selection, were_paused: list[Job]) -> Reply:
+    """Word the reply to `resume`: which jobs run again, and which are still paused or past their time."""
     resumed = [job for job in were_paused if not job.pause_ends(ctx.now)]
     too_late = [job.name for job in resumed if one_offs.is_over(job, ctx.catalog, ctx.now)][:3]
     passed = "\n".join(ctx.tr("job.time_has_passed", name=name) for name in too_late)

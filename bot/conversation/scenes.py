@@ -87,7 +87,10 @@ def _quoted(ctx: Context, quote: Quote, scene: Scene) -> _Subject:
 
 
 def _latest(ctx: Context) -> _Subject:
-    """Return the later of this chat's last alert and the last job that it spoke of."""
+    """Return the job, task and alert that "it" would mean in this chat.
+
+    They come from the chat's last alert or from the last job that it spoke of, whichever is later.
+    """
     since = ctx.now - SUBJECT_LIFE
     message = (
         deliveries.latest_in_chat(ctx.chat, _SPOKEN_OF, since) if ctx.chat else messages.newest(_SPOKEN_OF)

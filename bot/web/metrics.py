@@ -28,6 +28,7 @@ class _Scrape:
     runtime: Runtime
 
     def collect(self) -> Iterator[Metric]:
+        """Yield every metric, read afresh from the database and from this process."""
         runtime, now = self.runtime, self.runtime.now()
         yield _gauge("healthy", "1 while this part of this process works", runtime.health(), "part")
         links = {name: link["state"] == "up" for name, link in key_values.with_prefix("link.").items()}

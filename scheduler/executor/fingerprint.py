@@ -41,7 +41,7 @@ def stamp_from(found: os.stat_result) -> str:
 
 
 def stamp_of(path: str) -> str:
-    """Return the stamp of a regular file, or "" for anything else."""
+    """Return a text made of a regular file's size, times and inode, or "" for anything else."""
     try:
         found = os.stat(path)
     except (OSError, ValueError):

@@ -202,6 +202,7 @@ class English:
         return f"{every_year}on {self.join(words)}"
 
     def days(self, days: Days) -> str:
+        """Word the days on which a pattern runs, such as `every Monday` or `on the 1st of every month`."""
         cycle, months = days.cycle, self.join(self.spans(days.months, ("", *MONTH_NAMES)))
         in_months = f" in {months}" if months else ""
         counted, plain = self.counted(days.dates | days.weekdays), self.plain(days.weekdays)

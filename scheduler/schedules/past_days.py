@@ -135,6 +135,10 @@ def _in_digits(text: str, today: date) -> DayRange | None:
 
 
 def _named(tokens: list[Token], today: date, start: date | None) -> DayRange | None:
+    """Return the days that a date, a weekday or a month names, or None if the tokens are none of those.
+
+    What they leave open is taken from the past. For the end of a range, it is taken from `start`.
+    """
     if tokens and (tokens[0].kind, tokens[0].value) == ("shift", 0):
         return _in_period(tokens[1:], today, 0)
     match [(token.kind, token.value) for token in tokens if token.kind != "comma"]:

@@ -22,7 +22,7 @@ def machine() -> str:
 
 
 def has_died(worker: Worker) -> bool:
-    """True only if we can see that it has."""
+    """Tell whether a worker's process is known to be gone. One on another machine is never known to be."""
     if worker.machine != machine():
         return False
     import psutil

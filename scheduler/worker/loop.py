@@ -140,6 +140,11 @@ class WorkerLoop:
                     time.sleep(1)
 
     def _loop_once(self) -> None:
+        """Wait for the supervisors' reports or a timer, commit what is due, and start what was claimed.
+
+        If finished items are the only news, a short commit confirms them and claims their successors. All
+        else takes the full commit.
+        """
         for attempt, report in self._pool.collect(self._poll_timeout()):
             if report["kind"] == "beat":
                 self._note_heartbeat(attempt, report)
@@ -183,7 +188,11 @@ class WorkerLoop:
         return min(max(soonest - tick, 0), 0.1 if self._is_draining else 1)
 
     def _notice_time_jumps(self, tick: float, now: float) -> None:
-        """After a freeze, a sleep or a change of the clock, look at everything, but trust no lease yet."""
+        """Detect that the process was frozen or that the clock was changed, and then run a rescue at once.
+
+        Other workers may have been stopped just as long, so for a while an expired lease is not taken for a
+        dead worker.
+        """
         jump, self._wall_offset = now - tick - self._wall_offset, now - tick
         if tick - self._looped_at > self._settings.lease / 2 or abs(jump) > 1:
             self._steady_since, self._next_rescue = tick, 0

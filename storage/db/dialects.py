@@ -80,7 +80,7 @@ class Sqlite:
             raise Gone(str(self.path))
 
     def check_own_session(self) -> None:
-        """Every SQLite connection is a session of its own."""
+        """Do nothing, since every SQLite connection is a session of its own."""
 
     def begin(self, lock_timeout: float, *, shared: bool) -> None:
         connection = self.database.connection()
@@ -259,7 +259,10 @@ class Postgres:
                 self.database.execute_sql(f'CREATE TABLE "{name}"."{table}" AS TABLE "{table}"')
 
     def try_lock(self, name: LockName, *, shared: bool) -> Lock | None:
-        """The server frees the locks of a machine that is gone, and the leader's also if it is frozen."""
+        """Take an advisory lock on a connection of its own, or return None if another process has it.
+
+        The server frees the locks of a machine that is gone, and the leader's also if it is frozen.
+        """
         idle_limit = int(max(self._lease, 3) * 1000) if name is LockName.LEADER else 0
         connection = self._connect({**_KEEPALIVES, "idle_session_timeout": idle_limit})
         return AdvisoryLock.try_acquire(connection, name.value, shared=shared)

@@ -59,7 +59,7 @@ class FileLock:
             return False
 
     def check(self) -> None:
-        """A deleted lock file keeps nobody out, since the next process makes another."""
+        """Raise Unavailable if the lock's file was deleted, since the next process would make another."""
         if file_identity(self._path) != file_identity(self._descriptor):
             raise Unavailable(f"{self._path} was deleted")
 

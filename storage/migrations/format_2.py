@@ -38,7 +38,7 @@ def move_data() -> None:
 
 
 def _move_dependencies() -> None:
-    """A follower knew its leader only by name. It now follows the job that had that name last."""
+    """Tie each follower, which knew its leader only by name, to the job that had that name last."""
     by_age = "SELECT id, name FROM job ORDER BY key IS NOT NULL, removed_at"
     leaders = {name.casefold(): job_id for job_id, name in execute(by_age).fetchall()}
     for job_id, key in execute("SELECT id, follows FROM job WHERE follows IS NOT NULL").fetchall():
@@ -64,7 +64,7 @@ def _spell_out_states() -> None:
 
 
 def _note_publishing_items() -> None:
-    """A name whose file is still staged must not look free."""
+    """Tie each output name to the item that is still publishing it, so that the name does not look free."""
     for item_id, publish in execute("SELECT id, publish FROM item WHERE publish IS NOT NULL").fetchall():
         for path in json.loads(publish)["moves"].values():
             execute("UPDATE output SET item_id = ? WHERE path = ?", (item_id, encode(path)))
@@ -82,7 +82,7 @@ def _move_logins() -> None:
 
 
 def _move_pairing() -> None:
-    """The pairing code was a row of the key-value table."""
+    """Move the pairing code from the key-value table to its own."""
     for (value,) in execute("SELECT value FROM fact WHERE key = 'pairing'").fetchall():
         old = json.loads(value)
         insert = "INSERT INTO pairing (code_digest, expires_at, wrong_guesses) VALUES (?, ?, ?)"

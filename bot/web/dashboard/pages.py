@@ -65,6 +65,7 @@ class PageRequest:
 
 
 def overview(request: PageRequest) -> Values:
+    """Return the values of the front page: what needs a person, what runs, and one page of jobs."""
     runtime, now = request.runtime, request.tr.now
     every = jobs.live()
     by_id = {job.id: job for job in every}
@@ -207,7 +208,7 @@ def task(request: PageRequest) -> Values:
 
 
 def _batches(row: Task, size: int) -> dict[int, Counter[ItemStatus]]:
-    """Count the items of each batch. Of a long task, only the batches around the one that it has reached."""
+    """Count the items of each batch by status. A long task gives only the batches near its present one."""
     if row.total <= 1:
         return {}
     last_start = math.ceil(row.total / size) - BATCHES_SHOWN

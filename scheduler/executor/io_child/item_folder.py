@@ -65,7 +65,10 @@ def _copy(source: str, target: str) -> None:
 
 
 def _digest(folder: str) -> str:
-    """A folder that is missing counts as empty, so an item with no files can move to any machine."""
+    """Return a digest of the names, sizes and dates of the files in an item's folder.
+
+    A folder that is missing counts as empty, so an item with no files can move to any machine.
+    """
     digest = hashlib.sha256()
     for part in _PARTS:
         top = os.path.join(folder, part)

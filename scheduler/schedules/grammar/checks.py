@@ -53,7 +53,7 @@ def _split(clause: Clause) -> list[Clause]:
 
 
 def _check_plain_hours(clauses: list[Clause]) -> None:
-    """A number with nothing to mark it is an hour only if the phrase has no clearer time and no interval."""
+    """Refuse a bare number as an hour if the phrase also has a clearer time, an interval or another such."""
     plain = [clause for clause in clauses if clause.kind == "plain hour"]
     if not plain:
         return
@@ -79,7 +79,10 @@ def _check_open_exceptions(clauses: list[Clause], phrase: Phrase) -> None:
 
 
 def _check_links(clauses: list[Clause], reader: Reader) -> None:
-    """`and` adds to a list that has begun. Between different kinds of clause it joins two schedules."""
+    """Refuse an `and` or an `or` that joins two schedules, and clauses that need a link and have none.
+
+    `and` adds to a list that has begun. Between different kinds of clause it joins two schedules.
+    """
     seen: set[str] = set()
     link = None
     for clause in clauses:
@@ -161,7 +164,7 @@ def _check_dates_with_weekdays(clauses: list[Clause], phrase: Phrase) -> None:
 
 
 def _check_ordinals(clauses: list[Clause], phrase: Phrase) -> None:
-    """`2nd Tuesday` needs a month to be counted in, because `every 2nd Tuesday` may mean every other one."""
+    """Refuse a `2nd Tuesday` with no month to count it in: `every 2nd Tuesday` may mean every other one."""
     counted = [
         clause
         for clause in clauses

@@ -19,6 +19,11 @@ _MAX_RUNS = 1000
 
 
 def repeating_rule(context: Context) -> Rule:
+    """Return the rule of a phrase that repeats, or refuse one whose parts contradict each other.
+
+    An interval that starts at a given time, or does not divide the day, counts on from its start. All else is
+    a pattern of days and times, which a stride, a cycle and a limit then narrow.
+    """
     phrase, step = context.phrase, context.step
     if phrase.delay or (phrase.shift and not phrase.shift.unit):
         raise context.clash()

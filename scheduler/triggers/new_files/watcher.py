@@ -197,7 +197,10 @@ class Watcher:
         return len(stored)
 
     def _seconds_to_settle(self, found: os.stat_result) -> float:
-        """A date from a share's clock, or one in the future, proves nothing. Such a file settles from now."""
+        """Return how much longer a file must stay unchanged before it counts as complete.
+
+        A date from a share's clock, or one in the future, proves nothing. Such a file settles from now.
+        """
         age = 0 if self.polling else max(time.time() - found.st_mtime, 0)
         return self.watched.source.settle - age
 
