@@ -74,7 +74,8 @@ def insert(new: Sequence[NewTask], now: float, *, may_start: int) -> list[tuple[
 def record_not_run(job_id: int, not_run: NotRun, now: float) -> Task:
     """Store due times that do not run. Skipped ones join the job's newest task if it has the same reason."""
     newest = newest_of(job_id)
-    if newest and newest.status is not_run.status is TaskStatus.SKIPPED and newest.reason == not_run.reason:
+    is_skipped = not_run.status is TaskStatus.SKIPPED
+    if is_skipped and newest and newest.status is TaskStatus.SKIPPED and newest.reason == not_run.reason:
         more_firings = newest.more_firings + not_run.firings
         update_row(
             newest, "status = 'skipped'", more_firings=more_firings, last_firing=not_run.last, finished_at=now

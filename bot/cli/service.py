@@ -22,6 +22,7 @@ from bot.settings import OURS, Settings, lang_of
 from scheduler.config import encoding_warnings
 from storage import outbox, people
 from storage.db import database
+from storage.states import TaskStatus
 
 if TYPE_CHECKING:
     from bot.runtime import Runtime
@@ -102,7 +103,7 @@ def demo(
         print("\n" + tr("service.demo_ends"), file=stream)
         if as_json:
             print_json(task)
-        return 0 if alerted and task["status"] == "succeeded" else 1
+        return 0 if alerted and task["status"] == TaskStatus.SUCCEEDED else 1
 
     lang = lang_of(os.environ)
     for key in [key for key in os.environ if key.startswith(OURS)]:  # no real chat, target or database

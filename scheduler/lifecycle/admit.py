@@ -66,7 +66,8 @@ def admit(
     ids = _store([job.name] * len(admitted), admitted, verdict.may_start, now)
     if superseded and (successor := task_queue.with_turn(job.id)):
         tasks.inherit_anomalies(successor, superseded)
-    return [*ids, *[verdict.rejection] * (len(new) - len(ids))]
+    rejections = [verdict.rejection] * (len(new) - len(ids))
+    return [*ids, *rejections]
 
 
 def admit_to_idle_jobs(names: Sequence[str], new: Sequence[NewTask], now: float) -> None:
@@ -121,9 +122,8 @@ def _make_way(job: Job, options: Options, catalog: Catalog, now: float) -> Task 
 def _judge(job: Job, options: Options, policy: Policy, offered: int) -> _Verdict:
     """Decide how many of the offered tasks overlap and the backlog let in, and how many start at once."""
     most_open = task_queue.open_upper_bound(job.id)
-    is_busy = most_open and task_queue.with_turn(
-        job.id
-    )  # a task that waits only for people holds up no other
+    # A task that waits only for people has given up its turn, and so holds up no other.
+    is_busy = most_open > 0 and task_queue.with_turn(job.id) is not None
     if is_busy and policy.repeats and options.overlap == "skip":
         return _Verdict(0, Rejection.OVERLAP)
     admitted = offered

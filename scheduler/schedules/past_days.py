@@ -90,9 +90,11 @@ def _counted_back(text: str, today: date) -> DayRange | None:
     """Read `yesterday`, `3 days ago`, `last 7 days` (which end yesterday), `last week` or 上周五."""
     if text in _DAYS_AGO:
         return _one(today - timedelta(_DAYS_AGO[text]))
-    if (match := _AGO.fullmatch(text)) and (span := _span_back(match[1])):
+    ago = _AGO.fullmatch(text)
+    if ago and (span := _span_back(ago[1])):
         return _one(add_span(today, span))
-    if (match := _RECENT.fullmatch(text)) and (span := _span_back(match[1])):
+    recent = _RECENT.fullmatch(text)
+    if recent and (span := _span_back(recent[1])):
         return DayRange(add_span(today, span), today - timedelta(1))
     if text.startswith("去年"):
         return _named(_tokens(f"{today.year - 1}年{text[2:]}"), today, None)

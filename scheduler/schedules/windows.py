@@ -48,7 +48,10 @@ class Windows:
     def end_of(self, at: float) -> float | None:
         """Return the end of the window that this instant lies in, or None if it lies in none."""
         end = at
-        while end - at < _LONGEST and (ends := [found for span in self.spans if (found := span.end_of(end))]):
+        while end - at < _LONGEST:
+            ends = [found for span in self.spans if (found := span.end_of(end))]
+            if not ends:
+                break
             end = max(ends)
         return end if end > at else None
 

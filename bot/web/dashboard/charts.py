@@ -16,21 +16,23 @@ from scheduler.schedules import Schedule
 from storage.models import Job
 from storage.queries import dashboard
 from storage.queries.dashboard import Run
+from storage.states import TaskStatus
 
 DAY, SLOT = 86400, 1800
 SLOTS = 2 * DAY // SLOT
 LANES = 10
 _MOST_RUNS, _MOST_DUE_TIMES = 20_000, 20_000  # past these the timeline is partial, and says so
+# From mild to severe. `planned` and `overrun` exist only in charts, and a status not listed is the worst.
 _SEVERITY = (
     "planned",
-    "succeeded",
-    "cancelled",
-    "queued",
-    "running",
-    "skipped",
-    "missed",
+    TaskStatus.SUCCEEDED,
+    TaskStatus.CANCELLED,
+    TaskStatus.QUEUED,
+    TaskStatus.RUNNING,
+    TaskStatus.SKIPPED,
+    TaskStatus.MISSED,
     "overrun",
-    "partial",
+    TaskStatus.PARTIAL,
 )
 Span = tuple[float, float, str]  # start, end, status
 
@@ -104,8 +106,8 @@ def _severity(status: str) -> int:
 
 def _interest(job: Job, spans: list[Span]) -> tuple[bool, bool, bool, float]:
     """Rank a job for a lane: first those that alert, then those that run, had trouble, or take longest."""
-    running = any(status == "running" for _, _, status in spans)
-    trouble = any(_severity(status) >= _severity("skipped") for _, _, status in spans)
+    running = any(status == TaskStatus.RUNNING for _, _, status in spans)
+    trouble = any(_severity(status) >= _severity(TaskStatus.SKIPPED) for _, _, status in spans)
     return job.alerting, running, trouble, max(end - start for start, end, _ in spans)
 
 
@@ -131,7 +133,7 @@ def _length(span: Span) -> float:
 def _load(spans: Iterable[Span], now: float) -> list[Mark]:
     steps: dict[float, int] = defaultdict(int)
     for start, end, status in spans:
-        if status not in ("overrun", "skipped", "missed"):
+        if status not in ("overrun", TaskStatus.SKIPPED, TaskStatus.MISSED):
             steps[start] += 1
             steps[max(end, start + 0.001)] -= 1
     first = int((now - DAY) // SLOT + 1) * SLOT
