@@ -11,12 +11,14 @@ import pytest
 from aiohttp.test_utils import TestClient, TestServer
 
 from bot.alerts import files
+from bot.channels.base import Channel
 from bot.channels.terminal import Terminal
 from bot.channels.uploads import MB
 from bot.web.app import make_app
 from storage import outbox
-from storage.messages import Files, Said
-from storage.outbox import attachments
+from storage.messages import Files, MoreFiles, Said
+from storage.models import Job
+from storage.outbox import attachments, messages
 from storage.outbox.attachments import Copy, Showing
 from tests.bot.alerts.harness import DAY, MINUTE
 from tests.fakes.media import mp4, png
@@ -88,6 +90,40 @@ async def test_any_message_can_carry_a_file(service, feishu):
     await post(service, keep(service.home, "a.png", png()), body=Said("Look"))
     await service.passes()
     assert [(each.text, len(each.files)) for each in feishu.posted] == [("Look", 1)]
+
+
+async def test_a_channel_that_takes_no_files_gets_the_text_and_a_link(service):
+    received = []
+
+    class TextOnly(Channel):
+        listen = None
+
+        async def send(self, chat, reply, key):
+            received.append(reply)
+
+    service.runtime.channels["wecom"] = TextOnly()
+    await post(service, keep(service.home, "a.png", png()), chats=["wecom:wrOps"])
+    assert await copies_left(service) == ["a.png"]
+    [reply] = received
+    assert not reply.files
+    assert re.fullmatch(rf"It is out\n.*cannot take files.\na.png \(100 B\) {URL}/files/\w+", reply.text)
+
+
+async def test_a_held_list_waits_for_its_time_and_a_muted_job_leaves_no_copy(service, feishu):
+    task = await post(service, keep(service.home, "a.png", png()), body=MoreFiles(), showing=Showing.LINK)
+    store = service.runtime.store
+    await store.write(lambda: messages.hold(outbox.unrouted(1)[0], service.now + 30))
+    assert await service.passes() == service.now + 30
+    assert (await copies_left(service), feishu.posted) == (["a.png"], [])
+    await service.passes(30)
+    assert link_in(feishu.posted[0])
+
+    await store.write(lambda: attachments.withdraw_of_task(task.id, service.now))
+    muted = await post(service, keep(service.home, "b.png", png()))
+    await store.write(
+        lambda: Job.update(muted_until=service.now + DAY).where(Job.id == muted.job_id).execute()
+    )
+    assert (await copies_left(service), len(feishu.posted)) == ([], 1)
 
 
 async def test_a_restart_sends_what_was_left(service, feishu):

@@ -92,6 +92,30 @@ def test_a_large_file_is_linked_and_not_copied(lite):
     assert os.path.samefile(kept.path, kept.origin)
 
 
+def test_a_large_item_is_sent_across_a_checkpoint_and_still_archived(lite):
+    """The hard link gives the item a new change time, which must not count as new content."""
+    lite.receive({"a.mp4": ""})
+    os.truncate(lite.home / "inbox/a.mp4", LARGEST_COPY + 1)
+    steps = """steps = [{ send = "{item}" },
+    { run = 'echo cut >> trace; touch "$CRONBEAT_OUT/a"', checkpoint = true },
+    { send = "{item}" }, { run = "test -e go || ! touch go" }]"""
+    task = lite.run(lite.job(INBOX.replace('"0"', '"0", archive = "originals"') + steps, backoff="0"))
+    assert (task.status, lite.lines(), outbox("notice")) == ("succeeded", ["cut"], [])
+    assert [os.path.samefile(each.path, lite.home / "originals/a.mp4") for each in Attachment.select()] == [
+        True,
+        True,
+    ]
+
+
+def test_a_secret_reaches_neither_the_text_nor_the_name(lite):
+    lite.declare("""[skills.s]\nenv = { KEY = "${MY_KEY}" }
+    steps = [{ run = 'echo x > "$CRONBEAT_WORK/$KEY.txt"; echo "$KEY"' },
+    { send = "{work}/*", text = "{stdout}" }]""")
+    lite.work(environ={"MY_KEY": "hunter2222"})
+    lite.run(lite.add())
+    assert sent() == [("***", {"***.txt": "x\n"})]
+
+
 def test_a_file_is_sent_once_through_failures_and_retry(rig):
     rig.receive({"a.txt": "one"})
     steps = f'steps = [{COPY}, {{ send = "{{out}}/{{name}}" }}, {{ run = "test -e go" }}]'
