@@ -128,6 +128,8 @@ def edit(sentence: Sentence, verb: str) -> Command:
         raise Stop(sentence.ask(Slot.TIME, verb, jobs[0]))
     if sentence.has("after next this_time") or any(slots.count(t.text) != 1 for t in sentence.find("count")):
         sentence.doubts.append(Cause.LEFT_OVER)
+    if not sentence.has("edit") and any(re.match("on .*new file", text) for text in when.texts("every")):
+        sentence.doubts.append(Cause.TWO_READINGS)  # "run backup on new files" may ask for one run
     current = sentence.scene.schedule_of(jobs[0])
     return slots.command_for(sentence, verb, jobs, _new_schedule(sentence, when, current, jobs[0]))
 

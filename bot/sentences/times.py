@@ -28,6 +28,15 @@ _MONTH = (
     "|sep(?:tember|t)?|oct(?:ober)?|(?:nov|dec)(?:ember)?)"
 )
 _NTH = "[0-9]{1,2}(?:st|nd|rd|th)"
+_FILES_ZH = "新的?(?:文件|素材|视频)"
+_NEW_FILES_ZH = f"(?:有|来了?|出现|发现|收到){_FILES_ZH}|{_FILES_ZH}一?(?:到达|出现|进来|到了?|来了?)"
+_NEW_FILES = (
+    f"(?:每当|每次|当|一旦|只要|一)?(?:{_NEW_FILES_ZH})(?:进来)?了?(?:时就?|的时候就?|就)"
+    f"|(?:每当|每次|一旦|只要|一)(?:{_NEW_FILES_ZH})"
+    "|(?:on|upon) (?:(?:a|any|each|every) )?new files?"
+    "|(?:whenever|when|as soon as|every time|each time) (?:there (?:is a|are|'s a) new files?|(?:(?:a|any) )?"
+    "(?:new )?files? (?:arrives?|appears?|lands?|comes? in|shows? up|(?:is|are) (?:added|dropped)))"
+)
 
 # The forms of each kind of piece. To teach a new form, add it to its kind.
 _FORMS = {
@@ -53,6 +62,7 @@ _FORMS = {
         "everyday|daily|hourly|nightly|weekly|monthly|yearly",
         f"(?:every|each)(?: other)?(?: {_UNIT}| year| quarter)?",
         "(?:once|twice) (?:an?|per) (?:hour|day|week|month)",
+        _NEW_FILES,
     ],
     "days": [
         "(?:法定)?(?:工作日|节假日)|上班日|休息日|周末",
@@ -136,7 +146,7 @@ class When:
         text = " ".join("".join(piece.text for piece in self.pieces).split())
         for slang, plain in _SLANG.items():
             text = text.replace(slang, plain)
-        return text
+        return re.sub(_NEW_FILES, "on new files" if text.isascii() else "有新文件时", text)
 
     @property
     def repeats(self) -> bool:
@@ -147,7 +157,9 @@ class When:
 
     @property
     def is_interval(self) -> bool:
-        return self.has("every") and bool(re.search(r"小时|钟|秒|hour|hr|min|sec|[0-9][smh]\b", self.text))
+        """Whether it repeats with no time of day, as `every 2h` and `on new files` do."""
+        short = r"小时|钟|秒|新文件|hour|hr|min|sec|[0-9][smh]\b|new files"
+        return self.has("every") and bool(re.search(short, self.text))
 
     @property
     def is_length(self) -> bool:
