@@ -19,8 +19,9 @@ from scheduler.executor.protocol import (
 )
 from scheduler.executor.spec import StepSpec
 from scheduler.executor.spool import Spool
+from scheduler.executor.supervisor import segment
 from scheduler.executor.supervisor.attempt import AttemptContext
-from scheduler.executor.supervisor.steps import ask, http, openclaw, python, run, say, segment, send
+from scheduler.executor.supervisor.steps import ask, http, openclaw, python, run, say, send
 from scheduler.executor.supervisor.watchdog import Stopped
 
 STEP_FUNCTIONS: dict[str, Callable[[AttemptContext, StepSpec], None]] = {
