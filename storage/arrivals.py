@@ -15,7 +15,7 @@ from storage.states import ArrivalState, ItemStatus
 _AT_ONCE = 2000
 
 
-class Seen(NamedTuple):
+class ArrivedFile(NamedTuple):
     """An arrival's row, less its job. A look reads many, and a tuple is quicker to make than a model."""
 
     path: str
@@ -25,22 +25,22 @@ class Seen(NamedTuple):
     rewrites: int = 0
 
 
-def _select(job_id: int, rest: str, values: Sequence[object]) -> list[Seen]:
+def _select(job_id: int, rest: str, values: Sequence[object]) -> list[ArrivedFile]:
     query = f"SELECT path, stamp, state, task_id, rewrites FROM arrival WHERE job_id = ? AND {rest}"
     return [
-        Seen(decode(path), stamp, ArrivalState(state), task_id, rewrites)
+        ArrivedFile(decode(path), stamp, ArrivalState(state), task_id, rewrites)
         for path, stamp, state, task_id, rewrites in execute(query, (job_id, *values)).fetchall()
     ]
 
 
-def of_paths(job_id: int, paths: Iterable[str]) -> dict[str, Seen]:
-    found: dict[str, Seen] = {}
+def of_paths(job_id: int, paths: Iterable[str]) -> dict[str, ArrivedFile]:
+    found: dict[str, ArrivedFile] = {}
     for some in chunked(map(encode, paths), _AT_ONCE):
         found |= {seen.path: seen for seen in _select(job_id, f"path IN ({marks(some)})", some)}
     return found
 
 
-def page(job_id: int, after: str, state: ArrivalState | None = None) -> list[Seen]:
+def page(job_id: int, after: str, state: ArrivalState | None = None) -> list[ArrivedFile]:
     """Return the job's next files in the order of their paths, of one state or of all."""
     if state is None:
         return _select(job_id, "path > ? ORDER BY path LIMIT ?", (encode(after), _AT_ONCE))
@@ -60,7 +60,7 @@ def count(job_id: int, state: ArrivalState | None = None) -> int:
     return int((query.where(Arrival.state == state) if state else query).count())
 
 
-def put(job_id: int, files: Sequence[Seen]) -> None:
+def put(job_id: int, files: Sequence[ArrivedFile]) -> None:
     """Store these files, in place of any rows with their paths."""
     forget(job_id, [seen.path for seen in files])
     rows = [

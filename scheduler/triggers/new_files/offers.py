@@ -16,7 +16,7 @@ from scheduler.executor.source_files import SourceFiles
 from scheduler.lifecycle import snapshots
 from scheduler.lifecycle.admit import Rejection, admit
 from storage import arrivals, fingerprints, jobs, task_queue, tasks
-from storage.arrivals import Seen
+from storage.arrivals import ArrivedFile
 from storage.db import database
 from storage.models import Job
 from storage.states import ArrivalState, Trigger
@@ -38,15 +38,15 @@ def record(job_id: int, settled: Mapping[str, os.stat_result]) -> None:
         for path, found in settled.items():
             earlier, stamp = stored.get(path), stamp_from(found)
             if earlier is None:
-                changed.append(Seen(path, stamp))
+                changed.append(ArrivedFile(path, stamp))
             elif earlier.stamp != stamp:
                 rewrites = _rewrites(earlier, found.st_ctime)
                 state = ArrivalState.NEW if rewrites < MOST_REWRITES else ArrivalState.OFFERED
-                changed.append(Seen(path, stamp, state, earlier.task_id, rewrites))
+                changed.append(ArrivedFile(path, stamp, state, earlier.task_id, rewrites))
         arrivals.put(job_id, changed)
 
 
-def _rewrites(earlier: Seen, changed_at: float) -> int:
+def _rewrites(earlier: ArrivedFile, changed_at: float) -> int:
     task = tasks.by_id(earlier.task_id) if earlier.task_id else None
     if not task or (task.finished_at and changed_at > task.finished_at):
         return 0
@@ -71,7 +71,7 @@ class Offer:
     ) -> None:
         self._job, self._options, self._files, self._on_progress = job, snapshot.options, files, on_progress
         self._skill_digest = snapshots.skill_digest(snapshot)
-        self._chosen: list[Seen] = []
+        self._chosen: list[ArrivedFile] = []
         self._room = min(snapshot.options.limit or MOST_FILES, MOST_FILES)
 
     def choose(self) -> bool:
@@ -105,14 +105,14 @@ class Offer:
             arrivals.put(job.id, offered)
         return task_id
 
-    def _pages(self, state: ArrivalState) -> Iterator[list[Seen]]:
+    def _pages(self, state: ArrivalState) -> Iterator[list[ArrivedFile]]:
         after = ""
         while len(self._chosen) < self._room and (page := arrivals.page(self._job.id, after, state)):
             after = page[-1].path
             yield page
 
     def _choose_among(
-        self, page: list[Seen], judge: Callable[[Seen, "_History"], ArrivalState | None]
+        self, page: list[ArrivedFile], judge: Callable[[ArrivedFile, "_History"], ArrivalState | None]
     ) -> None:
         """Take each file for which `judge` gives None, and store the state that it gives for any other."""
         history, stale, judged = self._history(page), [], {}
@@ -137,7 +137,7 @@ class Offer:
                 arrivals.forget(self._job.id, [seen.path for seen in self._unchanged(stale)])
                 arrivals.put(self._job.id, [judged[seen] for seen in self._unchanged(list(judged))])
 
-    def _state_of_new(self, seen: Seen, history: "_History") -> ArrivalState | None:
+    def _state_of_new(self, seen: ArrivedFile, history: "_History") -> ArrivalState | None:
         if history.is_finished(seen) and self._options.dedupe:
             return ArrivalState.FINISHED
         if history.is_under_way(seen) or history.was_tried(seen):  # as by `run` or a webhook
@@ -145,12 +145,12 @@ class Offer:
         return None
 
     @staticmethod
-    def _state_of_offered(seen: Seen, history: "_History") -> ArrivalState | None:
+    def _state_of_offered(seen: ArrivedFile, history: "_History") -> ArrivalState | None:
         if history.is_finished(seen):
             return ArrivalState.FINISHED
         return ArrivalState.OFFERED if history.is_under_way(seen) else None
 
-    def _hash(self, seen: Seen, size: int) -> bool:
+    def _hash(self, seen: ArrivedFile, size: int) -> bool:
         """Fingerprint a file that could be a copy, so that a copy makes no task. Tells whether it did.
 
         A large file of a size that is new is left to its attempt, so that the task starts at once.
@@ -165,10 +165,10 @@ class Offer:
                 return True
         return False
 
-    def _history(self, files: Sequence[Seen]) -> "_History":
+    def _history(self, files: Sequence[ArrivedFile]) -> "_History":
         return _History(self._job.id, self._skill_digest, files)
 
-    def _unchanged(self, files: Sequence[Seen]) -> list[Seen]:
+    def _unchanged(self, files: Sequence[ArrivedFile]) -> list[ArrivedFile]:
         """Return those whose rows are still as they were read, since another service may write them too."""
         stored = arrivals.of_paths(self._job.id, [seen.path for seen in files])
         return [seen for seen in files if stored.get(seen.path) == seen]
@@ -177,7 +177,7 @@ class Offer:
 class _History:
     """What the database knows of the content of some files."""
 
-    def __init__(self, job_id: int, skill_digest: str, files: Sequence[Seen]) -> None:
+    def __init__(self, job_id: int, skill_digest: str, files: Sequence[ArrivedFile]) -> None:
         last = fingerprints.of_files([seen.path for seen in files])
         self.content = {
             seen.path: last[seen.path][1] for seen in files if last.get(seen.path, ("",))[0] == seen.stamp
@@ -187,12 +187,12 @@ class _History:
         self._under_way = arrivals.content_in_open_tasks(job_id, wanted)
         self._tried = arrivals.tried(job_id, wanted)
 
-    def is_finished(self, seen: Seen) -> bool:
+    def is_finished(self, seen: ArrivedFile) -> bool:
         """Tell whether its content was processed, rejected or set aside."""
         return self.content.get(seen.path) in self._finished
 
-    def is_under_way(self, seen: Seen) -> bool:
+    def is_under_way(self, seen: ArrivedFile) -> bool:
         return self.content.get(seen.path) in self._under_way
 
-    def was_tried(self, seen: Seen) -> bool:
+    def was_tried(self, seen: ArrivedFile) -> bool:
         return (seen.path, seen.stamp) in self._tried

@@ -9,7 +9,7 @@ from scheduler.config import Catalog
 from scheduler.definitions import schedule_of
 from scheduler.log import log
 from scheduler.reasons import Reason, Refusal, make_reason
-from scheduler.triggers.new_files.watcher import Watched, Watcher
+from scheduler.triggers.new_files.watcher import FolderWatcher, WatchedFolder
 from storage import arrivals, jobs, outbox
 from storage.arrivals import WatchStatus
 from storage.db import database, signals
@@ -30,7 +30,7 @@ class NewFiles:
         self._stopping = False
         self._loaded_version: object = None
         self._jobs_changed = True
-        self._watchers: dict[int, Watcher] = {}
+        self._watchers: dict[int, FolderWatcher] = {}
         self._unwatchable: dict[int, Reason] = {}  # jobs whose skill has lost its folder, by ID
         self._problem_since: dict[int, float] = {}
 
@@ -84,21 +84,21 @@ class NewFiles:
                 self._publish(job_id, watcher.polling, watcher.problem)
 
     def _load_jobs(self, catalog: Catalog) -> None:
-        wanted: dict[int, Watched] = {}
+        wanted: dict[int, WatchedFolder] = {}
         self._unwatchable = {}
         for job in jobs.live():
             with suppress(Refusal):  # the clock alerts of a schedule that cannot be read
                 if schedule_of(job, catalog).on_new_files:
                     try:
                         skill = catalog.skill(job.skill)
-                        wanted[job.id] = Watched(job.id, skill.folder_source(), skill.output)
+                        wanted[job.id] = WatchedFolder(job.id, skill.folder_source(), skill.output)
                     except Refusal as refusal:
                         self._unwatchable[job.id] = refusal.reason
         for job_id, watcher in list(self._watchers.items()):
             if wanted.get(job_id) != watcher.watched:
                 self._watchers.pop(job_id).stop()
         for job_id in wanted.keys() - self._watchers.keys():
-            self._watchers[job_id] = Watcher(wanted[job_id], self._catalog)
+            self._watchers[job_id] = FolderWatcher(wanted[job_id], self._catalog)
             self._watchers[job_id].start()
 
     def _publish(self, job_id: int, polling: Reason | None, problem: Reason | None) -> None:

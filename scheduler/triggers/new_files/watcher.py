@@ -31,7 +31,7 @@ _CHUNK = 2000
 _MANY_CHANGES = 5000  # in one batch. Then the kernel's queue may have overflowed
 
 
-class Watched(NamedTuple):
+class WatchedFolder(NamedTuple):
     """What a watcher watches. If any of it changes, the job gets a new watcher."""
 
     job_id: int
@@ -48,10 +48,10 @@ class _Stopped(Exception):
     """The watcher is no longer wanted."""
 
 
-class Watcher:
+class FolderWatcher:
     """A thread for one job, so that a share which hangs holds up no other. Anyone may read its attributes."""
 
-    def __init__(self, watched: Watched, catalog: Callable[[], Catalog]) -> None:
+    def __init__(self, watched: WatchedFolder, catalog: Callable[[], Catalog]) -> None:
         self.watched, self._catalog = watched, catalog
         self.polling: Reason | None = None  # why the folder is not watched
         self.problem: Reason | None = None  # why it cannot be read
