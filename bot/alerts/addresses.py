@@ -7,7 +7,7 @@ from hashlib import sha256
 from urllib.parse import urlsplit
 
 from bot.alerts import services
-from bot.alerts.services import Service
+from bot.alerts.services import PushService
 
 PROGRAM_LABEL = "http"
 _VARIABLE = re.compile(r"\$\{(\w+)\}")
@@ -45,7 +45,7 @@ _PUSH_SERVICES = (
 class Address:
     label: str  # a robot's name, `http` for a program, or Apprise's scheme
     url: str = field(repr=False)
-    service: Service | None = None  # set if cronbeat calls it itself
+    service: PushService | None = None  # set if cronbeat calls it itself
     missing: str | None = None  # a `${KEY}` that has no value
 
     @property

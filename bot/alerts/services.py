@@ -38,7 +38,7 @@ class Fault(StrEnum):
 
 
 @dataclass(frozen=True)
-class Service:
+class PushService:
     build_request: Callable[[str, Reply, float], tuple[str, Json]]  # from the written URL, to URL and body
     faults: Mapping[Fault, tuple[int, ...]]  # any other code is retried
     gap: float  # seconds from one message to the next, which keeps within its limit for a minute
@@ -113,7 +113,7 @@ def _signature(key: str, text: str) -> str:
     return b64encode(hmac.digest(key.encode(), text.encode(), "sha256")).decode()
 
 
-FEISHU_ROBOT = Service(
+FEISHU_ROBOT = PushService(
     _feishu,
     {
         Fault.BAD_KEY: (19001,),
@@ -122,7 +122,7 @@ FEISHU_ROBOT = Service(
     },
     gap=0.65,
 )
-WECOM_ROBOT = Service(
+WECOM_ROBOT = PushService(
     _wecom,
     {
         Fault.BAD_KEY: (93000,),
@@ -132,7 +132,7 @@ WECOM_ROBOT = Service(
     },
     gap=3.1,
 )
-DINGTALK_ROBOT = Service(
+DINGTALK_ROBOT = PushService(
     _dingtalk,
     {
         Fault.BAD_KEY: (300001, 300005, 400101, 400102),
@@ -143,9 +143,9 @@ DINGTALK_ROBOT = Service(
     gap=3.1,
     penalty=600,
 )
-SERVERCHAN = Service(_serverchan, {Fault.SERVERCHAN_LIMIT: (40001,)}, gap=1.3, backoff=(15, 60, 1200))
+SERVERCHAN = PushService(_serverchan, {Fault.SERVERCHAN_LIMIT: (40001,)}, gap=1.3, backoff=(15, 60, 1200))
 # PushPlus takes 5 requests a minute, 3 equal ones an hour, and 200 a day, failed ones included.
-PUSHPLUS = Service(
+PUSHPLUS = PushService(
     _pushplus,
     {Fault.DAY_LIMIT: (900,), Fault.BAD_TOKEN: (903,), Fault.UNVERIFIED: (905,)},
     gap=12.5,

@@ -5,7 +5,7 @@ import json
 import re
 from typing import Any, NamedTuple
 
-from bot.alerts.services import Fault, Json, Service
+from bot.alerts.services import Fault, Json, PushService
 from bot.channels.base import Remedy, Undelivered
 from bot.reply import Reply
 from scheduler.reasons import make_reason
@@ -29,7 +29,7 @@ class Answer(NamedTuple):
             return None
 
 
-async def to_service(service: Service, url: str, reply: Reply, now: float) -> None:
+async def to_service(service: PushService, url: str, reply: Reply, now: float) -> None:
     """Post a message, and raise Undelivered unless the answer has the service's code for success."""
     request_url, body = await asyncio.to_thread(service.build_request, url, reply, now)
     answer = await request("POST", request_url, body)
@@ -62,7 +62,7 @@ def status_refusal(status: int, retry_after: float | None = None) -> Undelivered
     return Undelivered(make_reason("alert.denied", status=status), "give_up")
 
 
-def _service_refusal(service: Service, number: int, answer: Answer) -> Undelivered:
+def _service_refusal(service: PushService, number: int, answer: Answer) -> Undelivered:
     fault = next((fault for fault, numbers in service.faults.items() if number in numbers), Fault.OTHER)
     says_too_many = re.search("too many|frequen", str(answer.field("msg")), re.IGNORECASE)
     if fault is Fault.CONTENT and says_too_many:  # Feishu's 9499 means either
