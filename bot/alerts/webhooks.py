@@ -15,7 +15,7 @@ MOST_READ = 65536  # bytes of an answer
 _REMEDIES: dict[Fault, Remedy] = {Fault.CONTENT: "shorten", Fault.TOO_FAST: "retry", Fault.OTHER: "retry"}
 
 
-class Answer(NamedTuple):
+class HttpResponse(NamedTuple):
     status: int
     body: bytes
     retry_after: float | None
@@ -62,7 +62,7 @@ def status_refusal(status: int, retry_after: float | None = None) -> Undelivered
     return Undelivered(make_reason("alert.denied", status=status), "give_up")
 
 
-def _service_refusal(service: PushService, number: int, answer: Answer) -> Undelivered:
+def _service_refusal(service: PushService, number: int, answer: HttpResponse) -> Undelivered:
     fault = next((fault for fault, numbers in service.faults.items() if number in numbers), Fault.OTHER)
     says_too_many = re.search("too many|frequen", str(answer.field("msg")), re.IGNORECASE)
     if fault is Fault.CONTENT and says_too_many:  # Feishu's 9499 means either
@@ -71,7 +71,7 @@ def _service_refusal(service: PushService, number: int, answer: Answer) -> Undel
     return Undelivered(make_reason(fault.value, number=number), _REMEDIES.get(fault, "give_up"), wait)
 
 
-async def request(method: str, url: str, body: Json | None = None, *, follow: bool = False) -> Answer:
+async def request(method: str, url: str, body: Json | None = None, *, follow: bool = False) -> HttpResponse:
     """Make one request, and raise Undelivered if no answer comes.
 
     A redirect is followed only if asked for: it turns a POST into a GET, which would pass for delivered.
@@ -97,4 +97,4 @@ async def request(method: str, url: str, body: Json | None = None, *, follow: bo
     except ValueError:
         raise Undelivered(make_reason("alert.bad_url"), "give_up") from None
     wait = response.headers.get("Retry-After", "")
-    return Answer(response.status, read, min(float(wait), 3600) if wait.isdecimal() else None)
+    return HttpResponse(response.status, read, min(float(wait), 3600) if wait.isdecimal() else None)
