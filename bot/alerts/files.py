@@ -43,7 +43,7 @@ class _OnDisk:
     row: Attachment
     error: Reason | None = None  # why its copy cannot be read
     is_at_origin: bool = False
-    table: tables.Table | None = None
+    table: tables.TablePreview | None = None
     is_bad_table: bool = False  # it was to be a table, and cannot be read as one
 
 

@@ -19,7 +19,7 @@ _CELL_OVERHEAD = 16
 
 
 @dataclass(frozen=True)
-class Table:
+class TablePreview:
     rows: list[list[str]]  # equally long, with the heading first
     total: int  # rows in the file, without the heading
     is_whole: bool  # no row, column or part of a cell is left out
@@ -29,7 +29,7 @@ class Table:
         return "\n".join(" | ".join(row) for row in self.rows)
 
 
-def read_table(path: str, room: int) -> Table | None:
+def read_table(path: str, room: int) -> TablePreview | None:
     """Return as much of the file as fits in `room` bytes, or None if it is no table that we can show.
 
     The separator is the comma, tab or semicolon, whichever gives the first line the most columns.
@@ -51,7 +51,7 @@ def read_table(path: str, room: int) -> Table | None:
     return _fit(kept, count - 1, room) if kept else None
 
 
-def _fit(rows: list[list[str]], total: int, room: int) -> Table | None:
+def _fit(rows: list[list[str]], total: int, room: int) -> TablePreview | None:
     width = min(max(map(len, rows)), MOST_COLUMNS)
     shown: list[list[str]] = []
     is_whole = True
@@ -67,4 +67,4 @@ def _fit(rows: list[list[str]], total: int, room: int) -> Table | None:
         if room < 0:
             break
         shown.append(cells)
-    return Table(shown, total, is_whole and len(shown) == total + 1) if shown else None
+    return TablePreview(shown, total, is_whole and len(shown) == total + 1) if shown else None
