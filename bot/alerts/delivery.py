@@ -24,7 +24,7 @@ DOWN_AFTER = 600  # a target that has failed for this long is reported
 
 
 @dataclass(frozen=True)
-class Request:
+class DeliveryRequest:
     """What one call to a target carries."""
 
     rendered: Rendered
@@ -52,7 +52,7 @@ def choose(target: str, now: float) -> list[Delivery]:
     return [each for each in due if each.form is DeliveryForm.SUMMARY and each.topic is first.topic]
 
 
-def prepare(chosen: Sequence[Delivery], renderer: Renderer) -> Request:
+def prepare(chosen: Sequence[Delivery], renderer: Renderer) -> DeliveryRequest:
     """Word the chosen deliveries as one message, and find their target's URL."""
     first = chosen[0]
     found = [message for each in chosen if (message := messages.get(each.message_id))]
@@ -61,7 +61,7 @@ def prepare(chosen: Sequence[Delivery], renderer: Renderer) -> Request:
     else:
         rendered = renderer.render(found[0], minimal=first.minimal, again=first.topic is Topic.REMIND)
     urls = targets.urls_for(messages.job_of(first), renderer.settings, renderer.catalog)
-    return Request(replace(rendered, key=f"{rendered.key}-{first.id}"), urls.get(first.target))
+    return DeliveryRequest(replace(rendered, key=f"{rendered.key}-{first.id}"), urls.get(first.target))
 
 
 def record(chosen: Sequence[Delivery], outcome: Outcome, address: Address | None, now: float) -> None:

@@ -248,7 +248,7 @@ class Sender:
             address, outcome = request.address, await self._request(chosen[0], request)
         await self._write_until_stored(lambda: delivery.record(chosen, outcome, address, self._now()))
 
-    async def _request(self, first: Delivery, request: delivery.Request) -> Outcome:
+    async def _request(self, first: Delivery, request: delivery.DeliveryRequest) -> Outcome:
         """Upload the message's files, if it has any, and then send it."""
         channels = self._environment.channels
         channel = None if request.address else transport.find_channel(first.target, channels)
