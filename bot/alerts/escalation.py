@@ -18,7 +18,7 @@ from storage.states import TaskStatus
 BUZZ_GAP = 600  # jobs that fail together share one buzz
 
 
-class Step(NamedTuple):
+class EscalationStep(NamedTuple):
     after: float  # seconds from the alert
     topic: Topic
 
@@ -64,12 +64,14 @@ def _arrived(alert: Message) -> list[Delivery]:
     return [each for each in deliveries.deliveries_of(alert.id) if each.state is DeliveryState.DELIVERED]
 
 
-def _steps(settings: Settings) -> list[Step]:
+def _steps(settings: Settings) -> list[EscalationStep]:
     written = (step.partition(":") for step in settings.escalate)
-    return sorted(Step(duration(after), Topic(how)) for how, _, after in written)
+    return sorted(EscalationStep(duration(after), Topic(how)) for how, _, after in written)
 
 
-def _schedule(incident: Incident, alert: Message, steps: list[Step], index: int, now: float) -> None:
+def _schedule(
+    incident: Incident, alert: Message, steps: list[EscalationStep], index: int, now: float
+) -> None:
     """Count the wait from the step before, so that after downtime the steps do not all come at once."""
     at = None
     if index < len(steps):
