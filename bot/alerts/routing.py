@@ -32,7 +32,7 @@ def next_timer() -> float:
     return min(incidents.next_due(), snoozes.next_due(), messages.next_hold_end())
 
 
-class Outgoing(NamedTuple):
+class RoutedMessage(NamedTuple):
     message: Message
     as_of: float  # when it was posted or, if it was snoozed, when it was to come back
 
@@ -65,7 +65,7 @@ class Router:
     now: float
     _new: list[Message] = field(default_factory=list)
     _digests: dict[int, DigestDue] = field(default_factory=dict)  # by the message's ID
-    _told: list[Outgoing] = field(default_factory=list)
+    _told: list[RoutedMessage] = field(default_factory=list)
 
     def prepare(self) -> bool:
         """Read the new messages, and gather the figures of digests. Tells whether there are any."""
@@ -78,7 +78,7 @@ class Router:
                     log_bug("a digest could not be gathered", message=message.id)
         return bool(self._new)
 
-    def route(self) -> list[Outgoing]:
+    def route(self) -> list[RoutedMessage]:
         """Route the new messages and all that is due, and return the messages that go out."""
         for prepared in self._new:
             message = messages.get(prepared.id)  # someone may have acknowledged it since
@@ -132,12 +132,12 @@ class Router:
         if message.kind not in ALERTS:
             for chat in [snooze.chat] if snooze.chat else targets.for_notices(job, self.catalog):
                 deliveries.add(message, chat, Topic.CONTENT, self.now)  # asked for, so no quiet hours
-            self._told.append(Outgoing(message, snooze.due_at))
+            self._told.append(RoutedMessage(message, snooze.due_at))
         elif self._still_asks(message, job):
             escalation.remind(message, self.settings, self.now)
             if job and message.kind in TROUBLE and options_of(job, self.catalog).urgent:
                 escalation.start(incidents.of_job(job.id), message, self.settings, self.now)
-            self._told.append(Outgoing(message, snooze.due_at))
+            self._told.append(RoutedMessage(message, snooze.due_at))
 
     def _still_asks(self, alert: Message, job: Job | None) -> bool:
         if alert.acked_at:
@@ -175,4 +175,4 @@ class Router:
         urgent = topic is Topic.SERVICE or (topic is Topic.TROUBLE and job_is_urgent)
         for target in wanted:
             timing.enqueue(message, target, topic, self.settings, self.now, urgent=urgent)
-        self._told.append(Outgoing(message, max(message.created_at, message.held_until)))
+        self._told.append(RoutedMessage(message, max(message.created_at, message.held_until)))

@@ -11,7 +11,7 @@ from bot.alerts import delivery, progress, routing, targets, timing, transport
 from bot.alerts.environment import Environment, translator
 from bot.alerts.files import Attacher
 from bot.alerts.render import Rendered, Renderer
-from bot.alerts.routing import Outgoing
+from bot.alerts.routing import RoutedMessage
 from bot.alerts.targets import TargetKind
 from bot.alerts.transport import Outcome
 from bot.channels.base import Undelivered
@@ -85,7 +85,7 @@ class Sender:
         self._emergency = emergency = _Emergency(ServiceAlert(reason), now)
         message = messages.draft(emergency.body, now)
         rendered = self._renderer().render(message)
-        await self._show(Outgoing(message, now), rendered)
+        await self._show(RoutedMessage(message, now), rendered)
         urls = targets.urls_for(None, environment.settings, environment.catalog)
         names = [*self._subscribers, *urls]
         sends = (transport.send(name, urls.get(name), rendered, environment.channels, now) for name in names)
@@ -171,7 +171,7 @@ class Sender:
                 await self._show(outgoing, rendered)
         return due_at
 
-    def _render_each(self, told: Sequence[Outgoing]) -> list[tuple[Outgoing, Rendered]]:
+    def _render_each(self, told: Sequence[RoutedMessage]) -> list[tuple[RoutedMessage, Rendered]]:
         renderer, found = self._renderer(), []
         for outgoing in told:
             try:
@@ -180,7 +180,7 @@ class Sender:
                 log_bug("a message could not be worded", message=outgoing.message.id)
         return found
 
-    async def _show(self, outgoing: Outgoing, rendered: Rendered) -> None:
+    async def _show(self, outgoing: RoutedMessage, rendered: Rendered) -> None:
         """Write a message to the log and the terminal, which get everything once."""
         message, facts = outgoing.message, rendered.json
         event = "alert" if message.kind in ALERTS else "notice"
