@@ -64,7 +64,7 @@ class Sender:
                     self._wake.clear()
                     was_sending, now = bool(self._sending), self._now()
                     await self._store.write(
-                        partial(deliveries.hurry_summaries, now + timing.SUMMARY_GAP, now)
+                        partial(deliveries.make_summaries_due, now + timing.SUMMARY_GAP, now)
                     )
                     more_is_due = await self.do_round() <= self._now()
                     if self._sending:

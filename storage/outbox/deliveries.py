@@ -106,7 +106,7 @@ def drop_message(message: Message, now: float) -> None:
     Delivery.update(state=DeliveryState.DROPPED, settled_at=now).where(unsent).execute()
 
 
-def hurry_summaries(due_by: float, now: float) -> None:
+def make_summaries_due(due_by: float, now: float) -> None:
     """Make the summaries that are still gathering due at once."""
     gathering = _PENDING & (Delivery.form == DeliveryForm.SUMMARY) & Delivery.due_at.between(now, due_by)
     Delivery.update(due_at=now).where(gathering).execute()
