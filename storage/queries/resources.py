@@ -8,7 +8,7 @@ from storage.db.database import execute
 from storage.models import Item, Task
 
 
-class Waiting(NamedTuple):
+class ResourceWait(NamedTuple):
     resource: str
     task_id: int
     items: int
@@ -28,10 +28,10 @@ def awaited_by(task_id: int) -> list[str]:
     return found[1:]
 
 
-def waiting() -> list[Waiting]:
+def waiting() -> list[ResourceWait]:
     """Return how many items of each task wait for each resource."""
     query = Item.select(Item.needs, Item.task_id, fn.COUNT(Item.id)).where(Item.needs.is_null(False))
-    return list(map(Waiting._make, query.group_by(Item.task_id, Item.needs).tuples().execute()))
+    return list(map(ResourceWait._make, query.group_by(Item.task_id, Item.needs).tuples().execute()))
 
 
 def tasks_that_use_any() -> list[Task]:
