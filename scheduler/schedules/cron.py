@@ -33,7 +33,7 @@ _LONG_NAME = re.compile(f"(?<![a-z])(?:{'|'.join(WEEKDAY_NAMES + MONTH_NAMES).lo
 _RANGE = re.compile(r"(?:\*|(\w+)(?:-(\w+))?)?(?:/([0-9]+))?")
 
 
-class Field(NamedTuple):
+class CronField(NamedTuple):
     """One field of a cron line: the locale code of its name, its limits, and an example for refusals."""
 
     code: str
@@ -99,16 +99,16 @@ def _as_term(values: list[int], step: str | None) -> str:
 
 
 _FROM_SUNDAY = (WEEKDAYS[6], *WEEKDAYS[:6])
-SECOND = Field("schedule.second", 0, 59, "30 0 9 * * *")
-MINUTE = Field("schedule.minute", 0, 59, "30 9 * * *")
-HOUR = Field("schedule.hour", 0, 23, "0 18 * * *")
-DATE = Field("schedule.date", 1, 31, "0 9 15 * *")
-MONTH = Field("schedule.month", 1, 12, "0 9 1 JAN *", MONTHS)
-WEEKDAY = Field("schedule.weekday", 0, 7, "0 9 * * MON-FRI", _FROM_SUNDAY)
-QUARTZ_WEEKDAY = Field("schedule.weekday", 1, 7, "0 0 9 ? * MON-FRI", _FROM_SUNDAY)
-NTH = Field("schedule.nth", 1, 5, "0 9 * * MON#2")
-BEFORE_LAST = Field("schedule.before_last", 0, 30, "0 9 L-2 * *")
-YEAR = Field("schedule.year", 1970, LAST_YEAR, "0 0 9 1 1 ? 2030")
+SECOND = CronField("schedule.second", 0, 59, "30 0 9 * * *")
+MINUTE = CronField("schedule.minute", 0, 59, "30 9 * * *")
+HOUR = CronField("schedule.hour", 0, 23, "0 18 * * *")
+DATE = CronField("schedule.date", 1, 31, "0 9 15 * *")
+MONTH = CronField("schedule.month", 1, 12, "0 9 1 JAN *", MONTHS)
+WEEKDAY = CronField("schedule.weekday", 0, 7, "0 9 * * MON-FRI", _FROM_SUNDAY)
+QUARTZ_WEEKDAY = CronField("schedule.weekday", 1, 7, "0 0 9 ? * MON-FRI", _FROM_SUNDAY)
+NTH = CronField("schedule.nth", 1, 5, "0 9 * * MON#2")
+BEFORE_LAST = CronField("schedule.before_last", 0, 30, "0 9 L-2 * *")
+YEAR = CronField("schedule.year", 1970, LAST_YEAR, "0 0 9 1 1 ? 2030")
 
 
 class Line(NamedTuple):
@@ -167,7 +167,7 @@ def _spell_out_day_stars(fields: list[str]) -> None:
         fields[date + 2] = fields[date + 2].replace("*", "0-6")
 
 
-def _numbering(fields: list[str]) -> Field:
+def _numbering(fields: list[str]) -> CronField:
     """Return how a line of six fields numbers its weekdays, or refuse it if the dialects disagree."""
     line, weekday = " ".join(fields).upper(), fields[5]
     if "?" in (fields[2], fields[4]) or re.match(r"[0-9]{4}", weekday):
@@ -188,7 +188,7 @@ def _numbering(fields: list[str]) -> Field:
     return next(iter(readings))
 
 
-def _by_name(text: str, field: Field) -> str:
+def _by_name(text: str, field: CronField) -> str:
     """Return a weekday field with its numbers spelled as names, which every dialect reads alike."""
 
     def spell(term: str) -> str:
@@ -201,7 +201,7 @@ def _by_name(text: str, field: Field) -> str:
     return ",".join(map(spell, text.split(",")))
 
 
-def _pattern(fields: list[str], numbering: Field, wraps: bool) -> tuple[Pattern, tuple[Reason, ...]]:
+def _pattern(fields: list[str], numbering: CronField, wraps: bool) -> tuple[Pattern, tuple[Reason, ...]]:
     """Return the pattern of seven fields, from second to year, and warnings about how they are written."""
     second, minute, hour, date, month, weekday, year = fields
     date, weekday = ("*" if field == "?" else field for field in (date, weekday))
@@ -254,7 +254,7 @@ def _dates(term: str, wraps: bool) -> frozenset[Pick]:
     return frozenset(Pick("day", day) for day in DATE.values(term, wraps))
 
 
-def _weekdays(text: str, field: Field, wraps: bool) -> frozenset[Pick]:
+def _weekdays(text: str, field: CronField, wraps: bool) -> frozenset[Pick]:
     picks: set[Pick] = set()
     for term in text.split(","):
         nth = 0
@@ -268,7 +268,7 @@ def _weekdays(text: str, field: Field, wraps: bool) -> frozenset[Pick]:
     return frozenset(picks)
 
 
-def _uneven(field: Field, text: str) -> list[Reason]:
+def _uneven(field: CronField, text: str) -> list[Reason]:
     """Warn of a step whose last gap is short, because it starts over with each hour, day, month or year."""
     match = re.fullmatch(r"(?:\*|[0-9]*)/([0-9]+)", text)
     if not match or (step := int(match[1])) == 1:

@@ -1,7 +1,7 @@
 """Reads lists of weekdays and of days of the month, for the rules on days, bounds and exceptions."""
 
 from scheduler.reasons import Refusal
-from scheduler.schedules.cron import DATE, NTH, Field
+from scheduler.schedules.cron import DATE, NTH, CronField
 from scheduler.schedules.days import CALENDAR_KINDS, WEEKDAYS, Pick, weekday_picks
 from scheduler.schedules.grammar.reader import LIST_LINKS, Reader
 
@@ -24,7 +24,7 @@ def sees_day_number(reader: Reader, offset: int) -> bool:
     return not reader.sees_attached("n", "suffix|unit|times|past", offset=offset)
 
 
-def wrapping_range(first: int, last: int, field: Field) -> list[int]:
+def wrapping_range(first: int, last: int, field: CronField) -> list[int]:
     """Return the numbers from first to last, starting over at 1 if need be, as November to February does."""
     first, last = field.number(str(first)), field.number(str(last))
     return [(first - 1 + n) % field.high + 1 for n in range((last - first) % field.high + 1)]
