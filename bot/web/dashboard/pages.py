@@ -201,7 +201,7 @@ def task(request: PageRequest) -> Values:
         "heartbeat_timeout": options.heartbeat_timeout,
         "batches": _batches(row, options.batch_size),
         "running": progress.with_status(row.id, ItemStatus.RUNNING, 16),
-        "troubled": [each for each in progress.failed_or_retrying(row.id, 20) if each.value],
+        "failed_or_retrying": [each for each in progress.failed_or_retrying(row.id, 20) if each.value],
         "anomalies": dashboard.latest_anomalies(row.id, 10),
         "logs": dashboard.latest_output(row.id, 8) if request.visitor else [],
     }

@@ -125,14 +125,14 @@ def test_bad_pairs(skill, pairs, says):
     assert says in refusal(read().split, skill, pairs)
 
 
-def test_a_recipe_needs_its_skill_and_parameters():
+def test_a_snapshot_needs_its_skill_and_parameters():
     catalog = read()
     assert "Did you mean remind?" in refusal(catalog.snapshot, "remnd", {})
     assert "needs the parameter “text”" in refusal(catalog.snapshot, "remind", {})
     assert "no parameter “txt”. Did you mean text?" in refusal(catalog.snapshot, "remind", {"txt": "a"})
 
 
-def test_a_stored_recipe_comes_back_whole_but_for_its_secrets():
+def test_a_stored_snapshot_comes_back_whole_but_for_its_secrets():
     snapshot = read().snapshot("cut", {"crf": "18"}, {"no_retry": "2,3"})
     stored = dump_snapshot(snapshot)
     assert "s3cret" not in stored

@@ -134,9 +134,9 @@ class Lifecycle(RuleBasedStateMachine):
     @precondition(lambda self: Item.select().where(Item.failure_number > 0).exists())
     @rule(index=any_index)
     def ignore_failures(self, index):
-        troubled = [task for task in self.tasks() if task.last_failure_number]
+        with_failures = [task for task in self.tasks() if task.last_failure_number]
         with suppress(Refusal):
-            self.sim.do(ignore, troubled[index % len(troubled)])
+            self.sim.do(ignore, with_failures[index % len(with_failures)])
             self.seen["ignore"] += 1
 
     def tasks(self):

@@ -1,4 +1,4 @@
-"""Fingerprints, twins, and publishing."""
+"""Fingerprints, duplicates, and publishing."""
 
 import os
 
@@ -73,7 +73,7 @@ def test_a_clashing_name_gets_a_suffix_and_a_strangers_file_is_never_replaced(ri
     assert rig.published() == {"a.txt": "the owner's", "a-2.txt": "one", "a-3.txt": "two, again"}
 
 
-def test_a_copy_is_not_skipped_when_its_twin_fails(rig):
+def test_a_copy_is_not_skipped_when_its_duplicate_fails(rig):
     rig.receive({"a.in": "corrupt", "b.in": "corrupt"})
     task = rig.run(rig.job(COPY, retries=0))
     assert (task.failed, task.skipped, rig.published()) == (2, 0, {})
@@ -164,7 +164,7 @@ def test_a_failure_between_the_commit_and_the_rename_does_not_run_the_item_again
     assert rig.run(rig.add("again")).skipped == 1
 
 
-def test_litter_goes_but_a_strangers_staging_only_when_old(rig):
+def test_leftovers_go_but_a_strangers_staging_only_when_old(rig):
     rig.receive({"a.in": "one"})
     task = rig.run(rig.job(COPY))
     ours, strange = f".cronbeat-{task.dispatch_id}-{items_of(task)[0].id}-1", ".cronbeat-abc-1-1"
