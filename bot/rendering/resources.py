@@ -33,7 +33,7 @@ def usage(catalog: Catalog, tr: Translator, sees: Callable[[Job], bool]) -> list
             "since": tr.iso(item.started_at),
         }
 
-    def waiter(each: stored.Waiting) -> shapes.Waiter:
+    def waiter(each: stored.ResourceWait) -> shapes.Waiter:
         job = seen.get(each.task_id)
         return {"task": f"T{each.task_id}" if job else None, "job": job, "items": each.items}
 
