@@ -10,7 +10,7 @@ from contextlib import AsyncExitStack, asynccontextmanager, contextmanager, supp
 from dataclasses import replace
 from functools import partial
 
-from bot import channels, service_reports
+from bot import channels, conversation, service_reports
 from bot.alerts.ping import ping_while_healthy
 from bot.app.env_watcher import EnvWatcher
 from bot.app.leadership import Leadership
@@ -148,6 +148,7 @@ class _Process:
         if terminal:
             runtime.channels[terminal.name] = terminal
         for channel in runtime.channels.values():
+            channel.welcome = partial(conversation.welcome, runtime)
             stack.push_async_callback(channel.close)
         self.parts = Parts(runtime.checks)
         self.leadership = Leadership(runtime, self.parts)
