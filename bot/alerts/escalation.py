@@ -47,7 +47,7 @@ def take_step(incident: Incident, job: Job | None, settings: Settings, catalog: 
 
 
 def remind(alert: Message, settings: Settings, now: float) -> None:
-    """Send the alert again to the people who got it."""
+    """Queue the alert again for each target that it reached, unless that target is a program."""
     for target in dict.fromkeys(each.target for each in _arrived(alert)):
         if kind_of(target) is not TargetKind.PROGRAM:
             timing.enqueue(alert, target, Topic.REMIND, settings, now, urgent=True)
@@ -72,7 +72,10 @@ def _steps(settings: Settings) -> list[EscalationStep]:
 def _schedule(
     incident: Incident, alert: Message, steps: list[EscalationStep], index: int, now: float
 ) -> None:
-    """Count the wait from the step before, so that after downtime the steps do not all come at once."""
+    """Store when the escalation step at `index` is due, or that none is left.
+
+    Its wait counts from the step before, so that after downtime the steps do not all come at once.
+    """
     at = None
     if index < len(steps):
         previous = steps[index - 1].after if index else 0
