@@ -5,6 +5,7 @@ from pathlib import Path
 from string import Formatter
 
 from bot.locales import FOLDER, catalogue
+from bot.runtime import PARTS
 
 ROOT = Path(__file__).parents[2]
 AREAS = {path.stem for path in FOLDER.glob("*.toml")}
@@ -33,3 +34,8 @@ def test_every_code_in_the_source_has_a_text():
     calls = r"""(?:Refusal|make_reason|tr|Failed|\bt)\(\s*["'](\w+\.\w*[a-z])["']"""
     used = set(re.findall(calls, SOURCE))
     assert len(used) > 300 and not used - TEXTS.keys()
+
+
+def test_every_background_part_has_a_name_in_status_and_on_the_dashboard():
+    codes = {code for part in PARTS for code in (f"service.part_{part}", f"web.{part}")}
+    assert codes - TEXTS.keys() == set()
