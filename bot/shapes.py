@@ -129,6 +129,12 @@ class Task(TypedDict):
     approvals: NotRequired[list[Approval]]
 
 
+Backfill = TypedDict(  # `from` is no valid name for a field
+    "Backfill",
+    {"job": str, "from": str, "to": str, "tasks": list[Task], "succeeded_before": int, "under_way": int},
+)
+
+
 class Explanation(TypedDict):
     """What a schedule means, and its next times."""
 

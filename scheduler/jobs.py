@@ -5,12 +5,12 @@ from typing import Any, NamedTuple
 
 from scheduler.config import MONITOR, Catalog, check_name
 from scheduler.definitions import options_of, schedule_of
-from scheduler.lifecycle import checkpoints
+from scheduler.lifecycle import checkpoints, holds
 from scheduler.lifecycle.cancel import cancel
 from scheduler.reasons import Refusal, did_you_mean, make_reason
 from scheduler.schedules import Schedule, fingerprint, may_have_been_accepted
-from scheduler.triggers import firings
-from storage import dependencies, jobs, task_queue
+from scheduler.triggers import firings, leaders
+from storage import jobs, task_queue
 from storage.models import Job, Task
 from storage.outbox import attachments
 from storage.states import NEVER, JobKind, TaskStatus, WaitReason
@@ -83,7 +83,7 @@ def add(
         name, now, chats=list(chats), origin=origin, **definition | _skill_and_kind(draft, catalog)
     )
     _take_in_schedule(job, catalog)
-    _adopt_followers(job, catalog)
+    leaders.adopt_followers(job, catalog)
     return job
 
 
@@ -94,6 +94,7 @@ def edit(job: Job, catalog: Catalog, now: float, **definition: Any) -> None:
         definition.setdefault("anchor", now)
     jobs.redefine(job, **definition | _skill_and_kind(jobs.draft(job, definition), catalog))
     jobs.set_cursor(job, max(job.cursor, now))
+    holds.look_again(job)
     if "schedule" in definition:
         _take_in_schedule(job, catalog)
 
@@ -127,14 +128,11 @@ def rename(job: Job, catalog: Catalog, name: str) -> None:
     name = check_name(name)
     if name.casefold() != job.key:
         _check_name_is_free(name)
-        for dependency in dependencies.of(job):
-            _check_no_cycle([name], dependency.leader_key)
+        leaders.check_no_cycle_as(job, name)
     jobs.rename(job, name)
-    for follower in dependencies.followers(job):
-        if follower.origin == "chat":  # a declared one keeps the text of its file
-            jobs.redefine(follower, schedule=f"after {name}")
-            _take_in_schedule(follower, catalog)
-    _adopt_followers(job, catalog)
+    for follower in leaders.carry_over_name(job):
+        jobs.set_reading(follower, fingerprint(schedule_of(follower, catalog)))
+    leaders.adopt_followers(job, catalog)
 
 
 def remove(job: Job, catalog: Catalog, now: float) -> Removal:
@@ -157,11 +155,10 @@ def _is_at_work(task: Task) -> bool:
 def restore(job: Job, catalog: Catalog, now: float) -> None:
     """Take back a removal. The due times in between are not caught up."""
     _check_name_is_free(job.name)
-    for dependency in dependencies.of(job):
-        _check_no_cycle([job.name], dependency.leader_key)
+    leaders.check_no_cycle_as(job, job.name)
     jobs.restore(job)
     jobs.set_cursor(job, max(job.cursor, now))
-    _adopt_followers(job, catalog)
+    leaders.adopt_followers(job, catalog)
 
 
 def _check_name_is_free(name: str) -> None:
@@ -196,45 +193,8 @@ def _checked_schedule(job: Job, catalog: Catalog) -> Schedule | None:
 
 
 def _take_in_schedule(job: Job, catalog: Catalog) -> None:
-    """Store what follows from a new schedule: how it is read, and the job that it follows."""
+    """Store what follows from a new schedule: how it is read, and the jobs that it follows."""
     schedule = _checked_schedule(job, catalog)
     if schedule:
         jobs.set_reading(job, fingerprint(schedule))
-    _follow_leader(job, schedule.follows if schedule else None)
-
-
-def _follow_leader(job: Job, name: str | None) -> None:
-    """Tie the job to the one that its schedule names. A declared job may name one that is yet to come."""
-    leaders = {}
-    if name:
-        _check_no_cycle([job.name], name)
-        leaders[name] = find(name) if job.origin == "chat" else jobs.by_address(name)
-    dependencies.replace(job, leaders)
-
-
-def _check_no_cycle(chain: list[str], leader_name: str) -> None:
-    leader = jobs.by_address(leader_name)
-    if leader and leader_name.casefold() not in map(str.casefold, chain):
-        leader_name = leader.name
-    if leader_name.casefold() in map(str.casefold, chain):
-        raise Refusal("job.cycle", chain=" → ".join([*chain, leader_name]))
-    if leader:
-        for dependency in dependencies.of(leader):
-            _check_no_cycle([*chain, leader_name], dependency.leader_key)
-
-
-def _adopt_followers(job: Job, catalog: Catalog) -> None:
-    """Let the jobs that followed an earlier job of this name follow this one, if it is the same people's.
-
-    A job from one chat must not be started by, or learn about, a job that another chat gave the same name.
-    """
-    chats = _chats_of(job, catalog)
-    for dependency in dependencies.naming(job.name):
-        follower, earlier = jobs.by_id(dependency.follower_id), dependencies.leader_of(dependency)
-        same_chats = earlier is not None and _chats_of(earlier, catalog) == chats
-        if follower.origin != "chat" or same_chats or chats & _chats_of(follower, catalog):
-            dependencies.tie(dependency, job)
-
-
-def _chats_of(job: Job, catalog: Catalog) -> set[str]:
-    return {*job.chats, *options_of(job, catalog).chat}
+    leaders.follow(job, schedule.follows if schedule else (), catalog)

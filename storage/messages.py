@@ -17,6 +17,8 @@ class MessageKind(StrEnum):
     SAY = "say"
     OUTPUT = "output"
     NOTICE = "notice"
+    BACKFILL = "backfill"
+    TRIAL = "trial"
     DIGEST = "digest"
     FILES = "files"
     MORE_FILES = "more_files"
@@ -152,6 +154,39 @@ class Notice(MessageBody):
 
 
 @dataclass(frozen=True)
+class BackfillReport(MessageBody):
+    """All of a backfill's tasks have ended."""
+
+    kind = MessageKind.BACKFILL
+    first: str  # days
+    last: str
+    succeeded: int
+    failed: int
+    cancelled: int
+    failures: list[tuple[str, str]]  # the first few: the task's label, and its day
+    reason: Reason | None  # of the first failure
+
+
+@dataclass(frozen=True)
+class TrialReport(MessageBody):
+    """A task from `try` has ended."""
+
+    kind = MessageKind.TRIAL
+    status: str
+    reason: Reason | None
+    done: int
+    failed: int
+    seconds: float
+    output: str
+    files: list[str]  # that it published
+    rest: int  # items that a full run would have
+    repeats: bool  # those include the trial's
+    rest_seconds: float | None
+    rest_bytes: int | None
+    params: dict[str, Any]  # of the trial alone, which the rest should get too
+
+
+@dataclass(frozen=True)
 class DigestDue(MessageBody):
     """It is time for a digest. Its figures are gathered when it is routed."""
 
@@ -180,6 +215,8 @@ BODIES: dict[MessageKind, type[MessageBody]] = {
         QuestionsReminder,
         TaskOutput,
         Notice,
+        BackfillReport,
+        TrialReport,
         DigestDue,
     )
 }

@@ -88,11 +88,18 @@ class FormerName(Table):
 
 
 class Dependency(Table):
-    """A job with the schedule `after JOB`, and the job that it follows."""
+    """A job with the schedule `after A and B`, and one of the jobs that it follows."""
 
     follower_id = BigIntegerField()
     leader_key = TextField(index=True)  # the name in the schedule, in one letter case
     leader_id = BigIntegerField(null=True, index=True)  # null until a job has that name
+    position = counter_column()  # among the names in the schedule
+
+    # With several leaders, what this one has brought to the open round.
+    times_ended = counter_column()
+    first_ended_at = DoubleField(null=True)
+    due = DoubleField(null=True)  # the latest due time of those tasks, if they had one
+    reported = boolean_column()  # an alert has said that it does not come
 
     class Meta:
         primary_key = CompositeKey("follower_id", "leader_key")
@@ -111,6 +118,10 @@ class Task(Table):
     created_at = DoubleField()
     params = Json(null=True)  # of this task alone, over the job's
     options = Json(null=True)
+    day = TextField(null=True)  # that someone asked it for, with `backfill` or `date=`, as 2030-03-01
+    backfill_id = BigIntegerField(null=True)  # shared by a backfill's tasks, and by those that follow them
+    held_up = boolean_column()  # it had to wait for a backfill's task
+    counted_by = Json(null=True)  # the IDs of the jobs with several leaders that have counted its ending
 
     stage = optional_enum_column(Stage)  # null until it is opened, and again after `retry`
     stage_item = BigIntegerField(null=True)  # the one item of any stage but `steps`
@@ -132,6 +143,8 @@ class Task(Table):
     set_aside = counter_column()  # those of `skipped` that were never processed, but ignored or given up
     failed = counter_column()
     last_failure_number = counter_column()  # the highest `Item.failure_number` so far
+    left_out = counter_column()  # items that need work and are not in `total`, because of `limit`
+    results = Json(null=True)  # only of a trial: the path and size of each file that it published
     work_seconds = seconds_column()  # that the done items took
 
     wake_at = DoubleField(null=True)  # when a worker must next call `advance` on it
@@ -159,6 +172,21 @@ class Task(Table):
         return self.finished_at is not None
 
     @property
+    def is_trial(self) -> bool:
+        return self.trigger is Trigger.TRIAL
+
+    @property
+    def has_own_report(self) -> bool:
+        """Whether a backfill's or a trial's report takes the place of its alerts and notices."""
+        return self.is_trial or self.backfill_id is not None
+
+    @property
+    def due_time(self) -> float | None:
+        """Its `scheduled_at`, unless that is only the moment at which it was asked for."""
+        is_timed = self.trigger in (Trigger.CLOCK, Trigger.CATCHUP) or self.day is not None
+        return self.scheduled_at if is_timed or self.scheduled_at != self.created_at else None
+
+    @property
     def counts(self) -> dict[str, int]:
         return {"total": self.total, "done": self.done, "skipped": self.skipped, "failed": self.failed}
 
@@ -176,7 +204,7 @@ Task.add_index(Task.job_id, Task.id)
 Task.add_index(Task.job_id, Task.id, name="task_open", where=Task.finished_at.is_null())
 Task.add_index(Task.job_id, Task.id, name="task_has_turn", where=SQL(HAS_TURN))
 Task.add_index(Task.job_id, Task.key, unique=True, where=Task.key.is_null(False))
-for _column in (Task.wake_at, Task.ready_at, Task.finished_at):
+for _column in (Task.wake_at, Task.ready_at, Task.finished_at, Task.backfill_id):
     Task.add_index(_column, where=_column.is_null(False))
 
 

@@ -44,6 +44,8 @@ class Trigger(StrEnum):
     WEBHOOK = "hook"
     AFTER = "after"  # the end of another job's task
     NEW_FILES = "new_files"  # files that have settled in its source
+    BACKFILL = "backfill"  # a person's command, for a due time that has passed
+    TRIAL = "try"  # a person's command, for a few items
     PING = "ping"  # a monitored job, reporting at a time when no run was expected
 
 
@@ -58,6 +60,8 @@ class WaitReason(StrEnum):
     PING = "ping"  # a monitored job has yet to report
     APPROVAL = "approval"  # a person has yet to answer an `ask` step
     RESOURCE = "resource"  # every slot of a resource is taken, or nobody offers it
+    AVOID = "avoid"  # a window in which its job starts no item
+    JITTER = "jitter"  # its start is put off by a random time
     NEXT_TASK = "next_task"  # only for an item: this task will not run it any further
 
 

@@ -25,6 +25,8 @@ class NewTask(NamedTuple):
     options: dict[str, Any] | None = None
     items_json: str | None = None  # encoded by the trigger, which need not hold the write lock for that
     payload: bytes | None = None
+    day: str | None = None
+    backfill_id: int | None = None
 
 
 class NotRun(NamedTuple):
@@ -56,19 +58,28 @@ def insert(new: Sequence[NewTask], now: float, *, may_start: int) -> list[tuple[
             task.key,
             json.dumps(task.params) if task.params else None,
             json.dumps(task.options) if task.options else None,
+            task.day,
+            task.backfill_id,
             *((0, None) if n < may_start else (None, "overlap")),
         )
         for n, task in enumerate(new)
     ]
     columns = (
         'id, dispatch_id, status, created_at, job_id, "trigger", scheduled_at, key, params, options,'
-        " wake_at, waiting_why"
+        " day, backfill_id, wake_at, waiting_why"
     )
     database.dialect().insert("task", columns, rows)
     task_inputs.attach([(ids[n], task.items_json, task.payload) for n, task in enumerate(new)])
     if may_start:
         announce("work")
     return made
+
+
+def new_backfill_id() -> int:
+    """Return an ID that no stored task's backfill has."""
+    return (
+        int(execute("SELECT max(backfill_id) FROM task WHERE backfill_id IS NOT NULL").fetchone()[0] or 0) + 1
+    )
 
 
 def record_not_run(job_id: int, not_run: NotRun, now: float) -> Task:
@@ -116,18 +127,28 @@ def open_of(job_id: int, limit: int = 2**31 - 1) -> list[Task]:
     return [Task.load(row[0]) for row in rows]
 
 
-def with_turn(job_id: int) -> Task | None:
+def with_turn(job_id: int, *, of_backfill: bool = False) -> Task | None:
     """Return an open task of the job that waits neither for another nor only for people, if any does."""
     not_for_people = f"coalesce(waiting_why, '') <> '{WaitReason.APPROVAL}'"
-    query = f"SELECT id FROM task WHERE job_id = ? AND {HAS_TURN} AND {not_for_people} ORDER BY id LIMIT 1"
+    wanted = f"{not_for_people} AND backfill_id IS NOT NULL" if of_backfill else not_for_people
+    query = f"SELECT id FROM task WHERE job_id = ? AND {HAS_TURN} AND {wanted} ORDER BY id LIMIT 1"
     found = execute(query, (job_id,)).fetchone()
     return Task.load(found[0]) if found else None
 
 
-def waiting_for_turn(job_id: int, limit: int) -> list[Task]:
-    """Return the job's tasks that wait for another to end, oldest first."""
-    query = f"SELECT id {_OPEN_OF_JOB} AND waiting_why = '{WaitReason.OVERLAP}' ORDER BY id LIMIT ?"
-    return [Task.load(row[0]) for row in execute(query, (job_id, limit)).fetchall()]
+def next_in_line(job_id: int) -> Task | None:
+    """Return the job's oldest task that waits for its turn. A backfill's come after all others."""
+    waiting = f"{_OPEN_OF_JOB} AND waiting_why = '{WaitReason.OVERLAP}'"
+    query = f"SELECT id, backfill_id {waiting} {{}} ORDER BY id LIMIT 1"
+    found = execute(query.format(""), (job_id,)).fetchone()
+    if found and found[1]:
+        found = execute(query.format("AND backfill_id IS NULL"), (job_id,)).fetchone() or found
+    return Task.load(found[0]) if found else None
+
+
+def waiting_for(job_id: int, reasons: Sequence[WaitReason]) -> list[Task]:
+    is_open = (Task.job_id == job_id) & Task.finished_at.is_null()
+    return list(Task.select().where(is_open & Task.waiting_why.in_(reasons)))
 
 
 def open_upper_bound(job_id: int) -> int:
@@ -140,7 +161,10 @@ def open_upper_bound(job_id: int) -> int:
 
 
 def count_open(job_id: int, *, only_queued: bool) -> int:
-    query = Task.select().where((Task.job_id == job_id) & Task.finished_at.is_null())
+    """Count the job's open tasks but for those of backfills, which have a limit of their own."""
+    query = Task.select().where(
+        (Task.job_id == job_id) & Task.finished_at.is_null() & Task.backfill_id.is_null()
+    )
     if only_queued:
         query = query.where(Task.status == TaskStatus.QUEUED)
     return int(query.count())

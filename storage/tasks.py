@@ -4,6 +4,7 @@ Every function states in its guard what the task must be, and raises IllegalMove
 items change with the items, in `items.py`.
 """
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from storage import task_inputs
@@ -47,6 +48,19 @@ def give_turn(task: Task) -> None:
     """Let a task start that waited for another of its job."""
     update_row(task, f"waiting_why = '{WaitReason.OVERLAP}'", waiting_why=None, wake_at=0)
     announce("work")
+
+
+def give_up_turn(task: Task) -> None:
+    """Have a task with nothing running wait for another of its job."""
+    update_row(task, IS_OPEN, **_NO_WAKEUP | {"waiting_why": WaitReason.OVERLAP})
+
+
+def note_held_up(task_ids: Sequence[int]) -> None:
+    Task.update(held_up=True).where(Task.id.in_(task_ids)).execute()
+
+
+def note_counted(task: Task, follower_id: int) -> None:
+    update_row(task, counted_by=[*(task.counted_by or ()), follower_id])
 
 
 def set_snapshot(task: Task, snapshot: str, limits: Limits, opened_at: float) -> None:
@@ -184,10 +198,25 @@ def note_inline_items(task: Task, count: int, batch: int | None, now: float) -> 
     _move(task, TaskStatus.RUNNING, started_at=task.started_at or now, **progress, ready_at=None, wake_at=0)
 
 
-def note_listing(task: Task, *, stored: int, processed: int = 0, set_aside: int = 0) -> None:
+def note_listing(
+    task: Task, *, stored: int, processed: int = 0, set_aside: int = 0, left_out: int = 0
+) -> None:
     """Store how many items the task has: those to run, and files that its source found to need no work."""
     skipped = processed + set_aside
-    update_row(task, IS_OPEN, listed=True, total=stored + skipped, skipped=skipped, set_aside=set_aside)
+    update_row(
+        task,
+        IS_OPEN,
+        listed=True,
+        total=stored + skipped,
+        skipped=skipped,
+        set_aside=set_aside,
+        left_out=left_out,
+    )
+
+
+def add_results(task: Task, sizes: dict[str, int]) -> None:
+    """Remember files that a trial publishes, by their paths."""
+    update_row(task, results=list((dict(task.results or ()) | sizes).items()))
 
 
 def set_degrade_time(task: Task, at: float | None) -> None:

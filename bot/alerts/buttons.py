@@ -1,8 +1,17 @@
 """The buttons under an alert, a notice or a reminder. Each types a command."""
 
+from bot.alerts import reports
 from bot.locales import Translator
 from bot.reply import Button
-from storage.messages import JobAlert, MessageBody, Said, SilentAlert, TaskSummary
+from storage.messages import (
+    BackfillReport,
+    JobAlert,
+    MessageBody,
+    Said,
+    SilentAlert,
+    TaskSummary,
+    TrialReport,
+)
 from storage.models import Job
 from storage.outbox.models import Message, Topic
 from storage.states import TaskStatus
@@ -23,6 +32,8 @@ def for_message(message: Message, body: MessageBody, job: Job | None, tr: Transl
             Button(tr("alert.in_10m"), tr("alert.do_snooze", id=task, span="10m")),
             Button(tr("alert.in_1h"), tr("alert.do_snooze", id=task, span="1h")),
         ]
+    if isinstance(body, BackfillReport | TrialReport):
+        return reports.buttons(body, job, task, tr)
     if isinstance(body, JobAlert):
         buttons = _for_task(body, job, task, tr)
         buttons.append(Button(tr("alert.ack"), tr("alert.do_ack", id=message.label)))

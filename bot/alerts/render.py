@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from bot.alerts import buttons, digest, questions
+from bot.alerts import buttons, digest, questions, reports
 from bot.links import task_url
 from bot.locales import Translator, printable
 from bot.reply import Button, Mention, Reply, Section, Tone, cut
@@ -16,6 +16,7 @@ from scheduler.log import log_bug
 from scheduler.reasons import Reason, make_reason
 from storage import people
 from storage.messages import (
+    BackfillReport,
     DigestDue,
     Files,
     JobAlert,
@@ -27,6 +28,7 @@ from storage.messages import (
     ServiceAlert,
     TaskOutput,
     TaskSummary,
+    TrialReport,
     UnreadableMessage,
 )
 from storage.models import Job
@@ -45,6 +47,8 @@ _TITLES: dict[MessageKind, tuple[str, Tone]] = {
     MessageKind.ENDED: ("alert.ended_badly", "bad"),
     MessageKind.NOTICE: ("alert.notice", "warn"),
     MessageKind.OUTPUT: ("alert.notice", "info"),
+    MessageKind.BACKFILL: ("timing.backfill_title", "good"),
+    MessageKind.TRIAL: ("timing.trial_title", "good"),
     MessageKind.SAY: ("alert.say", "info"),
     MessageKind.FILES: ("files.title", "info"),
     MessageKind.MORE_FILES: ("files.more_title", "info"),
@@ -160,7 +164,10 @@ class Renderer:
 
 
 def _reason_text(body: MessageBody, tr: Translator, *, minimal: bool) -> str | None:
-    if not isinstance(body, JobAlert | ServiceAlert | TaskSummary | Notice) or not body.reason:
+    if (
+        not isinstance(body, JobAlert | ServiceAlert | TaskSummary | Notice | BackfillReport | TrialReport)
+        or not body.reason
+    ):
         return None
     if minimal:
         first_line = _word(body.reason | {"tail": ""}, tr).partition("\n")[0]
@@ -185,6 +192,8 @@ def _title(message: Message, body: MessageBody, job: Job | None, tr: Translator)
     code, tone = _TITLES[body.kind]
     if isinstance(body, TaskSummary):
         code, tone = _ENDINGS.get(body.status, (code, tone))
+    elif isinstance(body, BackfillReport | TrialReport) and body.reason:
+        tone = "bad"
     elif isinstance(body, ServiceAlert) and body.test:
         code, tone = "alert.test_title", "info"
     elif resource := _missing_resource(body):
@@ -217,6 +226,10 @@ def _paragraphs(
             return [printable(body.text).strip()]
         case DigestDue():
             return digest.paragraphs(body, tr)
+        case BackfillReport():
+            return reports.backfill_paragraphs(body, reason, tr)
+        case TrialReport():
+            return reports.trial_paragraphs(body, reason, tr, minimal=minimal)
         case JobAlert():
             lines = _trouble_lines(body, reason, tr, minimal=minimal)
             lines.append(tr("alert.id", id=message.label))

@@ -20,7 +20,12 @@ from scheduler.worker import leases
 from storage.db import database
 from storage.states import TaskStatus
 
-FLAGS = {"explain": ("--tz", "--after", "--count", "--also"), "run": ("--wait",), "retry": ("--wait",)}
+FLAGS = {
+    "explain": ("--tz", "--after", "--count", "--also"),
+    "run": ("--wait",),
+    "retry": ("--wait",),
+    "try": ("--wait",),
+}
 _SWITCHES = ("--json", "--help", "--wait")  # the flags that take no value
 
 

@@ -8,6 +8,7 @@ from scheduler.config.options import ONLY_FOR_A_RUN
 from scheduler.config.untrusted import check_untrusted
 from scheduler.reasons import Refusal
 from scheduler.schedules import Schedule
+from scheduler.schedules.events import job_names
 from storage import dependencies, people
 from storage.models import Job
 
@@ -100,8 +101,8 @@ def check_room(ctx: Context) -> None:
 
 def check_schedule(ctx: Context, schedule: Schedule) -> None:
     """Refuse a schedule that follows a job which the caller cannot see, or a member's that is too fast."""
-    if schedule.follows:
-        ctx.job(schedule.follows)
+    for name in job_names(schedule.follows, lambda name: ctx.find_job(name) is not None):
+        ctx.job(name)
     if ctx.role != "admin":
         gap = schedule.shortest_gap(ctx.now)
         if gap is not None and gap < SHORTEST_GAP:

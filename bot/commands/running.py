@@ -1,7 +1,9 @@
 """`run`, `cancel`, `retry` and `ignore`."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from datetime import date
+from typing import Any
 
 from bot import views
 from bot.alerts import answers
@@ -13,12 +15,14 @@ from bot.commands.ranges import Range, pick, read_ranges
 from bot.commands.registry import command
 from bot.rendering.items import item_name
 from bot.reply import Reply, Section
-from scheduler.lifecycle import one_offs
+from scheduler import fields
+from scheduler.lifecycle import holds, one_offs
 from scheduler.lifecycle.cancel import cancel as cancel_task
 from scheduler.lifecycle.ignore import ignore as ignore_items
 from scheduler.lifecycle.retry import retry as retry_task
 from scheduler.reasons import Refusal
-from scheduler.triggers import requests
+from scheduler.schedules.zones import local
+from scheduler.triggers import backfill, requests
 from storage import jobs, tasks
 from storage.models import Item, Job, Task
 from storage.queries import history, progress
@@ -30,25 +34,61 @@ _NAMED = 10  # items that an answer names
 @command("run", "执行", "立即运行", writes=True, needs_skills=True)
 def run(ctx: Context, args: Args) -> Outcome:
     [name] = ctx.arguments(args, 1, 1, keys=None)
+    job, pairs, day = job_to_run(ctx, name), dict(args.pairs), None
+    has_own_date = "date" in map(str.casefold, ctx.catalog.skill(job.skill).params)
+    for key in args.pairs:
+        if key.casefold() == "date" and not has_own_date:
+            day = _read_day(ctx, job, key, pairs.pop(key))
+    params, options = read_run_pairs(ctx, job, pairs)
+
+    def change() -> Task:
+        current = ctx.unchanged(job)
+        if day:
+            task_id = backfill.start_for_day(current, ctx.catalog, ctx.now, day, params, options)
+        else:
+            task_id = requests.start(current, ctx.catalog, ctx.now, params, options)
+        return recorded(ctx, job, tasks.get(task_id), args)
+
+    def reply(task: Task) -> Reply:
+        tr, title = ctx.tr_for(job), "task.queued_behind" if task.waiting_why else "task.queued"
+        end = holds.window_end(ctx.catalog.options(job.skill, job.options, options), ctx.catalog, ctx.now)
+        lines = [tr("timing.held" if end else title, task=task.label, job=job.name, at=end)]
+        if day:
+            lines.append(tr("timing.for_day", day=day))
+        return task_reply(ctx, task, "\n".join(lines))
+
+    return Write(change, reply)
+
+
+def job_to_run(ctx: Context, name: str) -> Job:
+    """Return the job of this name, unless it has no skill that could run."""
     job = ctx.job(name)
     if job.is_monitor:
         raise Refusal("task.is_a_monitor", name=job.name)
     if not ctx.catalog.find(job.skill):
         raise Refusal("job.unbound", name=job.name, skill=job.skill)
-    if args.pairs:
+    return job
+
+
+def read_run_pairs(ctx: Context, job: Job, pairs: Mapping[str, str]) -> tuple[dict[str, Any], dict[str, Any]]:
+    """Return the parameters and options that this caller gives to new tasks of a job."""
+    if pairs:
         permissions.check_may_change(ctx, job)
-    params, options = permissions.read_pairs(ctx, job.skill, args.pairs, for_a_run=True)
+    params, options = permissions.read_pairs(ctx, job.skill, pairs, for_a_run=True)
     ctx.catalog.snapshot(job.skill, job.params | params)  # matches its patterns before the lock is taken
+    return params, options
 
-    def change() -> Task:
-        task = tasks.get(requests.start(ctx.unchanged(job), ctx.catalog, ctx.now, params, options))
-        return _recorded(ctx, job, task, args)
 
-    def reply(task: Task) -> Reply:
-        title = "task.queued_behind" if task.waiting_why else "task.queued"
-        return _reply(ctx, task, ctx.tr(title, task=task.label, job=job.name))
+def today_for(ctx: Context, job: Job) -> date:
+    return local(ctx.now, ctx.tr_for(job).tz).date()
 
-    return Write(change, reply)
+
+def _read_day(ctx: Context, job: Job, key: str, typed: str) -> date:
+    from scheduler.schedules.past_days import read_day
+
+    permissions.check_may_change(ctx, job)
+    permissions.check_followers(ctx, job)
+    return fields.at_key(key, lambda text: read_day(text, today_for(ctx, job)), typed)
 
 
 @command("cancel", "停止", "stop", writes=True)
@@ -62,10 +102,10 @@ def cancel(ctx: Context, args: Args) -> Outcome:
     def change() -> Task:
         task = found.reload()
         cancel_task(task, ctx.catalog, ctx.now)
-        return _recorded(ctx, job, task, args)
+        return recorded(ctx, job, task, args)
 
     def reply(task: Task) -> Reply:
-        return _reply(
+        return task_reply(
             ctx, task, ctx.tr("task.cancelled" if task.has_ended else "task.cancelling", task=task.label)
         )
 
@@ -90,14 +130,14 @@ def retry(ctx: Context, args: Args) -> Outcome:
         task = found.reload()
         picked = _pick(task, ranges) if ranges else None
         retry_task(task, ctx.catalog, ctx.now, picked, params, options)
-        return _recorded(ctx, job, task, args), picked or []
+        return recorded(ctx, job, task, args), picked or []
 
     def reply(result: tuple[Task, list[Item]]) -> Reply:
         task, picked = result
         code = "task.reopened_items" if task.left > 1 or picked else "task.reopened"
         if task.waiting_why is WaitReason.OVERLAP:
             code = "task.retry_waits"
-        return _reply(ctx, task, ctx.tr(code, task=task.label, count=task.left, job=job.name), picked)
+        return task_reply(ctx, task, ctx.tr(code, task=task.label, count=task.left, job=job.name), picked)
 
     return Write(change, reply)
 
@@ -125,14 +165,14 @@ def ignore(ctx: Context, args: Args) -> Outcome:
         if retired:
             answers.acknowledge_job(job, ctx.catalog, ctx.sender, ctx.now)
         answers.after_ignore(task, ctx.catalog, ctx.sender, ctx.now)
-        return _recorded(ctx, job, task, args), picked
+        return recorded(ctx, job, task, args), picked
 
     def reply(result: tuple[Task, list[Item]]) -> Reply:
         task, picked = result
         code = "task.set_aside" if any(item.fingerprint for item in picked) else "task.ignored"
         title = ctx.tr(code, task=task.label, count=len(picked)) if picked else ""
         retired = ctx.tr("job.one_off_retired", name=job.name) if job.is_removed and not was_removed else ""
-        return _reply(ctx, task, "\n".join(filter(None, [title, retired])), picked)
+        return task_reply(ctx, task, "\n".join(filter(None, [title, retired])), picked)
 
     return Write(change, reply)
 
@@ -152,13 +192,13 @@ def _pick(task: Task, ranges: list[Range]) -> list[Item]:
     return pick(task, failed, [item.failure_number or 0 for item in failed], ranges)
 
 
-def _recorded(ctx: Context, job: Job, task: Task, args: Args) -> Task:
+def recorded(ctx: Context, job: Job, task: Task, args: Args) -> Task:
     """Add the command to the audit trail, and return the task as the command has left it."""
     ctx.record(job, Args([task.label, *args.words[1:]], args.pairs))
     return task.reload()
 
 
-def _reply(ctx: Context, task: Task, title: str, picked: Sequence[Item] = ()) -> Reply:
+def task_reply(ctx: Context, task: Task, title: str, picked: Sequence[Item] = ()) -> Reply:
     tr = ctx.tr_for_task(task)
     names = [item_name(item, tr) for item in picked[:_NAMED] if item.value]
     if len(picked) > _NAMED:

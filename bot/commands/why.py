@@ -14,12 +14,11 @@ from bot.commands.registry import command
 from bot.commands.why_items import about_an_item, options_in_force, why_processed_again, why_rejected
 from bot.rendering import arrivals, resources
 from bot.rendering.items import item_name, with_position
-from bot.rendering.jobs import lacks_leader
 from bot.rendering.tasks import waiting_lines
 from bot.reply import Reply, Section
 from scheduler.config import Options
 from scheduler.jobs import next_run, schedule_of
-from scheduler.lifecycle import one_offs
+from scheduler.lifecycle import followers, holds, one_offs
 from scheduler.reasons import Reason, Refusal, make_reason
 from scheduler.worker import leases
 from storage import approvals, dependencies, jobs, task_queue
@@ -96,11 +95,9 @@ def _about_the_schedule(ctx: Context, job: Job, *, never_ran: bool) -> Iterator[
         return
     yield from warnings.about_zone(ctx, schedule, chosen="tz" in job.options)
     yield from schedule.warnings(ctx.now)
+    yield from _about_windows(ctx, job)
     if schedule.follows:
-        on = make_reason(f"why.on_{options_in_force(ctx, job).on}")
-        yield make_reason(
-            "why.no_leader" if lacks_leader(job) else "why.follows", job=schedule.follows, on=on
-        )
+        yield from _about_the_round(ctx, job)
         yield from _about_leaders(ctx, job)
     elif schedule.on_new_files:
         yield from arrivals.diagnosis(job, ctx.catalog)
@@ -111,6 +108,31 @@ def _about_the_schedule(ctx: Context, job: Job, *, never_ran: bool) -> Iterator[
         yield make_reason(
             "why.not_due_yet" if never_ran else "why.next", schedule=described, tz=schedule.tz, at=at
         )
+
+
+def _about_windows(ctx: Context, job: Job) -> Iterator[Reason]:
+    options = options_in_force(ctx, job)
+    if options.avoid:
+        yield make_reason("timing.avoids", windows=options.avoid)
+    if end := holds.window_end(options, ctx.catalog, ctx.now):
+        yield make_reason("timing.avoids_now", at=end)
+
+
+def _about_the_round(ctx: Context, job: Job) -> Iterator[Reason]:
+    """Yield which jobs this one follows and, if they are several, which of them it is waiting for."""
+    options, ties = options_in_force(ctx, job), dependencies.of(job)
+    on, names = make_reason(f"why.on_{options.on}"), [dependencies.name_of(tie) for tie in ties]
+    leaders = zip(names, map(dependencies.leader_of, ties), strict=True)
+    if gone := [name for name, leader in leaders if leader is None or leader.is_removed]:
+        yield make_reason("why.no_leader", job=gone)
+    elif len(ties) == 1:
+        yield make_reason("why.follows", job=names, on=on)
+    elif ties:
+        missing = [dependencies.name_of(tie) for tie in followers.awaited(ties, options.tz, ctx.catalog)]
+        yield make_reason("timing.follows_all", jobs=names, on=on)
+        yield make_reason("timing.waits_for", jobs=missing)
+        if come := [name for name in names if name not in missing]:
+            yield make_reason("timing.has_come", jobs=come)
 
 
 def _about_leaders(ctx: Context, job: Job) -> Iterator[Reason]:

@@ -31,6 +31,16 @@ def _person(value: Any) -> str:
     return person
 
 
+def _windows(value: Any) -> tuple[str, ...]:
+    """Read the texts of windows: a TOML array, or several with `;` between them."""
+    from scheduler.schedules.windows import parse_windows
+
+    given = value if isinstance(value, list | tuple) else re.split("[;；]", f.text(value))
+    texts = tuple(text for each in given if (text := f.text(each).strip()).casefold() not in ("", "none"))
+    parse_windows(texts, "UTC")
+    return texts
+
+
 def _backoff(value: Any) -> tuple[float, ...]:
     return f.several(f.duration)(value) or (0,)
 
@@ -66,6 +76,8 @@ class Options:
     backlog: Annotated[int, f.whole(1)] = 1000
     catchup: Annotated[str, f.choice("latest", "all", "none")] = "latest"
     exact: Annotated[bool, f.flag] = False
+    avoid: Annotated[tuple[str, ...], _windows] = ()
+    jitter: Annotated[float | None, f.optional(f.duration)] = None
     on: Annotated[str, f.choice("success", "failure", "any")] = "success"
     chat: Annotated[tuple[str, ...], f.several(f.text)] = ()
     notify: Annotated[str, f.choice("failure", "always", "output", "never")] = "failure"

@@ -7,6 +7,7 @@ from typing import Any
 
 from scheduler import fields as f
 from scheduler import placeholders
+from scheduler.config import dates
 from scheduler.config.model import MESSAGE_KINDS, Skill, Step
 from scheduler.config.names import MAX_NAME, check_word
 from scheduler.config.options import Options
@@ -162,6 +163,7 @@ def unfilled(skill: Skill) -> Iterator[Reason]:
     """
     if skill.builtin:
         return
+    yield from _unfilled_dates(skill)
     for step in skill.every_step:
         stdin = step.extra.get("stdin", "")
         if stdin.strip() != PREVIOUS_OUTPUT:
@@ -172,8 +174,30 @@ def unfilled(skill: Skill) -> Iterator[Reason]:
                 yield make_reason("skill.not_filled", skill=skill.name, name=name, variable=_variable(name))
 
 
+def with_own_date_formats_kept(argv: tuple[str, ...]) -> list[str]:
+    """Return a command in which the date formats that stand in a program's code are not filled."""
+    return dates.kept_in_code(argv, list(_scripts(argv)))
+
+
+def _unfilled_dates(skill: Skill) -> Iterator[Reason]:
+    for stage in ("before", "steps", "after"):
+        for number, step in enumerate(getattr(skill, stage), 1):
+            key = f"skills.{skill.name}.{stage}[{number}]"
+            in_shell = [step.value] if isinstance(step.value, str) else list(_scripts(step.value))
+            for text in dates.texts_in([step.value, step.extra]):
+                for name in dates.seeming_dates(text):
+                    if step.kind == "run" and text in in_shell:
+                        yield make_reason("timing.date_in_shell", key=key, name=name)
+                    elif name not in skill.params and (
+                        "date" in skill.params or not placeholders.is_date(name)
+                    ):
+                        yield make_reason("timing.date_as_text", key=key, name=name)
+
+
 def _variable(name: str) -> str:
     """Return the environment variable to use in place of a placeholder."""
+    if placeholders.is_date(name):
+        return "CRONBEAT_SCHEDULED_AT"
     if name in EVERYWHERE | IN_AFTER:
         return (
             f"CRONBEAT_{name.upper()}" if name in ("out", "work", "job", "task", "batch") else "CRONBEAT_ITEM"
@@ -207,5 +231,9 @@ def _check_placeholders(known: Collection[str], value: Any) -> None:
         for name in sorted(placeholders.names(value)):
             if name in IN_AFTER and name not in known:
                 raise Refusal("skill.only_after", name=name)
+            if name not in known and placeholders.is_date(name):
+                continue
+            if name not in known and dates.is_meant_as_date(name):
+                raise Refusal("timing.date_form", name=name)
             if name not in known:
                 raise Refusal("skill.unknown_placeholder", name=name, hint=did_you_mean(name, known))

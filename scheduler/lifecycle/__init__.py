@@ -6,6 +6,7 @@ Call its functions inside a transaction. A Refusal means that the caller must un
     advance.py    from stage to stage; waits.py says what a task waits for in between
     results.py    attempts that went well; failures.py has those that did not, and rules.py the retry rules
     checkpoints.py, approvals.py, resources.py    what happens between the segments of an item's steps
+    holds.py      `avoid` and `jitter`; backfills.py and trials.py have what is special about those tasks
     cancel.py, retry.py, ignore.py    what people decide
     sending.py    the files that steps send
     finish.py     the only way out; it emits TaskEnded to the listeners below
@@ -13,6 +14,7 @@ Call its functions inside a transaction. A Refusal means that the caller must un
 
 from scheduler.lifecycle import (
     admit,
+    backfills,
     checkpoints,
     events,
     followers,
@@ -21,6 +23,7 @@ from scheduler.lifecycle import (
     one_offs,
     sending,
     strikes,
+    trials,
 )
 
 events.subscribe(
@@ -33,6 +36,8 @@ events.subscribe(
     checkpoints.discard_after_task,
     leftovers.renew,
     followers.start,
+    backfills.report,  # after the followers, whose tasks join the backfill
+    trials.report,
     admit.start_next_in_queue,
     one_offs.retire_after_task,
 )

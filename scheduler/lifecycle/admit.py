@@ -12,8 +12,11 @@ from scheduler.log import log_each
 from scheduler.reasons import Reason, make_reason
 from storage import task_queue, tasks
 from storage.models import Job, Task
+from storage.queries import days
 from storage.states import Trigger, WaitReason
 from storage.task_queue import NewTask
+
+MOST_BACKFILLED = 1000  # open tasks of one job, beside its `backlog`
 
 
 class Rejection(Enum):
@@ -38,6 +41,8 @@ POLICIES = {
     Trigger.CLOCK: Policy(repeats=True),
     Trigger.CATCHUP: Policy(repeats=True),
     Trigger.RUN: Policy(obeys_pause=False),
+    Trigger.BACKFILL: Policy(obeys_pause=False),
+    Trigger.TRIAL: Policy(obeys_pause=False),
     Trigger.WEBHOOK: Policy(),
     Trigger.AFTER: Policy(),
     Trigger.NEW_FILES: Policy(),
@@ -49,6 +54,7 @@ class _Verdict(NamedTuple):
     admitted: int  # the first so many of those that were offered
     rejection: Rejection  # of the rest
     may_start: int = 0  # of the admitted; the others wait for their turn
+    backfill_ahead: Task | None = None  # the task that they wait for, if it is a backfill's
 
 
 def admit(
@@ -58,12 +64,19 @@ def admit(
     if not new:
         return []
     policy = POLICIES[new[0].trigger]
-    if policy.obeys_pause and job.pause_ends(new[0].scheduled_at):
+    # A follower's due time is its leaders', which may lie in a pause that is over.
+    if policy.obeys_pause and job.pause_ends(now if new[0].trigger is Trigger.AFTER else new[0].scheduled_at):
         return [Rejection.PAUSED] * len(new)
     superseded = _make_way(job, options, catalog, now) if policy.repeats else None
-    verdict = _judge(job, options, policy, len(new))
+    if new[0].backfill_id:
+        verdict = _judge_backfill(job, options, len(new))
+    else:
+        verdict = _judge(job, options, policy, len(new))
     admitted = new[: verdict.admitted]
     ids = _store([job.name] * len(admitted), admitted, verdict.may_start, now)
+    if verdict.backfill_ahead:
+        tasks.note_held_up(ids)
+        tasks.wake(verdict.backfill_ahead)  # so that it gives way
     if superseded and (successor := task_queue.with_turn(job.id)):
         tasks.inherit_anomalies(successor, superseded)
     rejections = [verdict.rejection] * (len(new) - len(ids))
@@ -80,10 +93,15 @@ def admit_to_idle_jobs(names: Sequence[str], new: Sequence[NewTask], now: float)
 
 def readmit(task: Task, job: Job, options: Options) -> Rejection | None:
     """Queue a task again that has ended, on the same terms as a new one from `run`."""
-    verdict = _judge(job, options, POLICIES[Trigger.RUN], 1)
+    if task.backfill_id:
+        verdict = _judge_backfill(job, options, 1)
+    else:
+        verdict = _judge(job, options, POLICIES[Trigger.RUN], 1)
     if not verdict.admitted:
         return verdict.rejection
     tasks.reopen(task, waits_for_turn=not verdict.may_start)
+    if verdict.backfill_ahead:
+        tasks.wake(verdict.backfill_ahead)
     return None
 
 
@@ -92,12 +110,13 @@ def start_next_in_queue(event: TaskEnded) -> None:
 
 
 def pass_turn_on(job: Job, catalog: Catalog) -> None:
-    """Give the turn to the job's oldest waiting task, unless another of its tasks still has it."""
-    waiting = task_queue.waiting_for_turn(job.id, limit=1)
+    """Give the turn to the job's next task in line, unless another of its tasks still has it."""
+    waiting = task_queue.next_in_line(job.id)
     if not waiting:
         return
-    if options_of(job, catalog).overlap == "allow" or not task_queue.with_turn(job.id):
-        tasks.give_turn(waiting[0])
+    may_overlap = options_of(job, catalog).overlap == "allow"
+    if (may_overlap and not waiting.backfill_id) or not task_queue.with_turn(job.id, of_backfill=may_overlap):
+        tasks.give_turn(waiting)
 
 
 def reason_to_skip(rejection: Rejection, job: Job, options: Options) -> Reason:
@@ -114,7 +133,7 @@ def _make_way(job: Job, options: Options, catalog: Catalog, now: float) -> Task 
     superseded = current if current and cancel.supersede(current, catalog, now) else None
     if options.overlap == "replace":
         for task in reversed(task_queue.open_of(job.id)):  # newest first, so that none gets a turn in between
-            if task.waiting_why is not WaitReason.APPROVAL:
+            if task.waiting_why is not WaitReason.APPROVAL and not task.backfill_id:
                 cancel.cancel(task, catalog, now, make_reason("reason.replaced"))
     return superseded
 
@@ -123,8 +142,10 @@ def _judge(job: Job, options: Options, policy: Policy, offered: int) -> _Verdict
     """Decide how many of the offered tasks overlap and the backlog let in, and how many start at once."""
     most_open = task_queue.open_upper_bound(job.id)
     # A task that waits only for people has given up its turn, and so holds up no other.
-    is_busy = most_open > 0 and task_queue.with_turn(job.id) is not None
-    if is_busy and policy.repeats and options.overlap == "skip":
+    ahead = task_queue.with_turn(job.id) if most_open else None
+    backfill_ahead = ahead if ahead and ahead.backfill_id else None
+    # A firing is not skipped for a backfill's task, nor for a live one that a backfill has made late.
+    if ahead and not (backfill_ahead or ahead.held_up) and policy.repeats and options.overlap == "skip":
         return _Verdict(0, Rejection.OVERLAP)
     admitted = offered
     if most_open + offered > options.backlog:  # else there is surely room, which saves counting
@@ -132,7 +153,14 @@ def _judge(job: Job, options: Options, policy: Policy, offered: int) -> _Verdict
         admitted = min(offered, max(room, 0))
     if options.overlap == "allow" or not policy.takes_turns:
         return _Verdict(admitted, Rejection.BACKLOG, may_start=admitted)
-    return _Verdict(admitted, Rejection.BACKLOG, may_start=0 if is_busy else 1)
+    return _Verdict(admitted, Rejection.BACKLOG, may_start=0 if ahead else 1, backfill_ahead=backfill_ahead)
+
+
+def _judge_backfill(job: Job, options: Options, offered: int) -> _Verdict:
+    """Let a backfill's tasks in up to their own limit. They run one at a time, when no live task does."""
+    room = MOST_BACKFILLED - days.count_open_backfill_tasks(job.id)
+    ahead = task_queue.with_turn(job.id, of_backfill=options.overlap == "allow")
+    return _Verdict(min(offered, max(room, 0)), Rejection.BACKLOG, may_start=0 if ahead else 1)
 
 
 def _store(names: Sequence[str], new: Sequence[NewTask], may_start: int, now: float) -> list[int]:

@@ -3,7 +3,18 @@
 from typing import Any
 
 from scheduler.config import Catalog, TaskSnapshot
-from scheduler.lifecycle import admit, approvals, inline_steps, monitors, questions, rules, snapshots, waits
+from scheduler.lifecycle import (
+    admit,
+    approvals,
+    backfills,
+    holds,
+    inline_steps,
+    monitors,
+    questions,
+    rules,
+    snapshots,
+    waits,
+)
 from scheduler.lifecycle.finish import finish
 from scheduler.log import log
 from scheduler.reasons import Refusal, make_reason
@@ -46,9 +57,25 @@ def advance(task_id: int, catalog: Catalog, now: float, slots: int) -> None:
         tasks.clear_wakeup(task)
     elif task.stage:
         _go_through_stages(task, job, snapshots.stored(task.id), catalog, now, slots)
+    elif _is_held_back(task, job, catalog, now):
+        return
     elif snapshot := _open(task, job, catalog, now):
         _enter(_next_stage(task, snapshot) or Stage.STEPS, task, snapshot, now, slots)
         _go_through_stages(task, job, snapshot, catalog, now, slots)
+
+
+def _is_held_back(task: Task, job: Job, catalog: Catalog, now: float) -> bool:
+    """Keep a task from being opened while it must give way or wait, and tell whether it is."""
+    if task.backfill_id and backfills.give_way(task, job, None, catalog):
+        return True
+    options = catalog.options(job.skill, job.options, task.options or {})
+    if wait := holds.before_opening(task, job, options, catalog, now):
+        tasks.set_wakeup(task, ready_at=None, wake_at=wait.until, wait=wait)
+        return True
+    if holds.was_paused_meanwhile(task, job, now):
+        finish(task, catalog, now, TaskStatus.CANCELLED, make_reason("timing.paused_while_held"))
+        return True
+    return False
 
 
 def _open(task: Task, job: Job, catalog: Catalog, now: float) -> TaskSnapshot | None:
@@ -123,6 +150,11 @@ def _stay_in_stage(task: Task, job: Job, snapshot: TaskSnapshot, catalog: Catalo
     wakeup = waits.next_wakeup(task, snapshot.options, now, starts_at_once=inline)
     if wakeup is None:
         return False
+    waits_for_people = wakeup.wait is not None and wakeup.wait.reason is WaitReason.APPROVAL
+    if task.backfill_id and not waits_for_people and backfills.give_way(task, job, snapshot, catalog):
+        return True
+    if snapshot.options.avoid:
+        wakeup = holds.around_windows(wakeup, task, snapshot.options, catalog, now)
     tasks.set_wakeup(task, ready_at=wakeup.ready_at, wake_at=wakeup.wake_at, wait=wakeup.wait)
     if inline and wakeup.ready_at:
         return inline_steps.run(task, job, catalog, now)

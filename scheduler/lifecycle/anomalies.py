@@ -19,6 +19,8 @@ def count(task: Task, options: Options, item: Item, reason: Reason, now: float) 
         "item": item.value or None,
     }
     log("anomaly", "warning", **about, attempt=item.attempt, anomalies=task.anomalies, reason=reason)
+    if task.has_own_report:
+        return
     if rules.should_alert(options, task.anomalies, reason["code"], task.alerted or ()):
         tasks.note_alert(task, reason["code"])
         if not item.failure_number:  # the alert's buttons name the item by that number

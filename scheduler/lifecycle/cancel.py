@@ -24,13 +24,13 @@ def supersede(task: Task, catalog: Catalog, now: float) -> bool:
     """Fail a task that only waits to try again what its job's new firing will do now. Tells whether it did.
 
     Without this, a check that runs every 10 seconds would sit out a minute's backoff. A task with items,
-    values, a payload or checkpoints of its own is never superseded, since those would be lost.
+    values, a day, a payload or checkpoints of its own is never superseded, since those would be lost.
     """
     if task.waiting_why is not WaitReason.BACKOFF or task.stage is not Stage.STEPS or task.cancel_reason:
         return False
     if task.params or task.options or task.is_pipeline or snapshots.stored(task.id).skill.source:
         return False
-    if task_inputs.has_items(task.id) or task_inputs.has_payload(task.id):
+    if task.day or task_inputs.has_items(task.id) or task_inputs.has_payload(task.id):
         return False
     for item in progress.with_status(task.id, ItemStatus.PENDING):
         items.give_up(task, item, now)

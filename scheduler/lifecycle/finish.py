@@ -27,7 +27,7 @@ def finish(
     snapshot = snapshots.find(task.id)
     options = snapshot.options if snapshot else options_of(job, catalog)
     tasks.end(task, status, reason, now)
-    event = events.TaskEnded(task, job, options, catalog, now, quiet)
+    event = events.TaskEnded(task, job, options, catalog, now, quiet or task.has_own_report)
     log(
         "task ended",
         job=job.name,

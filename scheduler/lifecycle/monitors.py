@@ -2,7 +2,8 @@
 
 from scheduler import fields
 from scheduler.config import Catalog
-from scheduler.lifecycle import anomalies
+from scheduler.definitions import options_of
+from scheduler.lifecycle import anomalies, holds
 from scheduler.lifecycle.finish import finish
 from scheduler.reasons import make_reason
 from storage import tasks
@@ -22,6 +23,11 @@ def await_ping(task: Task, job: Job, catalog: Catalog, now: float) -> None:
     """Let the task wait for its ping, and fail it with a `silent` alert once the grace has run out."""
     grace = grace_of(job, catalog)
     until = (task.started_at or task.scheduled_at) + grace
+    options = options_of(job, catalog)
+    if end := holds.window_end(options, catalog, until):  # it gets its grace anew after a window to avoid
+        until = end + grace
+    if now >= until and (end := holds.window_end(options, catalog, now)):
+        until = end
     if not task.started_at and task.scheduled_at > now + _WRONG_CLOCK:
         finish(task, catalog, now, TaskStatus.CANCELLED, make_reason("reason.clock_was_ahead"))
     elif now < until:

@@ -25,7 +25,7 @@ def alert_on_failure(event: TaskEnded) -> None:
 
 def report_recovery(event: TaskEnded) -> None:
     """Say that the job is well again, at its first success after an alert."""
-    if event.task.status is TaskStatus.SUCCEEDED and event.job.alerting:
+    if event.task.status is TaskStatus.SUCCEEDED and event.job.alerting and not event.task.has_own_report:
         jobs.set_alerting(event.job, False)
         outbox.post(Recovered(event.task.set_aside), event.now, event.job.id, event.task.id)
 

@@ -63,7 +63,7 @@ def may_have_been_accepted(refusal: Refusal) -> bool:
 @lru_cache(maxsize=4096)  # the clock asks for every job whenever one changes
 def fingerprint(schedule: Schedule) -> str:
     """Return a short text that stays the same for as long as the schedule is read the same."""
-    reading = _canonical((schedule.rule, schedule.follows))
+    reading = _canonical((schedule.rule, schedule.follows or None))
     return f"{schedule.tz} {hashlib.sha256(reading.encode()).hexdigest()[:16]}"
 
 

@@ -60,7 +60,7 @@ class English:
     def __init__(self, tz: str, anchor: float) -> None:
         self.tz, self.anchor = tz, anchor
 
-    def sentence(self, rule: Rule | None, follows: str | None) -> str:
+    def sentence(self, rule: Rule | None, follows: Sequence[str]) -> str:
         match rule:
             case Pattern():
                 return self.pattern(rule)
@@ -115,10 +115,12 @@ class English:
             return "".join(words)
         return f"{', '.join(words[:-1])} and {words[-1]}"
 
-    def triggered(self, follows: str | None) -> str:
-        return (
-            f"After each task of {follows} ends" if follows else "Only when started by hand or by a webhook"
-        )
+    def triggered(self, follows: Sequence[str]) -> str:
+        if len(follows) > 1:
+            return f"Each time that {self.join(follows)} have {'both' if len(follows) == 2 else 'all'} ended"
+        if follows:
+            return f"After each task of {follows[0]} ends"
+        return "Only when started by hand or by a webhook"
 
     def once(self, moment: str, weekday: int) -> str:
         return f"Once, on {WEEKDAY_NAMES[weekday]} {moment.replace(' ', ' at ')}"

@@ -41,8 +41,10 @@ class Chinese(English):
             return "".join(words)
         return f"{'、'.join(words[:-1])}和{words[-1]}"
 
-    def triggered(self, follows: str | None) -> str:
-        return f"每次 {follows} 结束后执行" if follows else "不定时，只在手动运行或 webhook 触发时执行"
+    def triggered(self, follows: Sequence[str]) -> str:
+        if len(follows) > 1:
+            return f"每次 {'、'.join(follows)} 都结束后执行"
+        return f"每次 {follows[0]} 结束后执行" if follows else "不定时，只在手动运行或 webhook 触发时执行"
 
     def once(self, moment: str, weekday: int) -> str:
         return f"{moment.replace(' ', f'（{_ZH_WEEKDAYS[weekday]}）')} 执行一次"

@@ -32,7 +32,7 @@ _DAYS_AGO = {
 _AGO = re.compile(r"(.+?) ?(?:ago|[之以]?前)")
 _RECENT = re.compile(r"(?:(?:the )?(?:last|past) |最近|过去|近|前)(.+)")
 _EARLIER = re.compile(r"(上上|上|last |previous )个?(.+)")
-_DIGITS = re.compile(r"(?:([0-9]{4})([0-9]{2})([0-9]{2})|([0-9]{4})-([0-9]{1,2})|([01]?[0-9])-([0-3][0-9]))")
+_DIGITS = re.compile(r"(?:([0-9]{4})([0-9]{2})([0-9]{2})|([0-9]{4})-([0-9]{1,2})|([01][0-9])-([0-3][0-9]))")
 _OPENING = re.compile(r"^(?:from |for |on |从|自)")
 _SINCE = re.compile(r"since (.+)|(.+?)(?:以来|至今|起|开始)")
 _BETWEEN = re.compile(r" ?(?:\b(?:to|until|till|through)\b|到|至|~|\.\.| - |(?<=[日号天])-) ?| ")

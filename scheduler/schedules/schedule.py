@@ -18,7 +18,7 @@ class Schedule:
 
     tz: str  # the zone that its text names, or else the job's
     rule: Rule | None = None  # None for `manual`, `after JOB` and `on new files`
-    follows: str | None = None
+    follows: tuple[str, ...] = ()  # as written: `events.job_names` splits those joined by 和
     on_new_files: bool = False
     text: str = field(default="", compare=False)  # portable; left empty where the rule itself says it
     anchor: float = field(default=0.0, compare=False)

@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 from scheduler.config import Catalog, Options
 from scheduler.definitions import options_of, schedule_of
-from scheduler.lifecycle import anomalies
+from scheduler.lifecycle import anomalies, holds
 from scheduler.lifecycle.admit import Rejection, admit, admit_to_idle_jobs, reason_to_skip
 from scheduler.log import log
-from scheduler.reasons import Refusal, make_reason
+from scheduler.reasons import Reason, Refusal, make_reason
 from scheduler.schedules import Schedule
 from storage import jobs, task_queue
 from storage.messages import SilentAlert
@@ -68,7 +68,8 @@ def fire(
                 times = _due_times(schedule, start, missed_until, horizon)
                 if times is None:
                     break
-            if skips_left or times.missed or len(times.on_time) > 1 or job_id in busy:
+            is_plain = not (skips_left or times.missed or job_id in busy or timed[job_id].options.avoid)
+            if not is_plain or len(times.on_time) > 1:
                 job_firings = _JobFirings(jobs.by_id(job_id), timed[job_id].options, catalog, now)
                 rest: DueTimes | None = times
                 if skips_left:
@@ -109,7 +110,7 @@ def _due_times(schedule: Schedule, start: float, missed_until: float, horizon: f
 
 
 class _JobFirings:
-    """Accounts for the due times of one job that is busy, has missed some, or is to skip some."""
+    """Accounts for the due times of one job that is busy, has missed some, or may skip or avoid some."""
 
     def __init__(self, job: Job, options: Options, catalog: Catalog, now: float) -> None:
         self._job, self._options, self._catalog, self._now = job, options, catalog, now
@@ -147,8 +148,15 @@ class _JobFirings:
         if options.overlap != "allow":
             options = replace(options, overlap="queue")
         missed = schedule.upcoming(times.first - _JUST_BEFORE, min(times.missed, options.backlog + 1))
-        new = [NewTask(job.id, Trigger.CATCHUP, due) for due in missed]
-        admitted = sum(isinstance(each, int) for each in admit(job, options, new, self._catalog, self._now))
+        if options.avoid:
+            admitted = len(missed)
+            for due in missed:
+                self._offer(Trigger.CATCHUP, due, options)
+            missed.append(schedule.next(missed[-1]) or times.last_missed)
+        else:
+            new = [NewTask(job.id, Trigger.CATCHUP, due) for due in missed]
+            results = admit(job, options, new, self._catalog, self._now)
+            admitted = sum(isinstance(each, int) for each in results)
         if admitted:
             self._skips = 0
         if admitted < times.missed:
@@ -162,13 +170,28 @@ class _JobFirings:
             self._record_missed(times.first, last or times.last_missed, times.missed - 1)
         self._offer(Trigger.CATCHUP, times.last_missed)
 
-    def _offer(self, trigger: Trigger, due: float) -> None:
-        job, options = self._job, self._options
-        [result] = admit(job, options, [NewTask(job.id, trigger, due)], self._catalog, self._now)
+    def _offer(self, trigger: Trigger, due: float, options: Options | None = None) -> None:
+        """Make a due time's task. All those in one window to avoid share the first one's."""
+        job, options, key = self._job, options or self._options, None
+        if end := holds.window_end(options, self._catalog, due):
+            key = f"avoid:{end}"
+            if reason := self._reason_to_avoid(key):
+                self._store(NotRun(TaskStatus.SKIPPED, reason, due, due))
+                return
+            if options.overlap != "allow":  # the window may be all that keeps an earlier task from ending
+                options = replace(options, overlap="queue")
+        [result] = admit(job, options, [NewTask(job.id, trigger, due, key)], self._catalog, self._now)
         if isinstance(result, Rejection):
             self._record(NotRun(TaskStatus.SKIPPED, reason_to_skip(result, job, options), due, due))
         else:
             self._skips = 0
+
+    def _reason_to_avoid(self, key: str) -> Reason | None:
+        """Return why a due time in a window gets no task of its own, if it gets none."""
+        if self._job.is_monitor:
+            return make_reason("timing.not_expected")
+        made = task_queue.with_keys(self._job.id, [key], since=0)
+        return make_reason("timing.avoided", task=f"T{made[key]}") if made else None
 
     def _record_missed(self, first: float, last: float, count: int) -> None:
         self._record(NotRun(TaskStatus.MISSED, make_reason("reason.missed"), first, last, count))

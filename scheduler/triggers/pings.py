@@ -9,6 +9,7 @@ from typing import Literal
 from scheduler import fields
 from scheduler.config import Catalog
 from scheduler.definitions import options_of, schedule_of
+from scheduler.lifecycle import holds
 from scheduler.lifecycle.admit import Rejection, admit
 from scheduler.lifecycle.finish import finish
 from scheduler.reasons import Reason, Refusal, make_reason
@@ -43,7 +44,9 @@ def ping(
         attempts.record_ping(task.id, now, failure, body)
     if not starting:
         tasks.count_monitored_run(task, succeeded=not failure)
-        finish(task, catalog, now, TaskStatus.FAILED if failure else TaskStatus.SUCCEEDED, failure)
+        quiet = holds.window_end(options_of(job, catalog), catalog, now) is not None
+        status = TaskStatus.FAILED if failure else TaskStatus.SUCCEEDED
+        finish(task, catalog, now, status, failure, quiet=quiet)
         return
     if key and not task.key:
         task_queue.with_keys(job.id, [key], since=NEVER)  # an earlier run gives this key up

@@ -14,6 +14,7 @@ class ListingCounts(NamedTuple):
     stored: int = 0  # items to run
     processed: int = 0  # files whose content was processed before
     set_aside: int = 0
+    left_out: int = 0  # because of `limit`
 
 
 @dataclass(eq=False, slots=True)

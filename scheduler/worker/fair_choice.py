@@ -1,4 +1,7 @@
-"""Chooses what a worker runs next. Jobs take turns, and the one with the fewest running items goes first."""
+"""Chooses what a worker runs next. Jobs take turns, and the one with the fewest running items goes first.
+
+A backfill gets only the slots that no live task wants.
+"""
 
 import math
 from collections import Counter
@@ -70,6 +73,8 @@ def claim_next(
     `share`, it takes only its part of the waiting work, so that slow items spread over the machines.
     """
     ready = [task for task in work.ready_tasks() if capacity.job_id in (None, task.job_id)]
+    # One whose timer has run out is advanced first, as a window to avoid may have begun.
+    ready = [task for task in ready if not task.wake_at or task.wake_at > now]
     load = _Load(running, capacity.worker)
     here = [item for item in running if item.worker == capacity.worker]
     spares_used = sum(item.id in on_spares for item in here)
@@ -84,11 +89,11 @@ def claim_next(
         ready = [
             task for task in ready if load.room(task) > 0 and load.here_by_job[task.job_id] < capacity.slots
         ]
-        task = min(ready, key=lambda task: load.by_job[task.job_id], default=None)
+        task = min(ready, key=lambda task: (bool(task.backfill_id), load.by_job[task.job_id]), default=None)
         if task is None:
             break
         job_is_running, needs_spare = load.by_job[task.job_id] > 0, free_slots <= 0
-        if job_is_running and needs_spare:
+        if needs_spare and (job_is_running or task.backfill_id):
             break
         if job_is_running and len(choice.claims) >= allowed:
             choice.left_for_others = True

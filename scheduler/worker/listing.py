@@ -49,8 +49,9 @@ class _Listing:
         self._failed_before: list[NewItem] = []
 
     def store_all(self) -> ListingCounts:
-        limit = self._options.limit
+        limit, count = self._options.limit, 0
         for listed in _chunks(self._attempt.request["spool"]):
+            count += len(listed)
             new = self._with_known_fingerprints(listed)
             if self._options.dedupe:
                 new = self._without_finished(new)
@@ -61,7 +62,8 @@ class _Listing:
             self._store(new)
         if limit:
             self._store(self._failed_before[: limit - self._stored])
-        return ListingCounts(self._stored, self._processed, self._set_aside)
+        counts = (self._stored, self._processed, self._set_aside)
+        return ListingCounts(*counts, left_out=count - sum(counts) if limit else 0)
 
     def _with_known_fingerprints(self, listed: list[list[str]]) -> list[NewItem]:
         """Give each file that is unchanged the fingerprint that it had last time. No content is read."""

@@ -20,7 +20,9 @@ from scheduler.worker import archiving
 from scheduler.worker.attempt import RunningAttempt
 from scheduler.worker.background import ThreadDatabase, failure
 from scheduler.worker.naming import ChosenName, choose_name
-from storage import items, output_names
+from storage import items, output_names, tasks
+
+_SIZE = 1  # its place in what `_identity` returns
 
 
 class _FilesLost(Exception):
@@ -127,6 +129,9 @@ def _store(attempt: RunningAttempt, owner: str, names: list[ChosenName], stored:
     if original := archiving.plan(attempt.context, item, stored["report"]):
         stored["original"] = original
     items.set_publish(item, stored)
+    if attempt.context.task.is_trial:
+        sizes = {path: stored["identities"][name][_SIZE] for name, path in stored["moves"].items()}
+        tasks.add_results(tasks.get(claim.task_id), sizes)
     return True
 
 

@@ -22,6 +22,8 @@ class ReadyTask(NamedTuple):
     uses_resources: bool
     stage: str
     probe_at: float | None
+    wake_at: float | None
+    backfill_id: int | None
 
 
 class ClaimedItem(NamedTuple):

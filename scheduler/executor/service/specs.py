@@ -10,11 +10,12 @@ from typing import Any
 
 from scheduler.config.model import Source, Stage, Step, TaskSnapshot
 from scheduler.config.segments import steps_of
+from scheduler.config.steps import with_own_date_formats_kept
 from scheduler.executor.output import encode
 from scheduler.executor.protocol import AttemptRequest, TaskContext
 from scheduler.executor.service.secrets import printed_forms, service_secrets
 from scheduler.executor.spec import ExecutionSpec, StepSpec, say_text, values_for
-from scheduler.placeholders import PREVIOUS_OUTPUT, VARIABLE
+from scheduler.placeholders import DUE_TIME, PREVIOUS_OUTPUT, VARIABLE
 from scheduler.reasons import make_reason
 
 _SILENT_KINDS = ("http", "openclaw")
@@ -52,6 +53,8 @@ def build_spec(
     task = {"job": context["job"], "task": context["task"]}
     task_env = task | {"scheduled_at": context["scheduled_at"]}
     task_env |= {"param_" + re.sub(r"\W", "_", name): text for name, text in texts.items()}
+    due_time = context["scheduled_at"]
+    dates = {} if "date" in params else {"date": due_time[:10], DUE_TIME: due_time}
     counts = {name: str(count) for name, count in context["counts"].items()}
     masked = printed_forms((*secrets.items(), *service_secrets(environ, step_environ)))
     # Overtime is judged by the second half of the timeout, so that needs more than one check.
@@ -77,7 +80,7 @@ def build_spec(
         mounts={} if options.forget_mounts else dict(context["mounts"]),
         mark_done=options.mark_done,
         params=params,
-        values=task | {"date": context["scheduled_at"][:10]} | counts | texts,
+        values=task | dates | counts | texts,
         env=env,
         env_key=hashlib.sha256(repr(env).encode()).hexdigest(),
         task_env=_encoded({f"CRONBEAT_{name.upper()}": text for name, text in task_env.items()}),
@@ -117,6 +120,8 @@ def _step_spec(
 
     value: Any = step.value if isinstance(step.value, str) else list(step.value)
     extra = json.loads(json.dumps(dict(step.extra), default=str))
+    if step.kind == "run" and isinstance(step.value, tuple) and "date" not in snapshot.params:
+        value = with_own_date_formats_kept(step.value)
     if step.kind == "http":
         value = VARIABLE.sub(expand, value)
         extra["headers"] = {k: VARIABLE.sub(expand, _text(v)) for k, v in extra.get("headers", {}).items()}

@@ -125,7 +125,8 @@ def test_an_importer_can_say_how_weekdays_are_numbered(weekday, expected):
 )
 def test_schedules_with_no_times(text, job):
     schedule = read(text)
-    assert (schedule.follows, schedule.next(NOW), schedule.between(0, NOW)) == (job, None, (0, None))
+    assert schedule.follows == ((job,) if job else ())
+    assert (schedule.next(NOW), schedule.between(0, NOW)) == (None, (0, None))
     assert read(schedule.portable()) == schedule
 
 
