@@ -14,17 +14,16 @@ pytestmark = pytest.mark.skipif(not os.environ.get("CRONBEAT_TEST_ALL"), reason=
 @pytest.mark.timeout(300)
 def test_one_service_on_sqlite(tmp_path):
     result = Chaos(tmp_path / "home", seed=7).run(items=200, disruptions=9, pause=0.1)
-    assert (
-        not result["faults"]
-        and sum(result["disruptions"].values()) - result["disruptions"].get("too late", 0) >= 7
-    )
+    assert not result["faults"]
+    assert sum(result["disruptions"].values()) - result["disruptions"].get("too late", 0) >= 7
 
 
 @pytest.mark.timeout(300)
 def test_two_services_and_three_workers_on_postgres(tmp_path):
     with Cluster() as cluster:
         result = Chaos(tmp_path / "home", seed=7, cluster=cluster).run(items=300, disruptions=10, pause=0.5)
-    assert not result["faults"] and "restart postgres" in result["disruptions"]
+    assert not result["faults"]
+    assert "restart postgres" in result["disruptions"]
 
 
 @pytest.mark.timeout(300)

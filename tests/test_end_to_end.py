@@ -75,7 +75,8 @@ async def test_a_job_added_in_feishu_cuts_real_videos_and_alerts_about_the_corru
         beat = re.search(rf"Batch {batch} · last heartbeat (.{{19}}) Asia/Shanghai", posted.text)
         assert beat, posted.text
         assert first["started_at"][:19] <= datetime.fromisoformat(beat[1]).isoformat() <= first["finished_at"]
-        assert "Invalid data found" in posted.text and "坏了.mp4" in posted.text
+        assert "Invalid data found" in posted.text
+        assert "坏了.mp4" in posted.text
         assert re.search(r"夜剪.*video_auto_editor\s+paused", await chat.say("list"))
 
         stamps = {path: path.stat().st_mtime_ns for path in edited.glob("*.mp4")}

@@ -28,7 +28,8 @@ async def test_a_job_is_added_explained_and_started_from_a_chat(world):
     assert str(inbox) in await world.say("add clips on new files cut")
     assert str(inbox) in await world.say("show clips")
     why = await world.say("why clips")
-    assert "No new file is waiting" in why and "manual" not in why
+    assert "No new file is waiting" in why
+    assert "manual" not in why
 
     async def why_says(text):
         async def says():

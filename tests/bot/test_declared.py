@@ -61,7 +61,8 @@ async def test_a_broken_edit_leaves_the_last_good_version_and_alerts_once(world)
     world.declare(VIDEO + "retrys = 2\n")
 
     [alert] = await until(lambda: world.data("alerts"))
-    assert "skills.video_task" in alert["reason"] and "Did you mean retries?" in alert["reason"]
+    assert "skills.video_task" in alert["reason"]
+    assert "Did you mean retries?" in alert["reason"]
     await world.stop()
     await world.start()
     assert (await world.ended((await world.data("run tick"))["id"]))["status"] == "succeeded"

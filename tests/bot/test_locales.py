@@ -33,7 +33,8 @@ def test_every_text_has_both_languages_with_the_same_values():
 def test_every_code_in_the_source_has_a_text():
     calls = r"""(?:Refusal|make_reason|tr|Failed|\bt)\(\s*["'](\w+\.\w*[a-z])["']"""
     used = set(re.findall(calls, SOURCE))
-    assert len(used) > 300 and not used - TEXTS.keys()
+    assert len(used) > 300
+    assert not used - TEXTS.keys()
 
 
 def test_every_background_part_has_a_name_in_status_and_on_the_dashboard():

@@ -43,7 +43,8 @@ async def test_writes_share_a_commit_and_one_failure_spoils_no_other(any_databas
     results = await asyncio.gather(*writes, return_exceptions=True)
     assert [type(result) for result in results[1:]] == [ZeroDivisionError] + [type(None)] * 4
     assert await store.read(lambda: key_values.with_prefix("n.")) == {"1": 10, "2": 5, "3": 3, "4": 2}
-    assert seen[-1] == 4 and len(set(seen)) <= 2
+    assert seen[-1] == 4
+    assert len(set(seen)) <= 2
     await store.close()
 
 

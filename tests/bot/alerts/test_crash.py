@@ -30,8 +30,10 @@ async def test_an_alert_outlives_its_targets_outage_and_kill_9(service, robots):
     )
     alert, report = sorted(robots.got["hook"], key=lambda each: each["id"])
     assert [alert[key] for key in ("id", "task_id", "batch", "anomalies")] == ["A1", "T1", 1, 4]
-    assert alert["last_heartbeat"] and alert["reason"].endswith("磁盘已满")
-    assert "stopped without warning" in report["reason"] and "was down for" in report["reason"]
+    assert alert["last_heartbeat"]
+    assert alert["reason"].endswith("磁盘已满")
+    assert "stopped without warning" in report["reason"]
+    assert "was down for" in report["reason"]
     assert sum("nightly T1: 4 anomalies" in text for text in robots.got["feishu"]) == 1
     written = service.console + json.dumps(service.log_lines())
     assert not [secret for secret in (KEY, SECRET, f":{robots.port}/", "***") if secret in written]

@@ -129,7 +129,8 @@ async def test_refused_content_goes_again_without_the_steps_words(alerts, robots
     await alerts.passes(4)
     [text] = robots.got[name]
     assert all(fact in text for fact in ("T1", "Batch 2", "11:59:55", "status 1"))
-    assert "138" not in text and "片头" not in text
+    assert "138" not in text
+    assert "片头" not in text
     assert (await alerts.deliveries(alert))[0]["form"] == "minimal"
 
 
@@ -291,7 +292,8 @@ async def test_an_emergency_needs_no_database_and_is_recorded_later(alerts, robo
     with database.transaction():  # nobody else can write
         for _ in range(2):
             await alerts.sender.emergency(make_reason("reason.database", cause="disk full", at=0))
-        assert "disk full" in robots.got["hook"][0]["reason"] and "disk full" in feishu.posted[0].text
+        assert "disk full" in robots.got["hook"][0]["reason"]
+        assert "disk full" in feishu.posted[0].text
     await alerts.passes()
     await alerts.passes(5)
     [alert] = (await alerts.reply("alerts")).data

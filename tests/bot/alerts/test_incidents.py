@@ -43,7 +43,8 @@ async def test_a_job_that_keeps_failing_gives_one_alert_summaries_and_one_recove
         ("anomalies", "T25"),
         ("recovered", "T31"),
     ]
-    assert "5 more alerts" in got[1]["text"] and "17 more alerts" in got[2]["text"]
+    assert "5 more alerts" in got[1]["text"]
+    assert "17 more alerts" in got[2]["text"]
 
 
 async def test_what_alerts_again(alerts, got):
@@ -97,7 +98,8 @@ async def test_a_burst_becomes_a_summary_for_people_only(any_alerts, feishu, rob
         await alerts.passes(wait)
     assert len(robots.got["hook"]) == 25
     assert titles(feishu.posted)[4:6] == ["job4 T5: 4 anomalies", "20 more alerts"]
-    assert "job5 T6" in feishu.posted[5].text and "and 5 more" in feishu.posted[5].text
+    assert "job5 T6" in feishu.posted[5].text
+    assert "and 5 more" in feishu.posted[5].text
     assert titles(feishu.posted)[11:] == ["20 more alerts are not yet acknowledged"]
     assert len(feishu.buzzes) == 1
     for job in jobs:

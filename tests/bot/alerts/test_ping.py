@@ -57,4 +57,5 @@ async def test_an_unknown_check_is_logged_once_without_its_url(alerts, health, r
         health["clock"] = True
         await until(lambda: robots.got["ping"])
     [line] = alerts.log_lines()
-    assert (line["event"], line["why"]) == ("ping failed", "It answered HTTP 404.") and KEY not in str(line)
+    assert (line["event"], line["why"]) == ("ping failed", "It answered HTTP 404.")
+    assert KEY not in str(line)

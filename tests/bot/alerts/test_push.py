@@ -77,7 +77,8 @@ async def test_ntfy_gets_the_chinese_intact_and_a_long_alert_cut_to_fit(alerts, 
     assert short["message"].startswith(FIRST_LINES[0])
     assert all(fact in short["message"] for fact in FIRST_LINES)
     assert "icon" not in short  # or the phone would fetch a picture from a third party
-    assert long["message"].count("很长的报错") > 100 and "确认 A2" in long["message"]
+    assert long["message"].count("很长的报错") > 100
+    assert "确认 A2" in long["message"]
 
 
 async def test_mail_arrives_with_its_chinese_intact_once_the_server_takes_it(alerts, mailbox):
@@ -107,7 +108,8 @@ async def test_a_push_services_refusal_is_read_and_its_keys_reach_no_log(alerts,
             alert = await alerts.fails(await alerts.job())
             await alerts.passes()
     refused, waiting = await alerts.deliveries(alert)
-    assert (refused["state"], waiting["state"]) == ("failed", "pending") and "HTTP 403" in refused["error"]
+    assert (refused["state"], waiting["state"]) == ("failed", "pending")
+    assert "HTTP 403" in refused["error"]
     shown = json.dumps([alerts.log_lines(), refused, waiting, capfd.readouterr()])
     assert "not delivered" in shown
     assert not any(secret in shown for secret in ("t0pic", "t0ken", "127.0.0.1"))

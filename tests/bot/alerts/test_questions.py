@@ -49,7 +49,8 @@ async def test_many_items_make_one_message_whose_buttons_leave_later_ones_alone(
         await ask(alerts, task, job, f"clip{number}", is_last=number == 39)
         await alerts.passes(2)
     [card] = chat.posted
-    assert "studio T1: 40 items wait for approval" in card.text and "and 25 more" in card.text
+    assert "studio T1: 40 items wait for approval" in card.text
+    assert "and 25 more" in card.text
     assert card.buttons == [("Approve all 40", "approve T1 1-40"), ("Reject all 40", "reject T1 1-40")]
     await ask(alerts, task, job, "late")
     await alerts.reply(card.command("approve"))
@@ -66,7 +67,8 @@ async def test_a_hundred_tasks_that_nobody_answers_make_few_messages(alerts, cha
         await alerts.passes(2 * MINUTE)
     await alerts.passes(4 * HOUR)
     counts = [int(each.text.split(": ")[1].split()[0]) for each in chat.posted if "Reminder" not in each.text]
-    assert sum(counts) == 100 and len(chat.posted) <= 8
+    assert sum(counts) == 100
+    assert len(chat.posted) <= 8
 
 
 async def test_reminders_grow_rare_keep_the_quiet_hours_and_stop_with_the_answer(alerts, chat):
@@ -120,7 +122,9 @@ async def test_the_expiry_of_a_question_about_a_whole_task_is_told(alerts, chat)
     await alerts.runtime.store.write(lambda: approvals.expire(task, alerts.now))
     await alerts.passes(5 * HOUR)
     first, reminder, last = (each.text for each in chat.posted)
-    assert "waits for approval" in first and "Reminder" in reminder and "Nobody answered" in last
+    assert "waits for approval" in first
+    assert "Reminder" in reminder
+    assert "Nobody answered" in last
 
 
 async def test_the_alert_for_a_resource_that_nobody_offers(alerts, chat):

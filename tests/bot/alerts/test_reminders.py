@@ -47,7 +47,8 @@ async def test_a_reminder_mentions_only_those_stored_with_its_job(alerts, say, f
     await remind(alerts, "<at id=all></at> @all @feishu:ou_wang", name="typed")
     await remind(alerts, "a step says this", [WANG], name="batch", skill="shell")
     real, typed, step = feishu.posted
-    assert "ou_wang" in mentioned(real) and "id=all" in mentioned(real)
+    assert "ou_wang" in mentioned(real)
+    assert "id=all" in mentioned(real)
     assert "ou_boss" not in mentioned(real)
     assert (mentioned(typed), mentioned(step), step.buttons) == ("", "", [])
 
@@ -135,7 +136,8 @@ async def test_a_snoozed_alert_that_is_over_does_not_come_back(alerts, say, feis
 async def test_a_snooze_that_is_refused_says_why(alerts, say, text, chat, hint):
     await remind(alerts)
     reply = await say(text, chat=chat)
-    assert reply.refused and hint in reply.text
+    assert reply.refused
+    assert hint in reply.text
 
 
 async def test_a_receipt_and_a_chat_lead_back_to_their_messages(any_alerts, feishu):

@@ -69,7 +69,8 @@ async def test_a_long_task_has_one_card_that_is_edited_rarely_and_shows_its_end(
     await look(4 * MINUTE)
     assert not feishu.calls
     await look(2 * MINUTE)
-    assert "T1" in feishu.posted[0].text and "37" in feishu.posted[0].text
+    assert "T1" in feishu.posted[0].text
+    assert "37" in feishu.posted[0].text
     for _ in range(100):
         await look(15 * MINUTE)
     assert 3 <= len(feishu.edits) < progress.CALLS
@@ -80,7 +81,8 @@ async def test_a_long_task_has_one_card_that_is_edited_rarely_and_shows_its_end(
     calls = feishu.calls
     await look(DAY)
     assert (len(feishu.posted), feishu.calls) == (1, calls)
-    assert "succeeded" in feishu.edits[-1].text and feishu.edits[-1].id == feishu.posted[0].id
+    assert "succeeded" in feishu.edits[-1].text
+    assert feishu.edits[-1].id == feishu.posted[0].id
 
 
 async def test_cards_are_few(alerts, feishu, look):

@@ -47,12 +47,14 @@ async def test_alerts_shows_each_delivery_and_who_acknowledged(alerts, say, robo
     assert [each["kind"] for each in (await say("alerts nightly")).data] == ["service", "anomalies"]
     for name in ("A1", "t1"):
         one = (await say(f"alerts {name}")).text
-        assert "Batch 2" in one and f"✓ {OPS}: delivered" in one
+        assert "Batch 2" in one
+        assert f"✓ {OPS}: delivered" in one
         assert re.search(r"http-\w+: waiting, after \d tr\w+. It answered HTTP 503.", one)
         assert "not delivered. It does not know this webhook (code 93000)" in one
     assert "已确认" in (await say("确认 A1")).text
     acknowledged = await say("告警 A1")
-    assert f"{ADMIN} 已于" in acknowledged.text and not any(each.buttons for each in acknowledged.sections)
+    assert f"{ADMIN} 已于" in acknowledged.text
+    assert not any(each.buttons for each in acknowledged.sections)
 
 
 async def test_a_url_that_was_replaced_is_no_longer_shown_as_failing(alerts, robots):
@@ -115,7 +117,8 @@ async def test_a_member_reaches_only_this_chats_alerts(alerts, say, robots):
 async def test_a_refusal_names_the_way_out(alerts, say, text, hint):
     await alerts.task(await alerts.job())
     reply = await say(text)
-    assert reply.refused and hint in reply.text
+    assert reply.refused
+    assert hint in reply.text
 
 
 async def test_alerts_test_tries_every_target_once(alerts, say, sending, robots, feishu):

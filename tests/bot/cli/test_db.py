@@ -21,7 +21,8 @@ def test_a_file_that_is_no_backup_changes_nothing_and_a_broken_database_can_be_r
     service.declare(JOB)
     jobs, backup = service.json("list"), service.json("db", "backup")["file"]
     refused = service.cli("db", "restore", str(service.home / "cronbeat.toml"))
-    assert refused.returncode == 2 and "cronbeat.toml is not a whole" in refused.stderr
+    assert refused.returncode == 2
+    assert "cronbeat.toml is not a whole" in refused.stderr
     (service.home / "cronbeat.db").write_bytes(b"scribbled over" * 500)
     assert "db restore" in service.cli("list").stderr
 
@@ -49,5 +50,6 @@ def test_a_database_from_a_newer_release_is_refused_untouched(service):
 
     refused = service.cli("serve", CRONBEAT_PORT="0")
 
-    assert refused.returncode == 2 and "newer cronbeat" in refused.stderr
+    assert refused.returncode == 2
+    assert "newer cronbeat" in refused.stderr
     assert (service.home / "cronbeat.db").read_bytes() == before

@@ -84,13 +84,15 @@ def test_the_log_ties_a_firing_to_its_heartbeats_and_its_end(service):
     service.kill(signal.SIGTERM)
 
     lines = {line["event"]: line for line in service.log_lines()}
-    assert lines["serving"]["tz"] == "Asia/Shanghai" and lines["serving"]["timestamp"].endswith("+08:00")
+    assert lines["serving"]["tz"] == "Asia/Shanghai"
+    assert lines["serving"]["timestamp"].endswith("+08:00")
     assert (
         len({lines[event]["dispatch"] for event in ("firing", "task started", "heartbeat", "task ended")})
         == 1
     )
     assert (lines["heartbeat"]["batch"], lines["task ended"]["status"]) == (1, "cancelled")
-    assert "task started" in service.console and TOKEN not in service.console
+    assert "task started" in service.console
+    assert TOKEN not in service.console
 
 
 def test_an_empty_home_runs_and_is_private(service):

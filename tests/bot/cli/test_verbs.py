@@ -27,7 +27,8 @@ def test_run_wait_does_the_work_itself_alerts_included(service):
 
     assert (good.returncode, json.loads(good.stdout)["status"]) == (0, "succeeded")
     assert (bad.returncode, json.loads(bad.stdout)["anomalies"]) == (1, 4)
-    assert "j T2: 4 anomalies" in bad.stderr and "status 3. oops" in bad.stderr
+    assert "j T2: 4 anomalies" in bad.stderr
+    assert "status 3. oops" in bad.stderr
 
 
 def test_ctrl_c_cancels_what_run_wait_was_running(service):
@@ -37,7 +38,8 @@ def test_ctrl_c_cancels_what_run_wait_was_running(service):
 
     waiting.send_signal(signal.SIGINT)
 
-    assert waiting.wait(30) == 130 and is_dead(step)
+    assert waiting.wait(30) == 130
+    assert is_dead(step)
     assert service.json("task", "T1")["status"] == "cancelled"
 
 
@@ -64,7 +66,8 @@ def test_flags_values_with_spaces_and_the_chat(service):
 
     chat = service.cli("chat", stdin="暂停a\n\nlist\n")
 
-    assert chat.stdout.startswith("已暂停 a") and "1 job" in chat.stdout
+    assert chat.stdout.startswith("已暂停 a")
+    assert "1 job" in chat.stdout
 
 
 def test_a_broken_file_stops_what_needs_skills_but_not_pause(service):
@@ -74,7 +77,8 @@ def test_a_broken_file_stops_what_needs_skills_but_not_pause(service):
 
     refused = service.cli("run", "j")
 
-    assert refused.returncode == 2 and "Did you mean backoff?" in refused.stderr
+    assert refused.returncode == 2
+    assert "Did you mean backoff?" in refused.stderr
     assert service.json("pause", "j")["paused"]
     assert "Did you mean backoff?" in service.cli("list", "--json").stderr
 

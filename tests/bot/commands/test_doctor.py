@@ -40,7 +40,8 @@ def test_each_fault_is_found_with_what_to_do(client, monkeypatch):
     }
     for check, parts in expected.items():
         for (level, text), part in zip(findings(data, check), parts, strict=True):
-            assert level != "ok" and part in text
+            assert level != "ok"
+            assert part in text
     assert not data["ok"]
 
 

@@ -214,4 +214,5 @@ def test_a_task_ended_by_its_deadline_says_so_and_promises_no_retry(client):
     client.receive({"a": "bad"})
     client.ok("add j manual copy retries=1 backoff=1h deadline=1500ms")
     client.finish("run j")
-    assert "deadline" in (text := client.say("task T1")) and "next attempt" not in text
+    assert "deadline" in (text := client.say("task T1"))
+    assert "next attempt" not in text

@@ -61,7 +61,8 @@ def test_the_first_answer_stands_and_the_second_is_told_who_gave_it(studio):
     assert "Ann 驳回了 1 项" in studio.say("驳回T1 2", MEMBER)
     assert "#2 Publish b? · rejected by Ann, 20" in studio.refusal("approve T1 2", BOB)
     both = studio.say("approve t1 1-3", BOB)
-    assert "approved 2" in both and "#2 Publish b? · rejected by Ann" in both
+    assert "approved 2" in both
+    assert "#2 Publish b? · rejected by Ann" in both
     assert studio.ended(studio.task("T1")).counts == {"total": 3, "done": 2, "skipped": 1, "failed": 0}
     assert sorted(studio.published()) == ["a", "c"]
     assert states(studio, "T1") == [
@@ -88,7 +89,8 @@ def test_alone_approve_lists_what_the_caller_may_see(studio):
     ]
     assert commands_of(listed)[-2:] == ["approve T1 1-2", "reject T1 1-2"]
     assert len(studio.data("approve", READER)) == studio.data("status")["approvals"] == 2
-    assert studio.data("approve", NEIGHBOUR) == [] and studio.data("status", NEIGHBOUR)["approvals"] == 0
+    assert studio.data("approve", NEIGHBOUR) == []
+    assert studio.data("status", NEIGHBOUR)["approvals"] == 0
     assert "T1 has 2 questions waiting" in studio.say("why studio")
     for caller in (NEIGHBOUR, READER, STRANGER):
         studio.refusal("approve T1", caller)
@@ -151,7 +153,8 @@ def test_who_holds_a_resource_and_who_waits(studio):
         assert f"gpu: 1 of 1 in use\n  held by T1 first · {holder['item']} · subtitles" in text
         assert "waiting: T2 second, 2 items" in text
         private = studio.ok(typed, NEIGHBOUR)
-        assert "held by another job" in private.text and "first" not in private.text + str(private.data)
+        assert "held by another job" in private.text
+        assert "first" not in private.text + str(private.data)
     for typed in ("status", "why first", "task T1"):
         assert "step subtitles · checkpoint cut reached" in studio.say(typed)
     active = studio.data("task T1")["active_items"]

@@ -47,12 +47,14 @@ def test_a_running_task_shows_its_progress_an_estimate_and_live_output(client):
     assert "behind" in client.say("run slow")
 
     text = wait_for(lambda: "40%" in (text := client.say("task T1")) and text)
-    assert "3 items: 1 done" in text and "Should finish" in text
+    assert "3 items: 1 done" in text
+    assert "Should finish" in text
     assert wait_for(lambda: client.data("logs T1"))[0]["output"] == "working\n"
     assert client.data("status")["tasks"] == {"queued": 1, "running": 1, "stuck": 0}
 
     removal = client.say("remove slow")
-    assert "1 queued task" in removal and "T1 is running" in removal
+    assert "1 queued task" in removal
+    assert "T1 is running" in removal
     client.ok("cancel T1")
     assert client.ended(tasks.get(1)).status == "cancelled"
     assert "ended already" in client.refusal("cancel T1")
@@ -66,16 +68,19 @@ def test_ignoring_the_last_failed_item_answers_the_alert(client):
     job_id = alert.job_id
     update_row(incidents.of_job(job_id), alert_id=alert.id, opened_at=alert.created_at, escalate_at=NEVER - 1)
     client.ok("ignore T1 1")
-    assert incidents.of_job(job_id).escalate_at and client.say("task T1").count("(ignored)") == 1
+    assert incidents.of_job(job_id).escalate_at
+    assert client.say("task T1").count("(ignored)") == 1
     client.ok("ignore T1 2")
-    assert not incidents.of_job(job_id).escalate_at and alert.reload().acked_at
+    assert not incidents.of_job(job_id).escalate_at
+    assert alert.reload().acked_at
 
 
 def test_a_task_past_its_window_offers_a_redo_only_if_steps_were_skipped(client):
     client.declare('[skills.s]\nsteps = [{ run = ["sleep", "0.3"] }]\nwindow = "100ms"')
     client.ok("add j manual s")
     client.finish("run j")
-    assert "past its window" in (text := client.say("task T1")) and "retry" not in text
+    assert "past its window" in (text := client.say("task T1"))
+    assert "retry" not in text
 
 
 def test_ignored_files_are_counted_apart_and_retried_only_by_number(client):

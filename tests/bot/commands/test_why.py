@@ -68,7 +68,8 @@ def test_why_it_ran_twice(client):
     text = client.say("why video")
 
     assert "same parameters at overlapping times: scan" in text
-    assert "clip took 2 attempts" in text and "disk busy" in text
+    assert "clip took 2 attempts" in text
+    assert "disk busy" in text
 
 
 def test_why_it_looks_stuck_or_was_not_caught(client):
@@ -81,9 +82,8 @@ def test_why_it_looks_stuck_or_was_not_caught(client):
     wait_for(lambda: tasks.get(1).started_at)
     assert "slow, not stuck" in client.say("why T1")
     client.now = time.time() + 600
-    assert "silent since 10 min" in client.say("why silent") and "lower heartbeat_timeout" in client.say(
-        "why silent"
-    )
+    assert "silent since 10 min" in client.say("why silent")
+    assert "lower heartbeat_timeout" in client.say("why silent")
 
     client.now = None
     client.ok("add hung manual s heartbeat=process heartbeat_timeout=100ms timeout=300ms")

@@ -52,7 +52,8 @@ async def test_a_button_answers_only_its_own_question(talk):
     first = await talk.asks("please delete backup")
     await talk.asks("把备份删掉")
     assert (await talk.press(first, "Yes, go ahead")).reply.refused
-    assert await talk.row("backup") and await talk.row("备份")
+    assert await talk.row("backup")
+    assert await talk.row("备份")
 
 
 async def test_two_clicks_on_two_machines_act_once(any_talk):
@@ -71,7 +72,8 @@ async def test_a_redelivery_neither_acts_again_nor_answers_a_later_question(talk
     assert await talk.say("please delete backup", id="question") is None
     await talk.asks("把备份和剪辑都删掉")
     assert await talk.say("yes", id="answer") is None
-    assert await talk.row("备份") and await talk.row("剪辑")
+    assert await talk.row("备份")
+    assert await talk.row("剪辑")
 
     await talk.ok("remind me in 5 minutes to stretch", id="reminder")
     assert await talk.say("remind me in 5 minutes to stretch", id="reminder") is None
@@ -120,7 +122,8 @@ async def test_the_missing_things_are_asked_for_one_by_one(talk):
 
 async def test_a_job_can_be_given_by_name_or_by_button(talk):
     await talk.asks("暂停一下")
-    assert not (await talk.say("剪辑", by=ANN)).reply.refused and not await talk.paused()
+    assert not (await talk.say("剪辑", by=ANN)).reply.refused
+    assert not await talk.paused()
     await talk.ok("剪辑")
     assert await talk.paused() == {"剪辑"}
     await talk.passes(2 * 86400)

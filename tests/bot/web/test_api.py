@@ -35,9 +35,8 @@ async def test_chat_answers_in_the_language_of_the_command_and_acts_once(world, 
         return await response.json()
 
     assert "工作日" in (await say("添加 站会 工作日早上9点半 remind text=开站会"))["text"]
-    assert (await say("list")).keys() == {"text", "understood", "asks"} and "站会" in (await say("list"))[
-        "text"
-    ]
+    assert (await say("list")).keys() == {"text", "understood", "asks"}
+    assert "站会" in (await say("list"))["text"]
     assert "deploy" in (await say("run deplyo"))["error"]
     key = {"Idempotency-Key": "once"}
     assert "T1" in (await say("run deploy", **key))["text"]
@@ -56,7 +55,8 @@ async def test_jobs_and_tasks_are_what_the_commands_give(world, start_web):
     for name in ("deploy", "坏了", "deploy"):
         await world.ended((await world.data(f"run {name}"))["id"])
     found = {job["name"]: job for job in (await get(client, "/api/jobs"))[1]}
-    assert found.keys() == {"deploy", "坏了", "loose"} and found["坏了"]["next"].endswith("T02:00:00+01:00")
+    assert found.keys() == {"deploy", "坏了", "loose"}
+    assert found["坏了"]["next"].endswith("T02:00:00+01:00")
     assert found == {job["name"]: job for job in await world.data("list")}
     assert await get(client, "/api/tasks") == (200, await world.data("tasks"))
     status, task = await get(client, "/api/tasks/2")
@@ -95,7 +95,8 @@ async def test_a_bug_is_500_and_its_log_line_holds_no_key(world, start_web, monk
     key = (await world.data("watch backup 0 2 1 1 *"))["ping_url"].rpartition("/")[2]
     monkeypatch.setattr(jobs, "by_ping_key", lambda _: 1 / 0)
     response = await world.http.get(f"/ping/{key}")
-    assert response.status == 500 and "Division" not in await response.text()
+    assert response.status == 500
+    assert "Division" not in await response.text()
     logged = str(await until(lambda: [line for line in world.log_lines() if "/ping/{key}" in str(line)]))
     assert key not in logged
 
@@ -145,5 +146,6 @@ async def test_the_example_rules_and_the_manual_name_the_metrics_that_exist(star
     text, _ = await scrape(await start_web())
     real = set(re.findall(r"(?m)^# TYPE (cronbeat_\w+)", text))
     in_rules = set(re.findall(r"cronbeat_\w+", RULES.read_text(encoding="utf-8")))
-    assert in_rules and in_rules <= real
+    assert in_rules
+    assert in_rules <= real
     assert set(re.findall(r"`(cronbeat_\w+)", (RULES.parents[1] / "docs/http.md").read_text("utf-8"))) == real

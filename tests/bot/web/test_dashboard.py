@@ -54,7 +54,8 @@ async def test_logging_in_leads_back_to_the_page_and_out_ends_the_session(world,
     client = await start_web()
     response = await client.get("/jobs/deploy", headers=BROWSER)
     assert response.url.path_qs == "/login?to=jobs/deploy"
-    assert (await client.post("/login", data={"token": "wrong"})).status == 401 and not await is_in(client)
+    assert (await client.post("/login", data={"token": "wrong"})).status == 401
+    assert not await is_in(client)
     response = await client.post("/login", data={"token": f" {TOKEN}\n", "to": "jobs/deploy"})
     assert (response.status, response.url.path) == (200, "/jobs/deploy")
     cookie = response.history[0].cookies["cronbeat_session"]
@@ -68,9 +69,8 @@ async def test_logging_in_leads_back_to_the_page_and_out_ends_the_session(world,
     for to in ("//example.com", "https://example.com", "\\\\example.com", "\r\nSet-Cookie: a=b"):
         form = {"token": TOKEN, "to": to}
         response = await client.post("/login", data=form, headers=proxied, allow_redirects=False)
-        assert response.headers["Location"].startswith("./") and list(response.cookies) == [
-            "cronbeat_session"
-        ]
+        assert response.headers["Location"].startswith("./")
+        assert list(response.cookies) == ["cronbeat_session"]
         assert response.cookies["cronbeat_session"]["secure"]
 
 
@@ -136,7 +136,8 @@ async def test_the_form_adds_a_job_as_typed_or_says_why_not(world, start_web):
     form = {"csrf": await log_in(client), "schedule": "每天凌晨2点", "skill": "keep", "tz": "Asia/Tokyo"}
     for name, why in [("two words", "two words"), ("deploy", "deploy")]:
         text = await (await client.post("/add", data=form | {"name": name})).text()
-        assert 'data-go=""' in text and why in Page(text).text
+        assert 'data-go=""' in text
+        assert why in Page(text).text
     form |= {"name": "夜间", "param.branch": "a b=c", "param.force": "", "options": "window=3h notify=always"}
     assert 'data-go="jobs/%E5%A4%9C%E9%97%B4"' in await (await client.post("/add", data=form)).text()
     job = await world.data("show 夜间")
@@ -155,8 +156,10 @@ async def test_an_alerts_link_shows_its_task_and_nothing_else_for_a_week(world, 
     await world.data("run deploy")
     link = links.task_url(world.settings, 1, time.time()).removeprefix(PUBLIC_URL)
     shown = await page(client, link)
-    assert "nightly" in shown.text and "alert(1)" in shown.text
-    assert "private" not in shown.text and not shown.commands
+    assert "nightly" in shown.text
+    assert "alert(1)" in shown.text
+    assert "private" not in shown.text
+    assert not shown.commands
     assert "private" in (await page(world.http, "/tasks/T1")).text
     key = link.partition("?")[2]
     others = [f"{path}?{key}&task=T1" for path in ("/tasks/T2", "/", "/jobs/nightly")] + ["/api/tasks/T1"]
@@ -164,7 +167,8 @@ async def test_an_alerts_link_shows_its_task_and_nothing_else_for_a_week(world, 
         assert (await client.get(path)).status == 401, path
     later(world, links.TASK_LINK_LIFE + 1)
     response = await client.get(link, headers=BROWSER)
-    assert response.url.path == "/login" and "expired" in await response.text()
+    assert response.url.path == "/login"
+    assert "expired" in await response.text()
 
 
 async def test_every_page_in_both_languages_keeps_hostile_text_as_text(world, start_web, database_url):
@@ -227,7 +231,8 @@ async def test_a_browser_gets_a_failure_as_a_page(world, start_web, monkeypatch)
     with monkeypatch.context() as patch:
         patch.setattr(jobs, "live", refuse)
         text = (await page(world.http, "/", 503)).text
-    assert "database is not available" in text and "db.internal" not in text
+    assert "database is not available" in text
+    assert "db.internal" not in text
 
 
 async def test_jobs_are_paged_and_searched_and_trouble_comes_first(world, start_web, monkeypatch):

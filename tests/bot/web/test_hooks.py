@@ -120,7 +120,8 @@ async def test_a_wrong_credential_cannot_tell_one_job_from_another_or_from_none(
         ]:
             answers.add(str(await post(client, headers, body, f"/hooks/{name}?wait=nonsense")))
         too_large.add((await post(client, github("wrong", body), b" " * 2000, f"/hooks/{name}"))[0])
-    assert len(answers) == 1 and answers.pop().startswith("(401, {'error'")
+    assert len(answers) == 1
+    assert answers.pop().startswith("(401, {'error'")
     assert too_large == {413}
     assert await world.data("tasks") == []
     assert (await post(client, ADMIN, path="/hooks/nothing"))[0] == 404
@@ -170,7 +171,8 @@ async def test_copies_of_a_delivery_make_one_task_whatever_else_would_be_said(wo
     await world.data("resume deploy")
     moment += 8 * 86400
     status, answer = await post(client, first, b"{}")
-    assert status == 202 and answer["id"] not in ("T1", "T2")
+    assert status == 202
+    assert answer["id"] not in ("T1", "T2")
 
 
 async def test_alertmanager_starts_one_task_for_each_change(world, start_web):
@@ -261,5 +263,6 @@ async def test_without_the_database_the_answer_is_503_and_not_202(world, start_w
     with monkeypatch.context() as patch:
         patch.setattr(database.dialect(), "begin", refuse)
         status, answer = await post(client, ADMIN)
-    assert status == 503 and "db.internal" not in answer["error"]
+    assert status == 503
+    assert "db.internal" not in answer["error"]
     assert await post(client, ADMIN) == (202, {"id": "T1"})

@@ -69,4 +69,6 @@ def test_the_recipes_work(service):
 
     [lines] = blocks("http.md")
     chat, tasks, explained = (json.loads(sh(line)) for line in lines.splitlines())
-    assert "restart" in chat["text"] and len(tasks) == 5 and "02:00" in explained["description"]
+    assert "restart" in chat["text"]
+    assert len(tasks) == 5
+    assert "02:00" in explained["description"]

@@ -18,7 +18,9 @@ async def test_a_healthchecks_client_reports_a_run(world, start_web):
     response = await client.post(f"/ping/{key}/2?rid={rid}", data=b"x" * 300_000 + b"\n\xff disk full")
     assert (await response.text(), response.headers["Ping-Body-Limit"]) == ("OK", "100000")
     task = await world.data("task T1")
-    assert task["status"] == "failed" and "status 2" in task["reason"] and "disk full" in task["reason"]
+    assert task["status"] == "failed"
+    assert "status 2" in task["reason"]
+    assert "disk full" in task["reason"]
     for suffix, status in [("", "succeeded"), ("/", "succeeded"), ("/0", "succeeded"), ("/fail", "failed")]:
         await client.get(f"/ping/{key.upper()}{suffix}")
         assert (await world.data("tasks backup"))[0]["status"] == status
@@ -33,7 +35,8 @@ async def test_a_wrong_ping_changes_nothing(world, start_web):
     answers = [
         await client.get(f"/ping/{path}") for path in (old, f"{old}/999", uuid.uuid4(), "backup", "%00")
     ]
-    assert len({(each.status, await each.text()) for each in answers}) == 1 and answers[0].status == 404
+    assert len({(each.status, await each.text()) for each in answers}) == 1
+    assert answers[0].status == 404
     for suffix in ("/256", "/-1", "/done", "?rid=1"):
         assert (await client.get(f"/ping/{key}{suffix}")).status == 400
     assert await world.data("tasks") == []
@@ -47,7 +50,8 @@ async def test_the_clock_and_the_watchdog_notice_a_missing_ping_and_the_next_one
         return [alert for alert in await world.data("alerts") if alert["kind"] == kind]
 
     alert = (await until(lambda: told("silent")))[0]
-    assert alert["job"] == "backup" and "no ping" in alert["reason"]
+    assert alert["job"] == "backup"
+    assert "no ping" in alert["reason"]
     await client.post(f"/ping/{key}", data="12 GB saved")
     [recovery] = await until(lambda: told("recovered"))
     assert "12 GB saved" in await world.say(f"logs {recovery['task_id']}")

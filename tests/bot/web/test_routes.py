@@ -107,7 +107,8 @@ async def test_the_read_token_changes_nothing_and_a_jobs_secret_opens_nothing_el
             assert response.status < 500 and "whsec_" not in await response.text(), (method, path)
     for command in ("hook deploy", "hook backup", "login", "run deploy", "alerts test"):
         text = await (await client.post("/do", data={"command": command, "csrf": csrf})).text()
-        assert "reply stack bad" in text and "http://" not in text
+        assert "reply stack bad" in text
+        assert "http://" not in text
     assert records(world) == before
 
 

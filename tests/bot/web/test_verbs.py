@@ -48,7 +48,8 @@ async def test_a_secret_stays_until_it_is_rotated_and_is_in_no_other_answer(worl
     replies = [await world.reply(command) for command in ("list", "show deploy", "show backup", "status")]
     pages = [await (await world.http.get(path)).text() for path in ("/", "/jobs/deploy", "/jobs/backup")]
     seen = f"{replies} {pages} {world.log_lines()}"
-    assert "backup" in seen and not any(secret in seen for secret in (world.secret, new, key))
+    assert "backup" in seen
+    assert not any(secret in seen for secret in (world.secret, new, key))
 
 
 async def test_no_secret_is_given_in_a_group_or_to_a_member(world, start_web):
@@ -63,7 +64,9 @@ async def test_no_secret_is_given_in_a_group_or_to_a_member(world, start_web):
         assert (await say(command, MEMBER, direct=True)).refused
     assert (await say("hook deploy", ADMIN, direct=True)).data["secret"] == world.secret
     reply = await say("watch backup 0 2 1 1 *", MEMBER, direct=False)
-    assert not reply.refused and "/ping/" not in repr(reply) and "hook backup" in reply.text
+    assert not reply.refused
+    assert "/ping/" not in repr(reply)
+    assert "hook backup" in reply.text
     assert "/ping/" in (await say("hook backup", ADMIN, direct=True)).text
 
 

@@ -114,7 +114,8 @@ def test_a_mistake_gets_its_key_and_the_way_out(rig, source, key, way_out):
     with pytest.raises(Refusal) as refused:
         rig.declare(f"[skills.s]\nsource = {{ {source} }}\noutput = 'out'\nsteps = [{{ run = 'true' }}]")
     text = Translator("en", "UTC", 0).of(refused.value.reason)
-    assert key in text and way_out in text
+    assert key in text
+    assert way_out in text
 
 
 def test_originals_keep_their_subfolders_and_overwrite_nothing(rig, disk):
@@ -125,7 +126,8 @@ def test_originals_keep_their_subfolders_and_overwrite_nothing(rig, disk):
         assert rig.run(job).done == 1
     assert files(rig, "kept") == {"day/a.txt": "one", "day/a-2.txt": "two", "day/a-3.txt": "six"}
     assert (rig.home / "kept/day/a.txt").stat().st_mtime == 1000
-    assert files(rig, "inbox") == {} and os.listdir(rig.home / "kept") == ["day"]
+    assert files(rig, "inbox") == {}
+    assert os.listdir(rig.home / "kept") == ["day"]
 
 
 def test_an_archive_inside_the_source_is_never_listed(rig):
@@ -145,7 +147,8 @@ def test_only_the_original_of_a_confirmed_and_unchanged_item_moves(rig):
     assert files(rig, "inbox").keys() == {"copy", "bad", "edited"}
     (rig.home / "fixed").touch()
     rig.do(retry, task)
-    assert rig.ended(task).status == "succeeded" and files(rig, "kept")["bad"] == "bad"
+    assert rig.ended(task).status == "succeeded"
+    assert files(rig, "kept")["bad"] == "bad"
 
 
 def test_mark_done_archives_nothing(rig):
@@ -159,9 +162,11 @@ def test_an_original_stays_until_its_dropped_optional_steps_are_made_up_for(rig)
     task = rig.run(
         rig.job(skill(f"{COPY}; sleep 0.1", more=", { run = 'true', optional = true }")), window="0.05s"
     )
-    assert task.done == 1 and files(rig, "inbox") == {"a": "1"}
+    assert task.done == 1
+    assert files(rig, "inbox") == {"a": "1"}
     rig.do(retry, task, options={"window": "1h"})
-    assert rig.ended(task).done == 1 and files(rig, "kept") == {"a": "1"}
+    assert rig.ended(task).done == 1
+    assert files(rig, "kept") == {"a": "1"}
 
 
 def test_an_original_moves_when_approved_and_stays_when_rejected_or_cancelled(rig):
@@ -205,7 +210,8 @@ def test_a_failed_move_is_retried_without_the_steps(rig, output):
     (rig.home / "kept").unlink()
     rig.do(retry, task)
     assert rig.ended(task).status == "succeeded"
-    assert rig.lines() == ["a"] and files(rig, "kept") == {"a": "1"}
+    assert rig.lines() == ["a"]
+    assert files(rig, "kept") == {"a": "1"}
 
 
 def test_nothing_is_archived_before_it_is_published_or_under_a_bare_mount_point(rig):
@@ -218,7 +224,8 @@ def test_nothing_is_archived_before_it_is_published_or_under_a_bare_mount_point(
     with database.transaction():
         stored_jobs.set_mounts(job, {str(rig.home / "kept"): str(rig.home)})
     assert rig.run(job).reason["code"] == "step.unmounted"
-    assert files(rig, "inbox") == {"day/a": "1"} and not (rig.home / "kept").exists()
+    assert files(rig, "inbox") == {"day/a": "1"}
+    assert not (rig.home / "kept").exists()
 
 
 class Killed(BaseException):
@@ -269,7 +276,8 @@ def test_a_move_that_is_cut_short_or_raced_at_any_call_loses_nothing(
     assert len(outcomes) >= 3
     for inbox, kept in outcomes:
         if is_replaced:
-            assert inbox == {"a": "next clip"} and kept in ({}, {"a": "clip"})
+            assert inbox == {"a": "next clip"}
+            assert kept in ({}, {"a": "clip"})
         else:
             assert (inbox, kept) == ({}, {"a": "clip"})
 

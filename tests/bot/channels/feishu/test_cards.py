@@ -36,16 +36,20 @@ def test_long_output_keeps_its_end_and_spares_the_rest(filler):
     output = Section("start" + filler * 40_000 + "the cause", output=True)
     card = draw(Reply("T1", [Section("batch 7"), output, Section("last", [PAUSE])]))
     text, buttons = read(card)
-    assert text.startswith("T1\nbatch 7\n…") and text.endswith("the cause\nlast")
-    assert text.count(filler) > 1000 and buttons == [("Pause", "pause a")]
+    assert text.startswith("T1\nbatch 7\n…")
+    assert text.endswith("the cause\nlast")
+    assert text.count(filler) > 1000
+    assert buttons == [("Pause", "pause a")]
     assert len(json.dumps(card)) <= 18_000
 
 
 @pytest.mark.parametrize(("count", "last"), [(50, "job 49"), (5000, "…")])
 def test_many_sections_stay_within_the_limits(count, last):
     card = draw(Reply("jobs", [Section(f"job {n}", [PAUSE] * 2) for n in range(count)], link=PAGE))
-    assert acceptable(card) and len(json.dumps(card)) <= 18_000
-    assert read(card)[0].startswith("jobs\njob 0\njob 1\n") and read(card)[0].endswith(last)
+    assert acceptable(card)
+    assert len(json.dumps(card)) <= 18_000
+    assert read(card)[0].startswith("jobs\njob 0\njob 1\n")
+    assert read(card)[0].endswith(last)
 
 
 @pytest.mark.parametrize("title", ["很长的标题" * 30, "two\nlines"])

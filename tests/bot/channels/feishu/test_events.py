@@ -46,7 +46,8 @@ async def test_groups_and_direct_chats_are_answered_and_no_call_is_idle(chat):
     await fake.say("status")
     group, direct, _ = handler.heard
     assert (group.sender, group.chat, group.id) == ("feishu:ou_admin", "feishu:oc_ops", "feishu:om_1")
-    assert not group.direct and direct.direct
+    assert not group.direct
+    assert direct.direct
     assert group.sent_at <= time.time() - 600 < direct.sent_at
     await until(lambda: handler.calls == fake.calls == 4)  # three answers, and the bot's own ID once
 

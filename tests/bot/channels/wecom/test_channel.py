@@ -35,7 +35,8 @@ async def test_groups_and_direct_chats_are_answered_and_can_be_written_to(chat):
     ]
     assert handler.heard[0].id == "wecom:m1"
     await channel.send("dm-Admin", Reply("长" * 30_000), "A1")
-    assert fake.posted[-1].chat == "dm-Admin" and fake.posted[-1].text.endswith("长…")
+    assert fake.posted[-1].chat == "dm-Admin"
+    assert fake.posted[-1].text.endswith("长…")
 
 
 async def test_mixed_messages_and_pictures_are_answered(chat):
@@ -133,7 +134,8 @@ async def test_each_error_has_its_remedy(chat, code, remedy, words):
     fake.fail_next = [code]
     with pytest.raises(Undelivered) as caught:
         await channel.send(fake.group, CARD, "A1")
-    assert caught.value.remedy == remedy and words in Translator("en", "UTC", 0).of(caught.value.why)
+    assert caught.value.remedy == remedy
+    assert words in Translator("en", "UTC", 0).of(caught.value.why)
 
 
 async def test_a_full_chat_waits_and_others_do_not(chat):

@@ -48,7 +48,9 @@ def test_only_the_bots_mention_is_dropped(text, name, group, command):
 def test_any_text_is_shown_and_none_is_markup(text):
     escaped = escape(text)
     assert {token.type for token in tokens(escaped)} <= PLAIN
-    assert "<@" not in escaped and "<font" not in escaped and "](" not in escaped
+    assert "<@" not in escaped
+    assert "<font" not in escaped
+    assert "](" not in escaped
     assert unicodedata.normalize("NFKC", read(escaped)).split() == text.split()
 
 
