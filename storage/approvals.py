@@ -91,6 +91,10 @@ def waiting_message_ids(job_id: int) -> set[int]:
     return {each.message_id for each in query if each.message_id}
 
 
+def of_message(job_id: int, message_id: int) -> list[Approval]:
+    return list(Approval.select().where((Approval.job_id == job_id) & (Approval.message_id == message_id)))
+
+
 def any_waits_in(message_id: int, task_id: int) -> bool:
     asked_there = (Approval.task_id == task_id) & (Approval.message_id == message_id)
     return bool(Approval.select().where(_WAITING & asked_there).exists())

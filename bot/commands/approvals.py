@@ -49,6 +49,8 @@ def _list_waiting(ctx: Context) -> Reply:
 
 def _answer(ctx: Context, typed: Sequence[str], *, approve: bool) -> Outcome:
     """Answer the questions that these words name. One that is asked after this check is never among them."""
+    if typed[0].startswith("#"):  # that is how a question's number is shown, so it must not name a task
+        raise Refusal("approval.name_the_task", verb=ctx.command.name(ctx.tr.lang))
     found = _tasks_that_ask(ctx, typed[0])
     job, labels = jobs.by_id(found[0].job_id), [task.label for task in found[: words.LISTED]]
     if typed[1:] and len(found) > 1:

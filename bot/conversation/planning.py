@@ -8,9 +8,10 @@ from bot import sentences
 from bot.channels.base import Incoming
 from bot.commands import Args, Call, NeedsConfirmation, Refused, lines, refused
 from bot.commands.registry import find
-from bot.conversation import refusals, scenes, steps, wording
+from bot.conversation import cards, refusals, scenes, steps, wording
 from bot.conversation.model import Plan, Question, Step, Understood, place_of
 from bot.locales import Lang
+from bot.rendering.approvals import TASKS_LISTED
 from bot.rendering.buttons import verb_name
 from bot.reply import Mention, Reply
 from bot.sentences import Cause, Outcome, Reading, Slot
@@ -54,6 +55,8 @@ class _Planner:
             if len(calls) > 1:
                 return self._run([steps.step_for(self.ctx, call) for call in calls], is_exact=True)
 
+        if plan := self._answer_to_a_card():
+            return plan
         outcome = self.whole.check()
         if isinstance(outcome, Refused):
             if not self.incoming.exact and refusals.may_be_a_sentence(request, outcome):
@@ -63,6 +66,27 @@ class _Planner:
         elif plan := self._instead_of_an_empty_list(outcome) or self._ask_which_task():
             return plan
         return self._run([replace(steps.step_for(self.ctx, self.whole), checked=outcome)], is_exact=True)
+
+    def _answer_to_a_card(self) -> Plan | None:
+        """Plan `approve` or `approve 2` in reply to a card, where it means that card's questions."""
+        request, quote = self.whole.request, self.incoming.quote
+        if not quote or not request.command or request.command.verb not in ("approve", "reject"):
+            return None
+        verb, numbers = request.command.verb, " ".join(request.args.words)
+        if request.args.pairs or not re.fullmatch(r"[#0-9,、~ -]*", numbers):
+            return None
+        card, lang = cards.card_for(self.ctx, quote), self._speak(self.whole.tr.lang)
+        if numbers and (not card or len(card.numbers) > 1):  # they must not be taken for a task's ID
+            return Plan(reply=refused(self.ctx.tr, make_reason("approval.name_the_task", verb=request.verb)))
+        if not card:
+            return None
+        commands = tuple(
+            sentences.Command(verb, None, f"{verb_name(verb, lang)} {task} {numbers or all_of_them}")
+            for task, all_of_them in list(card.numbers.items())[:TASKS_LISTED]
+        )
+        if card.count > 1 and not numbers:
+            return self._from_reading(Reading(Outcome.CONFIRM, lang, commands, Cause.TWO_READINGS), None)
+        return self._from_reading(Reading(Outcome.ACT, lang, commands), None)
 
     def _ask_which_task(self) -> Plan | None:
         """Ask before `stop backup` or 取消备份 ends a task, since the words may as well mean a pause."""

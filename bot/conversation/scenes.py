@@ -7,6 +7,7 @@ from functools import lru_cache, partial
 
 from bot.channels.base import Quote
 from bot.commands import Context
+from bot.conversation.cards import card_for
 from bot.conversation.model import place_of
 from bot.sentences import Names, Scene, jobs_named_in
 from scheduler.jobs import schedule_of
@@ -39,6 +40,7 @@ def scene_for(ctx: Context, quote: Quote | None) -> Scene:
         ctx.catalog.calendar,
         skills=[skill.name for skill in ctx.catalog.skills.values() if ctx.sees_all or not skill.admin_only],
         schedule_of=partial(visible_schedule, ctx),
+        card=card_for(ctx, quote),
         is_taken=lambda name: jobs.by_address(name) is not None,
     )
     subject = _quoted(ctx, quote, scene) if quote else _latest(ctx)

@@ -11,11 +11,12 @@ message to `answer`. Keep the `Names` for as long as the visible jobs stay the s
 for is made without asking.
 """
 
-from bot.sentences.model import Cause, Command, Outcome, Question, Reading, Scene, Slot
+from bot.sentences.model import Card, Cause, Command, Outcome, Question, Reading, Scene, Slot
 from bot.sentences.names import Names
 from bot.sentences.reader import answer, jobs_named_in, knows_every_word, read
 
 __all__ = [
+    "Card",
     "Cause",
     "Command",
     "Names",

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
-from bot.sentences import mood, scheduling, slots
+from bot.sentences import approvals, mood, scheduling, slots
 from bot.sentences.model import Cause, Command, Reading, Slot
 from bot.sentences.sentence import COURTESY, Sentence, any_is, unknown_size
 from bot.sentences.tokens import Token
@@ -78,6 +78,8 @@ INTENTS = (
     Intent("run", "run", "again count off", slots.run),
     Intent("ack", "ack", "alerts alert_id task_id all each me failed", slots.ack),
     Intent("edit", "edit job", _EDIT, scheduling.edit),
+    Intent("approve", "approve", "task_id items all each", approvals.answer),
+    Intent("reject", "reject", "task_id items all each", approvals.answer),
 )
 
 

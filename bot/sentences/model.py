@@ -11,6 +11,15 @@ from scheduler.schedules import Calendar, Schedule
 
 
 @dataclass(frozen=True)
+class Card:
+    """A message that asks for approval."""
+
+    numbers: Mapping[str, str]  # of its questions, such as `1-3 7`, by their task's ID
+    is_quoted: bool  # else it is only the last one in this chat
+    count: int
+
+
+@dataclass(frozen=True)
 class Scene:
     """All that a sentence may refer to. `job`, `task` and `alert` are what "it" means in this chat."""
 
@@ -24,6 +33,7 @@ class Scene:
     job: str | None = None
     task: str | None = None  # such as `T42`
     alert: str | None = None  # such as `A7`
+    card: Card | None = None
 
 
 class Outcome(StrEnum):

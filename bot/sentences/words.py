@@ -27,6 +27,8 @@ _CHANGES = {
     "run again": "重跑|重新跑|重新运行|重新执行|重发|重新发|rerun|re-run|resend|重启|restart",
     "retry": "重试|再试|再试试|重新试|重来|重做|retry|re-try|try again|try it again|try that again|redo"
     "|another go|another try|another shot|重新处理|再处理|reprocess",
+    "approve": "通过|批准|审核通过|审批通过|放行|approve|sign off on",
+    "reject": "驳回|否决|打回|拒绝|reject|turn down",
     "retry weak": "try",
     "skip": "跳过|略过|跳掉|跳|免了|skip|skipping|leave out|sit out|pass on|跳一次|空一次|轮空|omit"
     "|forget about",
@@ -77,8 +79,6 @@ _CHANGES = {
     "|tell the group|在群里说一声|群里说一声|在群里说|在群里发|在群里喊一声|在群里喊|跟大家说一声|给大家发"
     "|post in the group|post to the group|announce|let everyone know|let the team know",
     # No intent has these yet. They are known so that 试跑 is never taken for 跑.
-    "planned approve": "通过|批准|approve",
-    "planned reject": "驳回|reject",
     "planned backfill": "补跑|补|补上|补发|backfill|catch up",
     "planned try": "试跑|试运行|dry run|test run|trial run",
     "planned normal": "是正常的|that's normal|that is normal",

@@ -157,6 +157,7 @@ class Question(TypedDict):
     """What an `ask` step puts to people."""
 
     text: str
+    preview: NotRequired[KeptFiles]  # for `show`
 
 
 class SegmentDoneReport(_End):

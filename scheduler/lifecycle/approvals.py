@@ -1,13 +1,14 @@
 """Items that wait for a person at an `ask` step: asking, answering, and giving up on an answer."""
 
+import os
 from collections.abc import Sequence
 
 from scheduler.executor.protocol import Question
-from scheduler.lifecycle import questions
+from scheduler.lifecycle import questions, sending
 from scheduler.lifecycle.stage_context import StageContext
 from scheduler.log import log
 from scheduler.reasons import make_reason
-from storage import approvals, fingerprints, items, outbox, people, pipeline_items, tasks
+from storage import approvals, discarded_folders, fingerprints, items, outbox, people, pipeline_items, tasks
 from storage.approvals import Approval
 from storage.messages import Notice
 from storage.models import Item, Task
@@ -25,7 +26,12 @@ def ask(context: StageContext, item: Item, step_index: int, question: Question, 
     pipeline_items.await_approval(item, now, until)
     approval = approvals.ask(context.job.id, item, question["text"], step.extra.get("who", ()), now, until)
     message = questions.message_for(context.task, now, wait)
-    approvals.note_message(approval, message.id, [])
+    previews = []
+    if preview := question.get("preview"):
+        previews = sending.folders_of(preview)
+        for surplus in sending.attach(message, context, item, preview):
+            discarded_folders.add(surplus)
+    approvals.note_message(approval, message.id, [os.path.basename(folder) for folder in previews])
     log(
         "approval asked",
         job=context.job.name,

@@ -12,7 +12,7 @@ from scheduler.lifecycle.stage_context import StageContext
 from storage import items
 from storage.items import Claim
 from storage.messages import Files, MessageKind, MoreFiles
-from storage.models import Task
+from storage.models import Item, Task
 from storage.outbox import Message, attachments, messages
 from storage.outbox.attachments import Copy, Showing
 from storage.states import Stage, TaskStatus, Trigger
@@ -41,7 +41,11 @@ def post(context: StageContext, claim: Claim, report: SendReport, now: float) ->
 
 
 def attach(
-    message: Message, context: StageContext, claim: Claim, kept: KeptFiles, showing: Showing = Showing.UPLOAD
+    message: Message,
+    context: StageContext,
+    claim: Claim | Item,
+    kept: KeptFiles,
+    showing: Showing = Showing.UPLOAD,
 ) -> list[str]:
     """Attach an attempt's files to any message that has not been routed."""
     copies = []

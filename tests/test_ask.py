@@ -1,0 +1,124 @@
+"""`ask` in the running service: previews and buttons in both chats, and answers as replies and sentences."""
+
+import pytest
+
+from bot import conversation
+from bot.channels.base import Incoming, Quote
+from tests.fakes.feishu import FakeFeishu
+from tests.fakes.media import png
+from tests.fakes.wecom import FakeWeCom
+from tests.world import until
+
+SKILL = """
+[skills.publish]
+source = { dir = "inbox", settle = "0" }
+output = "published"
+concurrency = 1
+steps = [{ run = ["cp", "{item}", "{out}/{name}"] }, { ask = "Publish {name}?", show = "{out}/{name}" }]
+
+[jobs.studio]
+schedule = "manual"
+skill = "publish"
+chat = ["feishu:oc_ops", "wecom:wrOps"]
+"""
+
+
+@pytest.fixture
+async def chats(world):
+    async with FakeFeishu(http=True) as feishu, FakeWeCom() as wecom:
+        wecom.active.add(wecom.group)
+        feishu.rates = wecom.rates = ()
+        (world.home / "inbox").mkdir()
+        await world.start(
+            SKILL, **feishu.env, **wecom.env, CRONBEAT_ADMINS=f"feishu:ou_admin,wecom:{wecom.admin}"
+        )
+        await wecom.connected()
+        yield feishu, wecom
+        await world.stop()
+
+
+async def ask_about(world, chat, *names):
+    for name in names:
+        (world.home / "inbox" / f"{name}.png").write_bytes(png() + name.encode())
+    await world.data("run studio")
+    return await chat.wait_for(f"Publish {names[-1]}.png?")
+
+
+async def states(world, task="T1"):
+    return [each["state"] for each in (await world.data(f"task {task}"))["approvals"]]
+
+
+async def says(world, text, quote=None):
+    return await world.runtime.handle(
+        Incoming(text, "feishu:ou_admin", "feishu:oc_ops", direct=False, quote=quote)
+    )
+
+
+async def test_both_chats_get_previews_and_buttons_and_no_copy_is_left(world, chats):
+    feishu, wecom = chats
+    card = await ask_about(world, feishu, "a", "b", "c")
+    buttons = await until(lambda: next((each for each in wecom.posted if each.buttons), None))
+    for chat in chats:
+        assert [file.content for file in chat.files()] == [png() + name for name in (b"a", b"b", b"c")]
+    assert len(card.buttons) == 8
+    assert [command for _, command in buttons.buttons][-2:] == ["approve T1 1-3", "reject T1 1-3"]
+    await wecom.click(buttons, "reject T1 2")
+    await wecom.click(buttons, "approve T1 1-3")
+    await world.ended("T1")
+    assert await states(world) == ["approved", "rejected", "approved"]
+    await until(
+        lambda: sorted(each.name for each in (world.home / "published").iterdir()) == ["a.png", "c.png"]
+    )
+
+
+async def test_the_link_to_a_preview_is_withdrawn_with_its_rejection(world, chats):
+    feishu, _ = chats
+    feishu.scopes.remove("im:resource")  # so the copy is kept, and its path is given
+    card = await ask_about(world, feishu, "a")
+    [copy] = (world.home / "published").glob(".cronbeat-*send*/a.png")
+    assert str(copy) in card.text
+    await world.data("reject T1")
+    await until(lambda: not list((world.home / "published").iterdir()))
+
+
+async def test_a_reply_answers_only_the_card_that_it_quotes(world, chats):
+    feishu, wecom = chats
+    first = await ask_about(world, feishu, "a")
+    second = await ask_about(world, feishu, "b", "c", "d")
+    assert "4 项等待审批" in (await says(world, "通过")).text
+    assert "驳回了 1 项" in (await says(world, "驳回 1", Quote(second.id))).text  # the question, and not T1
+    assert "通过了 1 项" in (await says(world, "通过", Quote(first.id))).text
+    assert (await says(world, "approve #2")).refused
+    assert (await says(world, "通过 2", Quote("om_unknown"))).refused
+    as_text = await wecom.wait_for("Publish d.png?")
+    assert "通过 T2 2-3" in (await says(world, "通过", Quote(text=as_text.text))).text
+    assert await states(world, "T2") == ["rejected", "waiting", "waiting"]
+    await says(world, "好")
+    assert await states(world) + await states(world, "T2") == ["approved", "rejected", "approved", "approved"]
+
+
+@pytest.mark.parametrize("quoted", [False, True])
+async def test_sentences(world, chats, quoted):
+
+    card = await ask_about(world, chats[0], "a", "b", "c")
+    readings = {
+        "把T1通过吧": ("通过 T1", False),
+        "please approve studio": ("approve studio", False),
+        "can you reject T1 please": ("reject T1", False),
+        "都通过吧": ("通过 T1 1-3", not quoted),
+        "驳回": ("驳回 T1 1-3", True),
+        "第二个驳回": ("驳回 T1 2", True),
+        "please reject T1 number 3": ("reject T1 3", True),
+        "studio通过": ("通过 studio", True),
+        **dict.fromkeys(
+            ["别通过T1", "T1通过了吗", "测试通过了", "要不要驳回T1", "把T1前两个通过吧", "don't approve T1"]
+        ),
+    }
+    for text, expected in readings.items():
+        quote = Quote(card.id) if quoted else None
+        incoming = Incoming(text, "feishu:ou_admin", "feishu:oc_ops", direct=False, quote=quote)
+        answer = await conversation.respond(world.runtime, incoming, dry_run=True)
+        found = [
+            (each.command, answer.asks) for each in answer.understood if each.verb in ("approve", "reject")
+        ]
+        assert found == ([expected] if expected else []), text
