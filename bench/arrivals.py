@@ -7,6 +7,11 @@ import time
 import psutil
 
 from bench.harness import Line, scratch, service
+from scheduler.executor.fingerprint import fingerprint
+from storage import fingerprints, jobs
+from storage.db import database
+from storage.migrations import open_database
+from storage.states import ContentState
 from tests.world import wait_for
 
 SETTLE = 1
@@ -20,17 +25,12 @@ WATCHED = """
 """
 
 
-def watching(runs, count=100_000, seconds=60):
+def watching(runs, count=100_000, seconds=90):
     with scratch() as inbox, service(WATCHED.format(folder=inbox, settle=SETTLE)) as running:
         running.json("pause", "folder")
-        for number in range(count):
-            folder = inbox / str(number // 1000)
-            folder.mkdir(exist_ok=True)
-            (folder / f"{number}.mp4").write_text(str(number))
-        time.sleep(SETTLE)
-        running.ended(running.json("run", "folder", "mark_done=true")["id"], timeout=900)
+        _fill_with_processed_files(running, inbox, count)
         running.json("resume", "folder")
-        _drop(running, inbox / "0/first.mp4", timeout=120)  # by which time it has been through the rest
+        _drop(running, inbox / "99/first.mp4", timeout=120)  # by which time it has been through the rest
 
         process = psutil.Process(running.process.pid)
         began = sum(process.cpu_times()[:2])
@@ -46,6 +46,23 @@ def watching(runs, count=100_000, seconds=60):
             ]
             text = f"from settled to its step, in {where}: {statistics.median(delays):.2f} s"
             yield Line(f"{text}, at worst {max(delays):.2f} s", max(delays) < 2)
+
+
+def _fill_with_processed_files(running, inbox, count):
+    """Make files, and store that the job has processed them, which a task would take minutes to do."""
+    hashed = {}
+    for number in range(count):
+        path = inbox / f"{number // 1000}/{number}.mp4"
+        path.parent.mkdir(exist_ok=True)
+        path.write_text(str(number))
+        hashed[str(path)] = fingerprint(str(path))
+    open_database(str(running.home / "cronbeat.db"), backups=running.home / "backups")
+    with database.transaction():
+        job = jobs.by_name("folder")
+        for path, (stamp, sha256) in hashed.items():
+            fingerprints.remember_file(path, stamp, sha256)
+            fingerprints.record(sha256, job.id, 0, ContentState.DONE)
+    database.disconnect()
 
 
 def _drop(running, path, timeout=30):

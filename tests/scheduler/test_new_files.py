@@ -416,6 +416,13 @@ def test_an_edited_skill_is_followed(rig):
     assert arrivals.status_of(job.id).problem["code"] == "arrival.needs_folder"
 
 
+def test_a_job_that_no_longer_fits_its_skill_fails_one_task(rig):
+    rig.begin()
+    rig.declare(f"[skills.s]\n{skill()}\nparams = {{ team = {{ pattern = '.+' }} }}")
+    rig.receive({"a": "1"})
+    assert rig.after(1).reason["code"] == "reason.unbound" and rig.history() == [[]]
+
+
 def test_a_removed_job_is_no_longer_watched(rig):
     job = rig.begin()
     thread = rig.watcher()._thread

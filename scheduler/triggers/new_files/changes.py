@@ -83,6 +83,7 @@ class Changes:
         except FileNotFoundError:
             raise
         except (OSError, RuntimeError, UnicodeError) as error:  # no watches left, or a name that is not UTF-8
-            raise CannotWatch(make_reason("arrival.no_watches", error=str(error)[:200])) from None
+            cause = str(error).partition(". about ")[0][:200]  # the rest is for watchfiles' developers
+            raise CannotWatch(make_reason("arrival.no_watches", error=cause)) from None
         changes = ((kind, within(self._top, path)) for kind, path in batch)
         return {path for kind, path in changes if kind != self._modified or path not in self.folders}

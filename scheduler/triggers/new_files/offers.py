@@ -9,12 +9,13 @@ import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 
-from scheduler.config import Catalog, TaskSnapshot
+from scheduler.config import Catalog
 from scheduler.definitions import options_of
 from scheduler.executor.fingerprint import fingerprint, stamp_from
 from scheduler.executor.source_files import SourceFiles
 from scheduler.lifecycle import snapshots
 from scheduler.lifecycle.admit import Rejection, admit
+from scheduler.reasons import Refusal
 from storage import arrivals, fingerprints, jobs, task_queue, tasks
 from storage.arrivals import ArrivedFile
 from storage.db import database
@@ -67,12 +68,14 @@ class Offer:
     """Chooses the files of a job's next task, and admits it. `on_progress` is called while files are read."""
 
     def __init__(
-        self, job: Job, snapshot: TaskSnapshot, files: SourceFiles, on_progress: Callable[[], None]
+        self, job: Job, catalog: Catalog, files: SourceFiles, on_progress: Callable[[], None]
     ) -> None:
-        self._job, self._options, self._files, self._on_progress = job, snapshot.options, files, on_progress
-        self._skill_digest = snapshots.skill_digest(snapshot)
+        self._job, self._files, self._on_progress = job, files, on_progress
+        self._options, self._skill_digest = options_of(job, catalog), ""
+        with suppress(Refusal):  # the job no longer fits its skill, which the task will report
+            self._skill_digest = snapshots.skill_digest(catalog.snapshot(job.skill, job.params))
         self._chosen: list[ArrivedFile] = []
-        self._room = min(snapshot.options.limit or MOST_FILES, MOST_FILES)
+        self._room = min(self._options.limit or MOST_FILES, MOST_FILES)
 
     def choose(self) -> bool:
         """Choose new files that need work, and tell whether there are any.

@@ -14,7 +14,7 @@ from scheduler.executor.fingerprint import stamp_from
 from scheduler.executor.mounts import open_source
 from scheduler.executor.source_files import DOWNLOAD_MARKERS, SourceFiles
 from scheduler.log import log, log_bug
-from scheduler.reasons import Reason, Refusal, make_reason
+from scheduler.reasons import Reason, make_reason
 from scheduler.triggers.new_files import offers
 from scheduler.triggers.new_files.changes import TICK, CannotWatch, Changes, check_is_local
 from storage import arrivals, jobs
@@ -28,6 +28,7 @@ _POLL_REST, _SAFETY_REST = 100, 1000
 _GATHER = 0.3  # seconds for which a settled file waits for others that were dropped with it
 _CHECK_INTERVAL = 1
 _CHUNK = 2000
+_WATCH_ROUNDS = 5
 _MANY_CHANGES = 5000  # in one batch. Then the kernel's queue may have overflowed
 
 
@@ -94,7 +95,7 @@ class FolderWatcher:
                 self._step()
         except Unavailable:
             return 1  # the worker alerts on an outage
-        except (Failed, Refusal) as error:
+        except Failed as error:
             self.problem = error.reason
             return 1
         except OSError as error:
@@ -223,9 +224,10 @@ class FolderWatcher:
         """Watch these folders and those under them too, and return the changes that the old watches saw.
 
         It goes on until a walk finds no folder without a watch, since more can be made in between.
+        While folders come and go faster than that, they are polled.
         """
         changed: set[str] = set()
-        while True:
+        for _ in range(_WATCH_ROUNDS):
             self._note_progress()
             watched = self._changes.folders if self._changes else frozenset()
             found = {folder for each in subfolders for folder in self._files.folders(each)}
@@ -234,14 +236,11 @@ class FolderWatcher:
             try:
                 earlier, self._changes = self._changes, Changes(self._files.real, watched | found)
             except FileNotFoundError:  # a folder went meanwhile
-                self._stop.wait(TICK)
-                if not watched:
-                    continue
-                self._next_look = 0
-                return changed
+                continue
             if earlier:
                 changed |= earlier.read()
                 earlier.close()
+        raise CannotWatch(make_reason("arrival.folders_change"))
 
     def _close_watches(self) -> None:
         if self._changes:
@@ -303,11 +302,11 @@ class FolderWatcher:
         job, catalog = jobs.by_id(self._job_id), self._catalog()
         if not offers.may_start(job, catalog, time.time()):
             return
-        snapshot = catalog.snapshot(job.skill, job.params, job.options)
-        if snapshot.skill.source != self.watched.source:
+        skill = catalog.find(job.skill)
+        if not skill or skill.source != self.watched.source:
             return  # it has been edited, and another watcher is about to take over
         self._check_is_mounted()
-        offer = offers.Offer(job, snapshot, self._files, self._note_progress)
+        offer = offers.Offer(job, catalog, self._files, self._note_progress)
         if offer.choose():
             offer.admit(self._catalog(), time.time())
         self._has_new = False
