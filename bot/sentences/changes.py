@@ -84,7 +84,7 @@ INTENTS = (
 
 
 def read_change(sentence: Sentence) -> Reading | None:
-    """None if the sentence names no change, or asks about one instead of for it."""
+    """Read a request for a change, or return None if the sentence names none, or only asks about one."""
     verbs, consumed = _verbs(sentence)
     if verbs:
         _set_aside_reasons(sentence)
@@ -100,7 +100,7 @@ def read_change(sentence: Sentence) -> Reading | None:
 
 
 def _set_aside_reasons(sentence: Sentence) -> None:
-    """In 今天断电，备份先停了 the 今天 belongs to the reason, so count it as left over."""
+    """Count a day that stands in a clause of explanation as left over, like the 今天 of 今天断电，备份先停了."""
     for at, token in enumerate(sentence.tokens):
         if token.is_("time") and not token.when.has("clock", "every", "length"):
             clause = sentence.clause(token)
@@ -202,6 +202,7 @@ def _marks(sentence: Sentence) -> set[str]:
 def _read_as(
     sentence: Sentence, intent: Intent, verb: Token, negations: dict[Token, Token]
 ) -> Reading | None:
+    """Read the sentence as this intent, noting each doubt. Returns None if it is rather a query."""
     clause = sentence.clause(verb)
     if intent.verb == "rename":  # the new name may be made of any words
         clause = [token for token in clause if token.start <= verb.start or token.is_("le question")]

@@ -184,7 +184,10 @@ def is_loosely_said(sentence: Sentence, command: str, verb: Token) -> bool:
 
 
 def _is_second_request(sentence: Sentence, verb: Token, other: Token) -> bool:
-    """The 运行 of 暂停运行 and of 改成每天运行 only completes the verb. Any other verb is one too many."""
+    """Tell whether another verb asks for something of its own.
+
+    The 运行 of 暂停运行 and of 改成每天运行 only completes the first verb.
+    """
     if other.clause != verb.clause or sentence.beside(other, -1).is_("again and"):
         return True
     if verb.is_("undo") or other.is_("add remind") or (other.is_("edit") and verb.is_("edit")):

@@ -64,7 +64,7 @@ _FILTERS = (
 
 
 def read_query(sentence: Sentence) -> Reading | None:
-    """None if the sentence asks for nothing that a command can tell."""
+    """Read a question, or return None if the sentence asks for nothing that a command can tell."""
     unknown = unknown_size(sentence.tokens)
     is_asking = sentence.has(_ASKING) or sentence.tokens[0].is_("be")
     allowed = _MOST_UNKNOWN if is_asking else 0
@@ -111,6 +111,7 @@ def _marks(sentence: Sentence) -> set[str]:
 
 
 def _commands(sentence: Sentence, verb: str) -> list[Command]:
+    """Return the commands that answer a query with this verb: one for each job, up to three."""
     scene = sentence.scene
     if verb == "explain":
         return [sentence.command(verb, None, sentence.find("time")[0].when.text)]

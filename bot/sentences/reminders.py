@@ -21,7 +21,7 @@ _CLOSERS = {"吧", "呗", "哈", "啊", "呀", "哦", "吗", "嘛", "?", "please
 
 
 def read_reminder(sentence: Sentence) -> Reading | None:
-    """None if the sentence does not ask for a new reminder."""
+    """Read a request for a new reminder, or return None if the sentence is no such request."""
     verbs = sentence.find("remind") or [
         t for t in sentence.find("snooze") if re.search("提醒|叫|remind", t.text)
     ]

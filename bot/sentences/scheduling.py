@@ -72,7 +72,7 @@ def snooze(sentence: Sentence, verb: str) -> Command:
 
 
 def skip(sentence: Sentence, verb: str) -> Command:
-    """`skip` leaves out the next runs, so a stretch such as 今晚 is checked against the job's schedule."""
+    """Return a `skip` command. A stretch such as 今晚 becomes a number of runs, by the job's schedule."""
     jobs = slots.targets(sentence, verb)
     counts = [slots.count(token.text) for token in sentence.find("count")]
     number, said = counts[0] if counts else 1, _times(sentence)
@@ -176,6 +176,7 @@ def _time_of_day(current: Schedule | None, now: float) -> int | None:
 
 
 def _new_schedule(sentence: Sentence, when: When, current: Schedule | None, job: str) -> str:
+    """Return the schedule text for `edit`. What the sentence leaves out comes from the present schedule."""
     scene = sentence.scene
     present = _time_of_day(current, scene.now)
     if sentence.has("earlier later") and not sentence.has("forever"):  # it may be meant for one run only

@@ -52,7 +52,7 @@ def _pattern(sentence: Sentence) -> list[str]:
 
 
 def one_job(sentence: Sentence, verb: str) -> str:
-    """For a verb that takes a single job."""
+    """Return the job for a verb that takes a single one. Asks which, if the sentence names several."""
     found = targets(sentence, verb)
     if Cause.SEVERAL in sentence.doubts:
         raise Stop(sentence.ask(Slot.JOB, verb, choices=named_jobs(sentence, verb)))
@@ -64,7 +64,7 @@ def command_for(sentence: Sentence, verb: str, jobs: list[str], *words: str) -> 
 
 
 def each_job(sentence: Sentence, verb: str) -> Command:
-    """For a verb whose command takes one name: several names make several commands."""
+    """Return the command of a verb that takes one name. For several names, propose a command for each."""
     jobs = named_jobs(sentence, verb)
     if len(jobs) > 1:
         sentence.doubts.append(Cause.SEVERAL)
@@ -160,7 +160,7 @@ def unmute(sentence: Sentence, verb: str) -> Command:
 
 
 def rename(sentence: Sentence, verb: str) -> Command:
-    """The new name is whatever follows the old one and the verb, even if it is made of known words."""
+    """Return a `rename` command. The new name is whatever follows the old one and the verb."""
     [word, *_] = sentence.find("rename")
     old = next(iter(sentence.find("job") or sentence.find("it")), word)
     rest = [token for token in sentence.tokens if token.start >= max(word.end, old.end)]

@@ -74,7 +74,7 @@ class _Scanner:
                 self._offer_known(at, skills)
 
     def _is_edge(self, at: int) -> bool:
-        """An English word or a number is never cut."""
+        """Tell whether a token may start or end here. An English word or a number is never cut."""
         return at not in self.inside_words
 
     def _offer(self, cost: float, kinds: frozenset[str] | str, start: int, end: int, *names: str) -> None:
@@ -242,7 +242,7 @@ def _demote_fragments(tokens: list[Token]) -> Iterator[Token]:
 
 
 def _number_clauses(tokens: list[Token], text: str) -> list[Token]:
-    """A clause ends at punctuation, or at a space between Chinese characters."""
+    """Give each token its clause's number. Punctuation ends one, as does a space between Chinese words."""
     result, clause = [], 0
     for token in tokens:
         if re.fullmatch(f"{HAN.pattern} {HAN.pattern}", text[max(token.start - 2, 0) : token.start + 1]):
