@@ -30,7 +30,7 @@ class Understood:
 
 
 @dataclass(frozen=True)
-class Step:
+class PlannedCommand:
     """One command to carry out."""
 
     call: Call
@@ -69,7 +69,7 @@ class Question:
 class Plan:
     """What to do about a message: carry out `steps`, or else give `reply`. Making one changes nothing."""
 
-    steps: Sequence[Step] = ()
+    steps: Sequence[PlannedCommand] = ()
     reply: Reply | None = None
     is_exact: bool = False  # the steps are as they were typed
     proposed: Sequence[Understood] = ()  # what `asks` is about

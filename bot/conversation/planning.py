@@ -9,7 +9,7 @@ from bot.channels.base import Incoming
 from bot.commands import Args, Call, NeedsConfirmation, Refused, lines, refused
 from bot.commands.registry import find
 from bot.conversation import cards, refusals, scenes, steps, wording
-from bot.conversation.model import Plan, Question, Step, Understood, place_of
+from bot.conversation.model import Plan, PlannedCommand, Question, Understood, place_of
 from bot.locales import Lang
 from bot.rendering.approvals import TASKS_LISTED
 from bot.rendering.buttons import verb_name
@@ -117,7 +117,9 @@ class _Planner:
         self.ctx = replace(self.ctx, tr=replace(self.ctx.tr, lang=chosen))
         return chosen
 
-    def _run(self, todo: Sequence[Step], *, is_exact: bool = False, answers: Question | None = None) -> Plan:
+    def _run(
+        self, todo: Sequence[PlannedCommand], *, is_exact: bool = False, answers: Question | None = None
+    ) -> Plan:
         """Plan to carry out steps. A look-up leaves a question open, unless any text would answer it."""
         missing = self.asked.missing if self.asked else None
         takes_any_text = missing is not None and missing.slot is Slot.TEXT

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from bot.commands import Call, Context, parser
 from bot.commands.registry import Request, find
-from bot.conversation.model import Step, Understood
+from bot.conversation.model import PlannedCommand, Understood
 from scheduler.reasons import Refusal
 from storage import jobs
 from storage.outbox import messages
@@ -18,16 +18,16 @@ _TAKE_SEVERAL_JOBS = ("pause", "resume", "mute", "skip", "edit", "ack")
 _TAKE_A_TASK = ("cancel", "retry", "ignore")
 
 
-def step_for(ctx: Context, call: Call) -> Step:
+def step_for(ctx: Context, call: Call) -> PlannedCommand:
     """Return the step for a call whose verb is known. A job that the caller cannot see is not named."""
     request = call.request
     assert request.command
     text = f"{request.command.name(call.tr.lang)} {request.args.as_typed()}".rstrip()
     job, task = _subject(ctx, request)
-    return Step(call, Understood(request.command.verb, job, text), task)
+    return PlannedCommand(call, Understood(request.command.verb, job, text), task)
 
 
-def step_from_text(ctx: Context, like: Call, text: str) -> Step:
+def step_from_text(ctx: Context, like: Call, text: str) -> PlannedCommand:
     """Return the step for one command that a sentence gave.
 
     `cancel NAME` becomes `cancel T42`, so that a yes stops the task that was asked about and no later one.
@@ -42,7 +42,7 @@ def step_from_text(ctx: Context, like: Call, text: str) -> Step:
     return step_for(ctx, replace(like, request=request))
 
 
-def checked(step: Step) -> Step:
+def checked(step: PlannedCommand) -> PlannedCommand:
     """Return the step with the outcome of its checks, which change nothing."""
     return replace(step, checked=step.call.check())
 

@@ -12,7 +12,7 @@ from bot.channels.base import ChatOpened, Incoming
 from bot.commands import Call, Deferred, NeedsConfirmation, dispatch, lines
 from bot.commands.model import Service
 from bot.conversation import steps, wording
-from bot.conversation.model import QUESTION_LIFE, Answer, Plan, Question, Step, place_of
+from bot.conversation.model import QUESTION_LIFE, Answer, Plan, PlannedCommand, Question, place_of
 from bot.conversation.planning import plan_for
 from bot.locales import Translator
 from bot.reply import Reply
@@ -85,7 +85,7 @@ async def _say(service: Service, whole: Call, incoming: Incoming, plan: Plan, re
 
 async def _start_steps(
     service: Service, incoming: Incoming, plan: Plan
-) -> list[tuple[Step, Reply | Deferred]]:
+) -> list[tuple[PlannedCommand, Reply | Deferred]]:
     """Make each step's change, and return the steps that were new, each with its outcome.
 
     A redelivered sentence ends at its first step, since it may be read differently by now.
@@ -113,7 +113,7 @@ async def _ask_about_several(
     return question
 
 
-async def _finish(incoming: Incoming, plan: Plan, step: Step, outcome: Reply | Deferred) -> Reply:
+async def _finish(incoming: Incoming, plan: Plan, step: PlannedCommand, outcome: Reply | Deferred) -> Reply:
     reply = await dispatch.finish(step.call, outcome)
     if isinstance(reply, NeedsConfirmation):  # its own last section offers a button that anyone could press
         return replace(reply, sections=reply.sections[:-1])

@@ -6,7 +6,7 @@ from dataclasses import replace
 from bot import sentences
 from bot.channels.base import Incoming
 from bot.commands import Context, NeedsConfirmation, Refused, refused
-from bot.conversation.model import QUESTION_LIFE, Question, Step
+from bot.conversation.model import QUESTION_LIFE, PlannedCommand, Question
 from bot.conversation.scenes import visible_schedule
 from bot.locales import Translator
 from bot.rendering.buttons import button, verb_name
@@ -79,7 +79,7 @@ def nothing_done(tr: Translator, cause: Cause) -> Reply:
 
 
 def confirmation(
-    ctx: Context, incoming: Incoming, question: Question, steps: Sequence[Step], cause: Cause | None
+    ctx: Context, incoming: Incoming, question: Question, steps: Sequence[PlannedCommand], cause: Cause | None
 ) -> Reply:
     """Ask whether to run these steps, with what each would do."""
     tr, job = ctx.tr, steps[0].understood.job
@@ -118,7 +118,7 @@ def ask_for(ctx: Context, question: Question, missing: sentences.Question, readi
     return plain(tr, code, *sections, verb=verb_name(missing.verb, tr.lang), name=missing.job)
 
 
-def with_short_form(reply: Reply, incoming: Incoming, step: Step) -> Reply:
+def with_short_form(reply: Reply, incoming: Incoming, step: PlannedCommand) -> Reply:
     """Add the exact command that a sentence came to and, after a change, the one that takes it back."""
     tr = step.call.tr
     lines = [tr("sentence.short_form", command=_shown(incoming, step))]
@@ -130,17 +130,17 @@ def with_short_form(reply: Reply, incoming: Incoming, step: Step) -> Reply:
     return replace(reply, sections=[*reply.sections, Section("\n".join(lines), buttons)])
 
 
-def rehearsal(incoming: Incoming, step: Step) -> Reply:
+def rehearsal(incoming: Incoming, step: PlannedCommand) -> Reply:
     """Say what a dry run has left undone."""
     return plain(step.call.tr, "sentence.would_run", command=_shown(incoming, step))
 
 
-def _shown(incoming: Incoming, step: Step) -> str:
+def _shown(incoming: Incoming, step: PlannedCommand) -> str:
     named = replace(incoming, mentions=step.call.caller.mentions)
     return cut(named.with_names(step.understood.command, step.call.tr.lang), _LONGEST_COMMAND)
 
 
-def _what_it_does(ctx: Context, incoming: Incoming, step: Step) -> str:
+def _what_it_does(ctx: Context, incoming: Incoming, step: PlannedCommand) -> str:
     """Return a command, what its verb does, and the jobs or the run that it would touch."""
     tr, request, job = ctx.tr, step.call.request, step.understood.job
     assert request.command
@@ -159,7 +159,7 @@ def _what_it_does(ctx: Context, incoming: Incoming, step: Step) -> str:
     return "\n".join(lines)
 
 
-def _way_back(step: Step, reply: Reply) -> Button | None:
+def _way_back(step: PlannedCommand, reply: Reply) -> Button | None:
     template = _WAY_BACK.get(step.understood.verb)
     words = step.call.request.args.words
     if not template or reply.refused or words[-1:] == ["off"]:
