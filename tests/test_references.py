@@ -12,6 +12,8 @@ from bot.settings import VARIABLES, Settings, load
 from scheduler import fields as f
 from scheduler.config import Options, read_catalog
 from scheduler.config.reader import JobTable, SkillTable, SourceTable
+from scheduler.config.steps import STEP_KEYS
+from scheduler.executor.supervisor.run_attempt import STEP_FUNCTIONS
 from scheduler.lifecycle.admit import POLICIES
 from storage.migrations import TABLES
 from storage.states import Trigger
@@ -107,3 +109,7 @@ def test_the_source_files_that_the_docs_name_exist():
 def test_a_trigger_has_its_policy_and_its_wording(trigger):
     assert trigger in POLICIES
     assert f"by_{trigger}" in catalogue("why")
+
+
+def test_each_kind_of_step_that_can_be_written_can_be_run():
+    assert STEP_KEYS.keys() == STEP_FUNCTIONS.keys()
