@@ -100,7 +100,7 @@ def read_change(sentence: Sentence) -> Reading | None:
 
 
 def _set_aside_reasons(sentence: Sentence) -> None:
-    """Count a day that stands in a clause of explanation as left over, like the 今天 of 今天断电，备份先停了."""
+    """Count a day in a clause of explanation as left over, like the 今天 of 今天断电，备份先停了."""
     for at, token in enumerate(sentence.tokens):
         if token.is_("time") and not token.when.has("clock", "every", "length"):
             clause = sentence.clause(token)
