@@ -16,9 +16,10 @@ from scheduler.reasons import Refusal
 from scheduler.triggers.new_files import changes, offers, trigger, watcher
 from scheduler.triggers.new_files.trigger import NewFiles
 from storage import approvals as questions
-from storage import arrivals
+from storage import arrivals, tasks
 from storage import jobs as stored_jobs
 from storage.db import database
+from storage.models import Task
 from storage.states import ArrivalState
 from tests.scheduler.rig import Rig, items_of, outbox, tasks_of
 from tests.world import wait_for
@@ -173,6 +174,14 @@ def test_the_kernel_tells_of_new_subfolders_finished_downloads_and_odd_names(rig
     assert rig.history() == [["a"], ["b"], ["c"], ["film"], [os.fsdecode(b"\xb9\xfe")]]
 
 
+def test_it_polls_once_there_are_too_many_folders(rig, monkeypatch):
+    monkeypatch.setattr(changes, "MOST_FOLDERS", 2)
+    rig.begin()
+    rig.receive({"one/two/a": "1"})
+    assert rig.after(1).done == 1
+    assert rig.watcher().polling["code"] == "arrival.too_many_folders"
+
+
 def test_it_polls_when_the_watches_run_out(rig, monkeypatch):
     def refuse(*_, **__):
         raise OSError("OS file watch limit reached")
@@ -289,9 +298,12 @@ def test_files_beyond_the_limit_make_more_tasks(rig, dedupe):
 def test_files_left_at_the_deadline_make_another_task(rig_on_each_database):
     rig = rig_on_each_database
     rig.receive({"a": "1", "b": "2"})
-    rig.begin(skill(HOLD), concurrency=1, deadline="2s")
+    rig.begin(skill(HOLD), concurrency=1, deadline="1h")
     wait_for(rig.lines)
-    wait_for(lambda: time.time() > rig.task(1).opened_at + 2.1)
+    with database.transaction():
+        Task.update(opened_at=time.time() - 7200).execute()
+        tasks.wake(rig.task(1))
+    rig.when(rig.task(1), lambda task: task.wake_at is None and task.ready_at is None)
     (rig.home / "go").touch()
     assert (rig.after(1).status, rig.after(2).status) == ("partial", "succeeded")
     assert rig.lines() == ["a", "b"]

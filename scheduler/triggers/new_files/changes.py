@@ -1,7 +1,8 @@
 """Hears from the kernel what changes in a source's folders, through watchfiles."""
 
 import os
-from collections.abc import Collection, Generator
+from collections.abc import Generator
+from contextlib import closing, suppress
 from typing import Any
 
 import psutil
@@ -10,8 +11,10 @@ from scheduler.executor.mounts import mount_point
 from scheduler.executor.source_files import SourceFiles, within
 from scheduler.reasons import Reason, make_reason
 
-MOST_FOLDERS = 10_000  # no other thread runs while watchfiles sets its watches
+MOST_FOLDERS = 5000  # no other thread runs while watchfiles sets its watches
 TICK = 0.2  # seconds for which one `read` waits
+_ROUNDS = 5
+_Batches = Generator[set[tuple[Any, str]], None, None]
 
 # On any other file system, another machine may make changes of which this kernel never hears.
 _LOCAL = frozenset(
@@ -40,20 +43,60 @@ def check_is_local(files: SourceFiles) -> None:
 
 
 class Changes:
-    """Watches on a fixed set of folders. All paths are relative to `top`, which is itself "".
+    """Watches on a source's folders. All paths are relative to the source, which is itself "".
 
     Each folder has a watch of its own. A recursive one would also walk what is excluded, and follow links
     onto shares, with the interpreter's lock held.
     """
 
-    def __init__(self, top: str, folders: Collection[str]) -> None:
+    def __init__(self, files: SourceFiles) -> None:
+        self.folders: frozenset[str] = frozenset()
+        self._files = files
+        self._batches: _Batches | None = None
+        self._unread: set[str] = set()
+
+    def watch_under(self, *subfolders: str) -> None:
+        """Watch these folders too, and all that the source reads under them.
+
+        It goes on until a walk finds no folder without a watch, since more can be made in between. If
+        folders come and go faster than that, it raises CannotWatch.
+        """
+        for _ in range(_ROUNDS):
+            found = {folder for each in subfolders for folder in self._files.folders(each)}
+            if found <= self.folders:
+                return
+            with suppress(FileNotFoundError):  # a folder went meanwhile
+                self._replace_watches(self.folders | found)
+        raise CannotWatch(make_reason("arrival.folders_change"))
+
+    def read(self) -> set[str]:
+        """Return the paths that have changed since the last call, after a moment's wait if none has.
+
+        A watched folder is among them only if it was removed, moved or made again.
+        """
+        if self._batches and not self._unread:
+            self._receive(self._batches)
+        changed, self._unread = self._unread, set()
+        return changed
+
+    def is_unwatched_folder(self, relative: str) -> bool:
+        if relative in self.folders or not self._files.enters(relative):
+            return False
+        path = os.path.join(self._files.real, relative)
+        return not os.path.islink(path) and os.path.isdir(path)
+
+    def close(self) -> None:
+        if self._batches:
+            self._batches.close()
+
+    def _replace_watches(self, folders: frozenset[str]) -> None:
+        """watchfiles cannot add a watch. So all are set anew, and only then are the old ones drained."""
         import watchfiles  # only a service with such a job pays for it
 
         if len(folders) > MOST_FOLDERS:
             raise CannotWatch(make_reason("arrival.too_many_folders", most=MOST_FOLDERS))
-        self.folders, self._top = frozenset(folders), top
-        self._batches: Generator[set[tuple[Any, str]], None, None] = watchfiles.watch(
-            *(os.path.join(top, folder) if folder else top for folder in folders),
+        batches = watchfiles.watch(
+            *(os.path.normpath(os.path.join(self._files.real, folder)) for folder in folders),
             watch_filter=None,
             debounce=int(1000 * TICK),
             step=int(500 * TICK),
@@ -63,27 +106,21 @@ class Changes:
             recursive=False,
             ignore_permission_denied=False,  # which would also hide that the watches have run out
         )
-        self._modified = watchfiles.Change.modified
-        self._unread = self._next_batch()  # the watches are set only now
+        self._receive(batches)  # the watches are set only now
+        earlier, self._batches, self.folders = self._batches, batches, folders
+        if earlier:
+            with closing(earlier):
+                self._receive(earlier)
 
-    def read(self) -> set[str]:
-        """Wait a moment, and return the paths that have changed since the last call.
-
-        A watched folder is among them only if it was removed, moved or made again.
-        """
-        changed, self._unread = self._unread | self._next_batch(), set()
-        return changed
-
-    def close(self) -> None:
-        self._batches.close()
-
-    def _next_batch(self) -> set[str]:
+    def _receive(self, batches: _Batches) -> None:
         try:
-            batch = next(self._batches)
+            batch = next(batches)
         except FileNotFoundError:
             raise
         except (OSError, RuntimeError, UnicodeError) as error:  # no watches left, or a name that is not UTF-8
             cause = str(error).partition(". about ")[0][:200]  # the rest is for watchfiles' developers
             raise CannotWatch(make_reason("arrival.no_watches", error=cause)) from None
-        changes = ((kind, within(self._top, path)) for kind, path in batch)
-        return {path for kind, path in changes if kind != self._modified or path not in self.folders}
+        for kind, path in batch:
+            relative = within(self._files.real, path)
+            if kind.name != "modified" or relative not in self.folders:
+                self._unread.add(relative)

@@ -28,7 +28,6 @@ _POLL_REST, _SAFETY_REST = 100, 1000
 _GATHER = 0.3  # seconds for which a settled file waits for others that were dropped with it
 _CHECK_INTERVAL = 1
 _CHUNK = 2000
-_WATCH_ROUNDS = 5
 _MANY_CHANGES = 5000  # in one batch. Then the kernel's queue may have overflowed
 
 
@@ -82,8 +81,7 @@ class FolderWatcher:
             while True:
                 self._note_progress()
                 if pause := self._try_step():
-                    self._close_watches()
-                    self._next_look = 0
+                    self._start_afresh()
                     self._stop.wait(pause)
         self._close_watches()
         database.disconnect()
@@ -115,7 +113,7 @@ class FolderWatcher:
             self._next_check = time.monotonic() + _CHECK_INTERVAL
             self._has_new = arrivals.has_new(self._job_id)  # a task's deadline can leave some
             if self._changes and self._identify_folder() != self._identity:
-                self._next_look = 0
+                self._start_afresh()
         if time.monotonic() >= self._next_look:
             self._look_at_everything()
         elif self._changes:
@@ -134,16 +132,16 @@ class FolderWatcher:
     # Looking
 
     def _look_at_everything(self) -> None:
-        """Set the watches anew where that is possible, and compare the whole folder with what is stored."""
+        """Watch every folder where that is possible, and compare the whole folder with what is stored."""
         began = time.thread_time()
-        self._close_watches()
         self._check_is_mounted()
-        self._identity = self._identify_folder()
         self._files = SourceFiles.of(self.watched.source, self.watched.output)
+        if not self._changes:
+            self._identity, self._changes = self._identify_folder(), Changes(self._files)
         was_polling = self.polling
         try:
             check_is_local(self._files)
-            self._watch_under("")
+            self._changes.watch_under("")
             self.polling = None
         except CannotWatch as error:
             self._close_watches()
@@ -220,27 +218,10 @@ class FolderWatcher:
 
     # Watching
 
-    def _watch_under(self, *subfolders: str) -> set[str]:
-        """Watch these folders and those under them too, and return the changes that the old watches saw.
-
-        It goes on until a walk finds no folder without a watch, since more can be made in between.
-        While folders come and go faster than that, they are polled.
-        """
-        changed: set[str] = set()
-        for _ in range(_WATCH_ROUNDS):
-            self._note_progress()
-            watched = self._changes.folders if self._changes else frozenset()
-            found = {folder for each in subfolders for folder in self._files.folders(each)}
-            if found <= watched:
-                return changed
-            try:
-                earlier, self._changes = self._changes, Changes(self._files.real, watched | found)
-            except FileNotFoundError:  # a folder went meanwhile
-                continue
-            if earlier:
-                changed |= earlier.read()
-                earlier.close()
-        raise CannotWatch(make_reason("arrival.folders_change"))
+    def _start_afresh(self) -> None:
+        """Drop the watches, and have the next step look at everything."""
+        self._close_watches()
+        self._next_look = 0
 
     def _close_watches(self) -> None:
         if self._changes:
@@ -251,23 +232,16 @@ class FolderWatcher:
         """Look only at the paths that the kernel names, unless a watched folder itself has changed."""
         try:
             changed = changes.read()
-            while changed:
-                if len(changed) > _MANY_CHANGES or not changed.isdisjoint(changes.folders):
-                    self._next_look = 0
-                    return
-                new_folders = [path for path in changed if self._is_new_folder(path)]
+            if len(changed) > _MANY_CHANGES or not changed.isdisjoint(changes.folders):
+                self._start_afresh()
+            elif changed:
                 self._look_at(os.path.join(self._folder, path) for path in _with_namesakes(changed))
-                changed = self._watch_under(*new_folders)
+                new_folders = list(filter(changes.is_unwatched_folder, changed))
+                changes.watch_under(*new_folders)
                 for folder in new_folders:
                     self._look_under(folder)
         except CannotWatch:
-            self._next_look = 0
-
-    def _is_new_folder(self, relative: str) -> bool:
-        path = os.path.join(self._folder, relative)
-        if self._changes and relative in self._changes.folders:
-            return False
-        return self._files.enters(relative) and not os.path.islink(path) and os.path.isdir(path)
+            self._start_afresh()
 
     def _look_at(self, paths: Iterable[str]) -> None:
         found = {path: self._files.stat(path) for path in paths}
