@@ -6,6 +6,7 @@ from bot.commands import parser
 from bot.settings import Settings
 from scheduler import fields
 from scheduler.config import Catalog, Declared, Options, check_name
+from scheduler.config.builtin import chinese_params
 from scheduler.config.options import ONLY_FOR_A_RUN
 from scheduler.declared.reconcile import has_passed
 from scheduler.declared.watcher import ConfigWatcher
@@ -31,7 +32,8 @@ class Declarations(ConfigWatcher):
             skill = found.name
         else:
             params = {key: value for key, value in args.pairs.items() if key not in fields.readers(Options)}
-        known, options = catalog.split(skill, {k: v for k, v in args.pairs.items() if k not in params})
+        pairs = parser.split_at_keys(args.pairs, chinese_params(found))
+        known, options = catalog.split(skill, {k: v for k, v in pairs.items() if k not in params})
         for key in options.keys() & ONLY_FOR_A_RUN:
             raise Refusal("skill.only_for_a_run", key=key)
         return Declared(name, schedule, skill, params | known, options)

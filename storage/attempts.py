@@ -1,5 +1,6 @@
 """What attempts leave to read: their output, and the reasons of anomalies."""
 
+import hashlib
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -12,7 +13,7 @@ from storage.models import Attempt, Item
 class Printed(NamedTuple):
     claim: Claim
     output: str  # both streams
-    stdout: str | None  # kept apart only for `notify=output`
+    stdout: str | None  # kept apart only where `notify` posts it
 
 
 def record_successes(printed: Sequence[Printed], now: float) -> None:
@@ -57,3 +58,14 @@ def standard_output(task_id: int, most: int) -> str:
     kept = (Attempt.task_id == task_id) & Attempt.stdout.is_null(False)
     parts = Attempt.select(Attempt.stdout).where(kept).order_by(Attempt.id).limit(200)
     return "\n".join(part.stdout.strip("\n") for part in parts).strip()[:most]
+
+
+def digest_of_output(task_id: int) -> str | None:
+    """Return a digest of all that the task's successful attempts printed, or None if that is nothing.
+
+    The order in which they ended makes no difference, since items run side by side.
+    """
+    kept = (Attempt.task_id == task_id) & Attempt.stdout.is_null(False)
+    texts = (part.stdout.strip() for part in Attempt.select(Attempt.stdout).where(kept).iterator())
+    digests = sorted(hashlib.sha256(text.encode(errors="replace")).digest() for text in texts if text)
+    return hashlib.sha256(b"".join(digests)).hexdigest() if digests else None

@@ -207,6 +207,11 @@ def release(item: Item) -> None:
     _end_claim(item, ItemStatus.PENDING)
 
 
+def release_unstarted(item: Item) -> None:
+    """Make claimable again an item whose first step never began. Its claim does not count as an attempt."""
+    _end_claim(item, ItemStatus.PENDING, attempt=item.attempt - 1)
+
+
 def back_off(item: Item, now: float, until: float) -> None:
     """Make a running item pending, and claimable only from a later time."""
     _end_claim(item, ItemStatus.PENDING, waiting_why=WaitReason.BACKOFF, waiting_since=now, not_before=until)

@@ -142,6 +142,10 @@ def set_skips_left(job: Job, count: int) -> None:
     update_row(job, skips_left=count)
 
 
+def set_output_digest(job: Job, digest: str | None) -> None:
+    update_row(job, output_digest=digest)
+
+
 def set_alerting(job: Job, alerting: bool) -> None:
     update_row(job, alerting=alerting)
 

@@ -196,6 +196,7 @@ class DigestDue(MessageBody):
     jobs: list[dict[str, Any]] = field(default_factory=list)  # the same counts, and the name as `job`
     more: int = 0  # jobs that did not fit in the list
     open: list[tuple[str, int, float]] = field(default_factory=list)  # job, alert's ID, in trouble since
+    causes: dict[str, Reason] = field(default_factory=dict)  # by job, where a guard or a check alerted
     paused: list[str] = field(default_factory=list)
 
 

@@ -58,6 +58,7 @@ class Job(Table):
     consecutive_skips = counter_column()  # firings in a row that were skipped or missed
     alerting = boolean_column()  # it has alerted since its last success
     mounts = Json(default=dict)  # source or output folder, to its mount point
+    output_digest = TextField(null=True)  # of its last output, for `notify=change`. It outlives pruning
     hook_secret = TextField(null=True)
     ping_key = TextField(null=True, unique=True)
 
@@ -156,6 +157,7 @@ class Task(Table):
     consecutive_failures = counter_column()  # of different items
     outage_since = DoubleField(null=True)
     probe_at = DoubleField(null=True)  # during an outage, when one item is tried again
+    disk_wait = Json(null=True)  # once it has met too little disk space: `reason`, `since` and `until`
     # These are copies from its snapshot, so that choosing a task need not load that.
     skill = TextField(null=True)
     concurrency = IntegerField(null=True)
@@ -285,7 +287,7 @@ class Attempt(Table):
     finished_at = DoubleField()
     reason = Json(null=True)
     output = Raw(null=True)
-    stdout = Raw(null=True)  # only for `notify=output`
+    stdout = Raw(null=True)  # only for `notify=output` and `notify=change`
 
 
 class Content(Table):

@@ -62,6 +62,7 @@ class WaitReason(StrEnum):
     RESOURCE = "resource"  # every slot of a resource is taken, or nobody offers it
     AVOID = "avoid"  # a window in which its job starts no item
     JITTER = "jitter"  # its start is put off by a random time
+    DISK_SPACE = "disk_space"  # the disk has less than `min_free`
     NEXT_TASK = "next_task"  # only for an item: this task will not run it any further
 
 

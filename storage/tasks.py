@@ -81,7 +81,7 @@ def request_cancel(task: Task, reason: dict[str, Any]) -> None:
 
 def end(task: Task, status: TaskStatus, reason: dict[str, Any] | None, now: float) -> None:
     """Store the task's final status. Only `lifecycle.finish` calls this."""
-    _move(task, status, reason=reason, finished_at=now, probe_at=None, **_NO_WAKEUP)
+    _move(task, status, reason=reason, finished_at=now, probe_at=None, disk_wait=None, **_NO_WAKEUP)
     task_inputs.drop_snapshot(task.id)
 
 
@@ -150,6 +150,8 @@ def rewind_times(task: Task, now: float) -> None:
         times["degrade_at"] = now + task.degrade_at - task.opened_at
     if task.probe_at:
         times["probe_at"] = now
+    if task.disk_wait:
+        times["disk_wait"] = task.disk_wait | {"until": now}
     update_row(task, IS_OPEN, wake_at=0, **times)
 
 
@@ -263,6 +265,11 @@ def begin_outage(task: Task, now: float) -> None:
 def set_probe_time(task: Task, at: float | None) -> None:
     """Store when one item is tried during an outage. None lets all run, and spend their retries."""
     update_row(task, "outage_since IS NOT NULL", probe_at=at)
+
+
+def set_disk_wait(task: Task, reason: dict[str, Any], *, since: float, until: float) -> None:
+    """Store that the disk has too little room, and when an item may be claimed to look again."""
+    update_row(task, IS_OPEN, disk_wait={"reason": reason, "since": since, "until": until})
 
 
 # A monitor's task has no item rows, and counts its one run as an item.

@@ -111,5 +111,8 @@ def test_a_trigger_has_its_policy_and_its_wording(trigger):
     assert f"by_{trigger}" in catalogue("why")
 
 
-def test_each_kind_of_step_that_can_be_written_can_be_run():
-    assert STEP_KEYS.keys() == STEP_FUNCTIONS.keys()
+def test_each_kind_of_step_that_can_be_written_can_be_run(tmp_path):
+    built_in = read_catalog("", home=tmp_path, tz="UTC").skills.values()
+    assert (
+        STEP_KEYS.keys() | {step.kind for skill in built_in for step in skill.steps} == STEP_FUNCTIONS.keys()
+    )

@@ -7,10 +7,11 @@ from typing import Any
 from bot import views
 from bot.locales import Translator
 from scheduler.config import Catalog
+from scheduler.reasons import Reason
 from storage import jobs, people
 from storage.messages import DigestDue
 from storage.models import Job
-from storage.outbox import incidents, subscriptions
+from storage.outbox import incidents, messages, subscriptions
 from storage.queries import digest as queries
 from storage.states import TaskStatus
 
@@ -47,13 +48,18 @@ def gather(visible: Sequence[Job], now: float) -> DigestDue:
             for each in incidents.all_open()
             if each.job_id in covered and each.alert_id and each.opened_at
         ],
+        causes=_causes_from_guards(covered),
         paused=[job.name for job in covered.values() if job.pause_ends(now)],
     )
 
 
 def paragraphs(figures: DigestDue, tr: Translator) -> list[str]:
     """Word a digest: the totals, what needs a human, a line for each job, and what is paused."""
-    needs = [tr("alert.needs", job=job, id=f"A{n}", since=at) for job, n, at in figures.open[:LISTED]]
+    needs = []
+    for job, n, at in figures.open[:LISTED]:
+        needs.append(tr("alert.needs", job=job, id=f"A{n}", since=at))
+        if job in figures.causes:
+            needs.append(tr.of(figures.causes[job]).strip())
     if len(figures.open) > LISTED:
         needs.append(tr("alert.and_more", count=len(figures.open) - LISTED))
     rows = [tr("alert.line", title=row["job"], why=_tally(row, tr)) for row in figures.jobs]
@@ -81,6 +87,17 @@ def scope_of(digest: Job) -> str | None:
         return None
     added = next((each for each in people.changes_of(digest.id, 10_000) if each.verb == "add"), None)
     return None if added and added.by_admin else str(digest.chats[0])
+
+
+def _causes_from_guards(covered: Mapping[int, Job]) -> dict[str, Reason]:
+    """Return, by job, the reason of each open alert that a guard or a check raised, without step output."""
+    causes = {}
+    for incident in incidents.all_open():
+        alert = messages.get(incident.alert_id) if incident.job_id in covered else None
+        reason = alert.data.get("reason") if alert else None
+        if reason and reason["code"].startswith("guard."):
+            causes[covered[incident.job_id].name] = reason | {"tail": ""}
+    return causes
 
 
 def _tally(counts: Mapping[str, Any], tr: Translator) -> str:

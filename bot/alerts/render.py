@@ -222,6 +222,8 @@ def _paragraphs(
             return ["" if minimal else printable(body.text).strip()]
         case Said() | TaskOutput() | DigestDue() if minimal:
             return [tr("alert.shortened", task=_task_label(message))]
+        case TaskOutput(text=""):
+            return [tr("guard.no_output")]
         case Said() | TaskOutput():
             return [printable(body.text).strip()]
         case DigestDue():

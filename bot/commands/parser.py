@@ -6,7 +6,7 @@ Anyone can send a message, so everything here takes time in proportion to its le
 import re
 import unicodedata
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -79,6 +79,21 @@ def from_argv(argv: Iterable[str]) -> Args:
         else:
             current.append(argument)
     return _args(" ".join(head), {name: " ".join(parts) for name, parts in values.items()})
+
+
+def split_at_keys(pairs: Mapping[str, str], keys: Mapping[str, str]) -> dict[str, str]:
+    """Read pairs again, knowing that these Chinese keys start a pair too. `keys` gives each its Latin name.
+
+    They are known only once the skill is, and in other skills' values they stay text.
+    """
+    if not keys:
+        return dict(pairs)
+    inner_key = re.compile(rf"(?<=[\s，；])({'|'.join(keys)})(?=\s?[=＝])")
+    result: dict[str, str] = {}
+    for key, value in pairs.items():
+        renamed, count = inner_key.subn(lambda found: keys[found[1]], value)
+        result |= from_text(f"{key}={renamed}").pairs if count else {key: value}
+    return result
 
 
 def unwrapped(text: str) -> str:

@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from typing import Any
 
 from bot.commands.context import Context
+from bot.commands.parser import split_at_keys
+from scheduler.config.builtin import chinese_params
 from scheduler.config.options import ONLY_FOR_A_RUN
 from scheduler.config.untrusted import check_untrusted
 from scheduler.reasons import Refusal
@@ -21,6 +23,7 @@ def read_pairs(
     ctx: Context, skill: str, typed: Mapping[str, str], *, for_a_run: bool = False
 ) -> tuple[dict[str, Any], dict[str, Any]]:
     """Return `key=value` pairs as (parameters, options), if this caller may set them."""
+    typed = split_at_keys(typed, chinese_params(ctx.catalog.find(skill)))
     params, options = ctx.catalog.split(skill, typed)
     for key in options:
         check_option(ctx, key)

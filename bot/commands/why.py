@@ -191,6 +191,8 @@ def _about_a_task(ctx: Context, job: Job, task: Task, past: list[Task]) -> Itera
         yield make_reason(
             "why.ended", task=task.label, status=make_reason(f"status.{task.status}"), why=task.reason
         )
+    if options.notify == "change":
+        yield make_reason("guard.why_change")
     anomalies = [each for each in history.attempts(task.id, None, 50) if each[0].reason]
     if any(attempt.reason["code"] == "step.timeout" for attempt, _ in anomalies):
         shorter = options.heartbeat_timeout < options.timeout
@@ -219,6 +221,10 @@ def _about_a_task(ctx: Context, job: Job, task: Task, past: list[Task]) -> Itera
 def _why_still_open(ctx: Context, job: Job, task: Task, options: Options) -> Iterator[Reason]:
     """Yield what an open task waits for, and whether its running items still show a heartbeat."""
     tr, alive = ctx.tr_for(job), {worker.id for worker in leases.alive()}
+    if task.disk_wait and (
+        task.waiting_why is WaitReason.DISK_SPACE or ctx.now < task.disk_wait["until"] + 2
+    ):
+        yield task.disk_wait["reason"]  # also in the moment in which the disk is measured again
     for text in waiting_lines(task, tr):
         last = task.reason if task.waiting_why in (WaitReason.BACKOFF, WaitReason.OUTAGE) else None
         yield make_reason(

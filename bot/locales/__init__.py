@@ -5,8 +5,9 @@ A text is a `str.format` template with a few more format specs:
     {at:time}        2026-12-25 02:00 Asia/Shanghai      {at:when}    the same, and "in 3 h"
     {at:instant}     the same, with seconds              {at:ago}     only "in 3 h" or "5 min ago"
     {seconds:span}   1 h 30 min                          {n:item|items}   "1 item", "2 items"
+    {bytes:size}     1.2 GB
 
-A list is joined, None is nothing, and a `Reason` value is worded in turn.
+A list is joined, None is nothing, and a `Reason` value is worded in turn. A password in a URL is hidden.
 """
 
 import re
@@ -25,6 +26,7 @@ FOLDER = Path(__file__).parent
 _UNITS = (("days", 86400), ("hours", 3600), ("minutes", 60), ("seconds", 1))
 # Terminal escapes, control characters, direction overrides, and the bytes of names that are not UTF-8.
 _UNPRINTABLE = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+_URL_PASSWORD = re.compile(r"(://[^\s/:]*:)[^\s/]+@")
 _UNDECODED = re.compile(r"[\ud800-\udfff]")
 
 
@@ -35,6 +37,15 @@ def catalogue(area: str) -> dict[str, dict[str, str]]:
 
 def printable(text: str) -> str:
     return _UNDECODED.sub("\ufffd", _UNPRINTABLE.sub("", text))
+
+
+def size_text(size: float) -> str:
+    """Return a number of bytes in the largest unit that fits, such as `1.2 GB`."""
+    for unit in ("B", "KB", "MB", "GB"):
+        if size < 1024:
+            return f"{round(size, 1):g} {unit}"
+        size /= 1024
+    return f"{round(size, 1):g} TB"
 
 
 @dataclass(frozen=True)
@@ -93,9 +104,11 @@ class Translator(Formatter):
                 return self.ago(value)
             case ["span"]:
                 return self.span(value)
+            case ["size"]:
+                return size_text(value)
             case [one, many]:
                 return f"{value} {one if value == 1 else many}"
-        return format(value, format_spec)
+        return _URL_PASSWORD.sub(r"\1***@", format(value, format_spec))
 
     def _local(self, at: float) -> datetime:
         return datetime.fromtimestamp(at, ZoneInfo(self.tz))

@@ -10,14 +10,24 @@ from pathlib import Path
 from typing import Any
 
 from scheduler import fields as f
+from scheduler.config import amounts
 from scheduler.config.model import Skill, Step
 from scheduler.reasons import Refusal
 
 MONITOR = "monitor"  # stands where a skill's name would, in a job that runs nothing and waits for pings
 RESERVED = frozenset({"shell", MONITOR})  # `import` and `watch` make jobs of them; others may be replaced
+# A check tries twice, so that one lost packet wakes nobody, and has its verdict within a minute.
+_CHECK = {"retries": 1, "backoff": "3s", "timeout": "20s", "alert_after": 3, "min_free": "none"}
 OPTIONS: Mapping[str, Mapping[str, Any]] = {
     "digest": {"notify": "never"},
     MONITOR: {"catchup": "none", "overlap": "skip"},
+    "check_site": _CHECK,
+    "check_disk": _CHECK,
+}
+IN_CHINESE = {"提醒": "remind", "网站检查": "check_site", "磁盘检查": "check_disk"}
+PARAMS_IN_CHINESE: Mapping[str, Mapping[str, str]] = {
+    "check_site": {"网址": "url", "地址": "url", "包含": "contains", "证书天数": "cert_days"},
+    "check_disk": {"路径": "path", "目录": "path", "最少剩余": "min_free", "剩余": "min_free"},
 }
 
 
@@ -37,6 +47,18 @@ def builtins(home: Path) -> dict[str, Skill]:
             "shell",
             params={"command": None, "cwd": "", "stdin": "", "env": ""},
             steps=(Step("run", ("sh", "-c", "{command}")),),
+            admin_only=True,
+        ),
+        skill(
+            "check_site",
+            params={"url": None, "contains": "", "cert_days": 14},
+            steps=(Step("check_site", ""),),
+            admin_only=True,
+        ),
+        skill(
+            "check_disk",
+            params={"path": "/", "min_free": "10%"},
+            steps=(Step("check_disk", ""),),
             admin_only=True,
         ),
     )
@@ -65,13 +87,29 @@ def check_builtin(skill: str, param: str, value: Any) -> None:
         f.duration(value)
     elif (skill, param) == ("shell", "env"):
         parse_variables(value)
+    elif (skill, param) == ("check_site", "url"):
+        f.url("https", "http")(value)
+    elif (skill, param) == ("check_site", "cert_days"):
+        f.whole(0, 3650)(value)
+    elif (skill, param) == ("check_disk", "min_free"):
+        amounts.free_space(value)
+
+
+def chinese_params(skill: Skill | None) -> Mapping[str, str]:
+    """Return the Chinese names of a built-in skill's parameters, each with the name that is stored."""
+    return PARAMS_IN_CHINESE.get(skill.name, {}) if skill and skill.builtin else {}
 
 
 def with_params_applied(skill: Skill, params: Mapping[str, Any]) -> Skill:
     """Return the skill as it runs with these parameters.
 
-    Only `shell` changes: to stand in for cron, it takes from parameters what other skills declare.
+    To stand in for cron, `shell` takes from parameters what other skills declare. `check_disk` has its
+    parameters read here, since a supervisor cannot.
     """
+    if skill.builtin and skill.name == "check_disk":
+        path = os.path.join(skill.cwd, os.path.expanduser(params["path"]))
+        extra: dict[str, Any] = {"min_free": amounts.free_space(params["min_free"])}
+        return replace(skill, steps=(Step("check_disk", path, extra=extra),))
     if skill.builtin and skill.name == "openclaw" and not (params["skill"] or params["message"]):
         raise Refusal("skill.missing_param", skill=skill.name, key="skill")
     if skill.name != "shell" or not (params["cwd"] or params["stdin"] or params["env"]):

@@ -8,14 +8,13 @@ from typing import Any
 
 from scheduler import fields as f
 from scheduler.config import patterns
-from scheduler.config.builtin import MONITOR, monitor, with_params_applied
+from scheduler.config.builtin import IN_CHINESE, MONITOR, chinese_params, monitor, with_params_applied
 from scheduler.config.model import Declared, Skill, TaskSnapshot
 from scheduler.config.options import ONLY_IN_THE_FILE, Options, resolve
 from scheduler.config.params import convert, text_to_match
 from scheduler.reasons import Refusal, did_you_mean
 from scheduler.schedules import Calendar
 
-_IN_CHINESE = {"提醒": "remind"}
 _MAX_CACHED = 20_000
 
 
@@ -63,6 +62,7 @@ class Catalog:
         found = self.skill(skill)
         values = dict(found.params)
         for key, value in params.items():
+            key = chinese_params(found).get(key, key)
             if key not in found.params:
                 raise Refusal(
                     "skill.unknown_param", skill=found.name, key=key, hint=did_you_mean(key, values)
@@ -101,6 +101,7 @@ class Catalog:
         """
         found, readers = self.find(skill), f.readers(Options)
         declared = {name.casefold(): name for name in found.params} if found else {}
+        declared |= chinese_params(found)
         params, options = {}, {}
         for typed, value in pairs.items():
             key = typed.casefold()
@@ -130,7 +131,7 @@ class Catalog:
         for key, skill in self.skills.items():
             if _fold(key) == wanted:
                 return skill
-        return self.skills.get(_IN_CHINESE.get(name, ""))
+        return self.find(IN_CHINESE[name]) if name in IN_CHINESE else None
 
 
 def _fold(name: str) -> str:

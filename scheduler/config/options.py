@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Annotated, Any
 
 from scheduler import fields as f
+from scheduler.config import amounts
 from scheduler.reasons import Refusal
 
 OUTPUT_ENCODINGS = ("utf-8", "gbk", "gb18030", "big5", "shift_jis", "euc-kr", "cp1252", "utf-16-le")
@@ -61,6 +62,9 @@ class Options:
     overtime: Annotated[float, f.duration] = 7200
     kill_grace: Annotated[float | None, f.duration] = None
     output_encoding: Annotated[str, f.choice(*OUTPUT_ENCODINGS)] = "utf-8"
+    memory: Annotated[int | None, f.optional(amounts.size)] = None
+    nice: Annotated[int, amounts.niceness] = 0
+    min_free: Annotated[amounts.FreeSpace | None, f.optional(amounts.free_space)] = None
     policy: Annotated[str, f.choice("must_succeed", "skippable")] = "must_succeed"
     retries: Annotated[int, f.whole(0, 1000)] = 3
     backoff: Annotated[tuple[float, ...], _backoff] = (60, 300, 900)
@@ -80,7 +84,7 @@ class Options:
     jitter: Annotated[float | None, f.optional(f.duration)] = None
     on: Annotated[str, f.choice("success", "failure", "any")] = "success"
     chat: Annotated[tuple[str, ...], f.several(f.text)] = ()
-    notify: Annotated[str, f.choice("failure", "always", "output", "never")] = "failure"
+    notify: Annotated[str, f.choice("failure", "always", "output", "change", "never")] = "failure"
     urgent: Annotated[bool, f.flag] = True
     owner: Annotated[tuple[str, ...], f.several(_person)] = ()
     alert_urls: Annotated[tuple[str, ...], f.urls] = ()
@@ -89,6 +93,10 @@ class Options:
     hook_filter: Annotated[tuple[str, ...], f.several(_condition)] = ()
     mark_done: Annotated[bool, f.flag] = False
     forget_mounts: Annotated[bool, f.flag] = False
+
+    @property
+    def posts_output(self) -> bool:
+        return self.notify in ("output", "change")
 
 
 ONLY_FOR_A_RUN = frozenset({"mark_done", "forget_mounts"})

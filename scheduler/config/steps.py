@@ -82,12 +82,12 @@ STEP_KEYS: Mapping[str, Mapping[str, f.Reader[Any]]] = {
     "run": {"run": command, "shell": not_blank, "stdin": f.text},
     "python": {"python": _function, "interpreter": not_blank},
     "http": {"http": _address, "method": _method, "headers": f.table_of(as_text), "json": _json},
-    "openclaw": {"openclaw": not_blank, "message": f.text, "expect": f.pattern, "agent": not_blank},
+    "openclaw": {"openclaw": not_blank, "message": f.text, "agent": not_blank},
     "say": {"say": not_blank},
     "send": {"send": not_blank, "text": f.text, "table": f.flag},
     "ask": {"ask": not_blank, "show": not_blank, "who": f.several(_person), "wait": f.some_time},
 }
-# The keys that a step of any kind may have. Each is a field of `Step`.
+# The keys that a step of any kind may have, beside `expect`. Each is a field of `Step`.
 COMMON_KEYS: Mapping[str, f.Reader[Any]] = {
     "name": _step_name,
     "optional": f.flag,
@@ -127,7 +127,7 @@ def _step(known: Collection[str], table: Any) -> Step:
             (did_you_mean(key, STEP_KEYS) for key in table) if isinstance(table, dict) and not kinds else ()
         )
         raise Refusal("skill.step_kind", kinds=list(STEP_KEYS), hint=next(filter(None, hints), None))
-    readers, values = {**STEP_KEYS[kinds[0]], **COMMON_KEYS}, {}
+    readers, values = {**STEP_KEYS[kinds[0]], **COMMON_KEYS, "expect": f.pattern}, {}
     for key, value in table.items():
         f.check_key(key, readers)
         values[key] = f.at_key(key, readers[key], value)

@@ -10,7 +10,7 @@ from scheduler.executor.failure import Failed
 
 def open_source(folder: str, mounts: dict[str, str]) -> dict[str, str]:
     """Check that a source folder is there, and return its mount point for the job to remember."""
-    _check_mount(folder, mounts)
+    check_mount(folder, mounts)
     if not os.path.isdir(folder):
         raise Failed("step.no_source", folder=folder)
     return {folder: mount_point(folder)}
@@ -21,7 +21,7 @@ def open_target(folder: str, mounts: dict[str, str]) -> dict[str, str]:
 
     The mount is checked first, or the files would fill the disk under a bare mount point.
     """
-    _check_mount(folder, mounts)
+    check_mount(folder, mounts)
     os.makedirs(folder, exist_ok=True)
     return {folder: mount_point(folder)}
 
@@ -33,7 +33,7 @@ def mount_point(folder: str) -> str:
     return path
 
 
-def _check_mount(folder: str, mounts: dict[str, str]) -> None:
+def check_mount(folder: str, mounts: dict[str, str]) -> None:
     """Fail if the mount that the folder was on last time is no longer mounted."""
     if (point := mounts.get(folder)) and not os.path.ismount(point):
         raise Failed("step.unmounted", folder=folder, mount=point)

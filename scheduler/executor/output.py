@@ -9,6 +9,7 @@ from typing import Any
 STDOUT, STDERR = 0, 1
 MASK = b"***"
 TAIL_LINES, TAIL_CHARS = 5, 500
+MAX_SEARCHED = 16 * 1024 * 1024  # bytes of a step's standard output that `expect` sees
 _MARKER_ROOM = 64
 
 
@@ -108,6 +109,7 @@ class OutputCapture:
         self._cap, self._secrets = cap, secrets
         self.last_stdout: bytes | None = b""  # the last finished step's, exactly. None if it was cut
         # Of the running step:
+        self.searched: bytearray | None = None  # its standard output past the cap too, if it has `expect`
         self._maskers: list[Masker] = []  # by stream; made at the first output, as many steps have none
         self._decoders: list[codecs.IncrementalDecoder] = []  # by stream, unless it prints UTF-8
         self._masked = CappedBuffer(cap)
@@ -121,6 +123,8 @@ class OutputCapture:
         if stream == STDOUT and self.sink:
             self.sink(chunk)
             return
+        if stream == STDOUT and self.searched is not None:
+            self.searched += chunk[: MAX_SEARCHED - len(self.searched)]
         if stream == STDOUT and len(self._raw) <= self._cap:
             self._raw += chunk[: self._cap + 1]
         if self._secrets:
@@ -144,6 +148,8 @@ class OutputCapture:
         """Make a step's return value its standard output. What it printed stays in the log."""
         self._flush()
         self._masked, self._raw = CappedBuffer(self._cap), b""
+        if self.searched:
+            self.searched.clear()
         self.feed(STDOUT, encode(text if text.endswith("\n") or not text else text + "\n"))
 
     def note(self, text: str) -> None:
@@ -169,7 +175,7 @@ class OutputCapture:
         That is data, so it is returned unmasked, unless it was cut and could show half a secret.
         """
         self._flush()
-        self._errors, self._decoders = b"", []
+        self._errors, self._decoders, self.searched = b"", [], None
         self.last_stdout = self._raw if len(self._raw) <= self._cap else None
         if not self._raw:
             return ""

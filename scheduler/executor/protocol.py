@@ -180,6 +180,22 @@ class FailedReport(_End):
     final: NotRequired[bool]  # a retry cannot help
 
 
+class DiskSpace(TypedDict):
+    """The free space on the disk of a path, and what `min_free` asks for. Both are bytes."""
+
+    path: str
+    free: int
+    wanted: int
+    percent: int  # that is free
+
+
+class NoSpaceReport(_End):
+    """No step was started, because the disk has less than `min_free`."""
+
+    outcome: Literal["no space"]
+    space: DiskSpace
+
+
 class InterruptedReport(_End):
     """The attempt ended with no result.
 
@@ -194,7 +210,7 @@ class InterruptedReport(_End):
     outcome: Literal["gone", "stopped", "lost", "changed", "spoilt", "unpublished"]
 
 
-EndReport = DoneReport | SegmentDoneReport | FailedReport | InterruptedReport
+EndReport = DoneReport | SegmentDoneReport | FailedReport | NoSpaceReport | InterruptedReport
 Report = (
     FingerprintReport
     | HeartbeatReport

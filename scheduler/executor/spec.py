@@ -59,6 +59,9 @@ class ExecutionSpec(TypedDict):
     heartbeat_timeout: float
     timeout: float
     overtime: float
+    memory: int | None  # bytes
+    nice: int
+    min_free: list[Any] | None  # an amount and its unit, in the stage "steps"
     tick: float  # seconds between checks of a running attempt
 
 

@@ -28,7 +28,7 @@ def store(context: StageContext, claim: Claim, report: SegmentDoneReport, now: f
     pipeline_items.hand_over(item, folder, state, is_checkpoint=bool(state["copy"]))
     tasks.note_segment(item.task_id, now - claim.started_at if item.is_counted else 0, now)
     if "output" in report:
-        stdout = report.get("stdout") if context.snapshot.options.notify == "output" else None
+        stdout = report.get("stdout") if context.snapshot.options.posts_output else None
         attempts.record_successes([Printed(claim, report["output"], stdout)], now)
     if "degraded" in report:
         items.mark_degraded(item.id)

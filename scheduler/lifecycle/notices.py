@@ -31,11 +31,27 @@ def report_recovery(event: TaskEnded) -> None:
 
 
 def post_output(event: TaskEnded) -> None:
-    """Post what the task printed, for `notify=output`."""
-    if not _is_news(event) or event.options.notify != "output":
+    """Post what the task printed, for `notify=output` and `notify=change`."""
+    if not _is_news(event) or not event.options.posts_output:
         return
-    if text := attempts.standard_output(event.task.id, _MOST_OUTPUT):
+    if event.options.notify == "change":
+        _post_changed_output(event)
+    elif text := attempts.standard_output(event.task.id, _MOST_OUTPUT):
         outbox.post(TaskOutput(text), event.now, event.job.id, event.task.id)
+
+
+def _post_changed_output(event: TaskEnded) -> None:
+    """Post the output if it is the job's first, or differs from its last. Turning empty is a change too.
+
+    A task that failed or had nothing to do has no output to compare, and leaves the last one standing.
+    """
+    task, job = event.task, event.job
+    if task.status is TaskStatus.FAILED or not task.done or event.options.mark_done:
+        return
+    digest = attempts.digest_of_output(task.id)
+    if digest != job.output_digest:
+        jobs.set_output_digest(job, digest)
+        outbox.post(TaskOutput(attempts.standard_output(task.id, _MOST_OUTPUT)), event.now, job.id, task.id)
 
 
 def post_summary(event: TaskEnded) -> None:

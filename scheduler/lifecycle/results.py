@@ -17,7 +17,7 @@ from storage.states import ContentState, ItemStatus, Stage, WaitReason
 def confirm(context: StageContext, results: Sequence[tuple[Claim, DoneReport]], now: float) -> int:
     """Mark attempts of one stage done, and return how many of their claims still held. A hot path."""
     options = context.snapshot.options
-    keeps_stdout = options.notify == "output" and context.stage is not Stage.SOURCE
+    keeps_stdout = options.posts_output and context.stage is not Stage.SOURCE
     held = items.mark_done([claim for claim, _ in results], now)
     seconds, printed = 0.0, []
     for (claim, report), holds in zip(results, held, strict=True):

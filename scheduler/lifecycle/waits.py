@@ -53,6 +53,8 @@ def next_wakeup(task: Task, options: Options, now: float, *, starts_at_once: boo
             tasks.set_probe_time(task, None)
     if claimable and task.probe_at and (running or now < task.probe_at):
         claimable, wait = False, Wait(WaitReason.OUTAGE, task.probe_at)
+    if claimable and task.disk_wait and now < task.disk_wait["until"]:
+        claimable, wait = False, Wait(WaitReason.DISK_SPACE, task.disk_wait["until"])
     if claimable and starts_at_once and task.earliest_start(now) > now:
         claimable, wait = False, Wait(WaitReason.EXACT_START, task.scheduled_at)
     timers.append(wait.until if wait else None)

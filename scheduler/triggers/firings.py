@@ -201,9 +201,14 @@ class _JobFirings:
         task = self._store(not_run)
         before, self._skips = self._skips, self._skips + not_run.firings
         # A monitor's firings only say when to expect a ping, and it has its own alert.
-        if before < SILENT_AFTER <= self._skips and not self._job.is_monitor:
+        if before < SILENT_AFTER <= self._skips and not self._job.is_monitor and not self._waits_for_disk():
             why = make_reason("reason.silent", count=self._skips, why=not_run.reason)
             anomalies.alert(SilentAlert, task, self._now, why)
+
+    def _waits_for_disk(self) -> bool:
+        """Tell whether the job's task is held up by `min_free`, which has raised an alert of its own."""
+        task = task_queue.with_turn(self._job.id)
+        return bool(task and task.disk_wait and task.disk_wait["until"] > self._now - LATE)
 
     def _store(self, not_run: NotRun) -> Task:
         task = task_queue.record_not_run(self._job.id, not_run, self._now)

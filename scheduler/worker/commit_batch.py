@@ -7,7 +7,7 @@ from functools import partial
 
 from scheduler.config import Catalog
 from scheduler.executor.protocol import DoneReport, EndReport, Report
-from scheduler.lifecycle import checkpoints, failures, results, sending
+from scheduler.lifecycle import checkpoints, disk_space, failures, results, sending
 from scheduler.lifecycle.advance import PatternsUnchecked, advance
 from scheduler.lifecycle.finish import finish
 from scheduler.lifecycle.stage_context import StageContext
@@ -173,6 +173,8 @@ class CommitBatch:
             checkpoints.fall_back(claim, now)
         elif report["outcome"] == "failed":
             failures.fail(context, claim, report, now)
+        elif report["outcome"] == "no space":
+            disk_space.wait_for_room(claim, report["space"], now)
         elif report["outcome"] == "gone":
             results.skip_vanished(claim, now)
         elif report["outcome"] == "unpublished":

@@ -9,7 +9,7 @@ from contextlib import suppress
 from typing import Any
 
 from scheduler.executor.failure import Failed
-from scheduler.executor.io_child import folders, item_folder, sending, sources
+from scheduler.executor.io_child import disk, folders, item_folder, sending, sources
 from scheduler.executor.mounts import open_source
 from scheduler.executor.wire import frame
 from scheduler.reasons import Refusal
@@ -21,6 +21,12 @@ def _request(*arguments: Any) -> Any:
     from scheduler.executor.io_child.request import send  # urllib and ssl are slow to import
 
     return send(*arguments)
+
+
+def _check_site(*arguments: Any) -> str:
+    from scheduler.executor.io_child.site import check
+
+    return check(*arguments)
 
 
 def _search(pattern: str, text: str) -> bool:
@@ -57,6 +63,9 @@ OPERATIONS: dict[str, Callable[..., Any]] = {
     "keep": sending.keep,
     "request": _request,
     "search": _search,
+    "measure disk": disk.shortage,
+    "check disk": disk.check,
+    "check site": _check_site,
 }
 
 

@@ -10,7 +10,7 @@ from urllib.parse import quote, unquote, urljoin, urlsplit, urlunsplit
 from scheduler.executor.failure import Failed
 
 MAX_REDIRECTS = 5
-_LEGAL = "%/:?@!$&'()*+,;=[]"
+LEGAL_IN_URL = "%/:?@!$&'()*+,;=[]"
 
 
 class _AnyStatus(request.HTTPErrorProcessor):
@@ -38,7 +38,9 @@ def send(method: str, url: str, headers: dict[str, Any], body: bytes | None) -> 
             if parts.username:
                 login = f"{unquote(parts.username)}:{unquote(parts.password or '')}".encode()
                 headers = {"Authorization": b"Basic " + base64.b64encode(login)} | headers
-            url = urlunsplit((parts.scheme, host, quote(parts.path, _LEGAL), quote(parts.query, _LEGAL), ""))
+            url = urlunsplit(
+                (parts.scheme, host, quote(parts.path, LEGAL_IN_URL), quote(parts.query, LEGAL_IN_URL), "")
+            )
             sent = request.Request(url, body, {"User-Agent": "cronbeat"} | headers, method=method)
             with _opener.open(sent) as response:
                 status, target = response.status, urljoin(url, response.headers.get("Location", ""))

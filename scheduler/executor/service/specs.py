@@ -18,7 +18,7 @@ from scheduler.executor.spec import ExecutionSpec, StepSpec, say_text, values_fo
 from scheduler.placeholders import DUE_TIME, PREVIOUS_OUTPUT, VARIABLE
 from scheduler.reasons import make_reason
 
-_SILENT_KINDS = ("http", "openclaw")
+_SILENT_KINDS = ("http", "openclaw", "check_site")
 _ids = itertools.count(1)
 
 
@@ -91,6 +91,9 @@ def build_spec(
         heartbeat_timeout=options.heartbeat_timeout,
         timeout=options.timeout,
         overtime=options.overtime,
+        memory=options.memory,
+        nice=options.nice,
+        min_free=list(options.min_free) if options.min_free and stage == "steps" else None,
         tick=max(0.01, min(1, shortest_silence / 3, options.heartbeat_interval, for_overtime)),
     )
 
@@ -98,7 +101,7 @@ def build_spec(
 def only_says(snapshot: TaskSnapshot, stage: Stage) -> bool:
     """Tell whether a stage has only `say` steps. It then needs no supervisor: `says` gives its texts."""
     steps = steps_of(snapshot, stage)
-    return bool(steps) and all(step.kind == "say" for step in steps)
+    return bool(steps) and all(step.kind == "say" and "expect" not in step.extra for step in steps)
 
 
 def says(spec: ExecutionSpec, request: AttemptRequest) -> list[str]:

@@ -99,7 +99,7 @@ class AttemptContext:
         `stdin` is the path of a file. `sink` takes the standard output, uncapped, in place of the log.
         """
         redirect = [] if stdin is None else [(os.POSIX_SPAWN_OPEN, 0, stdin, os.O_RDONLY, 0)]
-        child = self.children.spawn(argv, self.env(), self.spec["cwd"], redirect)
+        child = self.children.spawn(argv, self.env(), self.spec["cwd"], redirect, self.spec["nice"])
         self.output.sink = sink
         self.output.transcode_from(step["encoding"])
         self.watchdog.follow(child)
@@ -143,11 +143,11 @@ class AttemptContext:
 
         `for_step` gives the child the skill's environment.
         """
-        key = ("io", self.spec["env_key"] if for_step else None)
+        key = ("io", self.spec["env_key"] if for_step else None, self.spec["nice"])
         child = self.take_warm_child(key)
         if not child:
             env = _OWN_ENV | (self.spec["env"] if for_step else {}) | self.task_env()  # proxies, certificates
-            child = self.children.spawn_with_pipes(boot.command("io_child.main"), env, "/")
+            child = self.children.spawn_with_pipes(boot.command("io_child.main"), env, "/", self.spec["nice"])
         reply = self.ask(child, (name, arguments), until)
         if reply is None:
             raise Failed("step.crashed", step=self.watchdog.label)
@@ -168,10 +168,12 @@ class AttemptContext:
         watchdog.label, watchdog.mode, watchdog.optional = f"cronbeat ({name})", "activity", False
         watchdog.heartbeat_timeout = max(heartbeat_timeout, self.spec["heartbeat_timeout"])
         timeout_at, watchdog.timeout_at = watchdog.timeout_at, math.inf
+        memory, watchdog.memory = watchdog.memory, None
         try:
             return self.call_io_child(name, *arguments, until=until)
         finally:
             watchdog.heartbeat_timeout, watchdog.timeout_at = self.spec["heartbeat_timeout"], timeout_at
+            watchdog.memory = memory
 
     def wait_until(self, start_at: float) -> None:
         """Wait until this time of day, while still obeying the worker."""

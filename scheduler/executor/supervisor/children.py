@@ -9,6 +9,7 @@ from typing import Any
 
 from scheduler.executor.failure import Failed
 from scheduler.executor.output import STDERR, STDOUT
+from scheduler.executor.supervisor.memory import OomKills
 from scheduler.executor.supervisor.tree import ProcessTree
 from scheduler.executor.wire import Wire
 
@@ -45,6 +46,7 @@ class Children:
 
     def __init__(self, tree: ProcessTree) -> None:
         self.tree = tree
+        self.oom_kills = OomKills()
         self.warm: dict[Hashable, Child] = {}  # idle children, the longest unused first
         self._alive: dict[int, Child] = {}
         self._path: bytes | None = None
@@ -54,7 +56,12 @@ class Children:
         signal.signal(signal.SIGCHLD, lambda *_: None)
 
     def spawn(
-        self, argv: list[str], env: Mapping[bytes, bytes], cwd: str, redirect: Sequence[Any] = ()
+        self,
+        argv: list[str],
+        env: Mapping[bytes, bytes],
+        cwd: str,
+        redirect: Sequence[Any] = (),
+        nice: int = 0,
     ) -> Child:
         """Start a program. `redirect` holds more file actions for `posix_spawn`."""
         if (path := env.get(b"PATH", b"/usr/bin:/bin")) != self._path:
@@ -66,6 +73,8 @@ class Children:
             raise Failed("step.no_cwd", folder=cwd, error=error.strerror) from None
         if argv[0].startswith("~"):
             argv = [os.path.expanduser(argv[0]), *argv[1:]]
+        if nice:
+            argv = _at_low_priority(argv, nice, os.fsdecode(path))
         child = Child()
         stdout, stderr = child.write_ends
         actions = [(os.POSIX_SPAWN_DUP2, stdout, 1), (os.POSIX_SPAWN_DUP2, stderr, 2), *redirect]
@@ -81,14 +90,14 @@ class Children:
         self._alive[child.pid] = child
         return child
 
-    def spawn_with_pipes(self, argv: list[str], env: Mapping[bytes, bytes], cwd: str) -> Child:
+    def spawn_with_pipes(self, argv: list[str], env: Mapping[bytes, bytes], cwd: str, nice: int = 0) -> Child:
         """Start a child that answers requests. The two pipes are added as its last arguments."""
         requests, replies = os.pipe(), os.pipe()
         theirs, wire = (requests[0], replies[1]), Wire(replies[0], requests[1])
         try:
             for fd in theirs:
                 os.set_inheritable(fd, True)
-            child = self.spawn([*argv, *map(str, theirs)], env, cwd)
+            child = self.spawn([*argv, *map(str, theirs)], env, cwd, nice=nice)
         except Failed:
             wire.close()
             raise
@@ -123,6 +132,23 @@ class Children:
                     child.status = os.waitstatus_to_exitcode(status)
         except ChildProcessError:
             pass
+
+
+def _at_low_priority(argv: list[str], nice: int, path: str) -> list[str]:
+    """Return the command behind `nice`, and behind `ionice` where the system has it.
+
+    Only root can raise a priority again, so the supervisor must keep its own. Lowering the child's after
+    the start would miss its first moments. A program that is not there is left to fail in the usual way.
+    """
+    import shutil
+
+    if not shutil.which(argv[0], path=path):
+        return argv
+    system_path = f"{os.defpath}:{path}"
+    if ionice := shutil.which("ionice", path=system_path):
+        # The lowest level of the normal class: in the idle class, a busy disk could starve it for ever.
+        argv = [ionice, "-t", "-c", "2", "-n", "7", "--", *argv]
+    return [shutil.which("nice", path=system_path) or "nice", "-n", str(nice), "--", *argv]
 
 
 def _cannot_start(program: str, error: Exception, path: str) -> Failed:

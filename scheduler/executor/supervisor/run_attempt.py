@@ -1,6 +1,7 @@
 """Runs one attempt: its fingerprint, its staging folder, its steps in order, and its last report."""
 
 import os
+import signal
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -14,6 +15,7 @@ from scheduler.executor.protocol import (
     EndReport,
     FailedReport,
     InterruptedReport,
+    NoSpaceReport,
     SegmentDoneReport,
     SegmentRequest,
 )
@@ -21,7 +23,7 @@ from scheduler.executor.spec import StepSpec
 from scheduler.executor.spool import Spool
 from scheduler.executor.supervisor import segment
 from scheduler.executor.supervisor.attempt import AttemptContext
-from scheduler.executor.supervisor.steps import ask, http, openclaw, python, run, say, send
+from scheduler.executor.supervisor.steps import ask, checks, expect, http, openclaw, python, run, say, send
 from scheduler.executor.supervisor.watchdog import Stopped
 
 STEP_FUNCTIONS: dict[str, Callable[[AttemptContext, StepSpec], None]] = {
@@ -32,7 +34,10 @@ STEP_FUNCTIONS: dict[str, Callable[[AttemptContext, StepSpec], None]] = {
     "say": say.perform,
     "send": send.perform,
     "ask": ask.perform,
+    "check_site": checks.site,
+    "check_disk": checks.disk,
 }
+_PRINTING_KINDS = ("run", "python", "http")  # the others apply `expect` to a text of their own
 _SYNC_TIMEOUT = 60  # a sync shows no activity, however well it is going
 
 
@@ -66,6 +71,10 @@ def run_attempt(attempt: AttemptContext) -> EndReport:
 def _failed_report(attempt: AttemptContext, failure: Failed) -> FailedReport:
     """Return the report of a failure, with the last lines of the step's output in its reason."""
     reason = failure.reason | {"tail": attempt.output.tail()}
+    # A shell reports its child's SIGKILL as an exit status.
+    exited_as_killed = reason["code"] == "step.exit" and reason["status"] == 128 + signal.SIGKILL
+    if (reason["code"] == "step.killed" or exited_as_killed) and attempt.children.oom_kills.just_happened():
+        reason["code"] = "guard.out_of_memory"
     if "\ufffd" in reason["tail"]:
         attempt.output.note("some output is not valid text: set the option output_encoding, such as gbk")
     if reason["code"] == "step.unmounted":
@@ -80,7 +89,7 @@ def _failed_report(attempt: AttemptContext, failure: Failed) -> FailedReport:
     return end
 
 
-def _run(attempt: AttemptContext) -> DoneReport | SegmentDoneReport | InterruptedReport:
+def _run(attempt: AttemptContext) -> EndReport:
     """Prepare the attempt and run its steps. Raises `Failed` or `Stopped` if they do not all succeed."""
     end: DoneReport = {"kind": "end", "outcome": "done"}
     spec, request, watchdog = attempt.spec, attempt.request, attempt.watchdog
@@ -94,6 +103,11 @@ def _run(attempt: AttemptContext) -> DoneReport | SegmentDoneReport | Interrupte
     attempt.scratch.reset_beats()
     attempt.scratch.open_work()
     part = request.get("segment")
+    attempt.children.oom_kills.begin_attempt()
+    if spec["min_free"] and not spec["mark_done"] and not (part and "resume" in part):
+        folder = spec["output"] or spec["cwd"]
+        if space := attempt.file_operation("measure disk", folder, spec["min_free"], spec["mounts"]):
+            return NoSpaceReport(kind="end", outcome="no space", space=space)
     if not _read_item(attempt):
         return InterruptedReport(kind="end", outcome="gone")
     if part and segment.is_out_of_date(attempt, part):
@@ -219,6 +233,8 @@ def _perform(
     watchdog.step_name = step["name"]
     if step["name"]:
         attempt.output.note(f"step {step['name']}")
+    if "expect" in step["extra"] and step["kind"] in _PRINTING_KINDS:
+        perform = partial(expect.perform_and_check, perform)
     try:
         if step["timeout"] is None and step["heartbeat_timeout"] is None:  # which saves most steps some time
             perform(attempt, step)

@@ -14,6 +14,7 @@ from scheduler.executor.output import OutputCapture
 from scheduler.executor.protocol import HeartbeatReport, OvertimeReport, StuckReport
 from scheduler.executor.spec import ExecutionSpec
 from scheduler.executor.supervisor.children import Child, Children
+from scheduler.executor.supervisor.memory import MemoryLimit
 from scheduler.executor.supervisor.scratch import Scratch
 from scheduler.executor.supervisor.tree import ProcessState
 from scheduler.executor.supervisor.worker_pipe import WorkerPipe
@@ -53,6 +54,7 @@ class Watchdog:
         self.optional = False
         self.step_name: str | None = None  # for the worker to show
         self.timeout_at = math.inf
+        self.memory = MemoryLimit(spec["memory"]) if spec["memory"] else None
         self._timeout, self._overtime = spec["timeout"], spec["overtime"]
         self._reported_step: str | None = None
         self._in_overtime = False
@@ -216,6 +218,7 @@ class Watchdog:
     def _check(self, now: float) -> None:
         """Do the periodic check: look for activity, report a beat to the worker, and enforce the timeouts."""
         self._discount_pause(self._check_at, now)
+        self._children.oom_kills.look()
         beat = HeartbeatReport(kind="beat", heartbeat=self.heartbeat)
         if not self.ending:
             self._detect_activity(beat)
@@ -230,7 +233,14 @@ class Watchdog:
         self._check_at = after + self._spec["tick"]
         if self.child and not self.ending and self.child.status is None and not self.child.replies:
             self._enforce_timeouts(now)
+            self._enforce_memory(self.child, now)
             self._check_at = min(self._check_at, self.timeout_at)
+
+    def _enforce_memory(self, child: Child, now: float) -> None:
+        if not self.memory:
+            return
+        if used := self.memory.sustained_excess(self._children.tree.processes(child.pid), now):
+            raise Failed("guard.over_memory", step=self.label, used=used, limit=self.memory.limit)
 
     def _detect_activity(self, beat: HeartbeatReport) -> None:
         """Record a heartbeat if the step showed what its heartbeat mode asks for.

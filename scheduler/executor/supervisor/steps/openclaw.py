@@ -11,6 +11,7 @@ from scheduler.executor.failure import Failed, exit_failure
 from scheduler.executor.output import STDERR, encode
 from scheduler.executor.spec import StepSpec
 from scheduler.executor.supervisor.attempt import AttemptContext
+from scheduler.executor.supervisor.steps import expect
 from scheduler.placeholders import fill
 
 MAX_ANSWER_BYTES = 16 * 1024 * 1024
@@ -45,9 +46,7 @@ def perform(attempt: AttemptContext, step: StepSpec) -> None:
             os.unlink(path)
     reply = _reply(attempt, status, answer)
     attempt.output.result(reply)
-    # A pattern can take for ever on some text, so the supervisor does not run it itself.
-    if extra.get("expect") and not attempt.call_io_child("search", extra["expect"], reply):
-        raise Failed("step.openclaw_unexpected", expect=extra["expect"])
+    expect.check(attempt, step, reply, "step.openclaw_unexpected")
 
 
 def _prompt(attempt: AttemptContext, skill: str, message: str, seconds: int) -> str:

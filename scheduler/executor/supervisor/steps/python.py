@@ -9,6 +9,7 @@ from scheduler.executor import python_child
 from scheduler.executor.failure import Failed, exit_failure
 from scheduler.executor.spec import StepSpec
 from scheduler.executor.supervisor.attempt import AttemptContext
+from scheduler.executor.supervisor.memory import used_over
 from scheduler.executor.wire import VERSION
 
 RUNNER = os.path.join(os.path.dirname(python_child.__file__), "runner.py")
@@ -56,10 +57,13 @@ def _ask(attempt: AttemptContext, step: StepSpec, call: tuple[Any, ...] | None) 
     """
     spec, watchdog = attempt.spec, attempt.watchdog
     interpreter = step["extra"].get("interpreter") or sys.executable
-    key = (interpreter, spec["cwd"], spec["env_key"], attempt.slot)  # a module may read its slot on import
+    # A module may read its slot on import. A priority stays with a process, and so does the memory it took.
+    key = (interpreter, spec["cwd"], spec["env_key"], attempt.slot, spec["nice"], spec["memory"])
     runner = attempt.take_warm_child(key)
     if not runner:
-        runner = attempt.children.spawn_with_pipes([interpreter, RUNNER], attempt.env(), spec["cwd"])
+        runner = attempt.children.spawn_with_pipes(
+            [interpreter, RUNNER], attempt.env(), spec["cwd"], spec["nice"]
+        )
     task = None
     if runner.spec_id != spec["id"]:
         runner.spec_id = spec["id"]
@@ -72,6 +76,8 @@ def _ask(attempt: AttemptContext, step: StepSpec, call: tuple[Any, ...] | None) 
             raise exit_failure(runner.status, step["label"])
         raise Failed("step.crashed", step=step["label"])
     outcome, detail, has_children, needs_restart = reply
+    if spec["memory"] and outcome != "stale" and used_over([runner.pid], spec["memory"]):
+        needs_restart = True  # calls too short to be measured can leak, and an idle child is not watched
     tree = attempt.children.tree
     attempt.keep_warm(key, runner)
     if needs_restart or has_children or tree.has_leftovers(runner.pid):

@@ -8,6 +8,7 @@ from scheduler.executor.protocol import KeptFiles, SendReport
 from scheduler.executor.source_files import within
 from scheduler.executor.spec import StepSpec, say_text
 from scheduler.executor.supervisor.attempt import AttemptContext
+from scheduler.executor.supervisor.steps import expect
 from scheduler.placeholders import fill
 
 _WILDCARD = re.compile(r"[*?\[]|\{[^{}]*,[^{}]*\}")
@@ -16,10 +17,11 @@ _COPY_TIMEOUT = 60  # a sync shows no activity, however well it is going
 
 def perform(attempt: AttemptContext, step: StepSpec) -> None:
     """Keep the step's files, and hand them to the worker, which posts them."""
-    kept = keep_files(attempt, step["value"])
     text = say_text(
         {**step, "value": step["extra"].get("text", "")}, attempt.values(), attempt.spec["secrets"]
     )
+    expect.check(attempt, step, text)
+    kept = keep_files(attempt, step["value"])
     as_table = step["extra"].get("table", False)
     attempt.report(
         SendReport(kind="send", step=_step_key(attempt, step), text=text, as_table=as_table, kept=kept)
