@@ -75,6 +75,12 @@ class Simulation:
                 items.add(attempt.claim.task_id, 1, 2, map(NewItem, self.listed))
             attempt.listing = ListingCounts(len(self.listed))
         report = {"kind": "end", "outcome": outcome, "reason": FAILURE}
+        segment = attempt.request.get("segment")
+        if outcome == "done" and segment and not segment["is_last"]:
+            state = {"step": segment["end"], "copy": "checkpoint" if segment["is_checkpoint"] else None}
+            report |= {"outcome": "segment done", "state": state}
+            if attempt.context.steps[segment["end"] - 1].kind == "ask":
+                report["question"] = {"text": "ok?"}
         return self.commit([(attempt, report)], worker=self.owners[attempt], **commit)
 
     def work(self, fails=lambda attempt: False):

@@ -3,7 +3,7 @@
 from collections import Counter
 from contextlib import suppress
 
-from hypothesis import HealthCheck, settings
+from hypothesis import HealthCheck, Phase, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import (
     RuleBasedStateMachine,
@@ -48,7 +48,7 @@ any_index = st.integers(0, 50)
 
 
 class Lifecycle(RuleBasedStateMachine):
-    home = None
+    skills, home = SKILLS, None
     seen = Counter()  # noqa: RUF012 - over all runs, to show that they reached the crossings
 
     @initialize(
@@ -59,7 +59,7 @@ class Lifecycle(RuleBasedStateMachine):
         with database.transaction():
             for table in set(TABLES) - {KeyValue, Signal}:
                 table.delete().execute()
-        self.sim, self.overlap = Simulation(self.home, SKILLS), overlap
+        self.sim, self.overlap = Simulation(self.home, self.skills), overlap
         self.sim.listed = list("aabcd")
         self.job = self.sim.add("job", "* * * * *", skill, overlap=overlap)
         self.follower = self.sim.add("follower", "after job", "remind", {"text": "hi"}, on="any", backlog=99)
@@ -108,7 +108,8 @@ class Lifecycle(RuleBasedStateMachine):
     @precondition(lambda self: any(attempt.context.stage == "steps" for attempt in self.sim.running))
     @rule(worker=st.sampled_from(WORKERS))
     def items_succeed_on_the_hot_path(self, worker):
-        of_steps = [each for each in self.sim.attempts_of(worker) if each.context.stage == "steps"]
+        mine = self.sim.attempts_of(worker)
+        of_steps = [each for each in mine if each.context.stage == "steps" and not each.context.is_pipeline]
         going = [attempt for attempt in of_steps if self.may_proceed(attempt)]
         self.confirmed.update(each.claim.value for each in going if items.claimed(each.claim))
         batch = self.sim.complete_on_hot_path(going, worker)
@@ -161,7 +162,7 @@ class Lifecycle(RuleBasedStateMachine):
         if not held:
             self.seen["late result"] += 1
             assert before is None or before.reload().__data__ == before.__data__
-        elif outcome == "done":
+        elif outcome == "done" and before.reload().status == "done":
             self.confirmed[attempt.claim.value] += 1
         self.fill_slots(self.sim.owners[attempt])
 
@@ -193,6 +194,9 @@ class Lifecycle(RuleBasedStateMachine):
         assert all(count == 1 for content, count in self.confirmed.items() if content)
         open_tasks = self.sim.open_tasks(self.job)
         assert sum(task.status == "queued" for task in open_tasks) <= 2
+        self.check_turns(open_tasks)
+
+    def check_turns(self, open_tasks):
         with_turn = [task for task in open_tasks if task.waiting_why != "overlap"]
         assert len(with_turn) == (len(open_tasks) if self.overlap == "allow" else min(len(open_tasks), 1))
 
@@ -216,17 +220,23 @@ class Lifecycle(RuleBasedStateMachine):
         raise AssertionError(f"a task never ended: {[tasks.get(t.id).__data__ for t in self.tasks()]}")
 
 
-def test_the_lifecycle_keeps_its_promises(any_database, database_url, tmp_path):
-    Lifecycle.home, Lifecycle.seen = tmp_path, Counter()
+def run_seeded(machine, examples):
+    """Run a state machine, and return the names of the crossings that it reached."""
     seeded = settings(
-        max_examples=10 if database_url else 25,
+        max_examples=examples,
         stateful_step_count=40,
         derandomize=True,
         deadline=None,
         database=None,
+        phases=[Phase.generate],  # shrinking a failure would take minutes
         suppress_health_check=list(HealthCheck),
     )
-    run_state_machine_as_test(Lifecycle, settings=seeded)
-    reached = {name for name, count in Lifecycle.seen.items() if count}
+    run_state_machine_as_test(machine, settings=seeded)
+    return {name for name, count in machine.seen.items() if count}
+
+
+def test_the_lifecycle_keeps_its_promises(any_database, database_url, tmp_path):
+    Lifecycle.home, Lifecycle.seen = tmp_path, Counter()
+    reached = run_seeded(Lifecycle, examples=10 if database_url else 25)
     assert reached >= {"hot path", "late result", "cancel", "retry"}
     assert database_url or reached >= {"ignore", "retry behind another task"}
