@@ -124,7 +124,8 @@ def with_short_form(reply: Reply, incoming: Incoming, step: PlannedCommand) -> R
     lines = [tr("sentence.short_form", command=_shown(incoming, step))]
     buttons = []
     if back := _way_back(step, reply):
-        lines.append(tr("sentence.way_back", command=back.command))
+        if back.command not in reply.text:
+            lines.append(tr("sentence.way_back", command=back.command))
         if not any(each.command == back.command for section in reply.sections for each in section.buttons):
             buttons.append(back)
     return replace(reply, sections=[*reply.sections, Section("\n".join(lines), buttons)])

@@ -45,6 +45,8 @@ INTENTS = (
     Intent("mute", "cancel mute", "alerts notices", slots.unmute, Cause.TWO_READINGS),
     Intent("resume", "cancel pause", "", slots.on_jobs, Cause.TWO_READINGS),
     Intent("mute", "resume alerts/notices", "turn on", slots.unmute),
+    Intent("mute", "not_mute job le", "alerts notices usual", slots.unmute, Cause.TWO_READINGS),
+    Intent("snooze", "edit later length no_job remind/alerts", "time", scheduling.snooze, Cause.TWO_READINGS),
     Intent("mute", "mute", _MUTE, scheduling.mute),
     Intent("mute", "not_notify", _MUTE, scheduling.mute),
     Intent("mute", "pause/snooze/ignore alerts/notices job", _MUTE, scheduling.mute),
@@ -85,6 +87,7 @@ INTENTS = (
 
 def read_change(sentence: Sentence) -> Reading | None:
     """Read a request for a change, or return None if the sentence names none, or only asks about one."""
+    _set_aside_reports(sentence)
     verbs, consumed = _verbs(sentence)
     if verbs:
         _set_aside_reasons(sentence)
@@ -97,6 +100,23 @@ def read_change(sentence: Sentence) -> Reading | None:
     if any(kind.startswith("not_") for kind in verbs) and not sentence.has("why how question"):
         return sentence.nothing(Cause.NEGATED)
     return None
+
+
+def _set_aside_reports(sentence: Sentence) -> None:
+    """In 备份停很久了，恢复吧 the first verb only reports, so count it as left over."""
+    verbs = [token for token in sentence.tokens if token.kinds & CHANGE_KINDS]
+    if not verbs or len({token.names for token in sentence.find("job")}) > 1:
+        return
+    reports = [
+        verb
+        for verb in verbs
+        if verb.clause != verbs[-1].clause
+        and any_is(sentence.clause(verb), "past le")
+        and not any_is(sentence.clause(verb), "order please")
+        and not _negation(sentence, verb)
+    ]
+    for verb in reports:
+        sentence.tokens[sentence.tokens.index(verb)] = replace(verb, kinds=frozenset({"aside"}))
 
 
 def _set_aside_reasons(sentence: Sentence) -> None:
@@ -121,6 +141,8 @@ def _verbs(sentence: Sentence) -> tuple[dict[str, Token], dict[Token, Token]]:
         ):
             kinds.add("pause" if token.is_("off") else "resume")
         if token.text == "call" and not sentence.beside(token, 1, "filler").is_("job"):
+            kinds.clear()
+        if token.text == "早" and len(sentence.clause(token)) == 1:  # "good morning"
             kinds.clear()
         if token.text == "try" and not sentence.has("again"):
             kinds.clear()
@@ -157,6 +179,9 @@ def _verbs(sentence: Sentence) -> tuple[dict[str, Token], dict[Token, Token]]:
         is_schedule = any(token.when.has("clock", "every") for token in sentence.find("time"))
         if is_schedule:  # "I want backup at 5am"
             verbs["edit"] = sentence.find("job")[0]
+    repeats = any(token.when.repeats for token in sentence.find("time"))
+    if not verbs and repeats and sentence.has("job") and sentence.has_only(f"{COURTESY} job time"):
+        verbs["edit"] = sentence.find("job")[0]  # "backup: fridays at 6pm"
     return verbs, negations
 
 
@@ -164,7 +189,7 @@ def _negation(sentence: Sentence, verb: Token) -> Token | None:
     """The "not" that reaches this word: one earlier in its clause, with no other verb between them."""
     for token in reversed(sentence.tokens[: sentence.tokens.index(verb)]):
         if token.is_("not"):
-            return token
+            return None if sentence.beside(token, -1).text == verb.text else token  # 跑不跑 is a question
         if token.is_("comma le") or (token.is_(VERBS) and not token.is_("weak")):
             break
     return None
@@ -212,7 +237,8 @@ def _read_as(
         return None
     if cause := mood.objection(sentence, intent.verb, verb, clause, verb in negations):
         return sentence.nothing(cause)
-    if sentence.has("planned except"):
+    is_planned = any(not token.is_("near") for token in sentence.find("planned"))
+    if is_planned or any_is(clause, "except") or (sentence.has("except") and sentence.has("all each")):
         return sentence.unread(Cause.UNSUPPORTED, intent.verb)
 
     accounted = f"{_ALWAYS} {intent.takes} {intent.needs.replace('/', ' ')}"

@@ -29,6 +29,8 @@ def is_a_query(sentence: Sentence, verb: Token, clause: list[Token]) -> bool:
         return True
     if any_is(clause, "or") and any_is(clause, "be"):  # 是开着还是关着
         return True
+    if sentence.beside(verb, 1).text == "不" and verb.is_("run"):  # 周末发不发
+        return True
     is_looking = any(token.is_("look") and token.start < verb.start for token in clause)
     if verb.is_("run add weak") and (is_looking or any_is(clause, "history ended doctor current")):
         return True

@@ -8,6 +8,7 @@ from bot.sentences.sentence import COURTESY, IN_CHINESE, Sentence, Stop, unknown
 from bot.sentences.words import CHANGE_KINDS
 
 _ASKING = "look list which why how when question progress please didnt author explain whoami"
+_TOPICS = "history alerts details state failed ended plan"
 _AHEAD = "明|后天|今[天]?晚|下个?(周|星期|礼拜)|tonight|tomorrow|next"
 _MOST_UNKNOWN = 8
 
@@ -16,6 +17,7 @@ _MOST_UNKNOWN = 8
 QUERIES = (
     ("whoami", "whoami"),
     ("doctor", "doctor"),
+    ("doctor", "details failed no_subject"),
     ("explain", "cron"),
     ("explain", "explain time no_subject"),
     ("help", "help no_subject"),
@@ -39,14 +41,16 @@ QUERIES = (
     ("show", "subject paused/pause/resume/mute"),
     ("tasks", "subject history/recent/gone/ended/failed"),
     ("show", "subject when/details/timing/owner"),
+    ("show", "subject run not"),
     ("tasks", "subject run/time/le/past"),
     ("show", "subject"),
     ("digest", "digest"),
-    ("status", "service state/failed/question/current/yes/look no_time"),
+    ("status", "service state/failed/question/current/yes/look/didnt no_time"),
     ("list", "paused/pause jobs/which/list/look"),
     ("tasks", "history"),
     ("why", "why failed/didnt no_time"),
-    ("tasks", "failed/ended jobs/which/gone/recent/each/all/time/question"),
+    ("tasks", "failed/ended jobs/which/gone/recent/each/all/time/question/look"),
+    ("list", "list jobs/remind"),
     ("status", "current/running"),
     ("list", "ahead jobs/run/list/which no_past"),
     ("tasks", "gone/recent/time jobs/run/state/all/how/which"),
@@ -67,9 +71,11 @@ def read_query(sentence: Sentence) -> Reading | None:
     """Read a question, or return None if the sentence asks for nothing that a command can tell."""
     unknown = unknown_size(sentence.tokens)
     is_asking = sentence.has(_ASKING) or sentence.tokens[0].is_("be")
-    allowed = _MOST_UNKNOWN if is_asking else 0
-    if not is_asking and sentence.has("help history digest alerts skills doctor details state"):
-        allowed = 2
+    allowed = 0
+    if is_asking or (sentence.has("job") and sentence.has(_TOPICS)):
+        allowed = _MOST_UNKNOWN
+    elif sentence.has(f"{_TOPICS} help digest skills doctor"):
+        allowed = _MOST_UNKNOWN // 2
     if unknown > allowed and not (sentence.has("job") and sentence.has("why logs")):
         return None
     if sentence.has("planned") and sentence.has("job task_id") and not is_asking:

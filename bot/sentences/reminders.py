@@ -18,6 +18,7 @@ _BEFORE_WHO_OR_WHEN = {"下", "在", "at", "on", "for", "the"}
 _INTRODUCERS = {"to", "that", "about", "of"}
 _PREPOSITIONS = {"at", "on", "for", "the"}
 _CLOSERS = {"吧", "呗", "哈", "啊", "呀", "哦", "吗", "嘛", "?", "please", "pls", "plz"}
+_ALSO_END_WORDS = {"呗", "嘛"}  # 还花呗. A particle too many in a text does no harm, but a cut word does
 
 
 def read_reminder(sentence: Sentence) -> Reading | None:
@@ -60,7 +61,7 @@ def read_reminder(sentence: Sentence) -> Reading | None:
         sentence.doubts.append(Cause.NEAR)
     if _may_be_a_remark(sentence, head, body) or _may_qualify_the_time(sentence, opening, body):
         sentence.doubts.append(Cause.TWO_READINGS)
-    if verb.is_("snooze") and not text:
+    if verb.is_("snooze") and (not text or (not body and any_is(head, "alerts alert_id"))):
         return None
 
     when = _settle(sentence, said)
@@ -94,7 +95,7 @@ def _asks_for_one(sentence: Sentence, verb: Token, head: list[Token], tail: list
         return False
     if any_is(tail, "job") and any_is(tail, "of") and any_is(tail[-4:], "remove cancel pause edit"):
         return False  # 提醒我喝水的那个删掉
-    if before.is_("it") and any_is(tail, "snooze"):
+    if before.is_("it") and any_is(tail, "snooze later"):
         return False  # 这个提醒十分钟后再响
     if verb.is_("me everyone snooze") or after.is_("me everyone mention"):
         return not any_is(clause, "why how which cancel remove") or any_is(clause[-1:], "time")
@@ -181,6 +182,8 @@ def _without_closing(body: list[Token]) -> list[Token]:
         stands_apart = len(body) == 1 or body[-2].clause != last.clause or body[-2].text in _CLOSERS
         is_courtesy = last.is_("thanks") and (stands_apart or body[-2].text not in ("说", "say", "表示"))
         if not (is_courtesy or last.is_("comma tag") or last.text in _CLOSERS):
+            break
+        if last.text in _ALSO_END_WORDS and not stands_apart and body[-2].is_("unknown"):
             break
         body.pop()
     return body
@@ -282,6 +285,7 @@ def _typed(sentence: Sentence, tokens: list[Token]) -> str:
     if not tokens:
         return ""
     text = sentence.text[tokens[0].start : tokens[-1].end].strip()
+    text = re.sub(r"(?<= ) (?=@)|(@[a-z]+:\S+ |@all ) ", r"\1", text)  # a channel pads a mention with spaces
     if match := re.fullmatch('["“「]([^"“”「」]*)["”」]', text):
         return match[1]
     return text

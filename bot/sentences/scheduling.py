@@ -149,6 +149,8 @@ def _new_time(sentence: Sentence) -> When:
     wanted = []
     for token in sentence.find("time"):
         before, when = sentence.beside(token, -1, "filler of"), token.when
+        if any(each.text in ("太早", "太晚") for each in sentence.clause(token)):  # 两点太早，改到三点
+            continue
         if before.is_("from") and not when.is_interval:
             arrows = [
                 at for at, piece in enumerate(when.pieces) if piece.kind == "joint" and "to" in piece.text

@@ -59,6 +59,7 @@ _FORMS = {
     ],
     "every": [
         f"每隔?个?(?:半?小时|分钟|[天日月年]|季度|{_WEEK}(?![一二三四五六日天末1-7]))?|天天|隔天|隔周",
+        "每个?整点",
         "everyday|daily|hourly|nightly|weekly|monthly|yearly",
         f"(?:every|each)(?: other)?(?: {_UNIT}| year| quarter)?",
         "(?:once|twice) (?:an?|per) (?:hour|day|week|month)",
@@ -76,7 +77,8 @@ _FORMS = {
         f"[下这本]个?(?:{_WEEK}末?|月)|月[底初末]|第{_ZH}[个天]|最后一[个天]",
         f"(?:{_ZH}年)?(?:{_ZH}月)?{_ZH}[号日](?!报)",
         "[0-9]{4}-[0-9]{1,2}-[0-9]{1,2}",
-        "(?:the )?day after tomorrow|today|tomorrow|tmrw?|(?:the )?rest of (?:the day|today|the week)",
+        "(?:the )?day after tomorrow|todays?|tomorrows|tmrw?|tomm?orr?ow",
+        "(?:the )?rest of (?:the day|today|the week)",
         f"(?:(?:next|this) )?{_WEEKDAY}|(?:next|this) (?:weekend|week|month)|(?<=for )the day",
         f"{_MONTH} (?:{_NTH}|[0-9]{{1,2}})(?:,? 20[0-9]{{2}})?|(?:{_NTH}|[0-9]{{1,2}})(?: of)? {_MONTH}",
         f"(?:{_NTH}|first|second|third|fourth|last) (?:{_WEEKDAY}|(?:work|business )?day)(?: of the month)?",
@@ -85,11 +87,11 @@ _FORMS = {
     "part": [
         "凌晨|早上|早晨|清晨|一早|上午|中午|下午|傍晚|晚上|夜里|夜间|半夜|深夜",
         "(?<=[今明每])[早晚夜]|[早晚](?=[0-9一二两三四五六七八九十]{1,3}[点:])",
-        "tonight|(?:this )?(?:morning|afternoon|evening)|night",
+        "tonights?|tonite|(?:this )?(?:morning|afternoon|evening)|night",
     ],
     "gone": [
         f"昨[天日晚夜儿]|前天|上个?(?:{_WEEK}[一二三四五六日天]?|月)|过去",
-        "yesterday|last night|overnight|last (?:week|month)",
+        "yesterdays?|last nights?|overnight|last (?:week|month)",
     ],
 }
 PIECES = [
@@ -100,12 +102,16 @@ JOINT = re.compile(r"(?:[ ,、的和到至~&-]|'s|\b(?:at|on|the|of|in|and|to|fr
 _SLANG = {
     "个钟": "个钟头",
     "钟头头": "钟头",
+    "每个整点": "每小时",
+    "每整点": "每小时",
     "俩": "两个",
     "仨": "三个",
     "两个个": "两个",
     "儿个": "天",
     "儿": "天",
-    "tmrw": "tomorrow",
+    **dict.fromkeys(("tmrw", "tommorow", "tommorrow", "tomorow", "tomorrows"), "tomorrow"),
+    **dict.fromkeys(("tonite", "tonights"), "tonight"),
+    "todays": "today",
     "a couple of": "2",
     "a couple": "2",
     "a half hour": "half an hour",

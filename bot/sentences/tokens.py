@@ -52,6 +52,7 @@ def tokenize(text: str, scene: Scene) -> list[Token]:
     if scanner.offer_corrections([token for token in tokens if token.is_("unknown")]):
         tokens = scanner.cheapest()
     tokens = _join_unknown(_join_times(tokens, folded))
+    tokens = _guess_a_reminder(tokens)
     if len(text) > SCANNED:
         tokens.append(Token(frozenset({"unknown", "rest"}), SCANNED, len(text), "…" * 20))
     return _number_clauses(tokens, folded)
@@ -216,6 +217,20 @@ def _join_times(tokens: list[Token], text: str) -> list[Token]:
         else:
             result.append(token)
     return result
+
+
+def _guess_a_reminder(tokens: list[Token]) -> list[Token]:
+    """Take the unknown verb of "nag me at 5 to …" for "remind". As a guess, it is asked about first."""
+    if len(tokens) < 5 or not (tokens[0].is_("unknown notices") and tokens[0].text.isascii()):
+        return tokens
+    at = 2 if tokens[1].text == "at" else 1
+    rest = tokens[at + 1 :]
+    has_time_and_text = any(each.is_("time") for each in rest) and any(
+        each.text in ("to", "about") for each in rest
+    )
+    if tokens[at].text != "me" or not has_time_and_text:
+        return tokens
+    return [replace(tokens[0], kinds=frozenset({"remind", "me", "near"}), end=tokens[at].end), *rest]
 
 
 def _join_unknown(tokens: list[Token]) -> list[Token]:

@@ -107,6 +107,46 @@ async def test_a_conversation(service, serve, channel):
     await stops_with_a_clean_log(service)
 
 
+@pytest.mark.parametrize("channel", CHANNELS)
+async def test_a_conversation_in_sentences(service, serve, channel):
+    await serve(chat := CHANNELS[channel]())
+    await chat.say("add 备份 0 4 * * * report")
+
+    assert "对应命令：暂停 备份" in await chat.say("把备份停一下")
+    assert await paused(service) == {"备份": True}
+    assert "resume 备份" in await chat.say("turn it back on")
+    assert await paused(service) == {"备份": False}
+
+    # A stranger learns nothing, and cannot answer someone else's question.
+    refusal = await chat.say("把备份删了吧", user=chat.stranger)
+    assert f"{chat.name}:{chat.stranger}" in refusal and "备份" not in refusal
+    question = await chat.ask("把备份删了吧")
+    await until(lambda: question.buttons)
+    await chat.say("好", user=chat.stranger)
+    assert "Only the person" in await chat.click(question, "确定", user=chat.stranger)
+    assert await paused(service) == {"备份": False}
+    assert "已删除" in await chat.click(question, "确定")
+    assert await paused(service) == {}
+
+    # A reminder mentions whoever asked for it. WeCom has no mentions for a bot, so it shows the name.
+    mention = {"at": {"小王": "ou_wang"}} if chat.name == "feishu" else {}
+    assert "已添加" in await chat.say("1秒后提醒我找 @小王 取快递", **mention)
+    reminder = await until(
+        lambda: next((p for p in chat.posted if "取快递" in p.text and not p.answers), None)
+    )
+    assert "找 @小王 取快递" in reminder.text and reminder.chat == chat.group
+    if mention:
+        assert reminder.mentioned == [chat.admin, "ou_wang"]
+    else:
+        assert f"@{chat.admin}" in reminder.text and not chat.is_markup(reminder)
+
+    seen = len(chat.posted)
+    await chat.open_chat(user=chat.stranger)
+    await chat.wait_for("Hello", f"allow {chat.name}:{chat.stranger}", after=seen)
+    assert not chat.refusals
+    await stops_with_a_clean_log(service)
+
+
 async def test_a_job_in_two_groups_reports_to_both_and_a_failing_channel_delays_nothing(service, serve):
     await serve(lark := FakeFeishu(http=True), work := FakeWeCom())
     await lark.say("add daily manual report notify=output")

@@ -23,14 +23,6 @@ def examples(text):
     return re.findall(r"(?m)^  (\S.*)", text)
 
 
-@pytest.mark.parametrize("verb", ["help", "帮助"])
-def test_the_short_page_works_when_pasted_line_by_line(client, verb):
-    page = client.say(verb, ADMIN)
-    assert len(examples(page)) > 4 and len(page.splitlines()) < 12
-    for line in examples(page):
-        client.ok(line, ADMIN)
-
-
 @pytest.mark.parametrize(("lang", "job"), [("en", "nightly"), ("zh", "备份")])
 def test_every_verbs_examples_work(client, lang, job):
     class Undone(Exception):

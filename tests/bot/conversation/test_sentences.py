@@ -1,11 +1,13 @@
 """Sentences, carried out by the real commands."""
 
+import re
 from pathlib import Path
 
 import pytest
 
 from bot import conversation
 from bot.channels.base import ChatOpened
+from bot.locales import Translator
 from bot.reply import EVERYONE, Mention
 from storage import people
 from tests.bot.conversation.conftest import ANN, BOB, BOSS, LOBBY, OPS, SALES, STRANGER, buttons, commands
@@ -14,7 +16,7 @@ from tests.bot.conversation.conftest import ANN, BOB, BOSS, LOBBY, OPS, SALES, S
 async def test_a_change_is_shown_in_its_short_form_and_recorded_under_its_sender(talk):
     answer = await talk.ok("把备份停一下", by=ANN)
     assert answer.understood == [conversation.Understood("pause", "备份", "暂停 备份")]
-    assert "对应命令：暂停 备份" in answer.reply.text and "要改回来：恢复 备份" in answer.reply.text
+    assert "对应命令：暂停 备份" in answer.reply.text and "恢复 备份" in answer.reply.text
     assert await talk.paused() == {"备份"}
     job = await talk.row("备份")
     [change] = await talk.runtime.store.read(lambda: people.changes_of(job.id, 1))
@@ -22,22 +24,21 @@ async def test_a_change_is_shown_in_its_short_form_and_recorded_under_its_sender
 
 
 @pytest.mark.parametrize(
-    "sentence",
+    ("sentence", "way_back"),
     [
-        "please pause the backup until friday",
-        "move backup to 5am",
-        "skip the next two runs of backup",
-        "mute the backup alerts for 2 hours",
-        "please rename backup to archive",
-        "remind me in 20 minutes to stretch",
+        ("please pause the backup until friday", "resume backup"),
+        ("move backup to 5am", "undo"),
+        ("skip the next two runs of backup", "skip backup 0"),
+        ("mute the backup alerts for 2 hours", "mute backup off"),
+        ("please rename backup to archive", "undo"),
+        ("remind me in 20 minutes to stretch", "remove stretch"),
     ],
 )
-async def test_the_way_back_leads_back(talk, sentence):
+async def test_the_way_back_leads_back(talk, sentence, way_back):
     before = (await talk.ok("list")).reply.text
     answer = await talk.ok(sentence)
     assert (await talk.ok("list")).reply.text != before
-    way_back = answer.reply.text.rpartition("To take it back: ")[2]
-    assert way_back in buttons(answer).values()
+    assert way_back in answer.reply.text and way_back in buttons(answer).values()
     await talk.ok(way_back, exact=True)
     assert (await talk.ok("list")).reply.text == before
 
@@ -226,3 +227,33 @@ async def test_the_api_tells_how_it_read_a_message(world):
     assert "dry_run" in (await post("好", dry_run="no"))["error"]
     assert len(await world.data("list")) == 1
     assert "error" not in await post("好") and await world.data("list") == []
+
+
+@pytest.mark.parametrize("verb", ["help", "帮助"])
+async def test_the_short_help_works_when_pasted_line_by_line(talk, verb):
+    page = (await talk.ok(verb)).reply.text
+    examples = re.findall(r"(?m)^  (\S.*)", page)
+    assert len(examples) > 4 and len(page.splitlines()) < 12
+    for line in examples:
+        await talk.ok(line)
+
+
+@pytest.mark.parametrize("lang", ["en", "zh"])
+@pytest.mark.parametrize("code", ["service.tour", "sentence.examples"])
+async def test_the_greetings_examples_work(talk, code, lang):
+    await talk.ok("add demo manual copy")
+    examples = re.findall(r"(?m)^  (\S.*)", Translator(lang, "UTC", 0)(code))
+    assert len(examples) > 1
+    for line in examples:
+        await talk.ok(line)
+
+
+async def test_the_manuals_sentences_give_the_verbs_that_it_says(talk):
+    page = (Path(__file__).parents[3] / "docs/sentences.md").read_text(encoding="utf-8")
+    rows = re.findall(r"(?m)^\| (.+) \| (.+) \| `(\w+)` \|$", page)
+    assert len(rows) > 5
+    for *sentences, verb in rows:
+        for sentence in sentences:
+            assert [each.verb for each in (await talk.ok(sentence, dry_run=True)).understood] == [verb], (
+                sentence
+            )
