@@ -26,11 +26,12 @@ _WHY_NOTHING = {
     Cause.WONDERING: "sentence.wondering",
     Cause.STATEMENT: "sentence.statement",
 }
-_WHAT_TIME = {"add": "sentence.what_time", "edit": "sentence.what_schedule"}
+_WHAT_TIME = {"add": "sentence.what_time", "edit": "sentence.what_schedule", "backfill": "timing.which_days"}
 
 # By verb, the command that takes its change back.
 _WAY_BACK = {
     "add": "remove {job}",
+    "backfill": "backfill {job} stop",
     "edit": "undo",
     "mute": "mute {job} off",
     "pause": "resume {job}",
@@ -40,6 +41,7 @@ _WAY_BACK = {
     "run": "cancel {task}",
     "retry": "cancel {task}",
     "skip": "skip {job} 0",
+    "try": "cancel {task}",
 }
 
 

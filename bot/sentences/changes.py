@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
-from bot.sentences import approvals, mood, scheduling, slots
+from bot.sentences import approvals, mood, scheduling, slots, timing
 from bot.sentences.model import Cause, Command, Reading, Slot
 from bot.sentences.sentence import COURTESY, Sentence, any_is, unknown_size
 from bot.sentences.tokens import Token
@@ -40,6 +40,13 @@ INTENTS = (
     Intent("edit", "edit/add/owner owner mention", "to", slots.owner),
     Intent("add", "add/run skill no_job repeats", "time run with called on to weak", scheduling.add_job),
     Intent("edit", "edit skill", "skills to with", slots.skill),
+    Intent("backfill", "backfill", "past_days run again redo items from on", timing.backfill),
+    Intent("run", "run/retry past_days", "again count", timing.run_for_days),
+    Intent("try", "trial", "amount count run with on items look", timing.trial),
+    Intent("try", "retry attempt amount", "run with on", timing.trial),
+    Intent("edit", "avoid window", f"run edit turn on forever during {_SEVERAL}", timing.avoid),
+    Intent("edit", "not_run window", f"on forever during {_SEVERAL}", timing.avoid, Cause.TWO_READINGS),
+    Intent("edit", "jitter length", f"time at_most add edit run to with {_SEVERAL}", timing.jitter),
     Intent("undo", "undo", "earlier_on recent edit remove me", slots.undo),
     Intent("mute", "unmute", f"alerts notices {_SEVERAL}", slots.unmute),
     Intent("mute", "cancel mute", "alerts notices", slots.unmute, Cause.TWO_READINGS),
@@ -52,6 +59,7 @@ INTENTS = (
     Intent("mute", "pause/snooze/ignore alerts/notices job", _MUTE, scheduling.mute),
     Intent("mute", "pause alerts/notices", _MUTE, scheduling.mute),
     Intent("snooze", "snooze", "time alerts alert_id remind me again", scheduling.snooze),
+    Intent("edit", "edit/run leaders", _EDIT, scheduling.edit),
     Intent("edit", "edit/run/add repeats", _EDIT, scheduling.edit),
     Intent("edit", "edit time/timing/details/after", _EDIT, scheduling.edit),
     Intent("edit", "run forever time", _EDIT, scheduling.edit),
@@ -88,6 +96,7 @@ INTENTS = (
 def read_change(sentence: Sentence) -> Reading | None:
     """Read a request for a change, or return None if the sentence names none, or only asks about one."""
     _set_aside_reports(sentence)
+    timing.join_phrases(sentence)
     verbs, consumed = _verbs(sentence)
     if verbs:
         _set_aside_reasons(sentence)
@@ -97,6 +106,8 @@ def read_change(sentence: Sentence) -> Reading | None:
         found = [verbs[kind] for kind in first if kind in verbs]
         if found and all(present.intersection(need) for need in others):
             return _read_as(sentence, intent, found[0], consumed)
+    if verbs.keys() & {"avoid", "jitter"} and sentence.has("job") and not sentence.has("why how question"):
+        return sentence.unread(about="edit")
     if any(kind.startswith("not_") for kind in verbs) and not sentence.has("why how question"):
         return sentence.nothing(Cause.NEGATED)
     return None
@@ -144,7 +155,7 @@ def _verbs(sentence: Sentence) -> tuple[dict[str, Token], dict[Token, Token]]:
             kinds.clear()
         if token.text == "早" and len(sentence.clause(token)) == 1:  # "good morning"
             kinds.clear()
-        if token.text == "try" and not sentence.has("again"):
+        if token.text == "try" and not sentence.has("again amount"):
             kinds.clear()
         if token.is_("off") and any(each.text == "kick" for each in sentence.tokens):
             kinds.discard("pause")
@@ -200,6 +211,8 @@ def _marks(sentence: Sentence) -> set[str]:
     marks = {kind for token in sentence.tokens for kind in token.kinds} - CHANGE_KINDS
     if not sentence.has("job"):
         marks.add("no_job")
+    if len(sentence.find("job")) > 2 and sentence.has("after"):
+        marks.add("leaders")
     if sentence.has("remind"):
         marks.add("remind")
     for token in sentence.find("time"):

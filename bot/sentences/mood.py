@@ -158,7 +158,11 @@ def may_be_a_remark(sentence: Sentence, command: str, verb: Token, negated: bool
     if sentence.tokens[-1].is_("of") or (sentence.has("can") and command != "resume"):
         return True
     is_rate = any(token.when.is_length for token in sentence.tokens)  # 两小时跑一次
-    return command == "edit" and not verb.is_("edit") and (is_rate or not sentence.has("order forever"))
+    return (
+        command == "edit"
+        and not verb.is_("edit avoid jitter")
+        and (is_rate or not sentence.has("order forever"))
+    )
 
 
 def is_loosely_said(sentence: Sentence, command: str, verb: Token) -> bool:
@@ -170,7 +174,7 @@ def is_loosely_said(sentence: Sentence, command: str, verb: Token) -> bool:
     if verb.is_("off on"):
         return not any(token.text in ("turn", "switch") for token in sentence.tokens)
     if verb.is_("remove") or (
-        verb.is_("weak") and not verb.is_("edit") and not sentence.has("now count not")
+        verb.is_("weak") and not verb.is_("edit") and not sentence.has("now count not amount")
     ):
         return True
     if verb.text in ("stop", "停止", "停下") and sentence.scene.task and not sentence.has("job"):

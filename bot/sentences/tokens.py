@@ -249,7 +249,9 @@ def _demote_fragments(tokens: list[Token]) -> Iterator[Token]:
         edge for t in tokens if t.kinds == {"unknown"} and HAN.match(t.text) for edge in (t.start, t.end)
     }
     for token in tokens:
-        is_fragment = len(token.text) == 1 and token.is_("weak add notices list ended look planned past if")
+        is_fragment = len(token.text) == 1 and token.is_(
+            "weak add notices list ended look planned backfill past if"
+        )
         if is_fragment and (token.start in edges or token.end in edges):
             yield replace(token, kinds=frozenset({"unknown"}))
         else:

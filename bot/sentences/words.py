@@ -31,7 +31,16 @@ _CHANGES = {
     "|another go|another try|another shot|重新处理|再处理|reprocess|reattempt|re-attempt|have another go at",
     "approve": "通过|批准|审核通过|审批通过|放行|approve|sign off on",
     "reject": "驳回|否决|打回|拒绝|reject|turn down",
-    "retry weak": "try",
+    "retry weak attempt": "try",
+    "retry redo": "redo|重做|reprocess|重新处理",
+    "backfill": "补跑|补|补上|补发|补做|补数|回补|补一补|补齐|backfill|back-fill|back fill"
+    "|catch up|catch up on",
+    "trial": "试跑|试运行|试着跑|test run|test-run|trial run|trial|try out",
+    "trial near": "dry run",
+    "trial weak": "试|试试",
+    "avoid": "避开|避过|躲开|绕开|avoid|should avoid|stay out of|keep clear of",
+    "jitter": "随机|随机延迟|随机推迟|随机延后|随机错开|错开|抖动|jitter|random delay"
+    "|randomly delay|at random|randomly|stagger",
     "skip": "跳过|略过|跳掉|跳|免了|skip|skipping|leave out|sit out|pass on|跳一次|空一次|轮空|omit"
     "|forget about|a miss|就算了|就免了|歇一次|放一次假|bypass|空过|空掉|让过|越过",
     "edit": "改到|改成|改为|改在|修改|更改|调整|调到|调成|调为|调整到|调整为|挪到|换成|换到|换为|设为|设成"
@@ -87,12 +96,8 @@ _CHANGES = {
     "|tell the group|在群里说一声|群里说一声|在群里说|在群里发|在群里喊一声|在群里喊|跟大家说一声|给大家发"
     "|post in the group|post to the group|announce|let everyone know|let the team know|跟大伙说|跟大伙儿说"
     "|和大家说|告诉大伙|通知大伙|喊大伙|叫大伙|给大家说|跟大家讲",
-    # No intent has these yet. They are known so that 试跑 is never taken for 跑.
-    "planned backfill": "补跑|补|补上|补发|backfill|catch up",
-    "planned try": "试跑|试运行|dry run|test run|trial run",
+    # No intent has these yet. They are known so that none is taken for another verb.
     "planned normal": "是正常的|that's normal|that is normal",
-    "planned avoid": "避开|avoid",
-    "planned jitter": "随机|错开|jitter",
     "planned finish_by": "前完成|之前完成|前跑完|之前跑完|finish by|done by",
     "planned new_files": "有新文件|有新文件时|on new files|new files",
 }
@@ -243,6 +248,7 @@ _GRAMMAR = {
     "each": "都|both",
     "filler only": "只|只在|仅|仅在|only",
     "filler also": "也|also|too|as well",
+    "at_most": "最多|至多|以内|之内|不超过|up to|at most|within",
     "lasting": "持续|连续|为止|截止",
     "except": "除了|除外|以外|之外|其他|其余|别的|except|but not|other than|apart from|others",
     "it": "它|这个|那个|这条|那条|这|那|it|that|this|them",

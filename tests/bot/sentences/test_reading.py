@@ -97,7 +97,6 @@ def test_no_word_of_these_kinds_lets_a_change_through(kind):
         ("全部暂停", Cause.SEVERAL),
         ("周五的日报跳过", Cause.NOT_NEXT),
         ("十分钟后暂停备份", Cause.UNSUPPORTED),
-        ("剪辑试跑一下", Cause.UNSUPPORTED),
         ("今天早上8点提醒我开会", Cause.BAD_TIME),
     ],
 )

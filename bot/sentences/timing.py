@@ -1,0 +1,142 @@
+"""Fills in `backfill`, `try`, `run … date=`, and the options `avoid` and `jitter`."""
+
+import re
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
+
+from bot.sentences import slots, times
+from bot.sentences.model import Cause, Command, Slot
+from bot.sentences.sentence import Sentence, Stop
+from bot.sentences.spelling import fold
+from bot.sentences.tokens import Token
+from scheduler.reasons import Refusal
+from scheduler.schedules.past_days import DayRange, read_days
+from scheduler.schedules.tokens import chinese_number
+from scheduler.schedules.windows import parse_windows
+
+_MOST_TOKENS = 12  # in one phrase of days or hours
+_NO_PART = "job backfill trial avoid jitter retry not please"
+_AMOUNT = re.compile(
+    r"(?:前|(?:the )?first )?([0-9]{1,3}|[一两二三四五六七八九十]{1,3}"
+    r"|two|three|four|five|six|seven|eight|nine|ten)"
+    r" ?(?:[个条](?:新?(?:文件|条目|视频))?|(?:new )?(?:items?|files?|videos?))"
+)
+
+
+def join_phrases(sentence: Sentence) -> None:
+    """Make one token of the days, the window or the number of items that these verbs take.
+
+    They are read by the grammars that the commands use, which know more forms than `times.py`. Words such
+    as 上周 then no longer make the sentence a report about the past.
+    """
+    if sentence.has("backfill"):
+        _join(sentence, "past_days", lambda text: bool(_days(sentence, text)))
+    elif sentence.has("trial") or (sentence.has("attempt") and not sentence.has("again failed task_id")):
+        _join(sentence, "amount", lambda text: bool(_AMOUNT.fullmatch(text)))
+    elif sentence.has("avoid"):
+        _join(sentence, "window", lambda text: _is_window(sentence, text))
+    elif sentence.has("after") and len(sentence.find("job")) > 2 and not sentence.has("question"):
+        # The "finish" of "after A and B finish" asks for no result.
+        sentence.tokens[:] = [
+            replace(each, kinds=frozenset({"filler"})) if each.is_("ended") else each
+            for each in sentence.tokens
+        ]
+    elif sentence.has("not") and sentence.has("run") and any(each.when.repeats for each in sentence.tokens):
+        _join(sentence, "window", lambda text: _is_window(sentence, text, needs_hours=True))
+    elif sentence.has("run redo") and sentence.has("job") and not sentence.has("failed"):
+        _join(sentence, "past_days", lambda text: _is_what_to_run(sentence, text))
+
+
+def backfill(sentence: Sentence, verb: str) -> Command:
+    job = slots.one_job(sentence, verb)
+    said = [token.text for token in sentence.find("past_days")] or [sentence.answers.get(Slot.TIME, "")]
+    days = _days(sentence, said[0])
+    if not days:
+        raise Stop(sentence.ask(Slot.TIME, verb, job))
+    redo = "redo=true" if sentence.has("again redo") else ""
+    return sentence.command(verb, job, job, *map(str, dict.fromkeys(days)), redo)
+
+
+def run_for_days(sentence: Sentence, verb: str) -> Command:
+    """跑一下昨天的日报 is one task for that day. For several days it is a backfill."""
+    days = _days(sentence, sentence.find("past_days")[0].text)
+    if not days or days.first != days.last:
+        return backfill(sentence, "backfill")
+    job = slots.one_job(sentence, verb)
+    return sentence.command(verb, job, job, f"date={days.first}")
+
+
+def trial(sentence: Sentence, verb: str) -> Command:
+    job, number = slots.one_job(sentence, verb), ""
+    for token in sentence.find("amount count"):
+        if amount := _AMOUNT.fullmatch(token.text):
+            number = str(slots.count(amount[1]) if amount[1].isascii() else chinese_number(amount[1]))
+        elif token.text.isdigit():
+            number = token.text
+        elif slots.count(token.text) != 1:  # 试跑两次 counts runs, and not items
+            sentence.doubts.append(Cause.LEFT_OVER)
+    return sentence.command(verb, job, job, number)
+
+
+def avoid(sentence: Sentence, verb: str) -> Command:
+    [window] = sentence.find("window")
+    value = f'"{window.text}"' if " " in window.text else window.text
+    return slots.command_for(sentence, verb, slots.targets(sentence, verb), f"avoid={value}")
+
+
+def jitter(sentence: Sentence, verb: str) -> Command:
+    when = next(token.when for token in sentence.find("time") if token.when.is_length)
+    length = times.length_text(times.seconds(when, sentence.scene), sentence.lang)
+    if len(sentence.find("time")) > 1:
+        sentence.doubts.append(Cause.LEFT_OVER)
+    return slots.command_for(sentence, verb, slots.targets(sentence, verb), f"jitter={length}")
+
+
+def _join(sentence: Sentence, kind: str, fits: Callable[[str], bool]) -> None:
+    """Replace the longest run of tokens whose text fits by one token of this kind."""
+    tokens, text = sentence.tokens, fold(sentence.text[: sentence.tokens[-1].end])
+    runs = []
+    for first in range(len(tokens)):
+        for last in range(first, min(first + _MOST_TOKENS, len(tokens))):
+            if tokens[last].is_(f"{_NO_PART} rest"):
+                break
+            runs.append((first, last))
+    for first, last in sorted(runs, key=lambda run: tokens[run[0]].start - tokens[run[1]].end):
+        start, end = tokens[first].start, tokens[last].end
+        words = text[start:end].removesuffix("'s")
+        if (kind == "amount" or _has_tidy_ends(tokens[first], tokens[last])) and fits(words):
+            joined = Token(frozenset({kind}), start, end, words)
+            tokens[first : last + 1] = [replace(joined, clause=tokens[first].clause)]
+            return
+
+
+def _has_tidy_ends(first: Token, last: Token) -> bool:
+    """The schedule grammar passes over small words such as 的 and 跑, which belong to the sentence."""
+    return not first.is_("of comma run on filler") and not last.is_("of comma run filler each")
+
+
+def _days(sentence: Sentence, text: str) -> DayRange | None:
+    with suppress(Refusal):
+        return read_days(text, times.local(sentence.scene.now, sentence.scene.tz).date())
+    return None
+
+
+def _is_what_to_run(sentence: Sentence, text: str) -> bool:
+    """Whether these are past days that say which run is meant, as in 昨天的日报 or "for yesterday"."""
+    days, said = _days(sentence, text), re.escape(text)
+    if not days or days.last >= times.local(sentence.scene.now, sentence.scene.tz).date():
+        return False
+    # 周五的日报 may as well be the coming one.
+    if not re.search(r"[昨前上去近]|last|past|yesterday|ago|20[0-9]{2}", text) and not sentence.has(
+        "again redo"
+    ):
+        return False
+    return bool(re.search(rf"{said}(?:的|'s)|for (?:the )?{said}", fold(sentence.text)))
+
+
+def _is_window(sentence: Sentence, text: str, *, needs_hours: bool = False) -> bool:
+    with suppress(Refusal):
+        windows = parse_windows((text,), sentence.scene.tz, sentence.scene.calendar)
+        return not needs_hours or any(span.length % 86400 for span in windows.spans)
+    return False
