@@ -1,10 +1,11 @@
 """The questions that `ask` steps have put to people, and who answered them."""
 
 from collections.abc import Sequence
+from typing import Any
 
 from peewee import BigIntegerField, DoubleField, IntegerField, TextField, fn
 
-from storage.db.table import Id, Json, Raw, Table, enum_column, update_row
+from storage.db.table import Id, Json, Raw, Table, boolean_column, enum_column, update_row
 from storage.models import Item
 from storage.states import ApprovalState
 
@@ -20,6 +21,8 @@ class Approval(Table):
     who = Json()  # the people who may answer; empty for admins and the members of the job's chats
     message_id = BigIntegerField(null=True)  # the message that asks it
     previews = Json(null=True)  # the folder names of its attachments
+    reason = Json(null=True)  # if no step asks, but `unusual` holds the output: why
+    alerted = boolean_column()  # this hold raised an alert
     state = enum_column(ApprovalState)
     asked_at = DoubleField()
     expires_at = DoubleField()
@@ -106,3 +109,25 @@ def last_rejection(job_id: int, item: str) -> Approval | None:
     return (
         Approval.select().where(rejected & (Approval.item == item)).order_by(Approval.id.desc()).get_or_none()
     )
+
+
+def mark_as_hold(approval: Approval, reason: dict[str, Any], *, alerted: bool) -> None:
+    update_row(approval, "state = 'waiting'", reason=reason, alerted=alerted)
+
+
+def holds_of_task(task_id: int) -> list[Approval]:
+    return [approval for approval in of_task(task_id) if approval.reason]
+
+
+def has_hold_waiting(job_id: int, task_id: int, asked_since: float) -> bool:
+    """Tell whether an alert already speaks for a new hold: an unanswered one, recent or of this task."""
+    unanswered = _WAITING & (Approval.job_id == job_id) & Approval.alerted
+    speaks_for_it = (Approval.asked_at >= asked_since) | (Approval.task_id == task_id)
+    return bool(Approval.select().where(unanswered & speaks_for_it).exists())
+
+
+def is_approved(task_id: int, item_id: int) -> bool:
+    """Tell whether the last question about an item was answered with yes."""
+    asked = Approval.select().where((Approval.task_id == task_id) & (Approval.item_id == item_id))
+    last = asked.order_by(Approval.number.desc()).get_or_none()
+    return last is not None and last.state is ApprovalState.APPROVED

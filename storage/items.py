@@ -53,6 +53,11 @@ class Claim:
     resume: dict[str, Any] | None = None  # what its last segment or checkpoint left
     slot: int | None = None  # of a resource
 
+    @property
+    def size(self) -> int:
+        """The size of the item's file, with which its stamp begins, or 0 if it is no file."""
+        return int(self.stamp.partition("-")[0], 16) if self.stamp else 0
+
 
 def get(item_id: int) -> Item:
     return Item.load(item_id)

@@ -13,6 +13,7 @@ class MessageKind(StrEnum):
     SILENT = "silent"
     RECOVERED = "recovered"
     SERVICE = "service"
+    UNUSUAL = "unusual"
     ENDED = "ended"
     SAY = "say"
     OUTPUT = "output"
@@ -61,6 +62,18 @@ class SilentAlert(JobAlert):
     """A job keeps not running, or a monitored job did not report."""
 
     kind = MessageKind.SILENT
+
+
+@dataclass(frozen=True)
+class UnusualAlert(MessageBody):
+    """A success looks wrong, or new files have stopped coming. It opens no incident, and never escalates."""
+
+    kind = MessageKind.UNUSUAL
+    reason: Reason
+    item: str | None = None
+    held_until: float | None = None  # if the output waits for approval
+    question: int | None = None  # and the N of `approve ID N` for it
+    silent_after: int | None = None  # if files have stopped: the ID of the last task that had any
 
 
 @dataclass(frozen=True)
@@ -198,6 +211,7 @@ class DigestDue(MessageBody):
     open: list[tuple[str, int, float]] = field(default_factory=list)  # job, alert's ID, in trouble since
     causes: dict[str, Reason] = field(default_factory=dict)  # by job, where a guard or a check alerted
     paused: list[str] = field(default_factory=list)
+    watching: list[Reason] = field(default_factory=list)  # unusual successes, held output, removed results
 
 
 BODIES: dict[MessageKind, type[MessageBody]] = {
@@ -206,6 +220,7 @@ BODIES: dict[MessageKind, type[MessageBody]] = {
         AnomaliesAlert,
         FailedAlert,
         SilentAlert,
+        UnusualAlert,
         Recovered,
         ServiceAlert,
         TaskSummary,

@@ -147,6 +147,8 @@ class Task(Table):
     left_out = counter_column()  # items that need work and are not in `total`, because of `limit`
     results = Json(null=True)  # only of a trial: the path and size of each file that it published
     work_seconds = seconds_column()  # that the done items took
+    bytes_in = counter_column()  # of their files
+    bytes_out = counter_column()  # that they published or, with no output folder, printed
 
     wake_at = DoubleField(null=True)  # when a worker must next call `advance` on it
     ready_at = DoubleField(null=True)  # set while it has items to claim; the oldest gets the next slot
@@ -339,12 +341,18 @@ class OutputName(Table):
     owner = TextField()  # a digest of the job's name and the item's value
     item_id = BigIntegerField(null=True)  # the item that reserved it last, and the token of that claim
     token = BigIntegerField(null=True)
+    # For `keep`: whose result the file belongs to, and what tells it from a file that took its place.
+    job_id = BigIntegerField(null=True)
+    task_id = BigIntegerField(null=True)
+    due_at = DoubleField(null=True)
+    identity = TextField(null=True)
 
     class Meta:
         table_name = "output"
 
 
 OutputName.add_index(OutputName.owner, OutputName.path)
+OutputName.add_index(OutputName.job_id, OutputName.due_at, OutputName.task_id, OutputName.path)
 
 
 class Worker(Table):

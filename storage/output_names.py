@@ -1,25 +1,28 @@
 """The names of published files, and who holds each. All are hot paths: every published file asks."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from storage.db.database import execute
 from storage.db.table import decode, encode
 from storage.items import Claim
+from storage.models import Task
 
 
 class Holder(NamedTuple):
     owner: str
     token: int | None  # differs after each reservation
     is_publishing: bool  # its file may still be in staging
+    task_id: int | None
 
 
 def holder_of(path: str) -> Holder | None:
     query = (
-        "SELECT owner, token, (SELECT publish IS NOT NULL FROM item WHERE item.id = item_id)"
+        "SELECT owner, token, (SELECT publish IS NOT NULL FROM item WHERE item.id = item_id), task_id"
         " FROM output WHERE path = ?"
     )
     found = execute(query, (encode(path),)).fetchone()
-    return Holder(found[0], found[1], bool(found[2])) if found else None
+    return Holder(found[0], found[1], bool(found[2]), found[3]) if found else None
 
 
 def held_by(owner: str, prefix: str) -> list[str]:
@@ -28,9 +31,26 @@ def held_by(owner: str, prefix: str) -> list[str]:
     return [decode(row[0]) for row in execute(query, (owner, encode(prefix), encode(prefix) + b"\xff"))]
 
 
-def reserve(path: str, owner: str, claim: Claim) -> None:
+def identity_text(identity: Sequence[int]) -> str:
+    """Return a file's inode, size and time as they are stored."""
+    return "-".join(map(str, identity))
+
+
+def reserve(path: str, owner: str, claim: Claim, task: Task, identity: Sequence[int]) -> None:
     execute(
-        "INSERT INTO output (path, owner, item_id, token) VALUES (?, ?, ?, ?) ON CONFLICT (path)"
-        " DO UPDATE SET owner = excluded.owner, item_id = excluded.item_id, token = excluded.token",
-        (encode(path), owner, claim.id, claim.token),
+        "INSERT INTO output (path, owner, item_id, token, job_id, task_id, due_at, identity)"
+        " VALUES (?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (path)"
+        " DO UPDATE SET owner = excluded.owner, item_id = excluded.item_id, token = excluded.token,"
+        " job_id = excluded.job_id, task_id = excluded.task_id, due_at = excluded.due_at,"
+        " identity = excluded.identity",
+        (
+            encode(path),
+            owner,
+            claim.id,
+            claim.token,
+            task.job_id,
+            task.id,
+            task.scheduled_at,
+            identity_text(identity),
+        ),
     )

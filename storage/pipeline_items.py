@@ -64,6 +64,18 @@ def await_approval(item: Item, now: float, until: float) -> None:
     update_row(item, "status = 'pending'", **waiting)
 
 
+def hold_result(
+    task: Task, item: Item, folder: str, result: dict[str, Any], now: float, until: float
+) -> None:
+    """Have a running item wait for approval, with its result stored and its staged files in `folder`."""
+    update_row(task, is_pipeline=True)
+    update_row(item, "status = 'running'", publish=result, folder=folder, reason=None)
+    if item.slot is not None:
+        announce("work")  # another machine may wait for the slot
+    items.undo_claim(item, WaitReason.APPROVAL, now)  # publishing it later is no further attempt
+    await_approval(item, now, until)
+
+
 def mark_approved(item: Item) -> None:
     update_row(item, "waiting_why = 'approval'", **NO_WAIT)
 

@@ -173,12 +173,15 @@ def note_batch(task_id: int, batch: int | None) -> None:
     execute("UPDATE task SET batch = ? WHERE id = ?", (batch, task_id))
 
 
-def note_done(task_id: int, count: int, seconds: float, now: float) -> None:
-    """Count items that are done, and the time that they took. A success also ends an outage."""
+def note_done(
+    task_id: int, count: int, seconds: float, now: float, bytes_in: int = 0, bytes_out: int = 0
+) -> None:
+    """Count items that are done, with their time and their bytes. A success also ends an outage."""
     execute(
         "UPDATE task SET done = done + ?, work_seconds = work_seconds + ?, last_heartbeat = ?,"
+        " bytes_in = bytes_in + ?, bytes_out = bytes_out + ?,"
         " consecutive_failures = 0, outage_since = NULL, probe_at = NULL WHERE id = ?",
-        (count, seconds, now, task_id),
+        (count, seconds, now, bytes_in, bytes_out, task_id),
     )
 
 

@@ -2,6 +2,7 @@
 
 from bot.alerts import reports
 from bot.locales import Translator
+from bot.rendering.buttons import button
 from bot.reply import Button
 from storage.messages import (
     BackfillReport,
@@ -11,6 +12,7 @@ from storage.messages import (
     SilentAlert,
     TaskSummary,
     TrialReport,
+    UnusualAlert,
 )
 from storage.models import Job
 from storage.outbox.models import Message, Topic
@@ -40,6 +42,8 @@ def for_message(message: Message, body: MessageBody, job: Job | None, tr: Transl
         if not job.is_removed:
             buttons.append(Button(tr("alert.pause"), tr("alert.do_pause", job=job.name)))
         return buttons
+    if isinstance(body, UnusualAlert):
+        return _for_unusual(message, body, job, tr)
     if isinstance(body, TaskSummary) and body.status != TaskStatus.SUCCEEDED:
         return _for_task(body, job, task, tr)
     return []
@@ -66,3 +70,16 @@ def _for_task(body: JobAlert | TaskSummary, job: Job, task: str, tr: Translator)
         retry = Button(tr("alert.retry"), tr("alert.do_retry", task=item))
         return [logs, retry, Button(tr("alert.ignore"), tr("alert.do_ignore", task=item))]
     return [logs, Button(tr("alert.retry"), tr("alert.do_retry", task=task))]
+
+
+def _for_unusual(message: Message, body: UnusualAlert, job: Job, tr: Translator) -> list[Button]:
+    if body.silent_after:
+        why = Button(tr("alert.why"), tr("alert.do_why", job=job.name))
+        return [why, button(tr, "normal", message.label, label="unusual.thats_normal")]
+    task = f"T{message.task_id}"
+    if not body.held_until:
+        logs = Button(tr("alert.logs"), tr("alert.do_logs", task=task))
+        return [logs, button(tr, "normal", task, label="unusual.thats_normal")]
+    # Later items of the task may be held too, and this button must not answer for those unseen.
+    answers = [button(tr, verb, task, body.question) for verb in ("approve", "reject")]
+    return [*answers, button(tr, "task", task)]

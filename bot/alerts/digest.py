@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from bot import views
+from bot.alerts import watching
 from bot.locales import Translator
 from scheduler.config import Catalog
 from scheduler.reasons import Reason
@@ -50,6 +51,7 @@ def gather(visible: Sequence[Job], now: float) -> DigestDue:
         ],
         causes=_causes_from_guards(covered),
         paused=[job.name for job in covered.values() if job.pause_ends(now)],
+        watching=watching.notes(covered, now - DAY)[:LISTED],
     )
 
 
@@ -67,10 +69,17 @@ def paragraphs(figures: DigestDue, tr: Translator) -> list[str]:
         rows.append(tr("alert.and_more", count=figures.more))
     return [
         tr("alert.day", until=figures.until, tally=_tally(figures.total, tr)),
-        "\n".join([tr("alert.needs_human" if needs else "alert.needs_nobody"), *needs]),
+        "\n".join([tr("alert.needs_human"), *needs]) if needs else _nothing_needed(figures, tr),
+        "\n".join(map(tr.of, figures.watching)),
         "\n".join(rows),
         tr("alert.paused", jobs=figures.paused[:LISTED]) if figures.paused else "",
     ]
+
+
+def _nothing_needed(figures: DigestDue, tr: Translator) -> str:
+    """Say that nobody is needed, unless a line about an unusual success follows."""
+    is_routine = all(note["why"]["code"] == "unusual.removed" for note in figures.watching)
+    return tr("alert.needs_nobody") if is_routine else ""
 
 
 def covered_by(digest: Job, catalog: Catalog) -> list[Job]:

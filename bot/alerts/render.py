@@ -30,6 +30,7 @@ from storage.messages import (
     TaskSummary,
     TrialReport,
     UnreadableMessage,
+    UnusualAlert,
 )
 from storage.models import Job
 from storage.outbox import messages
@@ -42,6 +43,7 @@ _TITLES: dict[MessageKind, tuple[str, Tone]] = {
     MessageKind.ANOMALIES: ("alert.anomalies", "bad"),
     MessageKind.FAILED: ("alert.failed", "bad"),
     MessageKind.SILENT: ("alert.silent", "bad"),
+    MessageKind.UNUSUAL: ("unusual.title", "warn"),
     MessageKind.RECOVERED: ("alert.recovered", "good"),
     MessageKind.SERVICE: ("alert.service", "warn"),
     MessageKind.ENDED: ("alert.ended_badly", "bad"),
@@ -157,7 +159,11 @@ class Renderer:
         """Return whom to notify: a reminder's stored mentions, or the owners of a job in trouble."""
         if job and buttons.is_reminder(message, job):
             return [Mention(each["id"], each.get("name") or "") for each in job.mentions or ()]
-        if job and isinstance(body, JobAlert) and (owners := options_of(job, self.catalog).owner):
+        if (
+            job
+            and isinstance(body, JobAlert | UnusualAlert)
+            and (owners := options_of(job, self.catalog).owner)
+        ):
             names = people.names(owners)
             return [Mention(owner, names.get(owner, "")) for owner in owners]
         return []
@@ -165,7 +171,9 @@ class Renderer:
 
 def _reason_text(body: MessageBody, tr: Translator, *, minimal: bool) -> str | None:
     if (
-        not isinstance(body, JobAlert | ServiceAlert | TaskSummary | Notice | BackfillReport | TrialReport)
+        not isinstance(
+            body, JobAlert | UnusualAlert | ServiceAlert | TaskSummary | Notice | BackfillReport | TrialReport
+        )
         or not body.reason
     ):
         return None
@@ -194,6 +202,10 @@ def _title(message: Message, body: MessageBody, job: Job | None, tr: Translator)
         code, tone = _ENDINGS.get(body.status, (code, tone))
     elif isinstance(body, BackfillReport | TrialReport) and body.reason:
         tone = "bad"
+    elif isinstance(body, UnusualAlert) and body.silent_after:
+        code = "unusual.title_silence"
+    elif isinstance(body, UnusualAlert) and body.held_until:
+        code = "unusual.title_held"
     elif isinstance(body, ServiceAlert) and body.test:
         code, tone = "alert.test_title", "info"
     elif resource := _missing_resource(body):
@@ -235,6 +247,13 @@ def _paragraphs(
         case JobAlert():
             lines = _trouble_lines(body, reason, tr, minimal=minimal)
             lines.append(tr("alert.id", id=message.label))
+        case UnusualAlert():
+            lines = [reason or ""]
+            if body.item and not minimal:
+                lines.append(_item_line(body.item, tr))
+            if body.held_until:
+                lines.append(tr("unusual.held_until", until=body.held_until))
+            lines.append(tr("alert.id", id=message.label))
         case TaskSummary():
             lines = _ending_lines(body, reason, tr)
         case Recovered():
@@ -256,11 +275,14 @@ def _trouble_lines(body: JobAlert, reason: str | None, tr: Translator, *, minima
         tr("alert.reason", reason=reason or none),
     ]
     if body.item and not minimal:
-        name = os.path.basename(body.item) if body.item.startswith("/") else body.item
-        lines.append(tr("alert.item", item=cut(name, 200)))
+        lines.append(_item_line(body.item, tr))
     if body.folded:
         lines.append(tr("alert.folded", count=body.folded))
     return lines
+
+
+def _item_line(item: str, tr: Translator) -> str:
+    return tr("alert.item", item=cut(os.path.basename(item) if item.startswith("/") else item, 200))
 
 
 def _ending_lines(body: TaskSummary, reason: str | None, tr: Translator) -> list[str]:
@@ -286,6 +308,8 @@ def _json(
 ) -> dict[str, Any]:
     """Return the fields that a program and the log get, but for the reason and the text."""
     trouble = body if isinstance(body, JobAlert) else JobAlert(None)
+    if isinstance(body, UnusualAlert):
+        trouble = JobAlert(None, item=body.item)
     return {
         "id": message.label if message.id and message.kind in ALERTS else None,
         "kind": message.kind,

@@ -22,6 +22,7 @@ _TOPICS: dict[str, Topic] = {
     **dict.fromkeys(TROUBLE, Topic.TROUBLE),
     MessageKind.RECOVERED: Topic.RECOVERED,
     MessageKind.SERVICE: Topic.SERVICE,
+    MessageKind.UNUSUAL: Topic.NOTICE,  # so it waits out the quiet hours
     MessageKind.ENDED: Topic.NOTICE,
     MessageKind.NOTICE: Topic.NOTICE,
 }

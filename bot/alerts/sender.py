@@ -184,7 +184,7 @@ class Sender:
         """Write a message to the log and the terminal, which get everything once."""
         message, facts = outgoing.message, rendered.json
         event = "alert" if message.kind in ALERTS else "notice"
-        level = "warning" if message.kind in (*TROUBLE, MessageKind.SERVICE) else "info"
+        level = "warning" if message.kind in (*TROUBLE, MessageKind.SERVICE, MessageKind.UNUSUAL) else "info"
         log(event, level, alert=facts.pop("id"), task=facts.pop("task_id"), **facts)
         terminal = self._environment.channels.get(targets.TERMINAL)
         if terminal and outgoing.as_of >= self._fresh_since:

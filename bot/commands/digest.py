@@ -20,6 +20,7 @@ def digest(ctx: Context, args: Args) -> Reply:
         "more_jobs": figures.more,
         "open": [{"job": job, "alert": f"A{n}", "since": ctx.tr.iso(at)} for job, n, at in figures.open],
         "paused": figures.paused,
+        "watching": [{"job": note["title"], "text": ctx.tr.of(note["why"])} for note in figures.watching],
     }
     return ctx.reply(
         ctx.tr("alert.digest"),

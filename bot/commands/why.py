@@ -7,7 +7,7 @@ from datetime import datetime
 from itertools import pairwise, takewhile
 from zoneinfo import ZoneInfo
 
-from bot.commands import warnings
+from bot.commands import warnings, why_unusual
 from bot.commands.context import Context
 from bot.commands.parser import Args, phrase
 from bot.commands.registry import command
@@ -58,6 +58,7 @@ def why(ctx: Context, args: Args) -> Reply:
             *(_about_a_task(ctx, job, task, past) if task else ()),
             *_failures_by_hour(past, tr.tz, ctx.now),
         ]
+        found += why_unusual.about_a_job(ctx, job, options_in_force(ctx, job), task)
         found += _about_the_schedule(ctx, job, never_ran=not past)
     texts = [tr.of(each).strip() for each in found] or [tr("why.nothing")]
     return ctx.reply(
@@ -193,6 +194,7 @@ def _about_a_task(ctx: Context, job: Job, task: Task, past: list[Task]) -> Itera
         )
     if options.notify == "change":
         yield make_reason("guard.why_change")
+    yield from why_unusual.about_a_success(task, options)
     anomalies = [each for each in history.attempts(task.id, None, 50) if each[0].reason]
     if any(attempt.reason["code"] == "step.timeout" for attempt, _ in anomalies):
         shorter = options.heartbeat_timeout < options.timeout

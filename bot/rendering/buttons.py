@@ -24,6 +24,7 @@ CHINESE_NAMES = {
     "login": "登录",
     "logs": "日志",
     "mute": "静音",
+    "normal": "正常",
     "pair": "配对",
     "pause": "暂停",
     "plan": "估算",

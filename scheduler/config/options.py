@@ -85,6 +85,8 @@ class Options:
     on: Annotated[str, f.choice("success", "failure", "any")] = "success"
     chat: Annotated[tuple[str, ...], f.several(f.text)] = ()
     notify: Annotated[str, f.choice("failure", "always", "output", "change", "never")] = "failure"
+    unusual: Annotated[str, f.choice("alert", "hold", "off")] = "alert"
+    keep: Annotated[int | None, f.optional(f.whole(1))] = None
     urgent: Annotated[bool, f.flag] = True
     owner: Annotated[tuple[str, ...], f.several(_person)] = ()
     alert_urls: Annotated[tuple[str, ...], f.urls] = ()

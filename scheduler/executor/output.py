@@ -105,6 +105,7 @@ class OutputCapture:
         self.both = CappedBuffer(cap)
         self.stdout = CappedBuffer(cap)
         self.changed = False
+        self.printed = 0  # bytes of standard output, with those that the cap drops
         self.sink: Callable[[bytes], None] | None = None  # takes standard output that is data, not a log
         self._cap, self._secrets = cap, secrets
         self.last_stdout: bytes | None = b""  # the last finished step's, exactly. None if it was cut
@@ -135,6 +136,7 @@ class OutputCapture:
             self.both.add(chunk)
             if stream == STDOUT:
                 self._masked.add(chunk)
+                self.printed += len(chunk)
             else:
                 self._errors = (self._errors + chunk)[-8 * TAIL_CHARS :]
 

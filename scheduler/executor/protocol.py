@@ -4,7 +4,7 @@ Messages are plain dictionaries, which cross a pipe fastest. Times are seconds s
 already masked, and a key that would be empty is left out.
 """
 
-from typing import Literal, NotRequired, TypedDict
+from typing import Any, Literal, NotRequired, TypedDict
 
 from scheduler.reasons import Reason
 
@@ -149,6 +149,7 @@ class DoneReport(_End):
     outcome: Literal["done"]
     stdout: NotRequired[str]  # the standard output alone, capped
     files: NotRequired[list[str]]  # under `out`, relative to it, and synced to disk
+    size: NotRequired[int]  # bytes of standard output, uncapped. Publishing puts its files' size in its place
     degraded: NotRequired[bool]  # an optional step was skipped
     mounts: NotRequired[dict[str, str]]  # source or output folder, to the mount point that it is on
 
@@ -168,6 +169,14 @@ class SegmentDoneReport(_End):
     question: NotRequired[Question]  # if its last step asks
     stdout: NotRequired[str]
     degraded: NotRequired[bool]
+
+
+class HeldReport(_End):
+    """Made by the worker: the staged files look wrong, and are not published until someone approves."""
+
+    outcome: Literal["held"]
+    reason: Reason
+    result: dict[str, Any]  # to store with the item
 
 
 class FailedReport(_End):
@@ -210,7 +219,7 @@ class InterruptedReport(_End):
     outcome: Literal["gone", "stopped", "lost", "changed", "spoilt", "unpublished"]
 
 
-EndReport = DoneReport | SegmentDoneReport | FailedReport | NoSpaceReport | InterruptedReport
+EndReport = DoneReport | HeldReport | SegmentDoneReport | FailedReport | NoSpaceReport | InterruptedReport
 Report = (
     FingerprintReport
     | HeartbeatReport

@@ -7,6 +7,7 @@ Call its functions inside a transaction. A Refusal means that the caller must un
     results.py    attempts that went well; failures.py has those that did not, and rules.py the retry rules
     checkpoints.py, approvals.py, resources.py    what happens between the segments of an item's steps
     holds.py      `avoid` and `jitter`; backfills.py and trials.py have what is special about those tasks
+    successes.py, held_output.py, history.py    successes that look wrong, and results that may go
     cancel.py, retry.py, ignore.py    what people decide
     sending.py    the files that steps send
     finish.py     the only way out; it emits TaskEnded to the listeners below
@@ -23,6 +24,7 @@ from scheduler.lifecycle import (
     one_offs,
     sending,
     strikes,
+    successes,
     trials,
 )
 
@@ -32,6 +34,7 @@ events.subscribe(
     notices.report_recovery,
     notices.post_output,
     notices.post_summary,
+    successes.review,
     strikes.count,
     checkpoints.discard_after_task,
     leftovers.renew,

@@ -19,12 +19,14 @@ def confirm(context: StageContext, results: Sequence[tuple[Claim, DoneReport]], 
     options = context.snapshot.options
     keeps_stdout = options.posts_output and context.stage is not Stage.SOURCE
     held = items.mark_done([claim for claim, _ in results], now)
-    seconds, printed = 0.0, []
+    seconds, bytes_in, bytes_out, printed = 0.0, 0, 0, []
     for (claim, report), holds in zip(results, held, strict=True):
         if not holds:
             log("late result refused", task=context.task.label, item=claim.value, attempt=claim.attempt)
             continue
         seconds += now - claim.started_at
+        bytes_in += claim.size
+        bytes_out += report.get("size", 0)
         if "output" in report or "stdout" in report:
             printed.append(
                 Printed(claim, report.get("output", ""), report.get("stdout") if keeps_stdout else None)
@@ -34,7 +36,7 @@ def confirm(context: StageContext, results: Sequence[tuple[Claim, DoneReport]], 
                 claim.fingerprint, context.job.id, claim.task_id, ContentState.DONE, context.skill_digest
             )
             items.wake_duplicates(claim.fingerprint)
-        if context.is_pipeline or claim.resume:
+        if context.is_pipeline or claim.resume or claim.publish:
             pipeline_items.clear_after_success(claim.id, context.item_folder(claim))
         if "degraded" in report:
             items.mark_degraded(claim.id)
@@ -46,7 +48,7 @@ def confirm(context: StageContext, results: Sequence[tuple[Claim, DoneReport]], 
         sending.release(context.job.id, now)
     count = sum(held)
     if count and context.stage is Stage.STEPS:
-        tasks.note_done(context.task.id, count, 0 if options.mark_done else seconds, now)
+        tasks.note_done(context.task.id, count, 0 if options.mark_done else seconds, now, bytes_in, bytes_out)
     elif count:
         tasks.note_done(context.task.id, 0, 0, now)
     return count
@@ -61,7 +63,7 @@ def check_content(context: StageContext, claim: Claim, report: FingerprintReport
     if not item:
         return False
     stamp, fingerprint = report["stamp"] or None, report["sha256"]
-    claim.fingerprint = fingerprint
+    claim.stamp, claim.fingerprint = stamp, fingerprint
     if (stamp, fingerprint) != (item.stamp, item.fingerprint):
         items.set_fingerprint(item, stamp, fingerprint)
         if stamp:
@@ -93,11 +95,11 @@ def _known_state(context: StageContext, fingerprint: str) -> ContentState | None
 
 
 def _duplicates_under_way(context: StageContext, item: Item) -> list[Item]:
-    """Return the job's items with the same content that are between two segments.
+    """Return the job's items with the same content that are between two segments, or held.
 
     An earlier item that has failed gives up its checkpoint here, since this one now takes its place.
     """
-    if not context.is_pipeline or item.folder:
+    if item.folder or not (context.is_pipeline or context.snapshot.options.unusual == "hold"):
         return []
     under_way = []
     for other in pipeline_items.duplicates_with_progress(item, context.job.id):

@@ -13,6 +13,7 @@ from scheduler.executor.protocol import AttemptRequest, SavedState, SegmentReque
 from scheduler.executor.service.specs import build_spec
 from scheduler.executor.spec import ExecutionSpec
 from scheduler.lifecycle import snapshots
+from scheduler.schedules import Calendar
 from storage import task_inputs
 from storage.items import Claim
 from storage.models import Job, Task, TaskInput
@@ -32,6 +33,7 @@ class StageContext:
     skill_digest: str
     home: str  # where items' folders go if the skill has no output folder
     is_pipeline: bool
+    calendar: Calendar
     warned_of: set[str] = field(default_factory=set)  # so that a batch gives each warning once
 
     @classmethod
@@ -41,7 +43,14 @@ class StageContext:
         snapshot = snapshots.stored(task.id)
         is_pipeline = task.is_pipeline and segments.is_pipeline(snapshot, task.stage.value)
         return cls(
-            task, job, task.stage, snapshot, snapshots.skill_digest(snapshot), str(catalog.home), is_pipeline
+            task,
+            job,
+            task.stage,
+            snapshot,
+            snapshots.skill_digest(snapshot),
+            str(catalog.home),
+            is_pipeline,
+            catalog.calendar,
         )
 
     @property

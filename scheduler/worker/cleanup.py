@@ -11,6 +11,7 @@ from functools import partial
 from scheduler.config import Catalog
 from scheduler.lifecycle.stage_context import SENT_INFIX, STAGING_PREFIX, WORK_FOLDER
 from scheduler.log import log_bug
+from scheduler.worker import retention
 from storage import discarded_folders, tasks, workers
 from storage.db import database, signals
 from storage.db.errors import Unavailable
@@ -32,17 +33,21 @@ def remove_after_commit(folders: Sequence[str]) -> None:
 
 @contextmanager
 def removing_discarded_folders() -> Iterator[None]:
-    """While the block lasts, have a thread remove the folders that any process discards."""
+    """While the block lasts, have a thread remove the folders and old results that any process discards."""
     wanted, stopping = threading.Event(), threading.Event()
 
     def run() -> None:
-        while wanted.wait() and not stopping.is_set():
+        is_last_round = False
+        while not is_last_round:  # `run --wait` stops as soon as its task ends, and has its removals to do
+            wanted.wait()
             wanted.clear()
+            is_last_round = stopping.is_set()
             try:
                 remove_discarded_folders()
+                retention.remove_old_results()
             except Exception as error:
                 if not isinstance(error, Unavailable):
-                    log_bug("discarded folders could not be removed")
+                    log_bug("discarded files could not be removed")
                 stopping.wait(5)
                 wanted.set()
         database.disconnect()

@@ -7,7 +7,7 @@ from functools import partial
 
 from scheduler.config import Catalog
 from scheduler.executor.protocol import DoneReport, EndReport, Report
-from scheduler.lifecycle import checkpoints, disk_space, failures, results, sending
+from scheduler.lifecycle import checkpoints, disk_space, failures, held_output, results, sending
 from scheduler.lifecycle.advance import PatternsUnchecked, advance
 from scheduler.lifecycle.finish import finish
 from scheduler.lifecycle.stage_context import StageContext
@@ -167,6 +167,8 @@ class CommitBatch:
                 tasks.note_listing(tasks.get(claim.task_id), **attempt.listing._asdict())
         elif report["outcome"] == "segment done":
             checkpoints.store(context, claim, report, now)
+        elif report["outcome"] == "held":
+            held_output.hold(context, claim, report, now)
         elif report["outcome"] == "changed":
             checkpoints.start_over(claim, now)
         elif report["outcome"] == "spoilt":

@@ -15,12 +15,12 @@ from functools import partial
 from typing import Any
 
 from scheduler.executor.failure import Failed
-from scheduler.executor.protocol import DoneReport, EndReport, FailedReport, InterruptedReport
-from scheduler.worker import archiving
+from scheduler.executor.protocol import DoneReport, EndReport, FailedReport, HeldReport, InterruptedReport
+from scheduler.worker import archiving, holding
 from scheduler.worker.attempt import RunningAttempt
 from scheduler.worker.background import ThreadDatabase, failure
 from scheduler.worker.naming import ChosenName, choose_name
-from storage import items, output_names, tasks
+from storage import approvals, items, output_names, tasks
 
 _SIZE = 1  # its place in what `_identity` returns
 
@@ -38,8 +38,16 @@ def publish(attempt: RunningAttempt, report: DoneReport | None, db: ThreadDataba
 
     Without a report, it finishes what an earlier attempt has stored in `claim.publish`.
     """
+    stored = attempt.claim.publish
     try:
-        stored = _reserve_names(attempt, report, db) if report else attempt.claim.publish
+        if report and (held := _held_report(attempt, report, db)):
+            return held
+        if report:
+            stored = _reserve_names(attempt, report, _staging_of(attempt), _owner(attempt), db)
+        elif stored and "held" in stored:
+            if not db.read(partial(approvals.is_approved, attempt.claim.task_id, attempt.claim.id)):
+                return HeldReport(kind="end", outcome="held", reason=stored["held"], result=stored)
+            stored = _reserve_for_approved(attempt, stored, db)
         if stored:
             return _archive(attempt, rename(stored), stored.get("original"))
     except _FilesLost:
@@ -89,25 +97,59 @@ def _archive(attempt: RunningAttempt, report: DoneReport, original: archiving.Or
     return report
 
 
-def _reserve_names(attempt: RunningAttempt, report: DoneReport, db: ThreadDatabase) -> dict[str, Any] | None:
+def _held_report(attempt: RunningAttempt, report: DoneReport, db: ThreadDatabase) -> HeldReport | None:
+    """Return the report that holds the staged files, if the job asks for that and they look wrong.
+
+    No name is reserved for them, so the files that they would replace stay the job's result.
+    """
+    if attempt.context.snapshot.options.unusual != "hold" or "files" not in report:
+        return None
+    staging = _staging_of(attempt)
+    size = sum(_identity(os.path.join(staging, name))[1] for name in report["files"])
+    reason = holding.reason_to_hold(attempt, _wanted(attempt, report).values(), _owner(attempt), size, db)
+    if not reason:
+        return None
+    result = {"from": staging, "moves": {}, "report": report, "held": reason}
+    return HeldReport(kind="end", outcome="held", reason=reason, result=result)
+
+
+def _reserve_for_approved(
+    attempt: RunningAttempt, held: dict[str, Any], db: ThreadDatabase
+) -> dict[str, Any] | None:
+    """Reserve names for held files. If a later task has published under one since, they get numbered ones."""
+    is_overtaken = holding.would_replace_newer(attempt, _wanted(attempt, held["report"]).values(), db)
+    owner = _owner(attempt, f"\0{attempt.claim.task_id}" if is_overtaken else "")
+    return _reserve_names(attempt, held["report"], held["from"], owner, db)
+
+
+def _owner(attempt: RunningAttempt, suffix: str = "") -> str:
+    """Return who publishes. An owner's new files replace its earlier ones."""
+    text = f"{attempt.context.job.output_key}\0{attempt.claim.value}{suffix}"
+    return hashlib.sha256(text.encode(errors="surrogateescape")).hexdigest()[:32]
+
+
+def _wanted(attempt: RunningAttempt, report: DoneReport) -> dict[str, str]:
+    """Return the path that each staged file would get. There is none if only the original is to be moved."""
+    folder = attempt.context.target_folder(attempt.claim.value)
+    return {name: os.path.normpath(os.path.join(folder, name)) for name in report.get("files", [])}
+
+
+def _reserve_names(
+    attempt: RunningAttempt, report: DoneReport, staging: str, owner: str, db: ThreadDatabase
+) -> dict[str, Any] | None:
     """Choose the files' names, and store them with the result. Returns None if the claim was lost.
 
     The disk is looked at before the transaction, never in it: a share that hangs must not hold the lock.
     """
-    claim, staging, folder = (
-        attempt.claim,
-        _staging_of(attempt),
-        attempt.context.target_folder(attempt.claim.value),
-    )
-    owner_text = f"{attempt.context.job.output_key}\0{claim.value}"
-    owner = hashlib.sha256(owner_text.encode(errors="surrogateescape")).hexdigest()[:32]
-    files = report.get("files", [])  # there are none if only the original is to be moved
-    identities = {name: _identity(os.path.join(staging, name)) for name in files}
+    wanted = _wanted(attempt, report)
+    identities = {name: _identity(os.path.join(staging, name)) for name in wanted}
+    if identities:
+        report["size"] = sum(size for _, size, _ in identities.values())
     while True:
         chosen: dict[str, ChosenName] = {}
         taken: set[str] = set()
-        for name in files:
-            chosen[name] = choose_name(os.path.normpath(os.path.join(folder, name)), owner, taken, db)
+        for name, path in wanted.items():
+            chosen[name] = choose_name(path, owner, taken, db)
             taken.add(chosen[name].path)
         moves = {name: each.path for name, each in chosen.items()}
         stored = {"from": staging, "moves": moves, "identities": identities, "report": report}
@@ -124,8 +166,8 @@ def _store(attempt: RunningAttempt, owner: str, names: list[ChosenName], stored:
         return False
     if any(output_names.holder_of(path) != holder for path, holder in names):
         raise _NameTaken
-    for path, _ in names:
-        output_names.reserve(path, owner, claim)
+    for name, path in stored["moves"].items():
+        output_names.reserve(path, owner, claim, attempt.context.task, stored["identities"][name])
     if original := archiving.plan(attempt.context, item, stored["report"]):
         stored["original"] = original
     items.set_publish(item, stored)

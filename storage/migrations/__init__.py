@@ -3,7 +3,18 @@
 import time
 from pathlib import Path
 
-from storage import approvals, conversations, discarded_folders, key_values, logins, models, outbox, people  # noqa: F401
+from storage import (  # noqa: F401
+    approvals,
+    conversations,
+    discarded_folders,
+    key_values,
+    logins,
+    measurements,
+    models,
+    outbox,
+    people,
+    retention,
+)
 from storage.db import database
 from storage.db.errors import Unusable
 from storage.db.signals import TOPICS

@@ -18,7 +18,7 @@ from storage.messages import MessageBody, MessageKind, read_body
 from storage.states import NEVER
 
 TROUBLE = (MessageKind.ANOMALIES, MessageKind.FAILED, MessageKind.SILENT)  # these open an incident
-ALERTS = (*TROUBLE, MessageKind.RECOVERED, MessageKind.SERVICE)
+ALERTS = (*TROUBLE, MessageKind.RECOVERED, MessageKind.SERVICE, MessageKind.UNUSUAL)
 QUESTIONS = (MessageKind.QUESTIONS, MessageKind.QUESTIONS_REMINDER)
 
 

@@ -65,6 +65,8 @@ def run_attempt(attempt: AttemptContext) -> EndReport:
         end["output"] = output.text()
     if output.stdout.data and (end["outcome"] == "done" or end["outcome"] == "segment done"):
         end["stdout"] = decode(output.stdout.kept())
+    if output.printed and end["outcome"] == "done":
+        end["size"] = output.printed
     return end
 
 

@@ -6,11 +6,12 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from scheduler.config import Catalog
-from scheduler.definitions import schedule_of
+from scheduler.definitions import options_of, schedule_of
+from scheduler.lifecycle import successes
 from scheduler.log import log
 from scheduler.reasons import Reason, Refusal, make_reason
 from scheduler.triggers.new_files.watcher import FolderWatcher, WatchedFolder
-from storage import arrivals, jobs, outbox
+from storage import arrivals, jobs, outbox, task_queue
 from storage.arrivals import WatchStatus
 from storage.db import database, signals
 from storage.db.errors import Unavailable
@@ -18,6 +19,9 @@ from storage.messages import Notice, ServiceAlert
 
 HUNG_AFTER = 60.0  # seconds without progress
 ALERT_AFTER = 60.0  # seconds for which a problem must last. A folder that is being replaced is back sooner
+SILENCE_CHECK_EVERY = (
+    600.0  # seconds. The first check waits as long, so that files from a downtime come first
+)
 
 
 class NewFiles:
@@ -33,6 +37,7 @@ class NewFiles:
         self._watchers: dict[int, FolderWatcher] = {}
         self._unwatchable: dict[int, Reason] = {}  # jobs whose skill has lost its folder, by ID
         self._problem_since: dict[int, float] = {}
+        self._silence_checked_at = time.monotonic()
 
     def start(self) -> None:
         self._thread.start()
@@ -82,6 +87,11 @@ class NewFiles:
                 self._publish(job_id, watcher.polling, hangs)
             elif watcher.problem or watcher.has_looked:
                 self._publish(job_id, watcher.polling, watcher.problem)
+        if time.monotonic() - self._silence_checked_at >= SILENCE_CHECK_EVERY:
+            self._silence_checked_at = time.monotonic()
+            for job_id, watcher in self._watchers.items():
+                if watcher.has_looked and not watcher.problem:
+                    check_silence(job_id, catalog, time.time())
 
     def _load_jobs(self, catalog: Catalog) -> None:
         wanted: dict[int, WatchedFolder] = {}
@@ -123,3 +133,12 @@ class NewFiles:
                 outbox.post(Notice(make_reason("arrival.watching_again", job=job.name)), now, job_id)
         if problem and problem != stored.problem:
             log("a folder cannot be watched", "warning", job=job.name, why=problem)
+
+
+def check_silence(job_id: int, catalog: Catalog, now: float) -> None:
+    """Alert if a job's new files have stopped coming. One that is busy or paused may have some waiting."""
+    with database.transaction():
+        job = jobs.by_id(job_id)
+        options, is_paused = options_of(job, catalog), job.pause_ends(now - SILENCE_CHECK_EVERY)
+        if options.unusual != "off" and not is_paused and not task_queue.open_of(job_id, 1):
+            successes.report_silence(job, options, catalog, now)

@@ -14,6 +14,7 @@ NOT_NOW = {
     "task.nothing_to_ignore",
     "task.ended",
     "alert.unknown",
+    "unusual.nothing_unusual",
     "alert.no_targets",
     "hook.never_served",
 }

@@ -1,0 +1,115 @@
+"""What the option `keep` needs: each job's published results, and the removals that are due or done.
+
+A result is the files that one task published. A transaction asks for a removal, and a worker carries it out
+later, so that it holds no lock and outlasts a crash.
+"""
+
+from typing import NamedTuple
+
+from peewee import BigIntegerField, DoubleField, IntegerField, fn
+
+from storage.db.database import execute
+from storage.db.signals import announce
+from storage.db.table import Id, Raw, Table, counter_column, decode, encode
+from storage.models import Job, OutputName, Task
+
+_REMEMBERED = 8 * 86400  # a finished removal, for `digest` and `why`
+
+
+class Removal(Table):
+    """A request to remove a job's older results, and then its outcome."""
+
+    id = Id()
+    job_id = BigIntegerField(index=True)
+    task_id = BigIntegerField()  # the success that asked for it. Its result is the first of those that stay
+    due_at = DoubleField()  # of that task
+    keep = IntegerField()
+    folder = Raw()  # the output folder
+    finished_at = DoubleField(null=True, index=True)
+    files = counter_column()  # removed so far
+    size = counter_column()
+
+
+class Result(NamedTuple):
+    """Results sort by their task's due time, so that a backfill does not push out a newer one."""
+
+    due_at: float
+    task_id: int
+
+
+class PublishedFile(NamedTuple):
+    path: str
+    identity: str
+
+
+def request(task: Task, keep: int, folder: str) -> None:
+    Removal.create(job_id=task.job_id, task_id=task.id, due_at=task.scheduled_at, keep=keep, folder=folder)
+    announce("folders")
+
+
+def next_request() -> Removal | None:
+    return Removal.select().where(Removal.finished_at.is_null()).order_by(Removal.id).get_or_none()
+
+
+def finish(removal: Removal, now: float) -> None:
+    """Mark a removal done. One that removed nothing leaves no row."""
+    Removal.delete().where((Removal.id == removal.id) & (Removal.files == 0)).execute()
+    Removal.update(finished_at=now).where(Removal.id == removal.id).execute()
+
+
+def result_before(job_id: int, result: Result) -> Result | None:
+    query = (
+        "SELECT due_at, task_id FROM output WHERE job_id = ? AND (due_at, task_id) < (?, ?)"
+        " ORDER BY due_at DESC, task_id DESC LIMIT 1"
+    )
+    found = execute(query, (job_id, *result)).fetchone()
+    return Result(*found) if found else None
+
+
+def files_of(job_id: int, result: Result, after: str, most: int) -> list[PublishedFile]:
+    """Return a result's next files by path. It has none while its task is open, as after `retry`."""
+    query = (
+        "SELECT path, identity FROM output WHERE job_id = ? AND due_at = ? AND task_id = ? AND path > ?"
+        " AND NOT EXISTS (SELECT 1 FROM task WHERE task.id = output.task_id AND finished_at IS NULL)"
+        " AND NOT EXISTS (SELECT 1 FROM item WHERE item.id = item_id AND publish IS NOT NULL)"
+        " ORDER BY path LIMIT ?"
+    )
+    rows = execute(query, (job_id, *result, encode(after), most)).fetchall()
+    return [PublishedFile(decode(path), identity) for path, identity in rows]
+
+
+def still_names(file: PublishedFile) -> bool:
+    """Tell whether no later item has reserved the file's name."""
+    query = "SELECT 1 FROM output WHERE path = ? AND identity = ?"
+    return execute(query, (encode(file.path), file.identity)).fetchone() is not None
+
+
+def note_removed(removal: Removal, files: list[PublishedFile], size: int) -> None:
+    for file in files:
+        execute("DELETE FROM output WHERE path = ? AND identity = ?", (encode(file.path), file.identity))
+    counts = Removal.update(files=Removal.files + len(files), size=Removal.size + size)
+    counts.where(Removal.id == removal.id).execute()
+
+
+def disown(files: list[PublishedFile]) -> None:
+    """Take files out of their results, because someone has changed, moved or deleted them."""
+    for file in files:
+        same = (OutputName.path == file.path) & (OutputName.identity == file.identity)
+        OutputName.update(job_id=None).where(same).execute()
+
+
+def last_removal(job_id: int) -> Removal | None:
+    removed = (Removal.job_id == job_id) & (Removal.files > 0)
+    return Removal.select().where(removed).order_by(Removal.id.desc()).get_or_none()
+
+
+def removed_since(since: float) -> dict[int, tuple[int, int]]:
+    """Return for each job the number of files removed, and their size."""
+    sums = Removal.select(Removal.job_id, fn.SUM(Removal.files), fn.SUM(Removal.size))
+    rows = sums.where(Removal.finished_at >= since).group_by(Removal.job_id).tuples().execute()
+    return {job_id: (int(files), int(size)) for job_id, files, size in rows}
+
+
+def prune(now: float) -> None:
+    is_orphan = Removal.job_id.not_in(Job.select(Job.id))
+    Removal.delete().where((Removal.finished_at < now - _REMEMBERED) | is_orphan).execute()
