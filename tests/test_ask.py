@@ -4,10 +4,11 @@ import pytest
 
 from bot import conversation
 from bot.channels.base import Incoming, Quote
+from tests.bot.web.test_dashboard import page
 from tests.fakes.feishu import FakeFeishu
 from tests.fakes.media import png
 from tests.fakes.wecom import FakeWeCom
-from tests.world import until
+from tests.world import until, wait_for
 
 SKILL = """
 [skills.publish]
@@ -122,3 +123,32 @@ async def test_sentences(world, chats, quoted):
             (each.command, answer.asks) for each in answer.understood if each.verb in ("approve", "reject")
         ]
         assert found == ([expected] if expected else []), text
+
+
+async def test_the_dashboard_shows_each_question_beside_its_buttons(world, chats):
+    await ask_about(world, chats[0], "a", "b")
+    shown = await page(world.http, "/tasks/T1")
+    assert "#2 Publish b.png?" in shown.text
+    assert shown.commands.count("reject T1 2") == 1
+
+
+def test_run_with_wait_says_that_it_waits_and_goes_on_after_the_answer(service):
+    (service.home / "inbox").mkdir()
+    (service.home / "inbox/a.png").write_bytes(png())
+    service.declare(SKILL.partition("chat =")[0])
+    waiting = service.spawn("run", "studio", "--wait")
+    wait_for(lambda: "It waits for approval · to answer: approve T1" in service.console)
+    assert "#1 Publish a.png?" in service.console
+    assert service.json("approve", "T1")["approvals"][0]["state"] == "approved"
+    assert waiting.wait(30) == 0
+    assert (service.home / "published/a.png").read_bytes() == png()
+
+
+def test_the_setting_gives_the_worker_its_resource(service):
+    service.declare(
+        """skills.s = { steps = [{ run = 'echo "slot $CRONBEAT_SLOT" > slot', uses = "gpu" }] }"""
+    )
+    service.env["CRONBEAT_RESOURCES"] = "gpu=2"
+    service.json("add", "render", "manual", "s")
+    assert service.json("run", "render", "--wait")["status"] == "succeeded"
+    assert (service.home / "slot").read_text() == "slot 0\n"

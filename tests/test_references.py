@@ -12,7 +12,7 @@ from bot.settings import VARIABLES, Settings, load
 from scheduler import fields as f
 from scheduler.config import Options, read_catalog
 from scheduler.config.reader import JobTable, SkillTable, SourceTable
-from scheduler.config.steps import STEP_KEYS
+from scheduler.config.steps import COMMON_KEYS, STEP_KEYS
 from scheduler.executor.supervisor.run_attempt import STEP_FUNCTIONS
 from scheduler.lifecycle.admit import POLICIES
 from storage.migrations import TABLES
@@ -76,6 +76,12 @@ def test_keys_of_the_file(heading, cls):
     assert rows("skills.md", heading).keys() == f.readers(cls).keys()
 
 
+def test_keys_of_a_pipelines_steps():
+    text = (ROOT / "docs/pipelines.md").read_text(encoding="utf-8")
+    keys = re.findall(r"`(\w+)`", " ".join(re.findall(r"(?m)^\| (`[^|]*) \|", text)))
+    assert {*COMMON_KEYS, *STEP_KEYS["ask"]} <= set(keys)
+
+
 def test_built_in_skills(tmp_path):
     documented = {
         name: re.findall(r"\w+", cell) for name, cell in rows("skills.md", "Built-in skills").items()
@@ -84,7 +90,7 @@ def test_built_in_skills(tmp_path):
     assert documented == {name: list(skill.params) for name, skill in skills.items()}
 
 
-@pytest.mark.parametrize("page", ["skills.md", "options.md"])
+@pytest.mark.parametrize("page", ["skills.md", "pipelines.md", "options.md"])
 def test_examples_load(page, tmp_path):
     text = "".join(re.findall(r"(?s)```toml\n(.*?)```", (ROOT / "docs" / page).read_text(encoding="utf-8")))
     assert read_catalog(text, home=tmp_path, tz="UTC").jobs

@@ -93,9 +93,7 @@ def _skills(ctx: Context) -> Findings:
     offered = {pool.resource for pool in resources.pools(ctx.catalog)}
     offered |= {name for name, slots in ctx.settings.resources.items() if slots}  # the service may be down
     for skill in ctx.catalog.skills.values():
-        for name in sorted(
-            {skill.uses or "", *(step.uses or "" for step in skill.every_step)} - {"", *offered}
-        ):
+        for name in sorted(skill.resources - offered):
             why = make_reason("reason.no_resource", resource=name)
             yield "bad", make_reason("pipeline.skill_lacks_resource", skill=skill.name, why=why)
         if not skill.builtin or skill.name in used:

@@ -103,6 +103,8 @@ class _Planner:
         """Plan "list all my jobs" as a sentence. A filter with a word that is not known stays a filter."""
         if self.incoming.exact or not refusals.is_a_filter_that_fits_nothing(self.whole.request, outcome):
             return None
+        if self.ctx.find_job(self.whole.request.args.words[0]):  # `tasks NAME`, for a job that has not run
+            return None
         scene = scenes.scene_for(self.ctx, self.incoming.quote)
         reading = sentences.read(self.incoming.text, scene)
         if reading.outcome is not Outcome.ACT or not sentences.knows_every_word(self.incoming.text, scene):

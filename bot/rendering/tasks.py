@@ -86,14 +86,14 @@ def task_card(
 
     sections = [Section(text) for text in paragraphs if text]
     if task.is_pipeline:
-        sections += _approval_sections(task, tr)
+        sections += approval_sections(task, tr)
     if buttons := _buttons(task, job, failed, tr, dropped_steps=dropped_steps):
         sections.append(Section(buttons=buttons))
     title = tr("task.title", task=task.label, job=job.name, status=make_reason(f"status.{task.status}"))
     return Reply(title, sections, TONES.get(task.status, "info"), views.task(task, catalog, tr), lang=tr.lang)
 
 
-def _approval_sections(task: Task, tr: Translator) -> list[Section]:
+def approval_sections(task: Task, tr: Translator) -> list[Section]:
     """Word the task's questions: who decided the closed ones, latest first, and then those that wait."""
     asked = approvals.of_task(task.id)
     closed = [each for each in asked if each.state is not ApprovalState.WAITING]

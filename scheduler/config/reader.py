@@ -144,8 +144,13 @@ def _catalog(document: Mapping[str, Any], home: Path, tz: str) -> Catalog:
 
 def read_resources(table: Any) -> dict[str, int]:
     """Read resources: for each name, its number of slots."""
-    slots = f.table_of(f.whole(0, 1000))(table)
-    return {f.at_key(name, steps.resource_name, name): count for name, count in slots.items()}
+    resources: dict[str, int] = {}
+    for written, slots in f.table_of(f.whole(0, 1000))(table).items():
+        name = f.at_key(written, steps.resource_name, written)
+        if name in resources:
+            raise Refusal("skill.same_name", key=written)
+        resources[name] = slots
+    return resources
 
 
 def _named_tables(

@@ -12,7 +12,7 @@ from bot.alerts.targets import failing_targets
 from bot.locales import Translator
 from bot.rendering.buttons import button
 from bot.rendering.jobs import schedule_text
-from bot.rendering.tasks import task_card, waiting_lines
+from bot.rendering.tasks import approval_sections, task_card, waiting_lines
 from bot.reply import Button, Reply
 from bot.runtime import Runtime
 from bot.web.base import HttpRefusal, job_named, task_number
@@ -188,6 +188,8 @@ def task(request: PageRequest) -> Values:
     alerts = [each for each in outbox.alerts(3, task_id=row.id) if each.kind in outbox.TROUBLE]
     shown = [button(tr, verb, row.label).command for verb in ("task", "logs")]  # by this page
     card = task_card(row, catalog, tr)
+    questions = approval_sections(row, tr) if row.is_pipeline else []
+    shown += [each.command for part in questions for each in part.buttons]
     buttons = [each for part in card.sections for each in part.buttons if each.command not in shown]
     waiting = [each for each in alerts[:1] if not each.acked_at and outbox.is_current(each)]
     buttons += [button(tr, "ack", each.label, label="alert.ack") for each in waiting]
@@ -197,6 +199,7 @@ def task(request: PageRequest) -> Values:
         "job": owner,
         "counts": views.task(row, catalog, tr)["items"],
         "buttons": buttons,
+        "questions": Reply("", questions if request.visitor else []),
         "waiting": "".join(waiting_lines(row, tr)),
         "heartbeat_timeout": options.heartbeat_timeout,
         "batches": _batches(row, options.batch_size),
