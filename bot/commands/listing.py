@@ -171,8 +171,6 @@ def skill_entry(ctx: Context, skill: Skill) -> str:
 
 
 def _description(ctx: Context, skill: Skill) -> str:
-    if skill.builtin and skill.name.startswith("check_"):
-        return ctx.tr(f"guard.skill_{skill.name}")
     return ctx.tr(f"help.skill_{skill.name}") if skill.builtin else skill.description
 
 

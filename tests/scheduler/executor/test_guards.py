@@ -1,14 +1,18 @@
 """`memory`, `nice` and `expect` under a real supervisor, and kills by the kernel."""
 
 import os
+import signal
 import sys
+from types import SimpleNamespace
 
 import psutil
 import pytest
 
 from scheduler.config import read_catalog
 from scheduler.config.model import Step
-from scheduler.executor.supervisor import memory
+from scheduler.executor.failure import exit_failure
+from scheduler.executor.output import OutputCapture
+from scheduler.executor.supervisor import memory, run_attempt
 from scheduler.reasons import Refusal
 from tests.scheduler.executor.driver import argv, is_dead, reason_text, sh
 
@@ -127,6 +131,39 @@ def test_only_a_count_that_has_just_risen_is_evidence(tmp_path, monkeypatch, cgr
     clock[0] += 2
     kills.begin_attempt()
     assert not kills.just_happened()
+
+
+@pytest.mark.parametrize(("status", "is_named"), [(-signal.SIGKILL, True), (137, True), (1, False)])
+def test_a_kill_as_the_count_rises_is_named_as_lack_of_memory(tmp_path, status, is_named):
+    counter = tmp_path / "proc/vmstat"
+    counter.parent.mkdir()
+    counter.write_text("oom_kill 0\n")
+    kills = memory.OomKills(str(tmp_path))
+    kills.begin_attempt()
+    counter.write_text("oom_kill 1\n")
+    attempt = SimpleNamespace(
+        output=OutputCapture(100, []),
+        spec={"secrets": []},
+        step_index=0,
+        children=SimpleNamespace(oom_kills=kills),
+    )
+    end = run_attempt._failed_report(attempt, exit_failure(status, "work"))
+    assert ("work was killed by the kernel because memory ran out" in reason_text(end)) == is_named
+
+
+def test_a_disk_that_never_answers_fails_the_attempt_and_frees_the_supervisor(steps):
+    guarded = {"min_free": (1, "bytes"), "heartbeat_timeout": 1}
+    supervisor = int(steps.run(sh("echo $PPID"), options=guarded)["stdout"])
+    [io_child] = psutil.Process(supervisor).children()
+    io_child.suspend()
+    assert "(measure disk) was stuck" in reason_text(steps.run(sh("true"), options=guarded))
+    assert steps.run(sh("true"), options=guarded)["outcome"] == "done"
+
+
+def test_the_disk_of_a_folder_that_is_yet_to_be_made_is_measured(steps):
+    end = steps.run(sh("touch ran"), output=str(steps.home / "a/b"), options={"min_free": (100, "%")})
+    assert (end["outcome"], end["space"]["path"]) == ("no space", str(steps.home / "a/b"))
+    assert not (steps.home / "ran").exists()
 
 
 def test_a_kill_by_someone_else_is_not_blamed_on_the_kernel(steps):

@@ -103,3 +103,8 @@ def test_a_silent_server_is_waited_for_until_the_timeout(steps):
         step = http(f"http://127.0.0.1:{silent.getsockname()[1]}/")
         end = steps.run(step, options={"heartbeat_timeout": 0.1, "timeout": 0.6, "overtime": 0})
     assert end["reason"]["code"] == "step.timeout"
+
+
+def test_expect_looks_at_the_body_of_the_answer(steps, server):
+    assert steps.run(http(server.url, expect="^answer to"))["outcome"] == "done"
+    assert "expected pattern welcome. answer to" in reason_text(steps.run(http(server.url, expect="welcome")))

@@ -41,6 +41,18 @@ def test_a_failure_after_the_wait_still_alerts(sim):
     assert [message.kind for message in outbox()] == ["silent", "failed"]
 
 
+def test_a_wait_for_room_gives_back_the_slot_of_a_resource(sim):
+    sim.declare("[resources]\ngpu = 1\n[skills.s]\nsteps = [{ run = 'work', uses = 'gpu' }]")
+    waiting = sim.start(sim.add(min_free="1GB"))
+    find_no_space(sim)
+    other = sim.start(sim.add("other"))
+    sim.work()
+    assert (waiting.reload().waiting_why, other.reload().status) == (WaitReason.DISK_SPACE, "succeeded")
+    sim.now += 1
+    sim.work()
+    assert waiting.reload().status is TaskStatus.SUCCEEDED
+
+
 def test_a_deadline_and_cancel_end_the_wait(sim):
     late, unwanted = (sim.start(sim.add(name, min_free="1GB", deadline="1h")) for name in ("a1b", "other"))
     find_no_space(sim)
