@@ -123,14 +123,14 @@ class Offer:
             if len(self._chosen) >= self._room:
                 break
             self._on_progress()
-            found = self._files.stat(seen.path)
-            if not found or stamp_from(found) != seen.stamp:
-                stale.append(seen)  # if it is still there, the watcher will see it settle again
-                continue
-            if not self._chosen and seen.path not in history.content and self._hash(seen, found.st_size):
-                state = judge(seen, self._history([seen]))
-            else:
-                state = judge(seen, history)
+            state = judge(seen, history)
+            if state is None:
+                found = self._files.stat(seen.path)
+                if not found or stamp_from(found) != seen.stamp:
+                    stale.append(seen)  # if it is still there, the watcher will see it settle again
+                    continue
+                if not self._chosen and seen.path not in history.content and self._hash(seen, found.st_size):
+                    state = judge(seen, self._history([seen]))
             if state is None:
                 self._chosen.append(seen)
             elif state is not seen.state:
