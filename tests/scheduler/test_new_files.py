@@ -4,6 +4,8 @@ import os
 import shutil
 import threading
 import time
+from datetime import datetime
+from zoneinfo import ZoneInfo
 
 import pytest
 
@@ -332,6 +334,16 @@ def test_files_that_come_during_a_pause_or_downtime_are_taken_afterwards(rig):
     rig.watch()
     rig.after(2)
     assert rig.history() == [["a"], ["b"]] and arrivals.count(job.id) == 1
+
+
+def test_files_that_come_in_a_window_to_avoid_wait_for_its_end(rig):
+    hour = datetime.now(ZoneInfo("Asia/Shanghai")).hour
+    rig.begin(avoid=f"daily from {hour:02}:00 to {(hour + 2) % 24:02}:00")
+    rig.receive({"a": "1"})
+    rig.when(rig.task(1), lambda task: task.waiting_until)
+    rig.receive({"b": "2"})
+    rig.waiting(1)
+    assert len(tasks_of(rig.watched)) == 1 and rig.lines() == []
 
 
 def test_what_a_run_command_has_taken_starts_no_task(rig):
