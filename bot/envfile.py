@@ -14,9 +14,10 @@ from typing import BinaryIO, NamedTuple
 from scheduler.config.files import decode_file, read_bytes, read_text
 from scheduler.reasons import Refusal
 
-MAX_GAP = 200  # blanks in a row inside a line
+_LONG_GAP = re.compile(r"(?<!\s)\s{200}")
 _PASTED = str.maketrans("\xa0", " ", "\u200b\ufeff")  # what comes along from a web page
 _ASSIGNMENT = re.compile(r"^[^\S\n]*((?:export[^\S\n]+)?\w+)[^\S\n]*[=＝]([^\S\n]*)(.*)", re.MULTILINE)
+_UNQUOTED = re.compile(r"""(?m)^([^\S\n]*(?:export[^\S\n]+)?[^=#\s]+[^\S\n]*=)(?![^\S\n]*['"])(.*)""")
 _CURLY = re.compile(r"""(?:[“”＂](.*?)[“”＂"]|"([^"]*?)[“”]|[‘’＇](.*?)[‘’＇'])\s*(?:[#＃].*)?""")
 
 
@@ -44,22 +45,15 @@ def _normalize(line: re.Match[str]) -> str:
     return f"{unicodedata.normalize('NFKC', line[1])}={line[2]}{value}"
 
 
-def _without_long_gaps(text: str, path: Path) -> str:
-    """Drop a very long run of blanks from the end of a line, and refuse one inside a line.
+def _quote_long_gaps(line: re.Match[str]) -> str:
+    """Return an assignment with its value in quotes, if that holds a very long run of blanks.
 
-    `dotenv` needs time in the square of such a run's length, unless a comment follows it.
+    Outside quotes, `dotenv` needs time in the square of such a run's length.
     """
-    lines = text.split("\n")
-    for index, line in enumerate(lines):
-        content = line.strip()
-        if len(line) <= MAX_GAP or content.startswith("#"):
-            continue
-        for gap in re.finditer(r"\s+", content):
-            if len(gap[0]) > MAX_GAP and content[gap.end()] != "#":
-                raise Refusal("skill.long_gap", file=str(path), line=index + 1, limit=MAX_GAP)
-        if len(line) - len(line.rstrip()) > MAX_GAP:
-            lines[index] = line.rstrip()
-    return "\n".join(lines)
+    if not _LONG_GAP.search(line[2]):
+        return line[0]
+    without_comment = re.split(r"\s#", line[2], maxsplit=1)[0]
+    return line[1] + quoted(without_comment.strip())
 
 
 def read(path: Path) -> dict[str, Assignment]:
@@ -69,9 +63,9 @@ def read(path: Path) -> dict[str, Assignment]:
     from dotenv.parser import parse_stream
 
     text = re.sub(r"(?m)^[^\S\n]*(＃|```)", "#", text.translate(_PASTED))
-    text = _without_long_gaps(text, path)
+    text = _UNQUOTED.sub(_quote_long_gaps, _ASSIGNMENT.sub(_normalize, text))
     entries = {}
-    for binding in parse_stream(io.StringIO(_ASSIGNMENT.sub(_normalize, text))):
+    for binding in parse_stream(io.StringIO(text)):
         written, line = binding.original
         line += written[: len(written) - len(written.lstrip())].count("\n")  # it counts from the blank lines
         well_formed = binding.value is not None and re.fullmatch(r"[\w.-]+", binding.key or "")

@@ -4,7 +4,7 @@ import os
 import re
 import time
 import unicodedata
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -181,6 +181,8 @@ def variable(name: str) -> str:
 
 
 VARIABLES = {variable(name): name for name in f.readers(Settings)}
+# A key that is close to one of these was the owner's own in release 0.1.0, so it must not stop the start.
+_ADDED_VARIABLES = set(map(variable, ("resources", "keep_payloads", "http_connections", "http_timeout")))
 
 
 def home_of(environ: Mapping[str, str]) -> Path:
@@ -252,11 +254,22 @@ def _misplaced(key: str, value: str, home: Path) -> Refusal | None:
     """
     if key == "CRONBEAT_HOME":
         return Refusal("setting.home_in_file") if value and home_of({key: value}) != home else None
+    return _misspelt(key, VARIABLES.keys() - _ADDED_VARIABLES)
+
+
+def possible_typos(settings: Settings) -> list[Refusal]:
+    """Return a hint for each key of `.env` that was let through, although it is close to a setting."""
+    keys = sorted(settings.environ.keys() - settings.process_environ.keys() - {"CRONBEAT_HOME"})
+    return [hint for key in keys if (hint := _misspelt(key, _ADDED_VARIABLES))]
+
+
+def _misspelt(key: str, candidates: Iterable[str]) -> Refusal | None:
+    """Return a refusal that names the candidate which `key` is close to, if it is no setting itself."""
     if key in VARIABLES or not (key.upper() in VARIABLES or key.upper().startswith("CRONBEAT_")):
         return None
     from difflib import get_close_matches
 
-    bare = {each.removeprefix("CRONBEAT_"): each for each in VARIABLES}
+    bare = {each.removeprefix("CRONBEAT_"): each for each in candidates}
     near = get_close_matches(key.upper().removeprefix("CRONBEAT_"), bare, n=1, cutoff=0.7)
     return Refusal("setting.unknown", key=key, nearest=bare[near[0]]) if near else None
 

@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from bot import envfile
-from bot.settings import ensure_token, load
+from bot.settings import ensure_token, load, possible_typos
 from tests.refusals import refusal
 
 
@@ -130,3 +130,10 @@ def test_the_token_is_made_once_and_the_file_keeps_its_encoding(loaded, tmp_path
 def test_what_is_appended_reads_back(tmp_path, value):
     envfile.append(tmp_path / ".env", {"KEY": value})
     assert envfile.read(tmp_path / ".env")["KEY"].value == value
+
+
+def test_an_own_key_that_is_close_to_a_setting_added_since_the_release_loads_with_a_hint(loaded):
+    settings = loaded("CRONBEAT_SOURCES=a\nCRONBEAT_HTTP_TIMEOUT_MS=5\nCRONBEAT_RESOURCES=gpu=1\nMINE=1\n")
+    assert settings.environ["CRONBEAT_SOURCES"] == "a"
+    hints = [hint.reason["nearest"] for hint in possible_typos(settings)]
+    assert hints == ["CRONBEAT_HTTP_TIMEOUT", "CRONBEAT_RESOURCES"]

@@ -82,14 +82,16 @@ def test_repetitive_files_are_quick_and_never_crash(tmp_path, seed):
             envfile.read(tmp_path / ".env")
 
 
-def test_a_long_run_of_spaces_in_env_is_dropped_or_refused(tmp_path):
+def test_a_long_run_of_spaces_in_env_is_read_like_a_short_one(tmp_path):
     gap, path = " " * 100_000, tmp_path / ".env"
     path.write_text(f"{gap}A=1{gap}\nB=2{gap}# note\n# a{gap}b\n")
     with linear_time():
         values = {key: each.value for key, each in envfile.read(path).items()}
     assert values == {"A": "1", "B": "2"}
-    path.write_text(f"A=1\nB=x{gap}y\n")
-    assert "line 2: there are more than 200 spaces" in refusal(envfile.read, path)
+    path.write_text(f"A=x{gap}y # note\nexport{gap}b.c{gap}={gap}'x{gap}y'\nD=it's{gap}\\\nE={gap}# note\n")
+    with linear_time():
+        values = {key: each.value for key, each in envfile.read(path).items()}
+    assert values == {"A": f"x{gap}y", "b.c": f"x{gap}y", "D": f"it's{gap}\\", "E": ""}
 
 
 def catalog_with(pattern):
