@@ -42,17 +42,24 @@ class Declarations(ConfigWatcher):
 def _ends_with_a_skill(words: list[str], catalog: Catalog, now: float) -> bool:
     """Tell whether the last word names a skill, rather than being a right or wrong part of the schedule."""
     before_it = parser.phrase(words[:-1])
-    if not before_it or _is_schedule(parser.phrase(words), catalog, now):
+    if not before_it:
         return False
     last = parser.bare(words[-1])
+    whole = _refusal_of(parser.phrase(words), catalog, now)
+    if whole is None or has_passed(whole):
+        return False
     if catalog.find(last):
         return True
-    return last[:1].isalpha() and _is_schedule(before_it, catalog, now)
+    if may_have_been_accepted(whole) or not last[:1].isalpha():
+        return False
+    without_it = _refusal_of(before_it, catalog, now)
+    return without_it is None or has_passed(without_it) or may_have_been_accepted(without_it)
 
 
-def _is_schedule(text: str, catalog: Catalog, now: float) -> bool:
+def _refusal_of(text: str, catalog: Catalog, now: float) -> Refusal | None:
+    """Return why a text is no schedule, or None if it is one."""
     try:
         parse(text, tz=catalog.tz, anchor=now, calendar=catalog.calendar)
     except Refusal as refusal:
-        return has_passed(refusal) or may_have_been_accepted(refusal)
-    return True
+        return refusal
+    return None

@@ -6,7 +6,7 @@ from bot.locales import Translator
 from scheduler import jobs
 from scheduler.config import Catalog
 from scheduler.lifecycle import one_offs
-from scheduler.reasons import Refusal, make_reason
+from scheduler.reasons import Reason, Refusal, make_reason
 from storage import dependencies
 from storage.models import Job
 from storage.states import NEVER
@@ -24,6 +24,8 @@ def state_lines(job: Job, catalog: Catalog, tr: Translator) -> Iterator[str]:
     """Yield a line for each thing that keeps the job from running or from alerting."""
     if not catalog.find(job.skill):
         yield tr("job.warning", text=make_reason("job.unbound", name=job.name, skill=job.skill))
+    if why := schedule_problem(job, catalog):
+        yield tr("job.warning", text=make_reason("doctor.job_broken", name=job.name, why=why))
     if until := job.pause_ends(tr.now):
         yield tr("job.is_paused" if until >= NEVER else "job.is_paused_until", at=until)
     if job.skips_left:
@@ -34,6 +36,15 @@ def state_lines(job: Job, catalog: Catalog, tr: Translator) -> Iterator[str]:
         yield tr("job.one_off_over", name=job.name)
     if job.muted_until > tr.now:
         yield tr("job.is_muted", at=job.muted_until)
+
+
+def schedule_problem(job: Job, catalog: Catalog) -> Reason | None:
+    """Return why the job's stored schedule is refused, as one can be after an upgrade."""
+    try:
+        jobs.schedule_of(job, catalog)
+    except Refusal as refusal:
+        return refusal.reason
+    return None
 
 
 def lacks_leader(job: Job) -> bool:
