@@ -15,6 +15,7 @@ from storage import jobs
 
 MOST_COMMANDS = 20  # in one message
 _TONES: tuple[Tone, ...] = ("info", "good", "warn", "bad")  # the last is the most urgent
+_LIST_ENTRY = re.compile(r"(?:[0-9]{1,3}[.)、．）]|[-*•·])(.+)")
 _ID_OR_SEVERAL = re.compile(r"[TtAa][0-9]+|all|全部|所有|\S*\*\S*")
 
 
@@ -23,10 +24,16 @@ def calls_for(whole: Call, text: str) -> list[Call]:
 
     It reads the database, because a line inside a value is a command only if it names a job that exists.
     """
-    if whole.objection or whole.request.command is None:
+
+    def is_skill(word: str) -> bool:
+        return whole.declarations.catalog.find(word) is not None
+
+    if whole.objection:
         return [whole]
-    texts = split(text, lambda word: whole.declarations.catalog.find(word) is not None)
-    if len(texts) == 1:
+    texts = _listed_commands(text, is_skill)
+    if not texts and whole.request.command:
+        texts = split(text, is_skill)
+    if len(texts) < 2:
         return [whole]
     if len(texts) > MOST_COMMANDS:
         return [replace(whole, objection=make_reason("command.too_many", limit=MOST_COMMANDS))]
@@ -86,6 +93,22 @@ def split(text: str, is_skill: Callable[[str], bool]) -> list[str]:
         if lacks_skill and args.words and is_skill(bare(args.words[-1])):
             lacks_skill = False
     return ["\n".join(lines) for lines in commands]
+
+
+def _listed_commands(text: str, is_skill: Callable[[str], bool]) -> list[str]:
+    """Return the entries of a numbered or bulleted list if each is a whole command, and else nothing."""
+    commands = []
+    added: set[str] = set()
+    for line in filter(str.strip, parser.unwrapped(text).split("\n")):
+        if not (entry := _LIST_ENTRY.fullmatch(line.strip())):
+            return []
+        request = find(parser.from_text(entry[1]))
+        if _is_whole_definition(request, is_skill):
+            added.add(bare(request.args.words[0]).casefold())
+        elif not request.command or not _is_whole_command(request, added):
+            return []
+        commands.append(entry[1].strip())
+    return commands
 
 
 def _is_whole_definition(request: Request, is_skill: Callable[[str], bool]) -> bool:

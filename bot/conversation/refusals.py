@@ -32,6 +32,7 @@ _WRONG_SHAPE = (
     "people.who",
 )
 _WRONG_VALUE = ("schedule.", "field.")
+_ABOUT_A_NEW_TIME = ("schedule.which_half", "schedule.days_not_kept")
 _TASK_ID = re.compile(r"#?[Tt]?[0-9]+")
 _CRON = re.compile(r"(?:^| )(?:[0-9*][0-9*/,-]* ){2}[0-9*?]")
 
@@ -62,6 +63,8 @@ def says_more(request: Request, refusal: Refused, reading: Reading, scene: Scene
         return True
     if verb == "add" and len(words) > 1 and _is_a_name(words[0], scene):  # unlike "add a reminder …"
         return True
+    if refusal.code in _ABOUT_A_NEW_TIME and reading.outcome is Outcome.CONFIRM:
+        return True  # the sentence's guess would drop the job's days, or the zone that was named
     is_one_wrong_value = refusal.code.startswith(_WRONG_VALUE) and len(words) <= 2
     if reading.outcome is Outcome.UNREAD:
         return reading.cause is None

@@ -22,6 +22,7 @@ _QUOTES = "\"'`“”‘’「」『』 "
 _AS_OF = re.compile(r"(.+) as of ([0-9]{4}-\S+)")
 # 6M is months to some people and minutes to others. In 1H30M it can only be minutes.
 _CAPITAL_M = re.compile(r"(?<![0-9hH])(?<![hH] )[0-9]+ ?M(?![A-Za-z]| ?[0-9]+ ?[sS])")
+_CRON_WITHOUT_STARS = re.compile(r"[0-9,\- ]+ /[0-9]+")  # what a chat app's styling leaves of `15 */6 * * *`
 
 
 def parse(
@@ -73,6 +74,8 @@ def _read_timed(typed: str, tz: str, written: float, calendar: Calendar, dialect
         elif text.startswith("cron") and offset_at(written, tz):
             notes += (make_reason("schedule.aws_zone", tz=tz),)
         return Schedule(tz, pattern, text=portable, anchor=written, notes=notes)
+    if _CRON_WITHOUT_STARS.fullmatch(text):
+        raise Refusal("schedule.misplaced", value="/")
     if match := _CAPITAL_M.search(typed):
         raise Refusal("schedule.which_unit", value=match[0], n=match[0].rstrip("M "))
     context = Context(grammar.read(text), typed, tz, written, calendar)

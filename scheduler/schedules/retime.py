@@ -61,7 +61,11 @@ def _runs_all_day(pattern: Pattern) -> bool:
 
 
 def _check_half_of_day(typed: str, phrase: Phrase, old_times: list[int]) -> None:
+    """Refuse an hour that could be in either half of the day, unless another time settles it."""
+    afternoon = [second for second in phrase.times if second > DAY // 2 and second not in phrase.unsure_times]
     for second in phrase.unsure_times:
+        if any(later <= second + DAY // 2 for later in afternoon):  # in "9 and 18", 9 is not 21
+            continue
         if not any(min((second - old) % DAY, (old - second) % DAY) <= _NEAR for old in old_times):
             other = clock((second + DAY // 2) % DAY)
             raise Refusal("schedule.which_half", value=typed, first=clock(second), second=other)

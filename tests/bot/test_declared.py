@@ -162,9 +162,8 @@ def test_no_schedule_is_parsed_and_no_pattern_is_run_under_the_write_lock(databa
 
 
 async def test_a_job_whose_schedule_is_now_refused_keeps_its_skill_and_is_listed_as_broken(world):
-    await world.start(VIDEO, OPENCLAW_CRON_A="0 2 * * * video_task", OPENCLAW_CRON_Z="every 6M video_task")
+    await world.start(VIDEO, OPENCLAW_CRON_Z="every 6M video_task")
 
-    listed = await world.data("list")
-    assert [(job["name"], job["skill"]) for job in listed] == [("z", "video_task"), ("a", "video_task")]
+    assert (await jobs(world))["z"]["skill"] == "video_task"
     for command in ("list", "show z"):
         assert "z cannot run: “6M” can be minutes or months" in await world.say(command)

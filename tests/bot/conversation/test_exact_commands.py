@@ -1,0 +1,45 @@
+"""Exact commands that come close to a sentence, and must not be guessed at as one."""
+
+import pytest
+
+from tests.bot.conversation.conftest import commands
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["1. pause backup\n2. pause 日报", "1、暂停 backup\n\n2、暂停 日报", "- pause backup\n- pause 日报"],
+)
+async def test_a_list_of_commands_is_carried_out_without_its_marks(talk, text):
+    await talk.ok(text)
+    assert await talk.paused() == {"backup", "日报"}
+
+
+async def test_numbered_definitions_are_not_merged(talk):
+    await talk.ok("1. add a daily 9am remind text=one\n2) add b daily 10am remind text=two\n3. pause b")
+    assert [(await talk.row(name)).params["text"] for name in "ab"] == ["one", "two"]
+    assert await talk.paused() == {"b"}
+
+
+async def test_a_list_in_a_reminder_stays_its_text(talk):
+    await talk.ok("add a daily 9am remind text=1. pause backup\n2. run backup")
+    assert (await talk.row("a")).params["text"] == "1. pause backup\n2. run backup"
+
+
+@pytest.mark.parametrize("times", ["9点和18点", "9:00,18:00", "18:00 and 9:00"])
+async def test_an_afternoon_time_settles_the_others_and_the_days_are_kept(talk, times):
+    answer = await talk.ok(f"edit 日报 {times}")
+    assert "0 9,18 * * 1-5" in answer.reply.text
+
+
+@pytest.mark.parametrize("times", ["3pm UTC", "3点和下午5点"])
+async def test_a_new_time_that_is_refused_brings_no_offer_to_drop_the_days_or_the_zone(talk, times):
+    answer = await talk.say(f"edit 日报 {times}")
+    assert answer.reply.refused and not answer.asks, commands(answer)
+    assert (await talk.row("日报")).schedule == "0 18 * * 1-5"
+
+
+@pytest.mark.parametrize("left", ["0 /2", "15 /6", "0,30 /4"])
+async def test_a_cron_line_that_lost_its_stars_is_not_read_as_hours(talk, left):
+    answer = await talk.say(f"add j {left} copy")
+    assert answer.reply.refused
+    assert await talk.row("j") is None
