@@ -136,11 +136,3 @@ def cut(text: str, limit: int, *, keep_end: bool = False) -> str:
     if keep_end:
         return "…" + raw[len(raw) - room :].decode(errors="ignore")
     return raw[:room].decode(errors="ignore") + "…"
-
-
-def size_text(size: int) -> str:
-    """Write a number of bytes as people read it, such as 1.5 GB."""
-    for unit, bytes_in_one in (("GB", 1 << 30), ("MB", 1 << 20), ("KB", 1 << 10)):
-        if size >= bytes_in_one:
-            return f"{size / bytes_in_one:.1f} {unit}"
-    return f"{size} B"

@@ -185,18 +185,18 @@ class TrialReport(MessageBody):
     """A task from `try` has ended."""
 
     kind = MessageKind.TRIAL
-    status: str
-    reason: Reason | None
-    done: int
-    failed: int
-    seconds: float
-    output: str
-    files: list[str]  # that it published
-    rest: int  # items that a full run would have
-    repeats: bool  # those include the trial's
-    rest_seconds: float | None
-    rest_bytes: int | None
-    params: dict[str, Any]  # of the trial alone, which the rest should get too
+    status: str = ""
+    reason: Reason | None = None
+    done: int = 0
+    failed: int = 0
+    seconds: float = 0
+    output: str = ""
+    files: list[str] = field(default_factory=list)  # that it published
+    rest: int = 0  # items that a full run would have
+    repeats: bool = False  # those include the trial's
+    rest_seconds: float | None = None
+    rest_bytes: int | None = None
+    params: dict[str, Any] = field(default_factory=dict)  # of the trial alone, which the rest gets too
 
 
 @dataclass(frozen=True)

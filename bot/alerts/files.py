@@ -20,7 +20,7 @@ from bot.alerts import tables
 from bot.alerts.environment import Environment, translator
 from bot.channels.base import Channel, Undelivered
 from bot.links import FILE_LINK_LIFE, file_url
-from bot.locales import printable
+from bot.locales import printable, size_text
 from bot.reply import Button, File, Reply, Section
 from scheduler.log import log_bug
 from scheduler.reasons import Reason, make_reason
@@ -161,7 +161,7 @@ class Attacher:
     def _pointer_sections(self, file: _OnDisk, url: str | None, why: Reason | None) -> list[Section]:
         """Word where a file is that was not uploaded, and why it was not."""
         tr, row = translator(self._environment), file.row
-        label = tr("files.label", name=row.name, size=_size_text(row.size))
+        label = tr("files.label", name=row.name, size=size_text(row.size))
         sections = [Section(tr("files.not_uploaded", name=row.name, why=why))] if why else []
         if url:
             return [*sections, Section(f"{label} {url}", link=Button(label, url))]
@@ -226,13 +226,6 @@ def holds_the_file(path: str, attachment: Attachment) -> bool:
         attachment.size,
         attachment.modified,
     )
-
-
-def _size_text(size: int) -> str:
-    for unit, bytes_in_one in (("GB", 1 << 30), ("MB", 1 << 20), ("KB", 1 << 10)):
-        if size >= bytes_in_one:
-            return f"{size / bytes_in_one:.1f} {unit}"
-    return f"{size} B"
 
 
 async def _in_daemon_thread(work: Callable[[], T]) -> T:

@@ -3,9 +3,9 @@
 import json
 import os
 
-from bot.locales import Translator, printable
+from bot.locales import Translator, printable, size_text
 from bot.rendering.buttons import button
-from bot.reply import Button, size_text
+from bot.reply import Button
 from storage.messages import BackfillReport, TrialReport
 from storage.models import Job
 from storage.states import TaskStatus

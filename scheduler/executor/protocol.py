@@ -8,6 +8,8 @@ from typing import Any, Literal, NotRequired, TypedDict
 
 from scheduler.reasons import Reason
 
+RESULTS = "results"  # in place of a step, in the report of the files that a trial has made
+
 
 class TaskContext(TypedDict):
     """What all attempts of one stage of a task share, beside its snapshot."""
@@ -58,6 +60,7 @@ class AttemptRequest(TypedDict):
     degraded: NotRequired[bool]  # skip optional steps
     degrade_at: NotRequired[float]  # or skip them from this time on
     keep_as: NotRequired[str]  # how the paths begin of the folders for files that steps send
+    sends_results: NotRequired[bool]  # for a trial: report the files in `{out}` as the step RESULTS
     may_send_item: NotRequired[bool]  # not if a trigger could have named any file as the item
     start_at: NotRequired[float]  # get ready now, and start the first step at this time
     segment: NotRequired[

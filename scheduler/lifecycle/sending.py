@@ -6,7 +6,8 @@ task ends. The functions that store files return the folders of the copies that 
 
 import os
 
-from scheduler.executor.protocol import KeptFiles, SendReport
+from scheduler.executor.protocol import RESULTS, KeptFiles, SendReport
+from scheduler.lifecycle import trials
 from scheduler.lifecycle.events import TaskEnded
 from scheduler.lifecycle.stage_context import StageContext
 from storage import items
@@ -30,6 +31,9 @@ def post(context: StageContext, claim: Claim, report: SendReport, now: float) ->
     item = items.claimed(claim)
     if not item or task.reload().cancel_reason or attachments.was_sent(claim.id, step, version):
         return folders_of(kept)
+    if step == RESULTS:
+        attachments.note_sent(task, claim.id, step, version, now, gathered=True)
+        return attach(trials.coming_report(task, now), context, claim, kept)
     gathered = _has_sent_enough(task, step, now)
     attachments.note_sent(task, claim.id, step, version, now, gathered=gathered)
     if gathered:

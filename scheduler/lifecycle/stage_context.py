@@ -136,7 +136,9 @@ class StageContext:
             request["fingerprint"] = (
                 [claim.stamp, claim.fingerprint] if claim.stamp and claim.fingerprint else []
             )
-        if self.sends_files:
+        if task.is_trial and self.stage is Stage.STEPS and not self.sends_files:
+            request["sends_results"] = True
+        if self.sends_files or "sends_results" in request:
             shared = skill.output or os.path.join(self.home, WORK_FOLDER)
             request["keep_as"] = staging_folder(shared, task, claim.id, claim.attempt) + SENT_INFIX
             request["may_send_item"] = self._may_send_items

@@ -5,10 +5,11 @@ from typing import NamedTuple
 from scheduler.config import Catalog
 from scheduler.lifecycle import rules
 from scheduler.lifecycle.events import TaskEnded
-from storage import attempts, outbox, workers
-from storage.messages import TrialReport
+from storage import attempts, workers
+from storage.messages import MessageKind, TrialReport
 from storage.models import Task
-from storage.states import TaskStatus
+from storage.outbox import Message, messages
+from storage.states import NEVER, TaskStatus
 
 _MOST_OUTPUT = 2000  # characters
 
@@ -32,10 +33,28 @@ def estimate_rest(task: Task, count: int, catalog: Catalog) -> Estimate | None:
     )
 
 
+def coming_report(task: Task, now: float) -> Message:
+    """Return the trial's report, which is held until it ends, so that its items can attach their files."""
+    if message := _held_report(task):
+        return message
+    message = messages.post(TrialReport(), now, task.job_id, task.id)
+    messages.hold(message, NEVER)
+    return message
+
+
+def _held_report(task: Task) -> Message | None:
+    waiting = messages.unrouted_of_job(task.job_id, MessageKind.TRIAL)
+    return next((each for each in waiting if each.task_id == task.id and each.held_until >= NEVER), None)
+
+
 def report(event: TaskEnded) -> None:
     """Post a trial's results. It takes the place of the task's alerts and notices."""
     task = event.task
-    if not task.is_trial or task.status is TaskStatus.CANCELLED:
+    if not task.is_trial:
+        return
+    if task.status is TaskStatus.CANCELLED:
+        if message := _held_report(task):
+            messages.mark_routed(message)
         return
     # Without `dedupe`, the next task cannot tell which items the trial has done.
     rest = task.left_out
@@ -56,4 +75,6 @@ def report(event: TaskEnded) -> None:
         rest_bytes=estimate.bytes if estimate else None,
         params=task.params or {},
     )
-    outbox.post(body, event.now, event.job.id, task.id)
+    message = coming_report(task, event.now)
+    messages.replace_body(message, body)
+    messages.hold(message, 0)

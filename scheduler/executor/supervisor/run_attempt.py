@@ -146,6 +146,8 @@ def _run(attempt: AttemptContext) -> EndReport:
         end["files"] = attempt.file_operation("sync", attempt.out, heartbeat_timeout=_SYNC_TIMEOUT)
         if not end["files"]:
             raise Failed("step.empty_output")
+        if request.get("sends_results"):
+            send.send_results(attempt)
     return end
 
 

@@ -148,7 +148,7 @@ async def test_a_file_that_is_too_large_gets_a_link_that_plays_and_expires(servi
     assert await copies_left(service) == ["成片.mp4"]
     [posted] = feishu.posted
     assert "limit of 30 MB" in posted.text
-    assert posted.buttons[0][0] == "成片.mp4 (31.0 MB)"
+    assert posted.buttons[0][0] == "成片.mp4 (31 MB)"
     response = await http.get(link_in(posted), headers={"Range": "bytes=10-19"})
     assert (response.status, response.content_type, await response.read()) == (206, "video/mp4", bytes(10))
     assert response.content_disposition.filename == "成片.mp4"

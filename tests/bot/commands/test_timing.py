@@ -2,6 +2,7 @@
 
 import time
 from datetime import datetime, timedelta
+from pathlib import Path
 from zoneinfo import ZoneInfo
 
 import pytest
@@ -13,8 +14,10 @@ from scheduler.config.steps import unfilled
 from scheduler.reasons import Refusal
 from storage import tasks
 from storage.models import Task
+from storage.outbox import attachments
 from storage.outbox.models import Message
 from tests.bot.commands.client import ADMIN, MEMBER, NEIGHBOUR, READER, SKILLS
+from tests.world import wait_for
 
 DATED = """
 [skills.dated]
@@ -28,6 +31,13 @@ steps = [
   { run = ["echo", "{date-1d:%Y%m%d}"] },
   { run = ["sh", "-c", "echo '{date:%Y}'"] },
   { run = ["echo", "print(f'{date:%Y}')"] },
+]
+[skills.gated]
+source = { dir = "inbox", settle = "0" }
+output = "out"
+steps = [
+  { run = 'until [ -e go ] || grep -q a "$CRONBEAT_ITEM"; do sleep .05; done' },
+  { run = ["cp", "{item}", "{out}"] },
 ]
 [skills.guarded]
 admin_only = true
@@ -150,7 +160,10 @@ def test_try_runs_a_few_reports_the_rest_and_starts_no_follower(client):
     assert (task["items"]["done"], Task.select().count(), tasks.get(1).is_trial) == (3, 1, True)
     assert [each.kind for each in Message.select()] == ["trial"]
     text, [rest] = report(client, "trial")
-    assert "Left to do: 4 items" in text and "4.0 KB of disk" in text and "2.txt" in text
+    attached = attachments.of_message(Message.get().id)
+    assert sorted(Path(each.path).read_text()[:2] for each in attached) == ["00", "11", "22"]
+    assert Message.get().held_until == 0
+    assert "Left to do: 4 items" in text and "4 KB of disk" in text and "2.txt" in text
     assert client.finish(rest)["items"]["done"] == 4 and tasks.get(2).params == {"tag": "a b"}
     client.finish("try job 1 tag='a b'")
     assert report(client, "trial") == ("Trial of job (T4)\nIt found no new items.", [])
@@ -164,6 +177,19 @@ def test_a_failed_trial_says_why_and_offers_no_rest(client):
     assert "0 done and 1 failed" in text and "bad" in text and buttons == ["logs T1"]
     assert [each.kind for each in Message.select()] == ["trial"]
     assert "1" in client.refusal("try job 0")
+
+
+def test_a_cancelled_trial_posts_nothing_and_its_retry_reports(client):
+    client.receive({"a": "a", "b": "b"})
+    client.ok("add job manual gated")
+    client.work()
+    client.ok("try job")
+    wait_for(lambda: tasks.get(1).done)
+    client.finish("cancel T1")
+    assert Message.get().routed and attachments.of_message(Message.get().id) == []
+    (client.home / "go").touch()
+    client.finish("retry T1")
+    assert "2 done" in report(client, "trial")[0]
 
 
 def test_why_says_which_leader_it_waits_for(client):

@@ -3,8 +3,10 @@
 import glob
 import os
 import re
+from contextlib import suppress
 
-from scheduler.executor.protocol import KeptFiles, SendReport
+from scheduler.executor.failure import Failed
+from scheduler.executor.protocol import RESULTS, KeptFiles, SendReport
 from scheduler.executor.source_files import within
 from scheduler.executor.spec import StepSpec, say_text
 from scheduler.executor.supervisor.attempt import AttemptContext
@@ -26,6 +28,13 @@ def perform(attempt: AttemptContext, step: StepSpec) -> None:
     attempt.report(
         SendReport(kind="send", step=_step_key(attempt, step), text=text, as_table=as_table, kept=kept)
     )
+
+
+def send_results(attempt: AttemptContext) -> None:
+    """Hand over the files that a trial's item will publish. The item does not fail if they cannot be sent."""
+    with suppress(Failed):
+        kept = keep_files(attempt, "{out}/**/*")
+        attempt.report(SendReport(kind="send", step=RESULTS, text="", as_table=False, kept=kept))
 
 
 def keep_files(attempt: AttemptContext, written: str) -> KeptFiles:
