@@ -104,8 +104,8 @@ def _latest(ctx: Context) -> _Subject:
     chat = conversations.known_chat(place_of(ctx.caller))
     if not chat or not chat.job or chat.at < since or (message and message.created_at > chat.at):
         return alerted
-    job = ctx.find_job(chat.job)
-    if not job:
+    job = jobs.by_address(chat.job)  # which also finds it after a `rename`
+    if not job or not ctx.sees(job):
         return _Subject(alert=alerted.alert)
     task = chat.task or (alerted.task if alerted.job == job.name else None)
     return _Subject(job.name, task, alerted.alert)

@@ -135,8 +135,9 @@ def _claim(call: Call, incoming: Incoming, plan: Plan, number: int) -> bool:
             _store_question(call, plan.asks)
         elif plan.drops_question:
             conversations.drop_question(place, incoming.sender)
-    if plan.steps and (job := plan.steps[number].understood.job):
-        conversations.note_subject(place, job, plan.steps[number].task, call.now)
+    step = plan.steps[number] if plan.steps else None
+    if step and step.understood.job and call.role() != "anyone":  # a stranger cannot steer what "it" means
+        conversations.note_subject(place, step.understood.job, step.task, call.now)
     return True
 
 

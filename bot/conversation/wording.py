@@ -147,7 +147,7 @@ def _what_it_does(ctx: Context, incoming: Incoming, step: PlannedCommand) -> str
     """Return a command, what its verb does, and the jobs or the run that it would touch."""
     tr, request, job = ctx.tr, step.call.request, step.understood.job
     assert request.command
-    lines = [_shown(incoming, step), tr(request.command.help).splitlines()[1]]
+    lines = [tr("common.text", text=_shown(incoming, step)), tr(request.command.help).splitlines()[1]]
     if isinstance(step.checked, NeedsConfirmation):
         names = step.checked.data["jobs"]
         lines.append(tr("sentence.these_jobs", count=len(names), jobs=step.checked.sections[0].text))

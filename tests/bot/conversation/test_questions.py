@@ -138,6 +138,13 @@ async def test_it_is_this_chats_latest_job(talk):
     assert commands(await talk.asks("resume it", chat=SALES)) == ["resume"]
 
 
+async def test_it_follows_a_rename_and_not_a_stranger(talk):
+    await talk.ok("rename backup archive")
+    await talk.ok(f"deny {BOB}")
+    assert (await talk.say("add 剪辑 manual copy", by=BOB)).reply.refused
+    assert commands(await talk.ok("pause it")) == ["pause archive"]
+
+
 async def test_it_is_the_quoted_alert_or_else_the_latest(talk, feishu):
     await talk.start(toml=SKILLS, **feishu.env)
     for name in ("剪辑", "备份"):
