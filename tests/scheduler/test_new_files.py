@@ -184,6 +184,15 @@ def test_it_polls_once_there_are_too_many_folders(rig, monkeypatch):
     assert rig.watcher().polling["code"] == "arrival.too_many_folders"
 
 
+def test_the_watches_come_back_soon_after_folders_have_stopped_changing(rig, monkeypatch):
+    monkeypatch.setattr(watcher, "_POLL_REST", 1e9)
+    monkeypatch.setattr(changes, "_ROUNDS", 0)
+    rig.begin()
+    assert rig.watcher().polling["code"] == "arrival.folders_change"
+    monkeypatch.setattr(changes, "_ROUNDS", 5)
+    wait_for(lambda: rig.watcher().polling is None)
+
+
 def test_it_polls_when_the_watches_run_out(rig, monkeypatch):
     def refuse(*_, **__):
         raise OSError("OS file watch limit reached")

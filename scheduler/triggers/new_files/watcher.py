@@ -152,6 +152,8 @@ class FolderWatcher:
         if self._look_under("") < stored_before:
             self._forget_vanished()
         least, rest = (POLL_INTERVAL, _POLL_REST) if self.polling else (_SAFETY_INTERVAL, _SAFETY_REST)
+        if self.polling and self.polling["code"] == "arrival.folders_change":
+            rest = 1  # it ends with the copy that makes them, and the watches should be back soon after
         self._next_look = time.monotonic() + max(least, rest * (time.thread_time() - began))
 
     def _check_is_mounted(self) -> None:
