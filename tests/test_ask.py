@@ -152,3 +152,14 @@ def test_the_setting_gives_the_worker_its_resource(service):
     service.json("add", "render", "manual", "s")
     assert service.json("run", "render", "--wait")["status"] == "succeeded"
     assert (service.home / "slot").read_text() == "slot 0\n"
+
+
+async def test_an_expiry_is_told_and_leaves_no_preview(world, chats):
+    feishu, _ = chats
+    world.declare(SKILL.replace("show =", 'wait = "3s", show ='))
+    await until(lambda: "wait" in world.runtime.catalog.skill("publish").steps[1].extra)
+    (world.home / "inbox/a.png").write_bytes(png())
+    await world.data("run studio")
+    await feishu.wait_for("nobody answered in time, so 1 item was left for the next task")
+    assert await states(world) == ["expired"]
+    await until(lambda: not list((world.home / "published").iterdir()))
