@@ -65,6 +65,9 @@ def says_more(request: Request, refusal: Refused, reading: Reading, scene: Scene
         return True
     if refusal.code in _ABOUT_A_NEW_TIME and reading.outcome is Outcome.CONFIRM:
         return True  # the sentence's guess would drop the job's days, or the zone that was named
+    drops_the_word = reading.outcome is Outcome.ACT and not any(each.job for each in reading.commands)
+    if drops_the_word and len(words) == 1 and _is_a_name(words[0], scene):  # `alerts nosuch` is not `alerts`
+        return True
     is_one_wrong_value = refusal.code.startswith(_WRONG_VALUE) and len(words) <= 2
     if reading.outcome is Outcome.UNREAD:
         return reading.cause is None

@@ -70,6 +70,7 @@ async def test_every_command_that_the_grammar_writes_is_one_that_the_verbs_read(
         ("pause backup 2x", "2x"),
         ("pause nothing-like-it", "nothing-like-it"),
         ("task T999", "T999"),
+        ("alerts nosuch", "nosuch"),
         ("lsit", "list"),
         ("help puase", "pause"),
     ],
