@@ -36,7 +36,12 @@ def card_for(ctx: Context, quote: Quote | None) -> Card | None:
 
 def _asked_in(ctx: Context, message: Message) -> list[Approval]:
     job = messages.job_of(message)
-    if message.kind not in QUESTIONS or not job or not ctx.sees(job):
+    if not job or not ctx.sees(job):
+        return []
+    if message.kind == MessageKind.UNUSUAL and message.task_id:
+        held = approvals.holds_of_task(message.task_id)
+        return [each for each in held if each.number == message.data.get("question")]
+    if message.kind not in QUESTIONS:
         return []
     if message.kind == MessageKind.QUESTIONS:
         return approvals.of_message(job.id, message.id)

@@ -86,6 +86,7 @@ INTENTS = (
     Intent("resume", "usual not_pause", "run", slots.on_jobs, Cause.TWO_READINGS),
     Intent("resume", "usual job order", "", slots.on_jobs, Cause.TWO_READINGS),
     Intent("run", "run", "again count off", slots.run),
+    Intent("normal", "normal", "alerts alert_id task_id this_time earlier_on", slots.normal),
     Intent("ack", "ack", "alerts alert_id task_id all each me failed", slots.ack),
     Intent("edit", "edit job", _EDIT, scheduling.edit),
     Intent("approve", "approve", "task_id items all each", approvals.answer),

@@ -80,7 +80,7 @@ def objection(
         return Cause.WONDERING
     if any_is(before, "hearsay someone") or sentence.beside(verb, -1).text in ("i", "we", "i'm"):
         return Cause.STATEMENT
-    if command in ("undo", "ack", "retry", "ignore"):  # these are about what has happened
+    if command in ("undo", "ack", "retry", "ignore", "normal"):  # these are about what has happened
         is_done = any_is(before, "past") and command != "undo" and not sentence.has("failed")
         return Cause.STATEMENT if is_done else None
     if (
@@ -146,7 +146,7 @@ def may_be_a_remark(sentence: Sentence, command: str, verb: Token, negated: bool
         is_polite or sentence.has("can") or texts & {"把", "先"} or verb.is_("ack")
     ):
         return True
-    if is_polite or verb.is_("ack"):
+    if is_polite or verb.is_("ack normal"):
         return False
     if verb.text.isascii() and sentence.lang == "en":  # an English order starts with its verb
         first = next(

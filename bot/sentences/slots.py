@@ -146,6 +146,17 @@ def ack(sentence: Sentence, verb: str) -> Command:
     raise Stop(sentence.ask(Slot.JOB, verb))
 
 
+def normal(sentence: Sentence, verb: str) -> Command:
+    """Build `normal`. It publishes held output, so it asks first unless the sentence has an ID."""
+    if alerts := sentence.find("alert_id"):
+        if len(alerts) > 1:
+            sentence.doubts.append(Cause.LEFT_OVER)
+        return sentence.command(verb, None, alerts[0].text.upper())
+    if not task_label(sentence):
+        sentence.doubts.append(Cause.TWO_READINGS)
+    return on_task(sentence, verb)
+
+
 def undo(sentence: Sentence, verb: str) -> Command:
     if any(token.text in ("restore", "还原", "回滚", "roll back") for token in sentence.tokens):
         sentence.doubts.append(Cause.TWO_READINGS)  # people also restore their data

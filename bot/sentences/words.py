@@ -66,6 +66,9 @@ _CHANGES = {
     "|mark as acknowledged|i've got this|i got this|i'm handling it|已阅|已读|阅了|已知晓|知悉|晓得啦",
     "ack noted": "知道了|我知道了|收到|了解|晓得了|明白|明白了|看到了|已知悉|got it|noted|i know|roger"
     "|seen it|understood",
+    "normal": "是正常的|这是正常的|那是正常的|这很正常|属于正常|算正常|标记为正常|标为正常|是误报|这是误报|误报"
+    "|that's normal|that is normal|that was normal|this is normal|it's normal|is normal|was normal"
+    "|that's expected|is expected|was expected|false alarm|is a false alarm|was a false alarm",
     "mute": "静音|屏蔽|免打扰|安静|闭嘴|消停|静默|消音|mute|silence|quiet|shut up|hush|suppress|别吵|别烦我"
     "|勿扰|muting|shush|pipe down|禁言|噤声|别嚷|别叫了|别响|静一静|静一下|gag|muzzle|quiet down"
     "|keep it down|do not disturb",
@@ -97,7 +100,6 @@ _CHANGES = {
     "|post in the group|post to the group|announce|let everyone know|let the team know|跟大伙说|跟大伙儿说"
     "|和大家说|告诉大伙|通知大伙|喊大伙|叫大伙|给大家说|跟大家讲",
     # No intent has these yet. They are known so that none is taken for another verb.
-    "planned normal": "是正常的|that's normal|that is normal",
     "planned finish_by": "前完成|之前完成|前跑完|之前跑完|finish by|done by",
     "planned new_files": "有新文件|有新文件时|on new files|new files",
 }
