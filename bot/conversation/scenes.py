@@ -19,7 +19,7 @@ from storage.outbox import deliveries, messages
 from storage.outbox.models import TROUBLE, Message
 
 SUBJECT_LIFE = 86400  # seconds for which "it" may mean an alert or a job
-_SPOKEN_OF = (*TROUBLE, MessageKind.RECOVERED, MessageKind.SERVICE, MessageKind.SAY)
+_SPOKEN_OF = (*TROUBLE, MessageKind.RECOVERED, MessageKind.SERVICE, MessageKind.SAY, MessageKind.UNUSUAL)
 
 
 @dataclass(frozen=True)
@@ -119,7 +119,7 @@ def _of_message(ctx: Context, message: Message) -> _Subject:
     alert = None
     if message.kind == MessageKind.SAY:
         alert = task
-    elif message.kind == MessageKind.SERVICE or messages.is_current(message):
+    elif message.kind in (MessageKind.SERVICE, MessageKind.UNUSUAL) or messages.is_current(message):
         alert = message.label
     return _Subject(
         job.name if job and not job.is_removed else None, task, None if message.acked_at else alert

@@ -66,7 +66,8 @@ _CHANGES = {
     "|mark as acknowledged|i've got this|i got this|i'm handling it|已阅|已读|阅了|已知晓|知悉|晓得啦",
     "ack noted": "知道了|我知道了|收到|了解|晓得了|明白|明白了|看到了|已知悉|got it|noted|i know|roger"
     "|seen it|understood",
-    "normal": "是正常的|这是正常的|那是正常的|这很正常|属于正常|算正常|标记为正常|标为正常|是误报|这是误报|误报"
+    "normal": "是正常的|这是正常的|那是正常的|这很正常|属于正常|算正常|标记为正常|标为正常"
+    "|是误报|这是误报|误报"
     "|that's normal|that is normal|that was normal|this is normal|it's normal|is normal|was normal"
     "|that's expected|is expected|was expected|false alarm|is a false alarm|was a false alarm",
     "mute": "静音|屏蔽|免打扰|安静|闭嘴|消停|静默|消音|mute|silence|quiet|shut up|hush|suppress|别吵|别烦我"
