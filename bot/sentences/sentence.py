@@ -16,7 +16,8 @@ IN_CHINESE = {
     "cancel": "取消", "retry": "重试", "ignore": "忽略", "alerts": "告警", "ack": "确认", "mute": "静音",
     "explain": "解释", "why": "诊断", "plan": "估算", "skills": "技能", "status": "状态", "doctor": "体检",
     "help": "帮助", "whoami": "我是谁", "allow": "允许", "skip": "跳过", "snooze": "稍后", "rename": "改名",
-    "digest": "汇总", "normal": "正常", "backfill": "补跑", "try": "试跑", "approve": "通过", "reject": "驳回",
+    "digest": "汇总", "backfill": "补跑", "try": "试跑", "approve": "通过", "reject": "驳回",
+    "normal": "正常",
 }  # fmt: skip
 
 

@@ -61,6 +61,8 @@ def judge(
     The two functions are slow, and are called only about a finding. `landmarks` returns the older samples
     that are remembered. `is_day_off` knows the holidays, where the sample knows only the weekend.
     """
+    if _is_light([*recent, sample]):
+        return Verdict(sample, {})
     verdict = _compare(sample, recent, landmarks)
     if verdict.unusual and is_day_off:
         swapped = _compare(sample._replace(is_day_off=not sample.is_day_off), recent, landmarks)
@@ -91,6 +93,15 @@ def has_shrunk(size: int, replaced: int) -> bool:
     return replaced - size >= threshold.floor and replaced > threshold.factor * size
 
 
+def _is_light(samples: Sequence[Sample]) -> bool:
+    """Tell whether every figure is under its floor. Most frequent jobs are so, and need no arithmetic."""
+    size, seconds, items = (FALLS[each].floor for each in (Measure.OUTPUT, Measure.SECONDS, Measure.ITEMS))
+    return all(
+        (each.bytes_out or 0) < size and (each.seconds or 0) < seconds and (each.items or 0) < items
+        for each in samples
+    )
+
+
 def _compare(sample: Sample, recent: Sequence[Sample], landmarks: Callable[[], Sequence[Sample]]) -> Verdict:
     findings: list[Finding] = []
     usual: dict[str, float] = {}
@@ -101,7 +112,7 @@ def _compare(sample: Sample, recent: Sequence[Sample], landmarks: Callable[[], S
         if len(yardsticks) < LEAST_HISTORY:
             continue
         figures = [each.value(measure) or 0 for each in (*yardsticks, sample)]
-        if max(figures) < FALLS[measure].floor:  # as for most light jobs, which this spares the arithmetic
+        if max(figures) < FALLS[measure].floor:
             usual[measure] = median(figures[:-1])
             continue
         best, *others = expectations(measure, sample, yardsticks)
