@@ -18,6 +18,7 @@ from bot.commands.parser import Args
 from bot.commands.registry import command
 from bot.commands.status import link_states
 from bot.reply import Reply
+from bot.settings import possible_typos
 from scheduler.config import Skill, encoding_warnings
 from scheduler.jobs import schedule_of
 from scheduler.lifecycle import resources
@@ -72,6 +73,8 @@ def _settings(ctx: Context) -> Findings:
             yield "warn", make_reason("doctor.not_private", path=str(path))
     if settings.host not in ("127.0.0.1", "::1", "localhost") and not settings.public_url.startswith("https"):
         yield "warn", make_reason("doctor.no_tls", host=settings.host)
+    for hint in possible_typos(settings):
+        yield "warn", hint.reason
 
 
 def _skills(ctx: Context) -> Findings:

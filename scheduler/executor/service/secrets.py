@@ -14,9 +14,19 @@ from scheduler.reasons import Refusal
 
 SHORTEST_SECRET = 4  # masking "1" or "on" would hide nothing, and ruin the log
 SHORTEST_SERVICE_SECRET = 6  # these are masked for every skill, so a short one would do more harm
-_SECRET_NAME = re.compile(r"(TOKEN|SECRET|KEY|PASSWORD|PASSWD|PASS|PWD|HOOK)(_|$)", re.IGNORECASE)
+_SECRET_NAME = re.compile(r"(TOKEN|SECRET|KEY|PASSWORD|PASSWD|PASS|PWD|HOOK|COOKIE)(_|$)", re.IGNORECASE)
 _PATH_NAME = re.compile(r"(PATH|FILE|DIR)$", re.IGNORECASE)  # SSH_KEY_FILE only says where a secret is
 _SECRET_URLS = ("CRONBEAT_ALERT_URLS", "CRONBEAT_PING_URL", "CRONBEAT_DATABASE_URL")
+_URL_SCHEME = re.compile(r"[a-z][a-z0-9+]*://", re.IGNORECASE)
+_CREDENTIAL_IN_URL = re.compile(
+    r"""
+    ^[^:]*://[^/:@]*:[^/@]+@                            # a password
+    | (key|token|secret|password|pass)=                 # a parameter that says what it is
+    | \b(?=[a-z]*[0-9])(?=[0-9]*[a-z])[a-z0-9]{16}      # a long key of letters and digits
+    | \b[0-9a-f]{8}(-[0-9a-f]{4}){3}-                   # a UUID, as in a Feishu robot's address
+    """,
+    re.IGNORECASE | re.VERBOSE,
+)
 
 NamedSecrets = tuple[tuple[str, str], ...]  # (variable, value)
 
@@ -25,7 +35,7 @@ def service_secrets(environ: Mapping[str, str], step_environ: Mapping[str, str])
     """Return the secrets that the service holds and steps do not inherit.
 
     A step can still read them from `.env`. They are the settings that hold a credential, and the owner's
-    own entries in that file whose names say that they do.
+    own entries in that file whose names say that they do, or that are URLs with a credential in them.
     """
     withheld = sorted(environ.keys() - step_environ.keys())
     return _secrets_among(tuple((name, environ[name]) for name in withheld))
@@ -35,13 +45,24 @@ def service_secrets(environ: Mapping[str, str], step_environ: Mapping[str, str])
 def _secrets_among(variables: NamedSecrets) -> NamedSecrets:
     found = []
     for name, value in variables:
-        if name in _SECRET_URLS or (_SECRET_NAME.search(name) and not _PATH_NAME.search(name)):
+        if name in _SECRET_URLS or _has_secret_name(name) or _is_secret_url(name, value):
             found.append((name, value.strip()))
         if name == "CRONBEAT_ALERT_URLS":
             found += [(f"{name}_{number}", url) for number, url in enumerate(_alert_urls(value), 1)]
-        if name == "CRONBEAT_DATABASE_URL":
+        elif name == "CRONBEAT_DATABASE_URL" or _is_secret_url(name, value):
             found += [(f"{name}_{number}", text) for number, text in enumerate(_passwords(value), 1)]
     return tuple((name, value) for name, value in found if len(value) >= SHORTEST_SERVICE_SECRET)
+
+
+def _has_secret_name(name: str) -> bool:
+    return bool(_SECRET_NAME.search(name)) and not _PATH_NAME.search(name)
+
+
+def _is_secret_url(name: str, value: str) -> bool:
+    """Tell whether a value is a URL that holds a credential, as a job's own alert target does."""
+    if name == "CRONBEAT_PUBLIC_URL":  # every link starts with it, whatever its host is called
+        return False
+    return bool(_URL_SCHEME.match(value) and _CREDENTIAL_IN_URL.search(value))
 
 
 def _alert_urls(value: str) -> tuple[str, ...]:

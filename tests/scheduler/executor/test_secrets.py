@@ -22,6 +22,12 @@ FEISHU_VERIFICATION_TOKEN=s3cret-verify
 FEISHU_ENCRYPT_KEY=s3cret-encrypt
 WECOM_BOT_ID=bot_public
 WECOM_BOT_SECRET=s3cret-bot
+TEAM_ROBOT=https://robot.example/send?key=s3cret-robot
+TEAM_PHONE=schan://SCT1234s3cret567890abc
+OTHER_ROBOT=https://robot.example/s3cret/0a1b2c3d-1111-2222-3333-444455556666
+SHOP_DB=mysql://me:s3cret-shop@db/shop
+SESSION_COOKIE=s3cret-session
+BUCKET=s3://company-backups-2030/daily?region=east
 ANOTHER_SKILLS_TOKEN=s3cret-other
 DATA_FOLDER=/srv/data
 SSH_KEY_FILE=/srv/id_rsa
@@ -42,7 +48,7 @@ def test_a_step_that_prints_the_env_file_shows_no_secret(steps, loaded):
     assert "s3cret" not in repr(steps.reports)
     assert "ANOTHER_SKILLS_TOKEN=***" in reason_text(end)
     [notice] = steps.seen("say")
-    for public in ("https://jobs.example", "cli_public", "/srv/data", "/srv/id_rsa"):
+    for public in ("https://jobs.example", "cli_public", "s3://company-backups-2030", "/srv/data", "/srv/id_rsa"):
         assert public in notice["text"]
 
 
