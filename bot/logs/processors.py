@@ -3,6 +3,7 @@
 import json
 from contextlib import suppress
 from datetime import datetime
+from enum import StrEnum
 from functools import lru_cache
 from zoneinfo import ZoneInfo
 
@@ -54,6 +55,8 @@ class EventFormatter:
                 line[key] = value["code"]
                 with suppress(LookupError, OSError, TypeError, ValueError):
                     line[key] = Translator(self._lang, self._tz, event["timestamp"]).of(value)
+            elif isinstance(value, StrEnum):  # the console would show its class
+                line[key] = value.value
             elif value is not None:
                 line[key] = value
         return line

@@ -57,3 +57,9 @@ async def test_it_checks_a_running_service_and_its_credentials_without_a_second_
         assert [findings(good, check)[0][0] for check in ("service", "channels", "phone")] == ["ok"] * 3
         assert "FEISHU_APP_SECRET" in findings(bad, "channels")[0][1]
         assert chat.attempts == 1
+
+
+def test_a_key_of_env_that_loads_but_is_close_to_a_setting_is_pointed_out(client):
+    (client.home / ".env").write_text("CRONBEAT_RESOURCE=gpu=1\n")
+    client.declare("[jobs]")
+    assert "Did you mean CRONBEAT_RESOURCES?" in client.say("doctor")

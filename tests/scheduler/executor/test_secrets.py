@@ -48,7 +48,13 @@ def test_a_step_that_prints_the_env_file_shows_no_secret(steps, loaded):
     assert "s3cret" not in repr(steps.reports)
     assert "ANOTHER_SKILLS_TOKEN=***" in reason_text(end)
     [notice] = steps.seen("say")
-    for public in ("https://jobs.example", "cli_public", "s3://company-backups-2030", "/srv/data", "/srv/id_rsa"):
+    for public in (
+        "https://jobs.example",
+        "cli_public",
+        "s3://company-backups-2030",
+        "/srv/data",
+        "/srv/id_rsa",
+    ):
         assert public in notice["text"]
 
 
