@@ -34,6 +34,7 @@ USES = {
     "backfill": ("backfill ours yesterday", "member"),
     "try": ("try ours", "member"),
     "reject": ("reject T1", "member"),
+    "normal": ("normal T1", "member"),
     "remove": ("remove ours", "member"),
     "undo": ("undo ours", "member"),
     "ack": ("ack T1", "member"),
