@@ -107,6 +107,14 @@ class Resource(TypedDict):
     waiting: list[Waiter]
 
 
+class Forecast(TypedDict):
+    """When an open task should finish, with the range."""
+
+    at: Time
+    earliest: Time
+    latest: Time
+
+
 class Task(TypedDict):
     """A task. One that stands for several skipped or missed due times has `firings` and `last_firing`."""
 
@@ -125,6 +133,8 @@ class Task(TypedDict):
     items: ItemCounts
     firings: NotRequired[int]
     last_firing: NotRequired[Time]
+    finish_by: NotRequired[Time]
+    forecast: NotRequired[Forecast]
     active_items: NotRequired[list[ActiveItem]]
     approvals: NotRequired[list[Approval]]
 

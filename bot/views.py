@@ -9,6 +9,7 @@ from scheduler.config import Catalog
 from scheduler.jobs import next_run, options_of
 from scheduler.reasons import Reason
 from scheduler.schedules import Schedule
+from scheduler.lifecycle import workload
 from storage import approvals, pipeline_items
 from storage.approvals import Approval
 from storage.models import Item, Job, Task
@@ -52,8 +53,11 @@ def task(row: Task, catalog: Catalog, tr: Translator) -> shapes.Task:
     if row.is_pipeline or any(item.step for item in running):
         active = {item.id: item for item in [*saved, *running]}
         result["active_items"] = [_active_item(item) for item in active.values()]
+    tr = tr.in_zone(options_of(history.jobs_by_id([row.job_id])[row.job_id], catalog).tz)
+    if finish := workload.finish_of(row, catalog, tr.now):
+        at, earliest, latest = (str(tr.iso(each, "milliseconds")) for each in finish)
+        result["forecast"] = {"at": at, "earliest": earliest, "latest": latest}
     if row.is_pipeline:
-        tr = tr.in_zone(options_of(history.jobs_by_id([row.job_id])[row.job_id], catalog).tz)
         result["approvals"] = [approval(each, tr) for each in approvals.of_task(row.id)]
     return result
 
@@ -116,6 +120,8 @@ def _task(row: Task, job_name: str, running: int, tr: Translator) -> shapes.Task
             "set_aside": row.set_aside,
         },
     }
+    if row.finish_by:
+        result["finish_by"] = time(row.finish_by)
     if row.more_firings:
         result["firings"] = row.more_firings + 1
         result["last_firing"] = time(row.last_firing or row.scheduled_at)

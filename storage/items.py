@@ -55,8 +55,13 @@ class Claim:
 
     @property
     def size(self) -> int:
-        """The size of the item's file, with which its stamp begins, or 0 if it is no file."""
-        return int(self.stamp.partition("-")[0], 16) if self.stamp else 0
+        """The size of the item's file, or 0 if it is no file."""
+        return size_in(self.stamp) or 0
+
+
+def size_in(stamp: str | None) -> int | None:
+    """Return the size of a file, with which its stamp begins."""
+    return int(stamp.partition("-")[0], 16) if stamp else None
 
 
 def get(item_id: int) -> Item:
@@ -265,7 +270,7 @@ def forget_progress(item: Item) -> None:
     """Discard the item's folder. If the item runs again, it starts from its first step."""
     if item.folder:
         discarded_folders.add(item.folder)
-        update_row(item, folder=None, checkpoint=None, handover=None, publish=None)
+        update_row(item, folder=None, checkpoint=None, handover=None, publish=None, segment_times=None)
 
 
 # Ending waits
@@ -320,6 +325,7 @@ def _reset(item: Item) -> None:
         "degraded": False,
         "ignored": False,
         "finished_at": None,
+        "segment_times": item.segment_times if item.checkpoint else None,
     }
     update_row(item, "status <> 'running'", status=ItemStatus.PENDING, **fresh, **NO_WAIT)
 

@@ -156,6 +156,10 @@ class Task(Table):
     waiting_until = DoubleField(null=True)
     degrade_at = DoubleField(null=True)
     degraded = boolean_column()
+    finish_by = DoubleField(null=True)  # when it should be done, by the option of that name
+    review_at = DoubleField(null=True)  # when its forecast is next compared with that
+    late_warning = Json(null=True)  # the reason that said that it would miss it
+    dropping = Json(null=True)  # which items lose their optional steps for it, as a `forecast.Dropping`
     consecutive_failures = counter_column()  # of different items
     outage_since = DoubleField(null=True)
     probe_at = DoubleField(null=True)  # during an outage, when one item is tried again
@@ -261,6 +265,7 @@ class Item(Table):
     folder = Raw(null=True)  # kept between segments; the next two say what must be in it
     handover = Json(null=True)  # what the last segment left, until the next one fails
     checkpoint = Json(null=True)  # what the last checkpoint left
+    segment_times = Json(null=True)  # the first step, resource and seconds of each segment that it has left
     needs = TextField(null=True)  # the resource that it waits for
     slot_pool = TextField(null=True)  # the slot of a resource that it holds while it runs
     slot = IntegerField(null=True)

@@ -56,6 +56,12 @@ def count_step_failure(item: Item, step: int) -> int:
     return count
 
 
+def note_segment_time(item: Item, first_step: int, resource: str | None, seconds: float) -> None:
+    """Store how long a segment took, in place of any earlier run of it and of those after it."""
+    earlier = [each for each in item.segment_times or () if each[0] < first_step]
+    update_row(item, "status = 'running'", segment_times=[*earlier, [first_step, resource, seconds]])
+
+
 # Waiting for people
 
 

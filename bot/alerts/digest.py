@@ -7,6 +7,7 @@ from typing import Any
 from bot import views
 from bot.alerts import watching
 from bot.locales import Translator
+from bot.rendering import forecasts
 from scheduler.config import Catalog
 from scheduler.reasons import Reason
 from storage import jobs, people
@@ -51,7 +52,7 @@ def gather(visible: Sequence[Job], now: float) -> DigestDue:
         ],
         causes=_causes_from_guards(covered),
         paused=[job.name for job in covered.values() if job.pause_ends(now)],
-        watching=watching.notes(covered, now - DAY)[:LISTED],
+        watching=[*watching.notes(covered, now - DAY)[:LISTED], *forecasts.for_digest(covered, now - DAY, now)[:LISTED]],
     )
 
 

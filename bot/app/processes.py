@@ -28,6 +28,7 @@ from scheduler.log import log
 from scheduler.reasons import Refusal
 from scheduler.triggers.new_files.trigger import NewFiles
 from scheduler.worker import cleanup
+from scheduler.worker.lookahead import Lookahead
 from scheduler.worker.loop import WorkerLoop, WorkerSettings
 from storage import pruning
 from storage.db import database, signals
@@ -225,6 +226,9 @@ class _Process:
                     await stack.enter_async_context(parts.running("links", partial(channel.listen, runtime)))
             new_files = partial(NewFiles, lambda: runtime.catalog)
             await stack.enter_async_context(parts.running_thread("new_files", new_files))
+            lookahead = Lookahead(lambda: runtime.catalog, runtime.settings.workers)
+            ahead = partial(Periodic, "lookahead", Lookahead.INTERVAL, lookahead.look)
+            await stack.enter_async_context(parts.running_thread("new_files", ahead))
             hourly = partial(Periodic, "cleanup", 3600, self._clean_up)
             await stack.enter_async_context(parts.running_thread("cleanup", hourly))
             await stack.enter_async_context(parts.running("ping", partial(ping_while_healthy, runtime)))

@@ -12,7 +12,7 @@ from bot.commands.context import Context
 from bot.commands.parser import Args, phrase
 from bot.commands.registry import command
 from bot.commands.why_items import about_an_item, options_in_force, why_processed_again, why_rejected
-from bot.rendering import arrivals, resources
+from bot.rendering import arrivals, forecasts, resources
 from bot.rendering.items import item_name, with_position
 from bot.rendering.tasks import waiting_lines
 from bot.reply import Reply, Section
@@ -21,7 +21,7 @@ from scheduler.jobs import next_run, schedule_of
 from scheduler.lifecycle import followers, holds, one_offs
 from scheduler.reasons import Reason, Refusal, make_reason
 from scheduler.worker import leases
-from storage import approvals, dependencies, jobs, task_queue
+from storage import approvals, dependencies, finish_times, jobs, task_queue
 from storage.models import Job, Task
 from storage.queries import history, progress, work
 from storage.states import NEVER, ApprovalState, ItemStatus, TaskStatus, WaitReason
@@ -97,6 +97,8 @@ def _about_the_schedule(ctx: Context, job: Job, *, never_ran: bool) -> Iterator[
     yield from warnings.about_zone(ctx, schedule, chosen="tz" in job.options)
     yield from schedule.warnings(ctx.now)
     yield from _about_windows(ctx, job)
+    if warning := finish_times.early_warnings(ctx.now).get(job.id):
+        yield warning
     if schedule.follows:
         yield from _about_the_round(ctx, job)
         yield from _about_leaders(ctx, job)
@@ -194,6 +196,7 @@ def _about_a_task(ctx: Context, job: Job, task: Task, past: list[Task]) -> Itera
         )
     if options.notify == "change":
         yield make_reason("guard.why_change")
+    yield from forecasts.findings(task, ctx.catalog, ctx.now)
     yield from why_unusual.about_a_success(task, options)
     anomalies = [each for each in history.attempts(task.id, None, 50) if each[0].reason]
     if any(attempt.reason["code"] == "step.timeout" for attempt, _ in anomalies):

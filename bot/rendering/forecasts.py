@@ -1,19 +1,19 @@
 """A task's forecast, and what became of its `finish_by`, in words."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator, Mapping
 
 from scheduler.config import Catalog
 from scheduler.lifecycle import workload
 from scheduler.reasons import Reason, make_reason
 from storage import finish_times
-from storage.models import Task
+from storage.models import Job, Task
 from storage.queries import speed
 
 
 def finish(task: Task, catalog: Catalog, now: float) -> Reason | None:
     """Return when an open task should finish, with the range, or None if there is no forecast."""
     found = workload.finish_of(task, catalog, now)
-    return make_reason("forecast.finish", **found._asdict()) if found else None
+    return make_reason("forecast.finish", **found.rounded(now)._asdict()) if found else None
 
 
 def dropped_for_target(task: Task) -> bool:
@@ -43,9 +43,9 @@ def findings(task: Task, catalog: Catalog, now: float) -> Iterator[Reason]:
         yield outcome(task)
 
 
-def of_period(job_ids: Collection[int], since: float, now: float) -> dict[int, Reason]:
-    """Return, by job, the latest news of a `finish_by` that was or is at risk."""
-    warned = [task for task in finish_times.warned_tasks(since) if not task.cancel_reason]
-    latest = {task.job_id: task for task in warned if task.job_id in job_ids}
-    news = {job_id: outcome(task) for job_id, task in latest.items()}
-    return news | {job_id: each for job_id, each in finish_times.early_warnings(now).items() if job_id in job_ids}
+def for_digest(covered: Mapping[int, Job], since: float, now: float) -> list[Reason]:
+    """Return a line for each job whose `finish_by` was at risk since a time, or is so for its next task."""
+    latest = {task.job_id: task for task in finish_times.warned_tasks(since) if not task.cancel_reason}
+    news = [(job_id, outcome(task)) for job_id, task in latest.items() if job_id in covered]
+    news += [each for each in finish_times.early_warnings(now).items() if each[0] in covered]
+    return [make_reason("alert.line", title=covered[job_id].name, why=why) for job_id, why in news]

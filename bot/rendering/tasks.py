@@ -6,7 +6,7 @@ from itertools import islice
 
 from bot import views
 from bot.locales import Translator
-from bot.rendering import resources
+from bot.rendering import forecasts, resources
 from bot.rendering.approvals import answer_lines, question_sections
 from bot.rendering.buttons import button
 from bot.rendering.items import item_name, with_position
@@ -74,10 +74,12 @@ def task_card(
     dropped_steps = task.degraded and bool(progress.degraded(task.id, 1))
 
     paragraphs = ["\n".join(_reason_lines(task, tr, items_explain_it=bool(failed)))]
-    if task.degraded:
+    if forecasts.dropped_for_target(task):
+        paragraphs.append(tr("forecast.degraded", task=task.label, target=task.finish_by))
+    elif task.degraded:
         paragraphs.append(tr("task.degraded" if dropped_steps else "task.past_window", task=task.label))
     paragraphs += _failed_paragraphs(task, failed, tr)
-    paragraphs.append("\n".join(_progress_lines(task, tr)))
+    paragraphs.append("\n".join(_progress_lines(task, catalog, tr)))
     paragraphs.append("\n".join(_running_line(item, tr) for item in running))
     if task.is_pipeline and not task.has_ended:
         paragraphs.append("\n".join(islice(_between_segments(task, tr), RUNNING_LISTED)))
@@ -174,7 +176,7 @@ def _running_line(item: Item, tr: Translator) -> str:
     return tr("task.running_item", item=with_position(item_name(item, tr), item, tr), **state).rstrip()
 
 
-def _progress_lines(task: Task, tr: Translator) -> Iterator[str]:
+def _progress_lines(task: Task, catalog: Catalog, tr: Translator) -> Iterator[str]:
     found_nothing = task.has_ended and task.started_at and not task.total
     if task.total > 1 or task.skipped or found_nothing:
         yield counts_line(task, tr)
@@ -188,6 +190,7 @@ def _progress_lines(task: Task, tr: Translator) -> Iterator[str]:
     yield tr("task.took" if task.has_ended else "task.started", at=task.started_at, seconds=spent)
     last_heartbeat = task.last_heartbeat or task.started_at
     yield tr("task.pulse", batch=task.batch or "-", at=last_heartbeat, n=task.anomalies)
-    if not task.has_ended and task.done and task.left and not task.waiting_why:
-        at_once = max(progress.count_running(task.id), 1)
-        yield tr("task.estimate", at=tr.now + task.left * task.work_seconds / task.done / at_once)
+    if expected := forecasts.finish(task, catalog, tr.now):
+        yield tr.of(expected)
+    if task.finish_by and not task.has_ended:
+        yield tr("forecast.target", target=task.finish_by)

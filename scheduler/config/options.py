@@ -42,6 +42,16 @@ def _windows(value: Any) -> tuple[str, ...]:
     return texts
 
 
+def _time_of_day(value: Any) -> str:
+    """Read a time such as `8:00`, `08:00:30`, `8am` or 早上8点, and return it as `08:00:00`."""
+    from scheduler.schedules.time_of_day import read_time_of_day
+
+    second = read_time_of_day(value) if isinstance(value, str) else None
+    if second is None:
+        raise Refusal("forecast.not_a_time", value=str(value)[:100])
+    return f"{second // 3600:02}:{second // 60 % 60:02}:{second % 60:02}"
+
+
 def _backoff(value: Any) -> tuple[float, ...]:
     return f.several(f.duration)(value) or (0,)
 
@@ -74,6 +84,7 @@ class Options:
     dedupe: Annotated[bool, f.flag] = False
     window: Annotated[float | None, f.optional(_window)] = None
     deadline: Annotated[float | None, f.optional(f.some_time)] = None
+    finish_by: Annotated[str | None, f.optional(_time_of_day)] = None
     limit: Annotated[int | None, f.optional(f.whole(1))] = None
     tz: Annotated[str, f.zone] = "UTC"
     overlap: Annotated[str, f.choice("skip", "queue", "replace", "allow")] = "skip"

@@ -7,6 +7,7 @@ from scheduler.lifecycle import (
     admit,
     approvals,
     backfills,
+    finish_by,
     holds,
     inline_steps,
     monitors,
@@ -98,7 +99,7 @@ def _go_through_stages(
     task: Task, job: Job, snapshot: TaskSnapshot, catalog: Catalog, now: float, slots: int
 ) -> None:
     """Leave behind each stage that is over, until one has work or the task ends."""
-    while not _stay_in_stage(task, job, snapshot, catalog, now):
+    while not _stay_in_stage(task, job, snapshot, catalog, now, slots):
         stage_item = items.get(task.stage_item) if task.stage_item else None
         if stage_item and stage_item.status is ItemStatus.FAILED:
             finish(task, catalog, now, TaskStatus.FAILED, stage_item.reason)
@@ -143,7 +144,7 @@ def _enter(stage: Stage, task: Task, snapshot: TaskSnapshot, now: float, slots: 
         tasks.set_degrade_time(task, degrade_at)
 
 
-def _stay_in_stage(task: Task, job: Job, snapshot: TaskSnapshot, catalog: Catalog, now: float) -> bool:
+def _stay_in_stage(task: Task, job: Job, snapshot: TaskSnapshot, catalog: Catalog, now: float, slots: int) -> bool:
     """Store what will wake the task in its present stage, or return False if that stage is over."""
     items.end_waits(task.id, now)
     inline = inline_steps.can_run(task, snapshot)
@@ -158,6 +159,10 @@ def _stay_in_stage(task: Task, job: Job, snapshot: TaskSnapshot, catalog: Catalo
     tasks.set_wakeup(task, ready_at=wakeup.ready_at, wake_at=wakeup.wake_at, wait=wakeup.wait)
     if inline and wakeup.ready_at:
         return inline_steps.run(task, job, catalog, now)
+    if snapshot.options.finish_by or task.finish_by:
+        review_at = finish_by.review(task, snapshot, catalog, now, slots)
+        wake_at = min(filter(None, (wakeup.wake_at, review_at)), default=None)
+        tasks.set_wakeup(task, ready_at=wakeup.ready_at, wake_at=wake_at, wait=wakeup.wait)
     _degrade_if_late(task, snapshot, now)
     return True
 

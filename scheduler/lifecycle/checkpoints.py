@@ -25,6 +25,8 @@ def store(context: StageContext, claim: Claim, report: SegmentDoneReport, now: f
         segments.digest_of_work(context.snapshot, context.stage.value, end),
     )
     state = {**report["state"], "folder": folder, "work": work, "name": context.steps[end - 1].name}
+    first_step = claim.resume["step"] if claim.resume else 0
+    pipeline_items.note_segment_time(item, first_step, context.resource_for(claim), now - claim.started_at)
     pipeline_items.hand_over(item, folder, state, is_checkpoint=bool(state["copy"]))
     tasks.note_segment(item.task_id, now - claim.started_at if item.is_counted else 0, now)
     if "output" in report:

@@ -87,12 +87,12 @@ def drop_optional_steps(context: StageContext, claim: Claim) -> bool:
 
 def warning(load: Workload, target: float, *, may_drop: bool, task: str | None = None) -> Reason:
     """Return the forecast that misses `target`, with what would help. Without `task`, it has yet to begin."""
-    finish, count = load.finish(), len(load.work.listed) + load.work.more
+    finish, count = load.finish().rounded(load.start), len(load.work.listed) + load.work.more
     dropping = None
     if may_drop and load.speed.required_share is None:
         dropping = make_reason("forecast.drops")
     elif may_drop:
-        lean = load.finish(Dropping(share=1)).at
+        lean = load.finish(Dropping(share=1)).rounded(load.start).at
         dropping = make_reason("forecast.drops" if lean <= target else "forecast.drops_all", at=lean)
     return make_reason(
         "forecast.late" if task else "forecast.late_ahead",

@@ -1,4 +1,4 @@
-"""The rules for retries, outages, alerts and estimates, as pure functions."""
+"""The rules for retries, outages, alerts and windows, as pure functions."""
 
 import math
 from collections.abc import Sequence
@@ -9,7 +9,7 @@ from storage.states import TaskStatus
 FREE_LOSSES = 3  # lost attempts of one item that spend no retry. Past these, the item may be the cause
 OUTAGE_FAILURES = 5  # different items that fail in a row before we suspect something that they all need
 STRIKES = 2  # tasks in which a file fails beside others that succeed, before it is set aside
-MARGIN = 1.4  # on an estimate, for retries and slow items
+MARGIN = 1.4  # on the time to allow, for retries and slow items
 
 
 def retry_delay(options: Options, failures: int) -> float | None:
@@ -46,13 +46,13 @@ def at_once(snapshot: TaskSnapshot, slots: int) -> int:
     return min(snapshot.options.concurrency or slots, snapshot.skill.concurrency or slots, slots)
 
 
-def estimate(average: float, count: int, concurrency: int) -> float:
-    """Return the seconds that `count` items will take, with the margin."""
+def time_to_allow(average: float, count: int, concurrency: int) -> float:
+    """Return the seconds to set aside for `count` items: their work spread evenly, with the margin."""
     return average * count * MARGIN / max(min(concurrency, count), 1)
 
 
-def suggested_window(estimated: float) -> float:
-    return 3 * estimated
+def suggested_window(allowed: float) -> float:
+    return 3 * allowed
 
 
 def items_that_fit(window: float, average: float, concurrency: int) -> int:

@@ -3,13 +3,13 @@
 It reads a limited number of rows, however many items a task has, and changes none.
 """
 
+import math
 from collections import Counter, defaultdict
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
 from scheduler.config import Catalog, Options, TaskSnapshot, segments
-from scheduler.executor.fingerprint import size_in
 from scheduler.lifecycle import holds, resources, rules, snapshots
 from scheduler.lifecycle.forecast import (
     Dropping,
@@ -23,6 +23,7 @@ from scheduler.lifecycle.forecast import (
     learn,
 )
 from storage import tasks, workers
+from storage.items import size_in
 from storage.models import Task
 from storage.queries import speed as stored
 from storage.queries import work as claims
@@ -41,6 +42,12 @@ class Finish(NamedTuple):
     at: float
     earliest: float
     latest: float
+
+    def rounded(self, now: float) -> "Finish":
+        """Return the times in whole minutes, unless they are so near that seconds matter."""
+        step = 60 if self.at - now > 600 else 1
+        at, latest = (math.ceil(each / step) * step for each in (self.at, self.latest))
+        return Finish(at, self.earliest // step * step, latest)
 
 
 @dataclass(frozen=True)

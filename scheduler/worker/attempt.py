@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from scheduler.executor.protocol import AttemptRequest
+from scheduler.lifecycle import finish_by
 from scheduler.lifecycle.stage_context import StageContext
 from storage.items import Claim
 
@@ -35,4 +36,8 @@ class RunningAttempt:
 
     @classmethod
     def of(cls, context: StageContext, claim: Claim, *, on_spare_slot: bool = False) -> "RunningAttempt":
-        return cls(context, claim, context.request(claim), on_spare_slot)
+        """Make the attempt for a claim. Call it in the transaction that has made the claim."""
+        request = context.request(claim)
+        if context.snapshot.options.finish_by and finish_by.drop_optional_steps(context, claim):
+            request["degraded"] = True
+        return cls(context, claim, request, on_spare_slot)

@@ -66,10 +66,13 @@ class _Listing:
         return ListingCounts(*counts, left_out=count - sum(counts) if limit else 0)
 
     def _with_known_fingerprints(self, listed: list[list[str]]) -> list[NewItem]:
-        """Give each file that is unchanged the fingerprint that it had last time. No content is read."""
+        """Give each file that is unchanged the fingerprint that it had last time. No content is read.
+
+        The others keep their stamp, which tells the forecast their size.
+        """
         last = self._db.read(partial(fingerprints.of_files, [value for value, stamp in listed if stamp]))
         return [
-            NewItem(value, *last[value]) if value in last and last[value][0] == stamp else NewItem(value)
+            NewItem(value, *last[value]) if value in last and last[value][0] == stamp else NewItem(value, stamp or None)
             for value, stamp in listed
         ]
 

@@ -21,13 +21,16 @@ from storage.db import database
 from storage.messages import Notice
 from storage.models import Job
 
-INTERVAL = 20  # seconds between calls of `look`
 _HORIZON = 86400
 _LONGEST_GAP = 600  # between two scans of a folder. It is shorter close to the due time
 _CHUNK = 2000
 
 
 class Lookahead:
+    """Looks at the jobs' folders ahead of their due times, and remembers when it last did."""
+
+    INTERVAL = 20  # seconds between calls of `look`
+
     def __init__(self, catalog: Callable[[], Catalog], slots: int) -> None:
         self._catalog, self._slots = catalog, slots
         self._scanned: dict[int, tuple[float, float]] = {}  # by job: for which target, and when

@@ -23,6 +23,7 @@ from scheduler.config.options import ONLY_IN_THE_FILE
 from scheduler.definitions import schedule_of
 from scheduler.jobs import next_run, options_of
 from scheduler.reasons import Reason, Refusal, make_reason
+from scheduler.lifecycle import workload
 from scheduler.worker import leases
 from storage import jobs, key_values, outbox, people, tasks
 from storage.models import Job, Task
@@ -187,6 +188,7 @@ def task(request: PageRequest) -> Values:
     tr, options = request.tr_for(owner), options_of(owner, catalog)
     alerts = [each for each in outbox.alerts(3, task_id=row.id) if each.kind in outbox.TROUBLE]
     shown = [button(tr, verb, row.label).command for verb in ("task", "logs")]  # by this page
+    finish = workload.finish_of(row, catalog, tr.now)
     card = task_card(row, catalog, tr)
     questions = approval_sections(row, tr) if row.is_pipeline else []
     shown += [each.command for part in questions for each in part.buttons]
@@ -200,6 +202,7 @@ def task(request: PageRequest) -> Values:
         "counts": views.task(row, catalog, tr)["items"],
         "buttons": buttons,
         "questions": Reply("", questions if request.visitor else []),
+        "finish": finish.rounded(tr.now) if finish else None,
         "waiting": "".join(waiting_lines(row, tr)),
         "heartbeat_timeout": options.heartbeat_timeout,
         "batches": _batches(row, options.batch_size),
