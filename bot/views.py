@@ -7,9 +7,9 @@ from bot import shapes
 from bot.locales import Translator, printable
 from scheduler.config import Catalog
 from scheduler.jobs import next_run, options_of
+from scheduler.lifecycle import workload
 from scheduler.reasons import Reason
 from scheduler.schedules import Schedule
-from scheduler.lifecycle import workload
 from storage import approvals, pipeline_items
 from storage.approvals import Approval
 from storage.models import Item, Job, Task

@@ -195,6 +195,7 @@ class TrialReport(MessageBody):
     rest: int = 0  # items that a full run would have
     repeats: bool = False  # those include the trial's
     rest_seconds: float | None = None
+    rest_range: tuple[float, float] | None = None  # the least and the most seconds
     rest_bytes: int | None = None
     params: dict[str, Any] = field(default_factory=dict)  # of the trial alone, which the rest gets too
 

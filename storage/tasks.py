@@ -70,7 +70,9 @@ def set_snapshot(task: Task, snapshot: str, limits: Limits, opened_at: float) ->
 
 
 def enter_stage(task: Task, stage: Stage, stage_item: int | None) -> None:
-    update_row(task, IS_OPEN, stage=stage, stage_item=stage_item, ready_at=None, probe_at=None, review_at=None)
+    update_row(
+        task, IS_OPEN, stage=stage, stage_item=stage_item, ready_at=None, probe_at=None, review_at=None
+    )
 
 
 def request_cancel(task: Task, reason: dict[str, Any]) -> None:

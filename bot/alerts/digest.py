@@ -52,7 +52,10 @@ def gather(visible: Sequence[Job], now: float) -> DigestDue:
         ],
         causes=_causes_from_guards(covered),
         paused=[job.name for job in covered.values() if job.pause_ends(now)],
-        watching=[*watching.notes(covered, now - DAY)[:LISTED], *forecasts.for_digest(covered, now - DAY, now)[:LISTED]],
+        watching=[
+            *watching.notes(covered, now - DAY)[:LISTED],
+            *forecasts.for_digest(covered, now - DAY, now)[:LISTED],
+        ],
     )
 
 

@@ -64,6 +64,8 @@ def _about_the_rest(body: TrialReport, tr: Translator) -> str:
         )
     elif body.rest_seconds is not None:
         lines.append(tr("timing.trial_time", seconds=body.rest_seconds))
+    if body.rest_range:
+        lines.append(tr("forecast.range", low=body.rest_range[0], high=body.rest_range[1]))
     return "\n".join(lines)
 
 

@@ -144,7 +144,9 @@ def _enter(stage: Stage, task: Task, snapshot: TaskSnapshot, now: float, slots: 
         tasks.set_degrade_time(task, degrade_at)
 
 
-def _stay_in_stage(task: Task, job: Job, snapshot: TaskSnapshot, catalog: Catalog, now: float, slots: int) -> bool:
+def _stay_in_stage(
+    task: Task, job: Job, snapshot: TaskSnapshot, catalog: Catalog, now: float, slots: int
+) -> bool:
     """Store what will wake the task in its present stage, or return False if that stage is over."""
     items.end_waits(task.id, now)
     inline = inline_steps.can_run(task, snapshot)

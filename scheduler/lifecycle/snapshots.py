@@ -59,5 +59,7 @@ def degrade_at(task: Task, snapshot: TaskSnapshot, opened_at: float, slots: int 
         average = work.seconds_an_item(task.job_id)
         if not average or not task.left:
             return None
-        window = rules.suggested_window(rules.time_to_allow(average, task.left, rules.at_once(snapshot, slots)))
+        window = rules.suggested_window(
+            rules.time_to_allow(average, task.left, rules.at_once(snapshot, slots))
+        )
     return opened_at + window if window else None

@@ -105,7 +105,9 @@ def dropping_of(task: Task, now: float) -> Dropping:
     return Dropping(*task.dropping or ())
 
 
-def of_task(task: Task, snapshot: TaskSnapshot, catalog: Catalog, now: float, slots: int = 1) -> Workload | None:
+def of_task(
+    task: Task, snapshot: TaskSnapshot, catalog: Catalog, now: float, slots: int = 1
+) -> Workload | None:
     """Return what an open task has left. It is None without data, or while nobody knows how long it waits.
 
     `slots` stands in for the workers if none is registered.

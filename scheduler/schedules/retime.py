@@ -31,7 +31,7 @@ def with_time(old: Schedule, text: str) -> str | None:
         phrase = grammar.read(words.strip())
     except Refusal:
         return None
-    if not _is_only_times(phrase):
+    if not is_only_times(phrase):
         return None
     if named_zone not in (None, old.tz):
         raise Refusal("schedule.days_not_kept", value=typed)
@@ -49,7 +49,7 @@ def with_time(old: Schedule, text: str) -> str | None:
     raise Refusal("schedule.days_not_kept", value=typed)
 
 
-def _is_only_times(phrase: Phrase) -> bool:
+def is_only_times(phrase: Phrase) -> bool:
     rest = replace(phrase, times=[], time_positions=[], unsure_times=[], says_midnight=False, part_of_day="")
     return bool(phrase.times) and rest == Phrase()
 

@@ -72,7 +72,9 @@ class _Listing:
         """
         last = self._db.read(partial(fingerprints.of_files, [value for value, stamp in listed if stamp]))
         return [
-            NewItem(value, *last[value]) if value in last and last[value][0] == stamp else NewItem(value, stamp or None)
+            NewItem(value, *last[value])
+            if value in last and last[value][0] == stamp
+            else NewItem(value, stamp or None)
             for value, stamp in listed
         ]
 

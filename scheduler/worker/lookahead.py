@@ -53,7 +53,11 @@ class Lookahead:
         if job.pause_ends(due) or job.skips_left or task_queue.open_of(job.id, 1):
             return
         target = finish_by.time_after(due, snapshot.options)
-        if not target or finish_times.early_warning(job.id, target) or not self._may_scan(job, target, due, now):
+        if (
+            not target
+            or finish_times.early_warning(job.id, target)
+            or not self._may_scan(job, target, due, now)
+        ):
             return
         load = self._next_workload(job, snapshot, catalog, due)
         if not load or load.finish().at <= target:
@@ -74,7 +78,9 @@ class Lookahead:
         self._scanned[job.id] = (target, now)
         return True
 
-    def _next_workload(self, job: Job, snapshot: TaskSnapshot, catalog: Catalog, due: float) -> Workload | None:
+    def _next_workload(
+        self, job: Job, snapshot: TaskSnapshot, catalog: Catalog, due: float
+    ) -> Workload | None:
         speed = workload.speed_of(job.id, snapshot)
         room = workload.room_for(snapshot, catalog, self._slots)
         if not speed or not all(room.resources.values()):
@@ -90,7 +96,10 @@ class Lookahead:
 def _sizes_of_new_files(job: Job, snapshot: TaskSnapshot) -> Iterator[int]:
     """Yield the sizes of the source's files, less those known to need no work. No content is read."""
     assert snapshot.skill.source
-    files, digest = SourceFiles.of(snapshot.skill.source, snapshot.skill.output).walk(), snapshots.skill_digest(snapshot)
+    files, digest = (
+        SourceFiles.of(snapshot.skill.source, snapshot.skill.output).walk(),
+        snapshots.skill_digest(snapshot),
+    )
     while chunk := dict(islice(files, _CHUNK)):
         last = fingerprints.of_files(list(chunk)) if snapshot.options.dedupe else {}
         unchanged = {path: sha for path, (stamp, sha) in last.items() if stamp == stamp_from(chunk[path])}

@@ -22,8 +22,8 @@ from scheduler.config import Catalog
 from scheduler.config.options import ONLY_IN_THE_FILE
 from scheduler.definitions import schedule_of
 from scheduler.jobs import next_run, options_of
-from scheduler.reasons import Reason, Refusal, make_reason
 from scheduler.lifecycle import workload
+from scheduler.reasons import Reason, Refusal, make_reason
 from scheduler.worker import leases
 from storage import jobs, key_values, outbox, people, tasks
 from storage.models import Job, Task

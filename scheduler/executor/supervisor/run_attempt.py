@@ -131,7 +131,8 @@ def _run(attempt: AttemptContext) -> EndReport:
         if not step["optional"]:
             _perform(attempt, step, STEP_FUNCTIONS[step["kind"]])
         elif request.get("degraded") or time.time() >= request.get("degrade_at", float("inf")):
-            attempt.output.note(f"skipped the optional step {step['label']}: the task is past its window")
+            why = "would miss finish_by" if request.get("degraded") else "is past its window"
+            attempt.output.note(f"skipped the optional step {step['label']}: the task {why}")
             attempt.stdout, attempt.output.last_stdout = "", b""
             end["degraded"] = True
         else:
