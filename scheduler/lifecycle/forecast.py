@@ -15,6 +15,7 @@ from typing import NamedTuple
 ENOUGH = 5  # finished items of a task, from which on its job's history is left out
 _DRIFT = 0.1  # the least error, since a machine's speed changes
 _DRIFT_BETWEEN_TASKS = 0.25
+_STANDARD_ERRORS = 2.5  # on each side of the forecast. The usual 2 is too few for items of very mixed sizes
 _ASSUMED_SCATTER = 0.5  # counts as one more sample, so that a few alike do not give a narrow range
 _ASSUMED_REQUIRED_SHARE = 0.5  # until an item has run without its optional steps
 _MOST_MARGIN = 1.25  # on the forecast, when choosing how many items lose their optional steps
@@ -172,9 +173,11 @@ def forecast(speed: Speed, work: Work, room: Room, dropping: Dropping | None = N
         seconds = max(seconds, item.wait + need)
     seconds += work.other_stages
 
-    # Two standard errors: of the speed that the samples gave, and of the sum of the items that are left.
+    # Both are uncertain: the speed that the samples gave, and the sum of the items that are left.
     count = max(len(needs) + work.more, 1)
-    error = math.hypot(speed.drift, 2 * speed.scatter * math.sqrt(1 / speed.samples + 1 / count))
+    error = math.hypot(
+        speed.drift, _STANDARD_ERRORS * speed.scatter * math.sqrt(1 / speed.samples + 1 / count)
+    )
     return Forecast(seconds, seconds / (1 + error), seconds * (1 + error), average, limited_by)
 
 

@@ -1,11 +1,10 @@
 """The end of a task from `try`: it reports its results, and what the job's other items will need."""
 
-from typing import NamedTuple
-
-from scheduler.config import Catalog
-from scheduler.lifecycle import rules
+from scheduler.config import TaskSnapshot
+from scheduler.lifecycle import workload
 from scheduler.lifecycle.events import TaskEnded
-from storage import attempts, workers
+from scheduler.lifecycle.forecast import Forecast, Work, forecast
+from storage import attempts
 from storage.messages import MessageKind, TrialReport
 from storage.models import Task
 from storage.outbox import Message, messages
@@ -14,23 +13,15 @@ from storage.states import NEVER, TaskStatus
 _MOST_OUTPUT = 2000  # characters
 
 
-class Estimate(NamedTuple):
-    seconds: float
-    bytes: int
-
-
-def estimate_rest(task: Task, count: int, catalog: Catalog) -> Estimate | None:
-    """Return the time and disk that so many more items will need, if they are like the trial's."""
-    if not task.done or not count:
+def _forecast_rest(event: TaskEnded, count: int) -> Forecast | None:
+    """Return the time that so many more items will need, if they are like the trial's."""
+    task, skill = event.task, event.catalog.find(event.task.skill or "")
+    if not (skill and task.done and count):
         return None
-    skill = catalog.find(task.skill or "")
-    limits = [workers.capacity(), task.concurrency, task.skill_concurrency]
-    limits += [catalog.resources.get(name) for name in (skill.resources if skill else ())]
-    at_once = min(filter(None, limits), default=1)
-    published = sum(size for _, size in task.results or ())
-    return Estimate(
-        rules.estimate(task.work_seconds / task.done, count, at_once), published * count // task.done
-    )
+    snapshot = TaskSnapshot(skill, {}, event.options)
+    speed = workload.speed_of(task.job_id, snapshot, task)
+    room = workload.room_for(snapshot, event.catalog, slots=1)
+    return forecast(speed, Work(more=count), room) if speed else None
 
 
 def coming_report(task: Task, now: float) -> Message:
@@ -60,7 +51,8 @@ def report(event: TaskEnded) -> None:
     rest = task.left_out
     if rest and not event.options.dedupe:
         rest += task.total
-    estimate = estimate_rest(task, rest, event.catalog)
+    time = _forecast_rest(event, rest)
+    published = sum(size for _, size in task.results or ())
     body = TrialReport(
         status=task.status,
         reason=task.reason,
@@ -71,8 +63,9 @@ def report(event: TaskEnded) -> None:
         files=[path for path, _ in task.results or ()],
         rest=rest,
         repeats=not event.options.dedupe,
-        rest_seconds=estimate.seconds if estimate else None,
-        rest_bytes=estimate.bytes if estimate else None,
+        rest_seconds=time.seconds if time else None,
+        rest_range=(time.low, time.high) if time else None,
+        rest_bytes=published * rest // task.done if time else None,
         params=task.params or {},
     )
     message = coming_report(task, event.now)

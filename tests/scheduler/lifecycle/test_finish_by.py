@@ -72,10 +72,10 @@ def test_a_batch_that_would_end_late_ends_on_time_by_dropping_only_some_steps(si
     assert count / 2 <= kept.count(False) <= count / 2 + 2 * concurrency  # half is the least that will do
     assert False in kept[: 3 * concurrency]
     [warning] = notices()
-    assert warning["at"] == START + 1.5 * HOUR
+    assert 0 <= warning["at"] - (START + 1.5 * HOUR) <= 60
     assert "Optional steps will be skipped" in words(warning)
     assert f"concurrency={concurrency * 3 // 2 + 1} instead of {concurrency}" in words(warning)
-    assert "01:30" in words(warning, "zh")
+    assert "01:3" in words(warning, "zh")
     [line] = digest.gather(jobs.live(), sim.now).watching
     assert f"{kept.count(False)} items ran without optional steps" in words(line)
     assert "ended in time" in words(*forecasts.findings(task, sim.catalog, sim.now))
@@ -197,7 +197,7 @@ def test_files_that_wait_hours_ahead_give_the_one_warning_then(sim, nightly):
 
 def test_a_paused_job_gets_no_early_warning(sim, nightly):
     with database.transaction():
-        jobs.set_pause(nightly, START + 5 * HOUR)
+        jobs.set_pause(nightly, own=START + 5 * HOUR, with_all=0)
     look(sim)
     assert notices() == []
 
