@@ -5,7 +5,7 @@ import os
 import platform
 import sys
 
-from bench import arrivals, clock, entry_points, files, items, sentences, unusual
+from bench import arrivals, clock, entry_points, files, forecast, items, sentences, unusual
 from bench.harness import Missing
 
 BENCHMARKS = {
@@ -25,6 +25,7 @@ BENCHMARKS = {
     "scale": items.scale,
     "history": entry_points.long_history,
     "sentences": sentences.reading,
+    "forecast": forecast.accuracy,
     "unusual": unusual.accuracy,
 }
 
