@@ -47,12 +47,13 @@ class Scratch:
         if not self._has_work_folder and self._seen[1] >= 0:
             with suppress(OSError):
                 os.mkdir(self.work)
+                os.utime(self.work, (0, 0))  # so that any change shows, however soon it comes
                 self._has_work_folder = True
 
     def clear_work(self) -> None:
-        """Delete what an attempt left in the work folder. For most attempts this costs one listing."""
+        """Delete what an attempt left in the work folder. For most attempts this costs one `stat`."""
         with suppress(OSError):
-            if not os.listdir(self.work):
+            if not os.stat(self.work).st_mtime_ns:
                 return
         self._remove_work()
 
