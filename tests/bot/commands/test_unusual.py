@@ -81,7 +81,8 @@ def commands(reply):
 
 
 def sizes(client):
-    return {name: len(text) for name, text in client.published().items() if not name.startswith(".")}
+    """Return the published files, without looking into staging folders, which a thread may be removing."""
+    return {path.name: path.stat().st_size for path in (client.home / "out").glob("[!.]*")}
 
 
 def removed(client):
