@@ -170,8 +170,22 @@ def _named_tables(
 
 def _split_options(cls: type[f.T], table: Mapping[str, Any]) -> tuple[f.T, dict[str, Any]]:
     """Read a table into `cls`, and return that with the options that stand among its keys."""
-    options = check_written(table, beside=f.readers(cast(type, cls)))
+    own_keys = f.readers(cast(type, cls))
+    for key in table:
+        if key not in own_keys and key not in f.readers(Options):
+            _refuse_if_misplaced(key)
+    options = check_written(table, beside=own_keys)
     return f.read(cls, {key: value for key, value in table.items() if key not in options}), options
+
+
+def _refuse_if_misplaced(key: str) -> None:
+    """Refuse a key that belongs in another table, and say in which. The nearest spelling would mislead."""
+    if key in f.readers(SkillTable):
+        raise Refusal("skill.key_of_skill", key=key)
+    if key in f.readers(SourceTable):
+        raise Refusal("skill.key_of_source", key=key)
+    if key in steps.COMMON_KEYS or steps.kind_with_key(key):
+        raise Refusal("skill.key_of_step", key=key)
 
 
 def _calendar(table: Any) -> Calendar:

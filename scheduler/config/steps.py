@@ -68,6 +68,8 @@ def _step_name(value: Any) -> str:
 
 def resource_name(value: Any) -> str:
     """Read the name of a resource. Letter case makes no difference."""
+    if isinstance(value, list):
+        raise Refusal("skill.one_resource")
     return check_word(f.text(value)).casefold()
 
 
@@ -75,6 +77,14 @@ def _person(value: Any) -> str:
     if not re.fullmatch(r"@?[a-z]+:\S+", f.text(value)):
         raise Refusal("skill.person", value=value)
     return f.text(value).removeprefix("@")
+
+
+def _people(value: Any) -> tuple[str, ...]:
+    """Read who may answer. An empty list is refused, since it would let every member do so."""
+    people = f.several(_person)(value)
+    if not people:
+        raise Refusal("skill.no_people")
+    return people
 
 
 # For each kind of step: the reader of its own key, and of each key that may stand beside it.
@@ -85,7 +95,7 @@ STEP_KEYS: Mapping[str, Mapping[str, f.Reader[Any]]] = {
     "openclaw": {"openclaw": not_blank, "message": f.text, "agent": not_blank},
     "say": {"say": not_blank},
     "send": {"send": not_blank, "text": f.text, "table": f.flag},
-    "ask": {"ask": not_blank, "show": not_blank, "who": f.several(_person), "wait": f.some_time},
+    "ask": {"ask": not_blank, "show": not_blank, "who": _people, "wait": f.some_time},
 }
 # The keys that a step of any kind may have, beside `expect`. Each is a field of `Step`.
 COMMON_KEYS: Mapping[str, f.Reader[Any]] = {
@@ -129,6 +139,8 @@ def _step(known: Collection[str], table: Any) -> Step:
         raise Refusal("skill.step_kind", kinds=list(STEP_KEYS), hint=next(filter(None, hints), None))
     readers, values = {**STEP_KEYS[kinds[0]], **COMMON_KEYS, "expect": f.pattern}, {}
     for key, value in table.items():
+        if key not in readers and (owner := kind_with_key(key)):
+            raise Refusal("skill.key_of_kind", key=key, kind=owner)
         f.check_key(key, readers)
         values[key] = f.at_key(key, readers[key], value)
         if key == "run":
@@ -139,11 +151,18 @@ def _step(known: Collection[str], table: Any) -> Step:
     step = Step(kinds[0], values.pop(kinds[0]), extra=values, **common)
     if step.kind == "ask" and step.optional:
         raise Refusal("skill.optional_ask")
+    if step.kind == "ask" and "timeout" in table:
+        raise Refusal("skill.ask_timeout")
     if step.uses and step.kind in MESSAGE_KINDS:
         raise Refusal("skill.message_uses", kind=step.kind)
     if isinstance(step.value, tuple) and "shell" in step.extra:
         raise Refusal("skill.needs_string", keys=["shell"])
     return step
+
+
+def kind_with_key(key: str) -> str | None:
+    """Return the kind of step that has this key, if only steps of one kind have it."""
+    return next((kind for kind, keys in STEP_KEYS.items() if key in keys), None)
 
 
 def check_command(known: Collection[str], value: str | tuple[str, ...]) -> None:

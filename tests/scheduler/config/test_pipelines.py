@@ -33,6 +33,10 @@ def read(text):
         ('ask = "Go?", uses = "gpu"', "", "the step that does the work"),
         ('say = "Hi", uses = "gpu"', "", "the step that does the work"),
         ('ask = "Go?", who = ["Ann"]', ".who", "feishu:"),
+        ('ask = "Go?", who = []', ".who", "remove who"),
+        ('ask = "Go?", timeout = "1h"', "", "wait ="),
+        ('run = "a", uses = ["gpu"]', ".uses", "a step of its own"),
+        ('run = "a", table = true', "", "a key of send steps"),
         ('ask = "Go?", wait = "0"', ".wait", "0"),
         ('ask = "Go?", wait = "for ever"', ".wait", "with a unit"),
         ('ask = "Go?", show = "/etc/hostname"', ".show", "{work}"),
@@ -61,3 +65,20 @@ def test_a_mistake_in_a_step(step, key, way_out):
 def test_a_mistake_in_the_resources(toml, key, way_out):
     text = refusal(read, toml)
     assert way_out in text.partition(key)[2], text
+
+
+@pytest.mark.parametrize(
+    ("in_skill", "in_job", "way_out"),
+    [
+        ('archive = "originals"', "", "source = { archive = … }"),
+        ("checkpoint = true", "", "steps = [{ … }]"),
+        ('wait = "1d"', "", "steps = [{ … }]"),
+        ("", 'uses = "gpu"', "under [skills.NAME]"),
+        ("", 'exclude = ["drafts"]', "source = { exclude = … }"),
+    ],
+)
+def test_a_key_in_the_wrong_table_is_told_where_it_belongs(in_skill, in_job, way_out):
+    skill = f'[skills.s]\nsteps = [{{ run = "a" }}]\n{in_skill}'
+    text = refusal(read, f'{skill}\n[jobs.j]\nschedule = "manual"\nskill = "s"\n{in_job}')
+    assert ("skills.s" if in_skill else "jobs.j") in text
+    assert way_out in text
