@@ -23,7 +23,7 @@ from scheduler.lifecycle.retry import retry as retry_task
 from scheduler.reasons import Refusal
 from scheduler.schedules.zones import local
 from scheduler.triggers import backfill, requests
-from storage import jobs, tasks
+from storage import approvals, jobs, tasks
 from storage.models import Item, Job, Task
 from storage.queries import history, progress
 from storage.states import TaskStatus, WaitReason
@@ -126,18 +126,19 @@ def retry(ctx: Context, args: Args) -> Outcome:
     with suppress(Refusal):  # this only matches its patterns before the lock is taken
         ctx.catalog.snapshot(job.skill, job.params | (found.params or {}) | params)
 
-    def change() -> tuple[Task, list[Item]]:
+    def change() -> tuple[Task, list[Item], int]:
         task = found.reload()
         picked = _pick(task, ranges) if ranges else None
         retry_task(task, ctx.catalog, ctx.now, picked, params, options)
-        return recorded(ctx, job, task, args), picked or []
+        task = recorded(ctx, job, task, args)
+        return task, picked or [], task.left - len(approvals.waiting(task.id))
 
-    def reply(result: tuple[Task, list[Item]]) -> Reply:
-        task, picked = result
-        code = "task.reopened_items" if task.left > 1 or picked else "task.reopened"
+    def reply(result: tuple[Task, list[Item], int]) -> Reply:
+        task, picked, to_run = result
+        code = "task.reopened_items" if to_run > 1 or picked else "task.reopened"
         if task.waiting_why is WaitReason.OVERLAP:
             code = "task.retry_waits"
-        return task_reply(ctx, task, ctx.tr(code, task=task.label, count=task.left, job=job.name), picked)
+        return task_reply(ctx, task, ctx.tr(code, task=task.label, count=to_run, job=job.name), picked)
 
     return Write(change, reply)
 

@@ -175,7 +175,8 @@ def _why_twice(ctx: Context, job: Job, past: list[Task]) -> Iterator[Reason]:
             other.name for other in warnings.duplicates_of(ctx, job, schedule_of(job, ctx.catalog))
         ]:
             yield make_reason("job.twins", jobs=duplicates[:5], skill=job.skill)
-    ran = [task for task in past if task.started_at]
+    # A task for another day, or a trial, does other work than its neighbour.
+    ran = [task for task in past if task.started_at and not task.day and not task.is_trial]
     for later, earlier in pairwise(ran):
         if later.trigger != earlier.trigger and later.created_at < (earlier.finished_at or ctx.now) + 60:
             by = [make_reason(f"why.by_{task.trigger}") for task in (earlier, later)]
