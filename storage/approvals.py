@@ -82,6 +82,14 @@ def waiting_of_job(job_id: int) -> list[Approval]:
     return list(Approval.select().where(_WAITING & (Approval.job_id == job_id)).order_by(Approval.id))
 
 
+def waiting_about_other_content(job_id: int, item: Item, asked_before: float) -> list[Approval]:
+    """Return the waiting questions of `ask` steps about the same file, from when it had other content."""
+    same_file = (Approval.job_id == job_id) & (Approval.item == item.value) & Approval.reason.is_null()
+    outdated = (Approval.asked_at < asked_before) & (Item.fingerprint != item.fingerprint)
+    query = Approval.select().join(Item, on=Item.id == Approval.item_id)
+    return list(query.where(_WAITING & same_file & outdated))
+
+
 def last_task_of_job(job_id: int) -> int | None:
     """Return the ID of the job's task that has asked last."""
     last = Approval.select().where(Approval.job_id == job_id).order_by(Approval.id.desc()).get_or_none()

@@ -86,7 +86,8 @@ def mark_approved(item: Item) -> None:
     update_row(item, "waiting_why = 'approval'", **NO_WAIT)
 
 
-def mark_rejected(task: Task, item: Item, now: float) -> None:
+def skip_unapproved(task: Task, item: Item, now: float) -> None:
+    """Count an item that waits for approval as skipped, and discard its files."""
     update_row(item, "waiting_why = 'approval'", status=ItemStatus.SKIPPED, finished_at=now, **NO_WAIT)
     items.forget_progress(item)
     if item.is_counted:

@@ -1,5 +1,7 @@
 """The questions of `ask` steps in words, with the buttons that answer them."""
 
+import os
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from itertools import groupby
 
@@ -15,6 +17,7 @@ WITH_OWN_BUTTONS = 5  # up to so many, each question has its own pair of buttons
 TASKS_LISTED = 5
 MOST_RANGES = 20  # in one button, whose command must stay short
 _LONGEST_ALONE, _LONGEST_IN_A_LIST = 2000, 200  # bytes of a question's text
+_LONGEST_NAME = 120  # bytes of an item's name
 
 
 def question_sections(
@@ -27,6 +30,7 @@ def question_sections(
     ordered = sorted(waiting, key=lambda each: (each.task_id, each.number))
     by_task = [list(group) for _, group in groupby(ordered, lambda each: each.task_id)]
     shown, sections = by_task[:TASKS_LISTED], []
+    item_names = _item_names(waiting)
     for questions in shown:
         label = f"T{questions[0].task_id}"
         if job_names:
@@ -37,7 +41,7 @@ def question_sections(
             for each in questions:
                 about = f"#{each.number}" if len(questions) > 1 else ""
                 about = f"{label} {about}".strip() if len(by_task) > 1 else about
-                line = _question_line(each, _LONGEST_ALONE // len(waiting))
+                line = _question_line(each, item_names, _LONGEST_ALONE // len(waiting))
                 sections.append(Section(line, _buttons([each], tr, about)))
         else:
             sections.append(Section("\n".join(question_lines(questions, tr, LISTED // len(shown)))))
@@ -54,7 +58,8 @@ def question_sections(
 
 
 def question_lines(questions: Sequence[Approval], tr: Translator, most: int = LISTED) -> list[str]:
-    lines = [_question_line(each, _LONGEST_IN_A_LIST) for each in questions[:most]]
+    item_names = _item_names(questions)
+    lines = [_question_line(each, item_names, _LONGEST_IN_A_LIST) for each in questions[:most]]
     return _with_rest(lines, len(questions), tr)
 
 
@@ -62,11 +67,12 @@ def answer_lines(closed: Sequence[Approval], tr: Translator) -> list[str]:
     """Word who answered each of these questions and when, or why it can no longer be answered."""
     shown = closed[:LISTED]
     names = people.names([each.decided_by for each in shown if each.decided_by])
+    item_names = _item_names(closed)
     lines = []
     for each in shown:
         # One that is past its time may not have been closed by a worker yet.
         state = ApprovalState.EXPIRED if each.state is ApprovalState.WAITING else each.state
-        question, who = _question_line(each, _LONGEST_IN_A_LIST), each.decided_by or ""
+        question, who = _question_line(each, item_names, _LONGEST_IN_A_LIST), each.decided_by or ""
         at = each.closed_at or each.expires_at
         lines.append(tr(f"approval.was_{state}", question=question, who=names.get(who, who), at=at))
     return _with_rest(lines, len(closed), tr)
@@ -91,8 +97,33 @@ def _buttons(questions: Sequence[Approval], tr: Translator, about: str) -> list[
     return [button(tr, verb, task, *numbers, about=about) for verb in ("approve", "reject")]
 
 
-def _question_line(question: Approval, longest: int) -> str:
-    return f"#{question.number} {cut(printable(question.text).strip(), longest)}"
+def _item_names(questions: Sequence[Approval]) -> dict[int, str]:
+    """Return, by the question's ID, a name for each item that its question's words do not identify.
+
+    That is so if they leave out its name, or are also asked of another item, such as a file of the same name
+    in another folder. Files are then named from the folder that they share.
+    """
+    by_text = defaultdict(list)
+    for each in questions:
+        if each.item and not each.reason:
+            by_text[each.text].append(each)
+    names = {}
+    for text, alike in by_text.items():
+        values = {each.item for each in alike}
+        folders = [os.path.dirname(value) for value in values if os.path.isabs(value)]
+        shared = os.path.commonpath(folders) if folders else ""
+        for each in alike:
+            name = os.path.relpath(each.item, shared) if os.path.isabs(each.item) else each.item
+            if len(values) > 1 or os.path.splitext(os.path.basename(name))[0] not in text:
+                names[each.id] = name
+    return names
+
+
+def _question_line(question: Approval, item_names: Mapping[int, str], longest: int) -> str:
+    line = f"#{question.number} {cut(printable(question.text).strip(), longest)}"
+    if question.id in item_names:
+        return f"{line} ({cut(printable(item_names[question.id]), _LONGEST_NAME)})"
+    return line
 
 
 def _with_rest(lines: list[str], total: int, tr: Translator) -> list[str]:

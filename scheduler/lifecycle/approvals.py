@@ -23,6 +23,7 @@ def ask(context: StageContext, item: Item, step_index: int, question: Question, 
     step = context.steps[step_index]
     wait = step.extra.get("wait", DEFAULT_WAIT)
     until = now + wait
+    _withdraw_replaced(context.task, item, now)
     pipeline_items.await_approval(item, now, until)
     approval = approvals.ask(context.job.id, item, question["text"], step.extra.get("who", ()), now, until)
     message = questions.message_for(context.task, now, wait)
@@ -94,6 +95,24 @@ def withdraw_all(task: Task, now: float) -> None:
         questions.settle(task.job_id, now)
 
 
+def _withdraw_replaced(task: Task, item: Item, now: float) -> None:
+    """Take back earlier tasks' questions about a file that has since been replaced, and skip their items.
+
+    People would otherwise be asked about one file twice, and a yes to the older question would publish
+    nothing. Only a question from before this task began is sure to be about the older content.
+    """
+    if not item.fingerprint:
+        return
+    outdated = approvals.waiting_about_other_content(task.job_id, item, task.created_at)
+    for approval in outdated:
+        earlier = tasks.get(approval.task_id)
+        _close(approval, ApprovalState.WITHDRAWN, now)
+        pipeline_items.skip_unapproved(earlier, items.get(approval.item_id), now)
+        tasks.wake(earlier)
+    if outdated:
+        questions.settle(task.job_id, now)
+
+
 def _close(approval: Approval, state: ApprovalState, now: float, by: str | None = None) -> None:
     """End a question, and discard its previews, which also ends the links to them."""
     approvals.close(approval, state, now, by)
@@ -102,7 +121,7 @@ def _close(approval: Approval, state: ApprovalState, now: float, by: str | None 
 
 
 def _reject(task: Task, item: Item, by: str, now: float) -> None:
-    pipeline_items.mark_rejected(task, item, now)
+    pipeline_items.skip_unapproved(task, item, now)
     if item.fingerprint:
         fingerprints.record(item.fingerprint, task.job_id, task.id, ContentState.REJECTED)
     if not item.is_counted:

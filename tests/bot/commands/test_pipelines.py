@@ -193,3 +193,54 @@ def test_a_machines_own_resources(tmp_path, written, read):
     with pytest.raises(Refusal) as refusal:
         load(environ)
     assert "CRONBEAT_RESOURCES" in str(refusal.value.reason)
+
+
+def test_the_question_about_a_replaced_file_gives_way_to_the_new_one(studio):
+    asks(studio, "a", "b")
+    studio.receive({"a": "recut"})
+    asks(studio)
+    assert [(each["task"], each["text"]) for each in studio.data("approve")] == [
+        ("T1", "Publish b?"),
+        ("T2", "Publish a?"),
+    ]
+    assert "file was replaced" in studio.refusal("approve T1 1")
+    studio.ok("approve studio")
+    assert studio.ended(studio.task("T1")).counts == {"total": 2, "done": 1, "skipped": 1, "failed": 0}
+    studio.ended(studio.task("T2"))
+    wait_for(lambda: len(list((studio.home / "out").iterdir())) == 2)
+    assert studio.published() == {"a": "recut", "b": "b"}
+
+
+def test_questions_in_the_same_words_name_their_items(studio):
+    studio.declare(PUBLISH.replace('dir = "inbox"', 'dir = "inbox", glob = "**/*"'))
+    for folder in ("ann", "bob"):
+        (studio.home / "inbox" / folder).mkdir(parents=True)
+    asks(studio, "ann/clip", "bob/clip", "intro")
+    lines = studio.say("approve").splitlines()
+    questions = {line.partition(" ")[2] for line in lines if line.startswith("#")}
+    assert questions == {"Publish clip? (ann/clip)", "Publish clip? (bob/clip)", "Publish intro?"}
+
+
+def test_a_question_that_leaves_out_its_item_names_it(studio):
+    studio.declare(PUBLISH.replace("Publish {name}?", "Publish?"))
+    asks(studio, "intro")
+    assert "#1 Publish? (intro)" in studio.say("approve")
+    assert "#1 Publish? (intro)" in studio.say("reject T1")
+
+
+def test_retry_does_not_count_the_items_that_wait_for_an_answer(studio):
+    studio.declare(PUBLISH.replace('?" }]', '?" }, { run = "false", retries = 0 }]'))
+    asks(studio, "a", "b", "c", "d")
+    studio.ok("approve T1 1-2")
+    studio.when(studio.task("T1"), lambda task: task.failed == 2)
+    assert "with 2 items to run" in studio.say("retry T1")
+
+
+def test_why_does_not_call_the_runs_for_other_days_a_double_run(studio):
+    studio.declare('[skills.report]\nsteps = [{ run = "true" }]')
+    studio.ok("add report manual report")
+    studio.ok("backfill report yesterday")
+    studio.ended(studio.task("T1"))
+    studio.ok("run report")
+    studio.ended(studio.task("T2"))
+    assert "twice" not in studio.say("why report")
