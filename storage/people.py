@@ -153,6 +153,13 @@ def changes_of(job_id: int, most: int, verbs: Collection[str] | None = None) -> 
     return list(query.where(Change.verb.in_(list(verbs))) if verbs else query)
 
 
+def last_change(chat: str | None, since: float, job_id: int | None = None) -> Change | None:
+    """Return the newest change that was made in a chat since a time, to any job or to this one."""
+    is_here = Change.chat.is_null() if chat is None else Change.chat == chat
+    query = Change.select().where(is_here & (Change.at >= since)).order_by(Change.id.desc())
+    return next(iter((query.where(Change.job_id == job_id) if job_id else query).limit(1)), None)
+
+
 def undoable(since: float) -> list[Change]:
     """Return the changes since a time that `undo` can take back, newest first."""
     query = Change.select().where((Change.at >= since) & Change.before.is_null(False))

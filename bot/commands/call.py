@@ -4,8 +4,9 @@ Only the write holds the database's write lock. `Call.run` does all three in one
 line. The service spreads them over its threads in `dispatch.py`.
 """
 
+import os
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from bot.commands.context import Context
@@ -46,6 +47,7 @@ class Call:
     now: float
     runtime: Service | None = None
     objection: Reason | None = None  # the entry point's reason not to act on it
+    act: str = field(init=False, default_factory=lambda: os.urandom(6).hex())  # a copy gets its own
 
     @property
     def tr(self) -> Translator:
@@ -145,6 +147,7 @@ class Call:
             self.caller,
             role,
             self.runtime,
+            self.act,
         )
 
     def role(self) -> Role:

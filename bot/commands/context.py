@@ -1,6 +1,5 @@
 """What a verb is given: who is calling, the jobs and tasks that they may see, and the means to answer."""
 
-import os
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -39,6 +38,7 @@ class Context:
     caller: Caller
     role: Role
     runtime: Service | None  # None on the command line
+    act: str = ""  # what ties together the rows that one command leaves in the audit trail
 
     @property
     def now(self) -> float:
@@ -178,7 +178,7 @@ class Context:
         `before` has the job's columns as they were, and makes it a change that `undo` can take back.
         """
         people.record(
-            act=self._act_id,
+            act=self.act,
             at=self.now,
             job_id=job.id if job else None,
             sender=self.sender,
@@ -211,8 +211,3 @@ class Context:
         if data is None:
             data = {"text": Reply(title, sections).text}
         return Reply(title, sections, tone, data, lang=self.tr.lang)
-
-    @cached_property
-    def _act_id(self) -> str:
-        """What ties together the rows that one command leaves in the audit trail."""
-        return os.urandom(6).hex()

@@ -57,7 +57,7 @@ def ack(ctx: Context, args: Args) -> Outcome:
 @command("snooze", writes=True, help="alert.help_snooze")
 def snooze(ctx: Context, args: Args) -> Outcome:
     words = ctx.arguments(args, 1, None)
-    if _names_a_message(ctx, words[0]):
+    if names_a_message(ctx, words[0]):
         message, period = _named_message(ctx, words[0]), words[1:]
     else:
         message, period = _latest_message(ctx), words
@@ -166,7 +166,7 @@ def _message_of_task(ctx: Context, word: str) -> Message | None:
     return alert or messages.newest([MessageKind.SAY], task_id=task.id)
 
 
-def _names_a_message(ctx: Context, word: str) -> bool:
+def names_a_message(ctx: Context, word: str) -> bool:
     """Tell whether a word is an ID or a job's name. A bare number is the start of a duration."""
     return bool(re.fullmatch(r"#?[AaTt][0-9]{1,18}", bare(word)) or ctx.find_job(word, removed_too=True))
 

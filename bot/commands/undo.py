@@ -25,8 +25,9 @@ UNDO_LIFE = 86400
 
 @command("undo", writes=True, needs_skills=True)
 def undo(ctx: Context, args: Args) -> Outcome:
-    words = ctx.arguments(args, 0, 1)
-    changes = _last_changes(ctx, ctx.job(words[0], removed_too=True) if words else None)
+    words = ctx.arguments(args, 0, 1, keys=["change"])
+    named = ctx.job(words[0], removed_too=True) if words else None
+    changes = _last_changes(ctx, named, args.pairs.get("change"))
     steps = [(change, job, _check_undo(ctx, job, change)) for change, job in changes]
 
     def change_back() -> None:
@@ -47,14 +48,19 @@ def undo(ctx: Context, args: Args) -> Outcome:
     return Write(change_back, reply)
 
 
-def _last_changes(ctx: Context, named: Job | None) -> list[tuple[Change, Job]]:
-    """Return what the last command in this chat changed, or the last change to a named job from anywhere."""
+def _last_changes(ctx: Context, named: Job | None, act: str | None) -> list[tuple[Change, Job]]:
+    """Return what the last command in this chat changed, or the last change to a named job from anywhere.
+
+    A chat's Undo button gives the `act` of its own command, so a late or second press undoes no other.
+    """
     recent = people.undoable(ctx.now - UNDO_LIFE)
     owners = history.jobs_by_id(list({change.job_id for change in recent if change.job_id}))
     visible = [
         (each, owners[each.job_id]) for each in recent if each.job_id and ctx.sees(owners[each.job_id])
     ]
-    if named:
+    if act:
+        candidates = [(change, job) for change, job in visible if change.act == act]
+    elif named:
         candidates = [(change, job) for change, job in visible if job.id == named.id]
     else:
         candidates = [(change, job) for change, job in visible if change.chat == ctx.chat]

@@ -7,6 +7,7 @@ a sentence. Both give exact commands, which meet the same permissions and audit 
     planning.py     decides in a reader thread what a message comes to
     refusals.py     when a refused command is read as a sentence, and when its refusal is kept
     scenes.py       the jobs that a sentence may name, and what "it" means
+    doubts.py       commands that could run, but are likely not what was meant
     steps.py        one exact command of a plan, with its job and its task
     wording.py      questions, the short form and the way back
     model.py        a plan, a question and an answer

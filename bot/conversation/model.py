@@ -2,10 +2,11 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 from bot import sentences
+from bot.channels.base import Quote
 from bot.commands import Call, Caller
 from bot.commands.model import Outcome
 from bot.locales import Lang
@@ -13,6 +14,7 @@ from bot.reply import Mention, Reply
 from storage.conversations import OpenQuestion
 
 QUESTION_LIFE = 600  # seconds
+_OPENING = 120  # characters
 
 
 def place_of(caller: Caller) -> str:
@@ -48,6 +50,18 @@ class Question:
     missing: sentences.Question | None = None
     mentions: tuple[Mention, ...] = ()  # of the message that led to it, for a reminder
     id: str = field(default_factory=lambda: f"Q{os.urandom(4).hex()}")
+    opening: str = ""  # the first letters and digits of a confirmation, by which a quote of it is known
+
+    @property
+    def takes_any_text(self) -> bool:
+        return self.missing is not None and self.missing.slot is sentences.Slot.TEXT
+
+    def worded_as(self, text: str) -> "Question":
+        return replace(self, opening=_letters(text)[:_OPENING])
+
+    def is_in(self, quote: Quote) -> bool:
+        """Tell whether a quoted message is this question. Only letters count, as each service adds markup."""
+        return bool(self.opening) and self.opening in _letters(quote.text)
 
     def to_json(self) -> dict[str, Any]:
         return {
@@ -55,6 +69,7 @@ class Question:
             "commands": list(self.commands),
             "missing": self.missing.to_json() if self.missing else None,
             "mentions": [asdict(mention) for mention in self.mentions],
+            "opening": self.opening,
         }
 
     @classmethod
@@ -62,7 +77,11 @@ class Question:
         data = row.data
         missing = sentences.Question.from_json(data["missing"]) if data["missing"] else None
         mentions = tuple(Mention(**each) for each in data["mentions"])
-        return cls(data["lang"], data["commands"], missing, mentions, row.id)
+        return cls(data["lang"], data["commands"], missing, mentions, row.id, data.get("opening", ""))
+
+
+def _letters(text: str) -> str:
+    return "".join(filter(str.isalnum, text))
 
 
 @dataclass(frozen=True)

@@ -8,13 +8,13 @@ from bot import sentences
 from bot.channels.base import Incoming
 from bot.commands import Args, Call, NeedsConfirmation, Refused, lines, refused
 from bot.commands.registry import find
-from bot.conversation import cards, refusals, scenes, steps, wording
+from bot.conversation import cards, doubts, refusals, scenes, steps, wording
 from bot.conversation.model import Plan, PlannedCommand, Question, Understood, place_of
 from bot.locales import Lang
 from bot.rendering.approvals import TASKS_LISTED
 from bot.rendering.buttons import verb_name
 from bot.reply import Mention, Reply
-from bot.sentences import Cause, Outcome, Reading, Slot
+from bot.sentences import Cause, Outcome, Reading
 from scheduler.reasons import make_reason
 from storage import conversations
 
@@ -53,7 +53,7 @@ class _Planner:
             if calls[0].objection:
                 return Plan(reply=_refusal_of(calls[0]))
             if len(calls) > 1:
-                return self._run([steps.step_for(self.ctx, call) for call in calls], is_exact=True)
+                return self._typed([steps.step_for(self.ctx, call) for call in calls])
 
         if plan := self._answer_to_a_card():
             return plan
@@ -63,9 +63,9 @@ class _Planner:
                 return self._sentence(outcome)
             if not request.command:
                 return Plan(reply=self.whole.logged(outcome))
-        elif plan := self._instead_of_an_empty_list(outcome) or self._ask_which_task():
+        elif plan := self._instead_of_an_empty_list(outcome):
             return plan
-        return self._run([replace(steps.step_for(self.ctx, self.whole), checked=outcome)], is_exact=True)
+        return self._typed([replace(steps.step_for(self.ctx, self.whole), checked=outcome)])
 
     def _answer_to_a_card(self) -> Plan | None:
         """Plan `approve` or `approve 2` in reply to a card, where it means that card's questions."""
@@ -88,16 +88,17 @@ class _Planner:
             return self._from_reading(Reading(Outcome.CONFIRM, lang, commands, Cause.TWO_READINGS), None)
         return self._from_reading(Reading(Outcome.ACT, lang, commands), None)
 
-    def _ask_which_task(self) -> Plan | None:
-        """Ask before `stop backup` or 取消备份 ends a task, since the words may as well mean a pause."""
-        request = self.whole.request
-        if self.incoming.exact or request.args.confirmed or not request.command:
-            return None
-        if request.command.verb not in ("cancel", "ignore") or not self.ctx.find_job(request.args.words[0]):
-            return None
-        typed = steps.step_for(self.ctx, self.whole).understood
-        command = sentences.Command(typed.verb, typed.job, typed.command)
-        return self._ask_to_confirm(Reading(Outcome.CONFIRM, self.ctx.tr.lang, (command,)), ())
+    def _typed(self, todo: Sequence[PlannedCommand]) -> Plan:
+        """Plan exact commands as they are, unless there is a doubt about what their sender meant."""
+        ctx, incoming = self.ctx, self.incoming
+        reading = doubts.about_typed_commands(ctx, incoming, todo, self.asked)
+        if not reading and len(todo) == 1 and ctx.role != "anyone":
+            ctx = replace(ctx, tr=todo[0].call.tr)
+            reading = doubts.about_the_quoted_message(ctx, incoming.quote, todo[0])
+        if not reading:
+            return self._run(todo, is_exact=True)
+        self._speak(todo[0].call.tr.lang)
+        return self._from_reading(reading, None)
 
     def _instead_of_an_empty_list(self, outcome: object) -> Plan | None:
         """Plan "list all my jobs" as a sentence. A filter with a word that is not known stays a filter."""
@@ -123,8 +124,7 @@ class _Planner:
         self, todo: Sequence[PlannedCommand], *, is_exact: bool = False, answers: Question | None = None
     ) -> Plan:
         """Plan to carry out steps. A look-up leaves a question open, unless any text would answer it."""
-        missing = self.asked.missing if self.asked else None
-        takes_any_text = missing is not None and missing.slot is Slot.TEXT
+        takes_any_text = self.asked is not None and self.asked.takes_any_text
         has_moved_on = takes_any_text or any(step.call.request.writes for step in todo)
         return Plan(todo, is_exact=is_exact, answers=answers, drops_question=has_moved_on)
 
@@ -156,11 +156,14 @@ class _Planner:
     def _sentence(self, refusal: Refused) -> Plan:
         text, request, asked = self.incoming.text, self.whole.request, self.asked
         scene = scenes.scene_for(self.ctx, self.incoming.quote)
-        if asked and asked.missing and (completed := sentences.answer(asked.missing, text, scene)):
-            self._speak(asked.lang)
-            return self._from_reading(completed, asked)
-
         reading = sentences.read(text, scene)
+        if asked and asked.missing:
+            completed = sentences.answer(asked.missing, text, scene)
+            completed = completed and doubts.about_a_reminders_text(asked.missing, completed, reading)
+            if completed:
+                self._speak(asked.lang)
+                return self._from_reading(completed, asked)
+
         if any(character.isalpha() for character in text[:200]):
             self._speak(reading.lang)
         if self.ctx.role == "anyone":
@@ -171,6 +174,7 @@ class _Planner:
             return Plan(reply=self.whole.logged(wording.unread(self.ctx.tr, reading, refusal)))
         if reading.outcome is Outcome.ACT and refusals.has_two_readings(request, refusal, reading):
             reading = replace(reading, outcome=Outcome.CONFIRM, cause=Cause.TWO_READINGS)
+        reading = doubts.about_undo_that(self.ctx, self.incoming.quote, scene, reading) or reading
         plan = self._from_reading(reading, None)
         if plan.asks and plan.reply and refusals.is_a_mistyped_command(request, reading):
             return replace(plan, reply=wording.as_a_refusal(plan.reply, refusal))
@@ -205,9 +209,9 @@ class _Planner:
                 return self._ask_to_confirm(reading, mentions)
             case Outcome.ASK:
                 return self._ask_for_more(reading, mentions)
-            case Outcome.YES if (
-                asked and asked.commands and not scenes.posted_as(self.ctx, self.incoming.quote)
-            ):
+            case Outcome.YES if asked and asked.commands:
+                if self.incoming.quote and not asked.is_in(self.incoming.quote):
+                    return Plan(reply=wording.not_this_question(tr, asked))
                 return self._confirmed(asked)
             case Outcome.NO if asked:
                 return self._declined()
@@ -235,7 +239,8 @@ class _Planner:
         ]
         question = Question(self.ctx.tr.lang, commands, mentions=mentions)
         reply = wording.confirmation(self.ctx, self.incoming, question, todo, reading.cause)
-        return Plan(reply=reply, proposed=[step.understood for step in todo], asks=question)
+        proposed = [step.understood for step in todo]
+        return Plan(reply=reply, proposed=proposed, asks=question.worded_as(reply.text))
 
     def _ask_for_more(self, reading: Reading, mentions: tuple[Mention, ...]) -> Plan:
         missing, lang = reading.question, self.ctx.tr.lang

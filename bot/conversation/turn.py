@@ -109,6 +109,7 @@ async def _ask_about_several(
     if not waiting:
         return None
     question = Question(waiting[0].lang, [each.command for each in waiting], mentions=whole.caller.mentions)
+    question = question.worded_as(f"{waiting[0].title} {waiting[0].sections[0].text}")
     await service.store.write(partial(_store_question, whole, question))
     return question
 
@@ -117,7 +118,9 @@ async def _finish(incoming: Incoming, plan: Plan, step: PlannedCommand, outcome:
     reply = await dispatch.finish(step.call, outcome)
     if isinstance(reply, NeedsConfirmation):  # its own last section offers a button that anyone could press
         return replace(reply, sections=reply.sections[:-1])
-    return reply if plan.is_exact else wording.with_short_form(reply, incoming, step)
+    if not plan.is_exact:
+        reply = wording.with_short_form(reply, incoming, step)
+    return wording.with_undo_of_this_change(reply, step) if incoming.chat else reply
 
 
 def _claim(call: Call, incoming: Incoming, plan: Plan, number: int) -> bool:

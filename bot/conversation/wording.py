@@ -11,7 +11,7 @@ from bot.conversation.scenes import visible_schedule
 from bot.locales import Translator
 from bot.rendering.buttons import button, verb_name
 from bot.reply import Button, Reply, Section, cut
-from bot.sentences import Cause, Reading, Slot
+from bot.sentences import Cause, Outcome, Reading, Slot
 from scheduler.reasons import make_reason
 
 _LONGEST_COMMAND = 600  # bytes of a command that a reply repeats
@@ -19,6 +19,7 @@ _MOST_CHOICES = 5
 _WHY_IT_ASKS = {
     Cause.LEFT_OVER: "sentence.left_over",
     Cause.TWO_READINGS: "sentence.two_readings",
+    Cause.WONDERING: "sentence.question_mark",
     Cause.NOT_NEXT: "sentence.not_next",
 }
 _WHY_NOTHING = {
@@ -29,14 +30,14 @@ _WHY_NOTHING = {
 _WHAT_TIME = {"add": "sentence.what_time", "edit": "sentence.what_schedule", "backfill": "timing.which_days"}
 
 # By verb, the command that takes its change back.
-_WAY_BACK = {
+WAY_BACK = {
     "add": "remove {job}",
     "backfill": "backfill {job} stop",
-    "edit": "undo",
+    "edit": "undo {job}",
     "mute": "mute {job} off",
     "pause": "resume {job}",
     "remove": "undo {job}",
-    "rename": "undo",
+    "rename": "undo {job}",
     "resume": "pause {job}",
     "run": "cancel {task}",
     "retry": "cancel {task}",
@@ -61,7 +62,9 @@ def welcome(tr: Translator, *, stranger: str | None = None) -> Reply:
 
 def unread(tr: Translator, reading: Reading, refusal: Reply | None) -> Reply:
     """Say that a message was not understood, or give its refusal, and offer the likeliest commands."""
-    buttons = [Button(each.text[:1].upper() + each.text[1:], each.text) for each in reading.commands]
+    changes_nothing = reading.outcome in (Outcome.UNREAD, Outcome.NOTHING)
+    likeliest = reading.commands if changes_nothing else ()  # any others are what has just been refused
+    buttons = [Button(each.text[:1].upper() + each.text[1:], each.text) for each in likeliest]
     offer = Section(buttons=buttons or [button(tr, verb) for verb in ("list", "status", "help")])
     if refusal:
         return replace(refusal, sections=[*(each for each in refusal.sections if each.text), offer])
@@ -133,6 +136,24 @@ def with_short_form(reply: Reply, incoming: Incoming, step: PlannedCommand) -> R
     return replace(reply, sections=[*reply.sections, Section("\n".join(lines), buttons)])
 
 
+def with_undo_of_this_change(reply: Reply, step: PlannedCommand) -> Reply:
+    """Tie a reply's Undo button to its own command, since it may be pressed late, or twice."""
+    undo = verb_name("undo", step.call.tr.lang)
+
+    def tied(each: Button) -> Button:
+        is_undo = each.command.partition(" ")[0] == undo
+        return replace(each, command=f"{undo} change={step.call.act}") if is_undo else each
+
+    sections = [replace(each, buttons=list(map(tied, each.buttons))) for each in reply.sections]
+    return replace(reply, sections=sections) if step.call.request.writes else reply
+
+
+def not_this_question(tr: Translator, question: Question) -> Reply:
+    """Say that a yes replied to another message, and offer the open question's buttons again."""
+    commands = Section(tr("common.text", text=[cut(each, _LONGEST_COMMAND) for each in question.commands]))
+    return plain(tr, "sentence.other_message", commands, *yes_or_no(tr, question))
+
+
 def rehearsal(incoming: Incoming, step: PlannedCommand) -> Reply:
     """Say what a dry run has left undone."""
     return plain(step.call.tr, "sentence.would_run", command=_shown(incoming, step))
@@ -148,6 +169,8 @@ def _what_it_does(ctx: Context, incoming: Incoming, step: PlannedCommand) -> str
     tr, request, job = ctx.tr, step.call.request, step.understood.job
     assert request.command
     lines = [tr("common.text", text=_shown(incoming, step)), tr(request.command.help).splitlines()[1]]
+    if request.command.verb == "allow" and {"admin", "管理员"} & set(request.args.words):
+        lines[1] = tr("sentence.makes_an_admin")
     if isinstance(step.checked, NeedsConfirmation):
         names = step.checked.data["jobs"]
         lines.append(tr("sentence.these_jobs", count=len(names), jobs=step.checked.sections[0].text))
@@ -163,13 +186,15 @@ def _what_it_does(ctx: Context, incoming: Incoming, step: PlannedCommand) -> str
 
 
 def _way_back(step: PlannedCommand, reply: Reply) -> Button | None:
-    template = _WAY_BACK.get(step.understood.verb)
+    template = WAY_BACK.get(step.understood.verb)
     words = step.call.request.args.words
     if not template or reply.refused or words[-1:] == ["off"]:
         return None
     job = step.understood.job
     if isinstance(reply.data, list) and job != "all":  # one `undo` covers several jobs
         template = "undo"
+    if step.understood.verb == "rename":
+        job = reply.data["name"]
     task = reply.data.get("id") if isinstance(reply.data, dict) else None
     verb, *arguments = template.format(job=job, task=task).split()
     return button(step.call.tr, verb, *arguments)

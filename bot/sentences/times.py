@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from typing import NamedTuple
 from zoneinfo import ZoneInfo
@@ -222,7 +222,8 @@ def open_hour(when: When, scene: Scene, *, twelve_too: bool = False) -> int | No
 def seconds(when: When, scene: Scene) -> int:
     """How long a length is."""
     length = When(tuple(Piece("length", f"{text} ") for text in when.texts("length")))
-    return round(first_due(f"in {length.text}", scene) - int(scene.now))
+    on_the_second = replace(scene, now=int(scene.now))  # a due time is rounded up to a whole second
+    return round(first_due(f"in {length.text}", on_the_second) - on_the_second.now)
 
 
 def length_text(length: int, lang: str) -> str:

@@ -38,7 +38,8 @@ async def test_the_way_back_leads_back(talk, sentence, way_back):
     before = (await talk.ok("list")).reply.text
     answer = await talk.ok(sentence)
     assert (await talk.ok("list")).reply.text != before
-    assert way_back in answer.reply.text and way_back in buttons(answer).values()
+    assert way_back in answer.reply.text
+    assert way_back in [command.partition(" change=")[0] for command in buttons(answer).values()]
     await talk.ok(way_back, exact=True)
     assert (await talk.ok("list")).reply.text == before
 
@@ -50,7 +51,14 @@ async def test_every_command_that_the_grammar_writes_is_one_that_the_verbs_read(
     sentences = [line.partition("  =>  ")[0] for line in lines if "=>  act" in line or "=>  confirm" in line]
     sentences = [each for each in sentences if "video_auto_editor" not in each]
     # They are about what has not happened here.
-    not_now = ("task.never_ran", "task.unknown", "task.no_history", "job.nothing_to_undo", "alert.")
+    not_now = (
+        "task.never_ran",
+        "task.unknown",
+        "task.no_history",
+        "job.nothing_to_undo",
+        "alert.",
+        "unusual.",
+    )
     assert len(sentences) > 100
     for sentence in sentences:
         answer = await talk.say(sentence, dry_run=True)

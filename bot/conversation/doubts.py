@@ -1,0 +1,112 @@
+"""Finds where a command that could run is likely not what its sender meant.
+
+Each function gives the reading to use in its place, or None to leave the command as it is.
+"""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+
+from bot import sentences
+from bot.channels.base import Incoming, Quote
+from bot.commands import Context
+from bot.commands.silencing import names_a_message
+from bot.commands.undo import UNDO_LIFE
+from bot.conversation import scenes, wording
+from bot.conversation.model import PlannedCommand, Question
+from bot.rendering.buttons import verb_name
+from bot.sentences import Cause, Outcome, Reading, Scene, Slot
+from storage import jobs, people
+
+_CRON_END = re.compile(r"[0-9*] \S+ \S+ [?？]$")
+_HAVE_AN_OPPOSITE = ("add", "pause", "resume", "mute")
+
+
+def about_typed_commands(
+    ctx: Context, incoming: Incoming, todo: Sequence[PlannedCommand], asked: Question | None
+) -> Reading | None:
+    """Ask first where exact commands may be a question, a reminder's text, or a pause."""
+    changes = [step for step in todo if step.call.request.writes and not step.call.request.args.confirmed]
+    if incoming.exact or ctx.role == "anyone" or not changes:
+        return None
+    plain = [step for step in changes if not step.call.request.args.pairs]
+    if plain and any(map(_is_a_question, incoming.text.splitlines())):
+        cause = Cause.WONDERING
+    elif asked and asked.takes_any_text and any(step.understood.verb != "add" for step in plain):
+        cause = Cause.TWO_READINGS
+    elif any(_ends_a_task_by_its_job(ctx, step) for step in changes):
+        cause = None
+    else:
+        return None
+    commands = []
+    for step in todo:
+        typed = step.understood
+        text = typed.command.rstrip("?？ ") if _is_a_question(typed.command) else typed.command
+        commands.append(sentences.Command(typed.verb, typed.job, text))
+    return Reading(Outcome.CONFIRM, ctx.tr.lang, tuple(commands), cause)
+
+
+def about_the_quoted_message(ctx: Context, quote: Quote | None, step: PlannedCommand) -> Reading | None:
+    """Aim `snooze 1h` or `undo` at the message that it replies to. Alone, they mean the latest one."""
+    verb, args = step.understood.verb, step.call.request.args
+    if not quote or args.pairs:
+        return None
+    name, lang = verb_name(verb, ctx.tr.lang), ctx.tr.lang
+    if verb == "undo" and not args.words and (job := scenes.scene_for(ctx, quote).job):
+        return Reading(Outcome.ACT, lang, (sentences.Command(verb, job, f"{name} {job}"),))
+    if verb == "snooze" and args.words and not names_a_message(ctx, args.words[0]):
+        scene = scenes.scene_for(ctx, quote)
+        if target := scene.alert or scene.task:
+            text = f"{name} {target} {args.as_typed()}"
+            return Reading(Outcome.ACT, lang, (sentences.Command(verb, scene.job, text),))
+        latest = sentences.Command(verb, None, step.understood.command)
+        return Reading(Outcome.CONFIRM, lang, (latest,), Cause.TWO_READINGS)
+    return None
+
+
+def about_undo_that(ctx: Context, quote: Quote | None, scene: Scene, reading: Reading) -> Reading | None:
+    """Aim "undo that" at the quoted job, or at the last change even where `undo` would pass over it."""
+    if [command.text for command in reading.commands] != [verb_name("undo", reading.lang)]:
+        return None
+    job = ctx.find_job(scene.job) if quote and scene.job else None
+    last = people.last_change(ctx.chat, ctx.now - UNDO_LIFE, job.id if job else None)
+    if job:
+        named = sentences.Command("undo", job.name, f"{reading.commands[0].text} {job.name}")
+        reading = replace(reading, commands=(named,))
+    if not last or last.before is not None or last.verb == "undo":
+        return reading
+    changed = jobs.by_id(last.job_id) if last.job_id else None
+    if changed and ctx.sees(changed) and not changed.is_removed and last.verb in _HAVE_AN_OPPOSITE:
+        verb, *arguments = wording.WAY_BACK[last.verb].format(job=changed.name).split()
+        text = " ".join([verb_name(verb, reading.lang), *arguments])
+        reading = replace(reading, commands=(sentences.Command(verb, changed.name, text),))
+    return replace(reading, outcome=Outcome.CONFIRM, cause=Cause.TWO_READINGS)
+
+
+def about_a_reminders_text(
+    question: sentences.Question, completed: Reading, alone: Reading
+) -> Reading | None:
+    """Tell a new request from the text that was asked for. `alone` is the message read by itself.
+
+    A new reminder is taken as that. 把备份停一下 may be either, so the reminder is asked about first.
+    """
+    if question.slot is not Slot.TEXT:
+        return completed
+    if alone.reminds_sender or (alone.question and alone.question.slot is Slot.TEXT):
+        return None
+    is_about_a_job = alone.outcome in (Outcome.ACT, Outcome.CONFIRM) and alone.commands[0].job
+    if is_about_a_job and completed.outcome is Outcome.ACT:
+        return replace(completed, outcome=Outcome.CONFIRM, cause=Cause.TWO_READINGS)
+    return completed
+
+
+def _is_a_question(line: str) -> bool:
+    """Tell 删除备份？ from a value that ends in a question mark, and from cron's `?` field."""
+    line = line.rstrip()
+    return line.endswith(("?", "？")) and "=" not in line and not _CRON_END.search(line[-20:])
+
+
+def _ends_a_task_by_its_job(ctx: Context, step: PlannedCommand) -> bool:
+    """Tell whether this is `stop backup` or 取消备份, which may as well mean a pause."""
+    words = step.call.request.args.words
+    return step.understood.verb in ("cancel", "ignore") and bool(words) and ctx.find_job(words[0]) is not None
