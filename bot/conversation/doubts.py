@@ -66,7 +66,7 @@ def about_the_quoted_message(ctx: Context, quote: Quote | None, step: PlannedCom
 
 def about_undo_that(ctx: Context, quote: Quote | None, scene: Scene, reading: Reading) -> Reading | None:
     """Aim "undo that" at the quoted job, or at the last change even where `undo` would pass over it."""
-    if [command.text for command in reading.commands] != [verb_name("undo", reading.lang)]:
+    if [command.text for command in reading.commands] != [verb_name("undo", ctx.tr.lang)]:
         return None
     job = ctx.find_job(scene.job) if quote and scene.job else None
     last = people.last_change(ctx.chat, ctx.now - UNDO_LIFE, job.id if job else None)
@@ -78,7 +78,7 @@ def about_undo_that(ctx: Context, quote: Quote | None, scene: Scene, reading: Re
     changed = jobs.by_id(last.job_id) if last.job_id else None
     if changed and ctx.sees(changed) and not changed.is_removed and last.verb in _HAVE_AN_OPPOSITE:
         verb, *arguments = wording.WAY_BACK[last.verb].format(job=changed.name).split()
-        text = " ".join([verb_name(verb, reading.lang), *arguments])
+        text = " ".join([verb_name(verb, ctx.tr.lang), *arguments])
         reading = replace(reading, commands=(sentences.Command(verb, changed.name, text),))
     return replace(reading, outcome=Outcome.CONFIRM, cause=Cause.TWO_READINGS)
 

@@ -94,7 +94,7 @@ def is_a_mistyped_command(request: Request, reading: Reading) -> bool:
     """
     if not request.command:
         return False
-    if not request.args.words or (reading.question and request.args.words == [reading.question.job]):
+    if len(request.args.words) <= 1:
         return True
     lengths = [len(command.text.split()) - 1 for command in reading.commands]
     return reading.cause is Cause.NEAR and lengths == [len(request.args.words)]
