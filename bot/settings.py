@@ -155,6 +155,7 @@ class Settings:
     wecom_bot_secret: Annotated[str, _secret] = ""
     wecom_bot_name: Annotated[str, f.text] = ""  # needed only if the name has spaces
     wecom_ws_url: Annotated[str, f.url("wss", "ws")] = "wss://openws.work.weixin.qq.com"
+    wecom_scan_url: Annotated[str, _base_url] = "https://work.weixin.qq.com"  # for `connect wecom`
 
     environ: Mapping[str, str] = field(default_factory=dict)  # all of it, with `.env`: for `${KEY}`
     step_environ: Mapping[str, str] = field(default_factory=dict)  # what a step inherits: no secret of ours
@@ -183,6 +184,11 @@ def variable(name: str) -> str:
 VARIABLES = {variable(name): name for name in f.readers(Settings)}
 # A key that is close to one of these was the owner's own in release 0.1.0, so it must not stop the start.
 _ADDED_VARIABLES = set(map(variable, ("resources", "keep_payloads", "http_connections", "http_timeout")))
+
+
+def channel_values(settings: Settings, channel: str) -> dict[str, Any]:
+    """Return one channel's settings, by their fields' names."""
+    return {name: getattr(settings, name) for name in VARIABLES.values() if name.startswith(f"{channel}_")}
 
 
 def home_of(environ: Mapping[str, str]) -> Path:

@@ -27,9 +27,11 @@ IN_A_CHAT = 3  # cards of running tasks
 
 
 async def follow(environment: Environment, clock: Callable[[], float]) -> None:
-    """Keep the cards up to date until cancelled. Returns at once if no channel can edit a message."""
-    while any(channel.can_edit for channel in environment.channels.values()):
+    """Keep the cards up to date until cancelled. A channel that can edit may be turned on at any time."""
+    while True:
         await asyncio.sleep(LOOK_EVERY)
+        if not any(channel.can_edit for channel in environment.channels.values()):
+            continue
         try:
             await update_cards(environment, clock())
         except Unavailable:

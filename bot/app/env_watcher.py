@@ -3,10 +3,12 @@
 import time
 from collections.abc import Callable
 from dataclasses import replace
+from typing import Any
 
 from bot import envfile
+from bot.channel_registry import CHANNELS
 from bot.logs import mask_secrets
-from bot.settings import VARIABLES, Settings, load
+from bot.settings import VARIABLES, Settings, channel_values, load, variable
 from scheduler.declared.watcher import PREFIX, SETTLE, FileStamp
 from scheduler.log import log
 from scheduler.reasons import Reason, Refusal, make_reason
@@ -16,11 +18,12 @@ from storage.messages import ServiceAlert
 
 
 class EnvWatcher:
-    """Passes on new values for `${KEY}`. cronbeat's own settings stay as they were at the start."""
+    """Passes on new values for `${KEY}`, and the chats' settings. The others stay as they were at the start."""
 
     def __init__(self, settings: Settings, on_change: Callable[[Settings], None]) -> None:
         self._at_start = self._settings = settings
         self._on_change = on_change
+        self._in_effect = dict(settings.environ)  # the variables as the process now uses them
         self._path = settings.home / ".env"
         self._handled: object = "not yet"  # the file may have changed since the settings were loaded
         self._broken: Reason | None = None
@@ -61,16 +64,33 @@ class EnvWatcher:
         return load(process_environ)
 
     def _adopt(self, loaded: Settings) -> None:
-        old, new = self._at_start.environ, dict(loaded.environ)
+        old, new = self._in_effect, dict(loaded.environ)
+        chat_values = self._chat_values(loaded)
+        old.update({key: new.get(key, "") for key in map(variable, chat_values)})
         changed = [
             key for key in sorted({*old, *new}) if old.get(key, "").strip() != new.get(key, "").strip()
         ]
         self._restart_needed = [key for key in changed if key in VARIABLES or key.upper().startswith(PREFIX)]
         # Steps' output is masked by what `environ` holds, and a replaced secret works until the restart.
-        replaced = [secret for secret in self._at_start.secrets if secret not in loaded.secrets]
+        used = dict.fromkeys((*self._at_start.secrets, *self._settings.secrets))
+        replaced = [secret for secret in used if secret not in loaded.secrets]
         new |= {f"CRONBEAT_SECRET_{number}": secret for number, secret in enumerate(replaced, 1)}
         if new != self._settings.environ:
             mask_secrets(loaded)
-            self._settings = replace(self._at_start, environ=new)
+            self._settings = replace(self._settings, environ=new, **chat_values)
             self._on_change(self._settings)
             log(".env read", restart_needed=self._restart_needed or None)
+
+    def _chat_values(self, loaded: Settings) -> dict[str, Any]:
+        """Return the settings of each channel that is on and can take them without a restart.
+
+        One with its optional secrets takes events over HTTP, and the server's routes are fixed at the start.
+        """
+        values: dict[str, Any] = {}
+        for name, spec in CHANNELS.items():
+            over_http = any(
+                getattr(each, key) for each in (self._settings, loaded) for key in spec.optional_secrets
+            )
+            if getattr(loaded, spec.id_setting) and not over_http:
+                values |= channel_values(loaded, name)
+        return values

@@ -10,8 +10,9 @@ from contextlib import AsyncExitStack, asynccontextmanager, contextmanager, supp
 from dataclasses import replace
 from functools import partial
 
-from bot import channels, conversation, service_reports
+from bot import service_reports
 from bot.alerts.ping import ping_while_healthy
+from bot.app.chats import Chats
 from bot.app.env_watcher import EnvWatcher
 from bot.app.leadership import Leadership
 from bot.app.parts import Callbacks, Parts, Periodic
@@ -142,16 +143,12 @@ class _Process:
         declarations: Declarations,
         terminal: Channel | None = None,
     ) -> None:
-        self._stack, self._terminal = stack, terminal
+        self._stack = stack
         self.runtime = runtime = Runtime(settings, Store(), declarations)
         stack.push_async_callback(runtime.store.close)
-        runtime.channels |= channels.configured(settings, runtime)
-        if terminal:
-            runtime.channels[terminal.name] = terminal
-        for channel in runtime.channels.values():
-            channel.welcome = partial(conversation.welcome, runtime)
-            stack.push_async_callback(channel.close)
         self.parts = Parts(runtime.checks)
+        self._chats = Chats(runtime, self.parts, terminal)
+        stack.push_async_callback(self._chats.close)
         self.leadership = Leadership(runtime, self.parts)
         self._env = EnvWatcher(settings, self._use_settings)
         self._worker: WorkerLoop | None = None
@@ -168,6 +165,7 @@ class _Process:
         self._stack.push_async_callback(self.leadership.close)
         await self.repeat("database", 1, presence.renew)
         self.parts.add_check("database", presence.database_is_in_place)
+        await enter(self.parts.running("config", self._chats.follow_settings))
         await self.repeat("config", 0.5, self._env.refresh)
 
     async def repeat(self, name: str, interval: float, action: Callable[[], object]) -> None:
@@ -221,9 +219,7 @@ class _Process:
         """Run the leading `serve`'s other parts: chat links, new files, clean-up and the ping."""
         runtime, parts = self.runtime, self.parts
         async with AsyncExitStack() as stack:
-            for channel in runtime.channels.values():
-                if channel is not self._terminal:
-                    await stack.enter_async_context(parts.running("links", partial(channel.listen, runtime)))
+            await stack.enter_async_context(self._chats.listening())
             new_files = partial(NewFiles, lambda: runtime.catalog)
             await stack.enter_async_context(parts.running_thread("new_files", new_files))
             lookahead = Lookahead(lambda: runtime.catalog, runtime.settings.workers)
@@ -245,6 +241,7 @@ class _Process:
 
     def _use_settings(self, settings: Settings) -> None:
         self.runtime.settings = settings
+        self._chats.settings_changed()
         if self._worker:
             self._worker.use_environ(settings.environ)
 

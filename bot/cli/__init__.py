@@ -13,7 +13,7 @@ from scheduler.reasons import Reason, Refusal
 from storage.db import database
 from storage.db.errors import Unavailable, Unusable
 
-PROGRAM_COMMANDS = ("serve", "worker", "chat", "init", "demo", "import", "export", "service", "db")
+PROGRAM_COMMANDS = ("serve", "worker", "chat", "init", "connect", "demo", "import", "export", "service", "db")
 REFUSED = 2
 
 

@@ -81,6 +81,7 @@ def _register() -> None:
         service.worker,
         chat,
         setup.init,
+        setup.connect,
         service.demo,
         transfer.import_,
         transfer.export,

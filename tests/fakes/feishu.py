@@ -18,6 +18,7 @@ from Crypto.Util.Padding import pad
 
 from tests.fakes import feishu_cards, feishu_uploads
 from tests.fakes.chat import FakeChat, Posted
+from tests.fakes.registration import FeishuRegistration
 from tests.world import until
 
 APP_ID, SECRET, BOT = "cli_loopback", "loopback-app-secret", "ou_bot"
@@ -85,6 +86,7 @@ class FakeFeishu(FakeChat):
     def __init__(self, http=False):
         super().__init__()
         self.http, self.events_url = http, None
+        self.registration = FeishuRegistration(self, APP_ID, SECRET)
         self.edits = []  # a Posted for each new version of a card
         self.buzzes = []  # of (message ID, how, people)
         self.calls = self.token_requests = 0  # `calls` are those that count against the quota
@@ -214,6 +216,7 @@ class FakeFeishu(FakeChat):
     def _routes(self):
         messages = "/open-apis/im/v1/messages"
         return [
+            *self.registration.routes(),
             web.post("/callback/ws/endpoint", self._endpoint),
             web.get("/socket", self._socket),
             web.post("/open-apis/auth/v3/tenant_access_token/internal", self._token),

@@ -13,6 +13,7 @@ from aiohttp import WSMsgType, web
 from markdown_it import MarkdownIt
 
 from tests.fakes.chat import FakeChat, Posted, Uploaded, picture_format
+from tests.fakes.registration import WeComRegistration
 from tests.world import until
 
 BOT_ID, SECRET = "loopback-robot", "loopback-robot-secret"
@@ -61,6 +62,7 @@ class FakeWeCom(FakeChat):
 
     def __init__(self):
         super().__init__()
+        self.registration = WeComRegistration(self, BOT_ID, SECRET)
         self.updates = []  # the body of each update of a card
         self.active = set()  # chats in which someone has written to the robot; only these take a send
         self.update_within = 5  # seconds, also for a welcome
@@ -133,7 +135,7 @@ class FakeWeCom(FakeChat):
     # The server
 
     def _routes(self):
-        return [web.get("/", self._serve)]
+        return [web.get("/", self._serve), *self.registration.routes()]
 
     async def _serve(self, request):
         self.attempts += 1

@@ -1,4 +1,4 @@
-"""Asks Feishu whether the app is set up to answer, for `doctor`. None of these calls needs a scope."""
+"""Asks Feishu whether the app is set up to answer, for `doctor` and `connect`. No call needs a scope."""
 
 from typing import Any
 
@@ -18,6 +18,11 @@ SCOPES = {
     "im:message.p2p_msg:readonly": ("im:message.p2p_msg",),
     "im:message:send_as_bot": ("im:message", "im:message:send"),
 }
+# What the bot can do without, by the text that says so. Any one of its scopes will do.
+FEATURES = {
+    "connect.no_files": ("im:resource", "im:resource:upload"),
+    "connect.no_buzz": ("im:message.urgent",),
+}
 
 
 async def find_fault(api: Api, our_connections: int | None) -> Reason | None:
@@ -30,9 +35,8 @@ async def find_fault(api: Api, our_connections: int | None) -> Reason | None:
         return make_reason("channel.feishu_no_bot")
     if bot.get("activate_status", ENABLED) != ENABLED:
         return make_reason("channel.feishu_not_enabled", number=bot["activate_status"])
-    scopes = await _optional(api, "application/v6/scopes", "scopes")
-    if scopes is not None:
-        granted = {scope["scope_name"] for scope in scopes if scope.get("grant_status") == GRANTED}
+    granted = await _granted_scopes(api)
+    if granted is not None:
         missing = [scope for scope, others in SCOPES.items() if granted.isdisjoint((scope, *others))]
         if missing:
             return make_reason("channel.feishu_missing_scopes", scopes=missing)
@@ -41,6 +45,23 @@ async def find_fault(api: Api, our_connections: int | None) -> Reason | None:
         if count > our_connections:
             return make_reason("channel.feishu_shared", count=count - our_connections)
     return None
+
+
+async def missing_features(api: Api) -> list[Reason]:
+    """Return a note for each thing that the bot cannot do for lack of an optional scope."""
+    granted = await _granted_scopes(api)
+    if granted is None:
+        return [make_reason("connect.scopes_unknown")]
+    return [
+        make_reason(text, scope=scopes[0]) for text, scopes in FEATURES.items() if granted.isdisjoint(scopes)
+    ]
+
+
+async def _granted_scopes(api: Api) -> set[str] | None:
+    scopes = await _optional(api, "application/v6/scopes", "scopes")
+    if scopes is None:
+        return None
+    return {scope["scope_name"] for scope in scopes if scope.get("grant_status") == GRANTED}
 
 
 async def _optional(api: Api, path: str, key: str) -> Any:

@@ -7,7 +7,6 @@ from functools import partial
 from typing import Any
 from uuid import uuid4
 
-import aiohttp
 import structlog
 
 from bot.channels.base import Channel, Handler, Incoming, Undelivered
@@ -15,7 +14,7 @@ from bot.channels.link import Timing, first_to_end, keep_alive, stay_connected
 from bot.channels.sending import AnswerTasks, RateLimiter, translator
 from bot.channels.uploads import FileRefused, PostedParts, Upload, Uploads
 from bot.channels.wecom import drawing, media, messages
-from bot.channels.wecom.connection import UNKNOWN_MEDIA, Connection, NoAck, WeComError, proxy_for
+from bot.channels.wecom.connection import UNKNOWN_MEDIA, Connection, NoAck, WeComError, open_connection
 from bot.reply import Button, File, Reply, Section
 from bot.settings import Settings
 from scheduler.reasons import make_reason
@@ -73,12 +72,7 @@ class WeCom(Channel):
         def receive(frame: Json) -> None:
             self._answers.start(self._receive(handler, connection, frame))
 
-        url = self._settings.wecom_ws_url
-        async with (
-            aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(self.timing.connect_timeout)) as http,
-            http.ws_connect(url, proxy=proxy_for(url), timeout=aiohttp.ClientWSTimeout(ws_close=1)) as socket,
-        ):
-            connection = Connection(socket, self.timing.ack_timeout)
+        async with open_connection(self._settings.wecom_ws_url, self.timing) as connection:
             try:
                 await first_to_end(stay(connection), connection.read(receive))
             finally:

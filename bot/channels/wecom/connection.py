@@ -5,7 +5,8 @@ WeCom's own SDK is not used, because it stays offline after the server closes th
 
 import asyncio
 import json
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
 from typing import Any
 from urllib.parse import urlsplit
 from urllib.request import getproxies, proxy_bypass
@@ -14,7 +15,7 @@ from uuid import uuid4
 import aiohttp
 
 from bot.channels.base import Remedy, Undelivered
-from bot.channels.link import LinkLost, unreachable
+from bot.channels.link import LinkLost, Timing, unreachable
 from bot.reply import cut
 from scheduler.reasons import make_reason
 
@@ -133,3 +134,13 @@ class Connection:
             return await ack
         finally:
             self._acks.pop(req_id, None)
+
+
+@asynccontextmanager
+async def open_connection(url: str, timing: Timing) -> AsyncIterator[Connection]:
+    """Hold a socket to the gateway during the block. It is not yet logged in."""
+    async with (
+        aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(timing.connect_timeout)) as http,
+        http.ws_connect(url, proxy=proxy_for(url), timeout=aiohttp.ClientWSTimeout(ws_close=1)) as socket,
+    ):
+        yield Connection(socket, timing.ack_timeout)

@@ -10,10 +10,11 @@ from typing import Annotated
 import typer
 
 from bot import envfile
+from bot.cli.setup.connecting import CONNECTORS, Connector, Setup
+from bot.cli.setup.questions import ask
 from bot.cli.setup.service import has_systemd, install
 from bot.locales import Translator
 from bot.settings import VARIABLES, Settings, lang_of, load
-from scheduler import fields as f
 from scheduler.config import FILE
 from scheduler.reasons import Refusal
 
@@ -21,10 +22,10 @@ from scheduler.reasons import Refusal
 _QUESTIONS = (
     {"TZ": "setup.ask_zone"},
     {"CRONBEAT_LANG": "setup.ask_lang"},
-    {"FEISHU_APP_ID": "setup.ask_feishu_id", "FEISHU_APP_SECRET": "setup.ask_feishu_secret"},
-    {"WECOM_BOT_ID": "setup.ask_wecom_id", "WECOM_BOT_SECRET": "setup.ask_wecom_secret"},
+    *(connector.questions for connector in CONNECTORS),
     {"CRONBEAT_ALERT_URLS": "setup.ask_alert_urls"},
 )
+_SCAN = ("scan", "扫码")  # typed in place of a bot's ID
 
 
 def write_starter(home: Path) -> bool:
@@ -47,7 +48,8 @@ def init(
     """Write a starter home, and walk through the settings. Nothing that exists is overwritten."""
     settings = load()
     asking = not (yes or as_json) and sys.stdin.isatty()
-    if asking and (answers := _interview(settings)):
+    answers, to_scan = _interview(settings) if asking else ({}, [])
+    if answers:
         envfile.append(settings.home / ".env", answers)  # all at once, so Ctrl-C leaves no half of a pair
         settings = load()
     tr, wrote = Translator(settings.lang, settings.tz, time.time()), write_starter(settings.home)
@@ -55,34 +57,36 @@ def init(
         print(json.dumps({"home": str(settings.home), "wrote_starter": wrote}))
         return
     print(tr("setup.wrote" if wrote else "setup.kept", file=str(settings.home / FILE)))
+    for connector in to_scan:
+        try:
+            Setup(connector, asking=True).run()
+        except Refusal as refusal:
+            print(tr.of(refusal.reason))
     if asking and has_systemd() and typer.confirm(tr("setup.ask_service")):
         install()
     elif asking:
         print(tr("setup.next", file=str(settings.home / ".env")))
 
 
-def _interview(settings: Settings) -> dict[str, str]:
+def _interview(settings: Settings) -> tuple[dict[str, str], list[Connector]]:
+    """Return the values that were typed, and the chats whose bot is to be created by a scan."""
     tr = Translator(settings.lang, settings.tz, time.time())
     print(tr("setup.welcome", home=str(settings.home)))
+    connectors = {connector.id_variable: connector for connector in CONNECTORS}
     answers: dict[str, str] = {}
+    to_scan = []
     for row in _QUESTIONS:
         first, *others = row
         if settings.environ.get(first):
             print(tr("setup.already", key=first))
-        elif answer := _ask(tr, first, row[first], default=getattr(settings, VARIABLES[first]) or ""):
-            answers |= {first: answer} | {key: _ask(tr, key, row[key], default=None) for key in others}
-            tr = replace(tr, lang=lang_of({"CRONBEAT_LANG": tr.lang} | answers))
-    return answers
-
-
-def _ask(tr: Translator, key: str, code: str, default: str | None) -> str:
-    """Ask for a value until the answer is valid. Without a default, it may not be empty."""
-    while True:
-        answer = typer.prompt(tr(code), default, hide_input="SECRET" in key, show_default=bool(default))
-        try:
-            if answer.strip() or default is None:
-                f.readers(Settings)[VARIABLES[key]](answer.strip())
-        except Refusal as refusal:
-            print(tr.of(refusal.reason))
+            continue
+        if first in connectors:
+            answer = ask(tr, first, tr("setup.ask_or_scan", question=tr(row[first])), "", _SCAN)
         else:
-            return str(answer).strip()
+            answer = ask(tr, first, tr(row[first]), getattr(settings, VARIABLES[first]) or "")
+        if answer in _SCAN:
+            to_scan.append(connectors[first])
+        elif answer:
+            answers |= {first: answer} | {key: ask(tr, key, tr(row[key]), None) for key in others}
+            tr = replace(tr, lang=lang_of({"CRONBEAT_LANG": tr.lang} | answers))
+    return answers, to_scan
