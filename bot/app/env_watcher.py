@@ -18,7 +18,7 @@ from storage.messages import ServiceAlert
 
 
 class EnvWatcher:
-    """Passes on new values for `${KEY}`, and the chats' settings. The others stay as they were at the start."""
+    """Passes on new values for `${KEY}`, and the chats' settings. The others stay as at the start."""
 
     def __init__(self, settings: Settings, on_change: Callable[[Settings], None]) -> None:
         self._at_start = self._settings = settings

@@ -1,4 +1,4 @@
-"""`cronbeat init`, `connect` and `service install`: from a fresh install to a service that outlives reboots."""
+"""`init`, `connect` and `service install`: from a fresh install to a service that outlives reboots."""
 
 from bot.cli.setup.connecting import connect
 from bot.cli.setup.service import install

@@ -88,7 +88,7 @@ def connect(
 
 
 class Setup:
-    """One run of `connect`. It writes to `.env` once, so whatever stops it leaves the file as it was or whole."""
+    """One run of `connect`. It writes `.env` once, so a failure leaves that as it was or whole."""
 
     def __init__(self, connector: Connector, *, asking: bool) -> None:
         self._connector, self._asking = connector, asking

@@ -16,7 +16,7 @@ def check_value(key: str, value: str) -> None:
 
 
 def ask(tr: Translator, key: str, question: str, default: str | None, keywords: tuple[str, ...] = ()) -> str:
-    """Ask until the answer is a valid value or one of the keywords. Without a default, it may not be empty."""
+    """Ask until the answer is a valid value or a keyword. Without a default, it may not be empty."""
     while True:
         typed = typer.prompt(question, default, hide_input="SECRET" in key, show_default=bool(default))
         answer = str(typed).strip()
