@@ -43,3 +43,10 @@ async def test_a_cron_line_that_lost_its_stars_is_not_read_as_hours(talk, left):
     answer = await talk.say(f"add j {left} copy")
     assert answer.reply.refused
     assert await talk.row("j") is None
+
+
+@pytest.mark.parametrize("text", ["pause nope", "remove backups", "run one", "暂停 没有的"])
+async def test_a_verb_with_the_name_of_no_job_is_still_a_refusal_for_programs(talk, text):
+    await talk.ok("show backup")  # which a sentence would take for its subject
+    answer = await talk.say(text)
+    assert answer.reply.refused, answer.reply.text
