@@ -86,6 +86,12 @@ def unusual_since(since: float) -> list[Measurement]:
     return list(Measurement.select().where(recent).order_by(Measurement.task_id))
 
 
+def taught_sizes(job_id: int, after: int) -> list[int]:
+    """Return the sizes of output that people have called normal for a job, in tasks after this one."""
+    taught = (Measurement.job_id == job_id) & (Measurement.task_id > after) & Measurement.is_taught
+    return [each.bytes_out for each in Measurement.select().where(taught) if each.bytes_out is not None]
+
+
 def last_of_job(job_id: int) -> Measurement | None:
     mine = Measurement.select().where(Measurement.job_id == job_id)
     return mine.order_by(Measurement.task_id.desc()).get_or_none()

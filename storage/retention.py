@@ -10,7 +10,7 @@ from peewee import BigIntegerField, DoubleField, IntegerField, fn
 
 from storage.db.database import execute
 from storage.db.signals import announce
-from storage.db.table import Id, Raw, Table, counter_column, decode, encode
+from storage.db.table import Id, Raw, Table, boolean_column, counter_column, decode, encode
 from storage.models import Job, OutputName, Task
 
 _REMEMBERED = 8 * 86400  # a finished removal, for `digest` and `why`
@@ -25,6 +25,8 @@ class Removal(Table):
     due_at = DoubleField()  # of that task
     keep = IntegerField()
     folder = Raw()  # the output folder
+    is_batch = boolean_column()  # the size of its results follows their input
+    spared_task_id = BigIntegerField(null=True)  # its result stays too, since the newer ones look emptied
     finished_at = DoubleField(null=True, index=True)
     files = counter_column()  # removed so far
     size = counter_column()
@@ -42,8 +44,15 @@ class PublishedFile(NamedTuple):
     identity: str
 
 
-def request(task: Task, keep: int, folder: str) -> None:
-    Removal.create(job_id=task.job_id, task_id=task.id, due_at=task.scheduled_at, keep=keep, folder=folder)
+def request(task: Task, keep: int, folder: str, *, is_batch: bool = False) -> None:
+    Removal.create(
+        job_id=task.job_id,
+        task_id=task.id,
+        due_at=task.scheduled_at,
+        keep=keep,
+        folder=folder,
+        is_batch=is_batch,
+    )
     announce("folders")
 
 
@@ -51,10 +60,20 @@ def next_request() -> Removal | None:
     return Removal.select().where(Removal.finished_at.is_null()).order_by(Removal.id).get_or_none()
 
 
-def finish(removal: Removal, now: float) -> None:
-    """Mark a removal done. One that removed nothing leaves no row."""
-    Removal.delete().where((Removal.id == removal.id) & (Removal.files == 0)).execute()
-    Removal.update(finished_at=now).where(Removal.id == removal.id).execute()
+def finish(removal: Removal, now: float, spared: Result | None) -> None:
+    """Mark a removal done. One that removed and spared nothing leaves no row."""
+    earlier = (Removal.job_id == removal.job_id) & Removal.spared_task_id.is_null(False)
+    Removal.update(spared_task_id=None).where(earlier).execute()
+    if not spared:
+        Removal.delete().where((Removal.id == removal.id) & (Removal.files == 0)).execute()
+    done = Removal.update(finished_at=now, spared_task_id=spared.task_id if spared else None)
+    done.where(Removal.id == removal.id).execute()
+
+
+def spared_task_id(job_id: int) -> int | None:
+    """Return the task whose result the job's last removal left beyond `keep`, if there is one."""
+    found = Removal.get_or_none((Removal.job_id == job_id) & Removal.spared_task_id.is_null(False))
+    return found.spared_task_id if found else None
 
 
 def result_before(job_id: int, result: Result) -> Result | None:
@@ -105,8 +124,9 @@ def last_removal(job_id: int) -> Removal | None:
 
 def removed_since(since: float) -> dict[int, tuple[int, int]]:
     """Return for each job the number of files removed, and their size."""
+    removed = (Removal.finished_at >= since) & (Removal.files > 0)
     sums = Removal.select(Removal.job_id, fn.SUM(Removal.files), fn.SUM(Removal.size))
-    rows = sums.where(Removal.finished_at >= since).group_by(Removal.job_id).tuples().execute()
+    rows = sums.where(removed).group_by(Removal.job_id).tuples().execute()
     return {job_id: (int(files), int(size)) for job_id, files, size in rows}
 
 

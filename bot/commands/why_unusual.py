@@ -50,3 +50,5 @@ def about_a_job(ctx: Context, job: Job, options: Options, shown: Task | None) ->
     elif removal := retention.last_removal(job.id):
         what = make_reason("unusual.removed", files=removal.files, size=removal.size)
         yield make_reason("unusual.removed_after", task=f"T{removal.task_id}", keep=removal.keep, what=what)
+    if options.keep and (spared := retention.spared_task_id(job.id)):
+        yield make_reason("unusual.spared", task=f"T{spared}", keep=options.keep)

@@ -30,7 +30,7 @@ def review(event: TaskEnded) -> None:
 
     is_an_experiment = not is_regular(task) or (task.trigger is Trigger.RUN and bool(task.params))
     if options.keep and skill.output and task.done and not looks_unusual and not is_an_experiment:
-        retention.request(task, options.keep, skill.output)
+        retention.request(task, options.keep, skill.output, is_batch=bool(skill.source))
 
 
 def report_silence(

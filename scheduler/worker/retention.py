@@ -9,7 +9,8 @@ from pathlib import Path
 
 from scheduler.log import log
 from scheduler.reasons import make_reason
-from storage import outbox, retention
+from scheduler.unusual.rule import has_shrunk
+from storage import measurements, outbox, retention
 from storage.db import database
 from storage.messages import Notice
 from storage.output_names import identity_text
@@ -21,31 +22,66 @@ _AT_ONCE = 500
 def remove_old_results() -> None:
     """Carry out the removals that successful tasks have asked for."""
     while removal := database.read(retention.next_request):
-        error = _carry_out(removal)
+        spared, error = _carry_out(removal)
         with database.transaction():
-            retention.finish(removal, time.time())
+            retention.finish(removal, time.time(), spared)
             if error:  # the next success tries again
                 why = make_reason("unusual.not_removed", path=error.filename, error=error.strerror)
                 outbox.post(Notice(why), time.time(), removal.job_id, removal.task_id)
 
 
-def _carry_out(removal: Removal) -> OSError | None:
-    """Count back `keep` results that are still on the disk, and remove those before. Returns any error.
+def _carry_out(removal: Removal) -> tuple[Result | None, OSError | None]:
+    """Count back `keep` results that are still on the disk, and remove those before.
 
     Nothing goes unless the result that asked is there. It may have been deleted, or its share unmounted.
+    Returns the older result that stays as the last good one, if any does, and any error.
     """
     result = Result(removal.due_at, removal.task_id)
     if not _is_on_disk(removal, result):
-        return None
-    kept, error = 1, None
+        return None, None
+    kept, spared, error = 1, None, None
+    largest = _size_of(removal, result)
     while older := database.read(partial(retention.result_before, removal.job_id, result)):
         result = older
+        size = _size_of(removal, result)
         if kept < removal.keep and _is_on_disk(removal, result):
             kept += 1
-            continue
-        for files in _files_of(removal, result):
-            error = _remove(removal, files) or error
-    return error
+            largest = max(largest, size)
+        elif _is_last_good(removal, result, size, largest):
+            spared, largest = result, size
+        else:
+            for files in _files_of(removal, result):
+                error = _remove(removal, files) or error
+    return spared, error
+
+
+def _is_last_good(removal: Removal, result: Result, size: int, largest_newer: int) -> bool:
+    """Tell whether all newer results look emptied beside this one, and nobody has called that normal.
+
+    This does not rest on `unusual`, which may be off, may have too little history, and gets used to a change.
+    """
+
+    def looks_emptied(newer: int) -> bool:
+        if size and not newer:
+            return True
+        return not removal.is_batch and has_shrunk(newer, size)
+
+    if not looks_emptied(largest_newer):
+        return False
+    taught = database.read(partial(measurements.taught_sizes, removal.job_id, result.task_id))
+    return not any(looks_emptied(each) for each in taught)
+
+
+def _size_of(removal: Removal, result: Result) -> int:
+    """Return the size of a result's unchanged files. For a batch, it stops at the first that is not empty."""
+    size = 0
+    for files in _files_of(removal, result):
+        for file in files:
+            with suppress(OSError):
+                size += _size_if_unchanged(file) or 0
+            if size and removal.is_batch:
+                return size
+    return size
 
 
 def _files_of(removal: Removal, result: Result) -> Iterator[list[PublishedFile]]:
