@@ -167,10 +167,11 @@ async def test_a_certificate_near_its_end_gives_one_clear_alert(world, site, tmp
 async def test_a_memory_hog_gives_one_clear_alert(world):
     code = "import time; held = b'x' * (100 << 20); time.sleep(60)"
     await world.start(f"""[skills.hog]\nsteps = [{{ run = ["{sys.executable}", "-c", "{code}"] }}]""")
-    await world.data("add h manual hog memory=50MB retries=0")
-    await run(world, "h")
+    await world.data("add h manual hog memory=50MB")
+    task = (await world.data("run h"))["id"]
     [(_, text)] = await told(world, 1)
     assert "of memory, over its limit of 50 MB" in text
+    assert (await world.data(f"task {task}"))["anomalies"] == 1  # it did not wait for the retries
 
 
 async def test_a_nearly_full_disk_gives_one_clear_alert_from_the_check(world):

@@ -18,6 +18,7 @@ from storage.measurements import Silence
 from storage.models import Job, Task
 
 _MOST_LANDMARKS = 400
+_SHORT_LOG = 64 * 1024  # printed bytes. Under this, a job's output says only how much it had to tell
 _NO_TASK = 2**62  # later than any
 _CHANGE_THE_WORK = frozenset({"limit", "mark_done", "dedupe"})  # among one task's own options
 
@@ -89,7 +90,11 @@ class History:
         )
 
     def judge(self, sample: Sample) -> rule.Verdict:
-        return rule.judge(sample, self.recent, self.landmarks, self.is_day_off)
+        printed = [each.bytes_out or 0 for each in (*self.recent, sample)]
+        if self.skill.output or max(printed) >= _SHORT_LOG:
+            return rule.judge(sample, self.recent, self.landmarks, self.is_day_off)
+        verdict = rule.judge(sample._replace(bytes_out=None), self.recent, self.landmarks, self.is_day_off)
+        return verdict._replace(sample=verdict.sample._replace(bytes_out=sample.bytes_out))
 
     def add(self, task: Task, sample: Sample, reason: Reason | None, now: float) -> None:
         """Remember a sample, and forget those that are neither recent nor landmarks any more."""

@@ -10,6 +10,7 @@ FREE_LOSSES = 3  # lost attempts of one item that spend no retry. Past these, th
 OUTAGE_FAILURES = 5  # different items that fail in a row before we suspect something that they all need
 STRIKES = 2  # tasks in which a file fails beside others that succeed, before it is set aside
 MARGIN = 1.4  # on the time to allow, for retries and slow items
+_LACK_OF_MEMORY = ("guard.over_memory", "guard.out_of_memory")
 
 
 def retry_delay(options: Options, failures: int) -> float | None:
@@ -30,8 +31,15 @@ def probe_delay(outage_seconds: float) -> float:
 
 
 def should_alert(options: Options, anomalies: int, cause: str, alerted: Sequence[str]) -> bool:
-    """Tell whether an anomaly alerts: past `alert_after`, each kind of cause does so once in a task."""
-    return anomalies > options.alert_after and cause not in alerted
+    """Tell whether an anomaly alerts: past `alert_after`, each kind of cause does so once in a task.
+
+    Lack of memory alerts at once, since each retry strains the machine again, unless `alert_after` is raised.
+    """
+    if cause in alerted:
+        return False
+    if cause in _LACK_OF_MEMORY and options.alert_after <= Options.alert_after:
+        return True
+    return anomalies > options.alert_after
 
 
 def final_status(options: Options, failed: int, left: int) -> TaskStatus:

@@ -126,6 +126,13 @@ def test_a_job_with_no_output_folder_is_judged_by_what_it_prints(client):
     assert "printed 5 B" in alerts(client)[0].text and "usually prints 195.3 KB" in alerts(client)[0].text
 
 
+def test_a_light_job_that_has_less_to_tell_raises_no_alert(client):
+    prepare(client, "print", runs=0)
+    for size in [20_000] * 7 + [20, 0]:
+        backup(client, size)
+    assert not alerts(client)
+
+
 def test_other_work_is_neither_judged_nor_a_yardstick(client):
     prepare(client, "dump")
     backup(client, 20, "db=tiny")
@@ -282,6 +289,39 @@ def test_keep_removes_nothing_after_a_failure_an_experiment_or_an_unusual_task(c
     assert "removed nothing after T11" in client.say("why backup")
     backup(client, FULL)
     assert removed(client) == ["T12"]
+
+
+@pytest.mark.parametrize(("options", "good", "emptied"), [("", 100, 0), ("unusual=off", FULL, 20)])
+def test_keep_spares_the_last_good_result_that_unusual_cannot_know_of(any_client, options, good, emptied):
+    client = any_client
+    prepare(client, "dated", f"keep=2 {options}", runs=0)
+    for size in (good, good, emptied, emptied, emptied):
+        backup(client, size)
+    assert removed(client) == ["T2", "T4", "T5"]
+    assert "result of T2 stays beyond keep=2" in client.say("why backup")
+    backup(client, good)
+    assert removed(client) == ["T5", "T6"]
+    assert "stays beyond" not in client.say("why backup")
+
+
+def test_keep_spares_the_last_good_result_after_a_lasting_fall_until_that_is_called_normal(client):
+    prepare(client, "dated", "keep=1")
+    for _ in range(9):
+        backup(client, 20)
+    assert removed(client) == ["T16", "T7"]
+    client.ok("normal T8")
+    backup(client, 20)
+    assert removed(client) == ["T17"]
+
+
+def test_keep_lets_a_large_batch_go_after_a_small_one_but_not_after_an_empty_one(client):
+    prepare(client, "copy", "keep=1", runs=1)
+    client.receive({"small": "s"})
+    client.finish("run backup")
+    assert removed(client) == ["small"]
+    client.receive({"empty": ""})
+    client.finish("run backup")
+    assert removed(client) == ["empty", "small"]
 
 
 def test_keep_counts_only_results_that_are_there_and_keeps_a_batch_whole(client):
