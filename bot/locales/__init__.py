@@ -39,6 +39,10 @@ def printable(text: str) -> str:
     return _UNDECODED.sub("\ufffd", _UNPRINTABLE.sub("", text))
 
 
+def hide_url_passwords(text: str) -> str:
+    return _URL_PASSWORD.sub(r"\1***@", text)
+
+
 def size_text(size: float) -> str:
     """Return a number of bytes in the largest unit that fits, such as `1.2 GB`."""
     for unit in ("B", "KB", "MB", "GB"):
@@ -108,7 +112,7 @@ class Translator(Formatter):
                 return size_text(value)
             case [one, many]:
                 return f"{value} {one if value == 1 else many}"
-        return _URL_PASSWORD.sub(r"\1***@", format(value, format_spec))
+        return hide_url_passwords(format(value, format_spec))
 
     def _local(self, at: float) -> datetime:
         return datetime.fromtimestamp(at, ZoneInfo(self.tz))

@@ -10,6 +10,7 @@ from aiohttp import web
 
 from bot import commands, conversation, shapes, views
 from bot.channels.base import Incoming
+from bot.locales import hide_url_passwords
 from bot.reply import Reply
 from bot.web.auth import matches_secret, require, role_of, token_of, unauthorized
 from bot.web.base import RUNTIME, HttpRefusal, job_named, json_response, task_number
@@ -63,9 +64,20 @@ async def chat(request: web.Request) -> web.Response:
 @routes.get("/api/jobs")
 async def list_jobs(request: web.Request) -> web.Response:
     runtime = require(request, "reader")
-    return await runtime.store.read(
-        lambda: json_response(views.jobs(jobs.live(), runtime.catalog, runtime.tr()))
-    )
+    is_admin = role_of(runtime, token_of(request)) == "admin"
+
+    def answer() -> web.Response:
+        found = views.jobs(jobs.live(), runtime.catalog, runtime.tr())
+        if not is_admin:
+            for job in found:
+                job["params"] = {key: _without_password(value) for key, value in job["params"].items()}
+        return json_response(found)
+
+    return await runtime.store.read(answer)
+
+
+def _without_password(value: object) -> object:
+    return hide_url_passwords(value) if isinstance(value, str) else value
 
 
 @routes.get("/api/tasks")

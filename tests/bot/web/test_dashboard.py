@@ -6,7 +6,7 @@ from bot import links
 from bot.channels.base import Incoming
 from storage import jobs, people
 from storage.db.errors import Unavailable
-from tests.bot.web.helpers import READ_TOKEN, alerted, csrf_of, log_in
+from tests.bot.web.helpers import READ_TOKEN, alerted, bearer, csrf_of, log_in
 from tests.fakes.robots import FakeRobots
 from tests.world import TOKEN, until
 
@@ -169,6 +169,18 @@ async def test_an_alerts_link_shows_its_task_and_nothing_else_for_a_week(world, 
     response = await client.get(link, headers=BROWSER)
     assert response.url.path == "/login"
     assert "expired" in await response.text()
+
+
+async def test_a_password_in_a_url_reaches_no_page_and_no_reader(world, start_web):
+    client = await start_web()
+    await log_in(client)
+    await world.data("add site manual check_site url=http://me:first-secret@127.0.0.1/")
+    await world.data("edit site url=http://me:second-secret@127.0.0.1/")
+    shown = (await page(client, "/jobs/site")).text
+    assert shown.count("me:***@") == 3 and "-secret" not in shown
+    for token, password in ((READ_TOKEN, "***"), (TOKEN, "second-secret")):
+        [job] = await (await client.get("/api/jobs", headers=bearer(token))).json()
+        assert job["params"]["url"] == f"http://me:{password}@127.0.0.1/"
 
 
 async def test_every_page_in_both_languages_keeps_hostile_text_as_text(world, start_web, database_url):
