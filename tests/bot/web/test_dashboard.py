@@ -179,7 +179,8 @@ async def test_a_password_in_a_url_reaches_no_page_and_no_reader(world, start_we
     shown = (await page(client, "/jobs/site")).text
     assert shown.count("me:***@") == 3 and "-secret" not in shown
     for token, password in ((READ_TOKEN, "***"), (TOKEN, "second-secret")):
-        [job] = await (await client.get("/api/jobs", headers=bearer(token))).json()
+        listed = await (await client.get("/api/jobs", headers=bearer(token))).json()
+        [job] = [each for each in listed if each["name"] == "site"]
         assert job["params"]["url"] == f"http://me:{password}@127.0.0.1/"
 
 
