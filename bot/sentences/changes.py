@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
-from bot.sentences import approvals, mood, scheduling, slots, timing
+from bot.sentences import approvals, leaders, mood, scheduling, slots, timing
 from bot.sentences.model import Cause, Command, Reading, Slot
 from bot.sentences.sentence import COURTESY, Sentence, any_is, unknown_size
 from bot.sentences.tokens import Token
@@ -30,6 +30,7 @@ _PERIOD = f"time until to awhile next again {_SEVERAL}"
 _SKIP = f"time next this_time count run history usual on {_SEVERAL}"
 _MUTE = f"{_PERIOD} alerts notices remind me from run usual on turn"
 _EDIT = f"remind time to from run timing details forever count on after {_SEVERAL}"
+_OPTION = "jitter avoid window from"
 _TASK = "task_id failed items earlier_on this_time recent"
 
 # The first that fits is taken.
@@ -38,12 +39,16 @@ INTENTS = (
     Intent("allow", "allow/edit/add mention admin", "to with", slots.allow, Cause.DESTRUCTIVE),
     Intent("allow", "allow mention", "to with", slots.allow, Cause.DESTRUCTIVE),
     Intent("edit", "edit/add/owner owner mention", "to", slots.owner),
+    Intent("add", "add/run leaders skill", "run with weak", leaders.follow),
+    Intent("edit", "edit/run leaders job", _EDIT, leaders.follow),
     Intent("add", "add/run skill no_job repeats", "time run with called on to weak", scheduling.add_job),
     Intent("edit", "edit skill", "skills to with", slots.skill),
     Intent("backfill", "backfill", "past_days run again redo items from on", timing.backfill),
     Intent("run", "run/retry past_days", "again count", timing.run_for_days),
     Intent("try", "trial", "amount count run with on items look", timing.trial),
     Intent("try", "retry attempt amount", "run with on", timing.trial),
+    Intent("edit", "remove/cancel jitter/avoid", _OPTION, timing.clear_option, Cause.TWO_READINGS),
+    Intent("edit", "not_jitter/not_avoid le/again", _OPTION, timing.clear_option, Cause.TWO_READINGS),
     Intent("edit", "avoid window", f"run edit turn on forever during {_SEVERAL}", timing.avoid),
     Intent("edit", "not_run window", f"on forever during {_SEVERAL}", timing.avoid, Cause.TWO_READINGS),
     Intent("edit", "jitter length", f"time at_most add edit run to with {_SEVERAL}", timing.jitter),
@@ -59,7 +64,6 @@ INTENTS = (
     Intent("mute", "pause/snooze/ignore alerts/notices job", _MUTE, scheduling.mute),
     Intent("mute", "pause alerts/notices", _MUTE, scheduling.mute),
     Intent("snooze", "snooze", "time alerts alert_id remind me again", scheduling.snooze),
-    Intent("edit", "edit/run leaders", _EDIT, scheduling.edit),
     Intent("edit", "edit/run/add repeats", _EDIT, scheduling.edit),
     Intent("edit", "edit time/timing/details/after", _EDIT, scheduling.edit),
     Intent("edit", "run forever time", _EDIT, scheduling.edit),
@@ -97,7 +101,8 @@ INTENTS = (
 def read_change(sentence: Sentence) -> Reading | None:
     """Read a request for a change, or return None if the sentence names none, or only asks about one."""
     _set_aside_reports(sentence)
-    timing.join_phrases(sentence)
+    if not leaders.join_phrase(sentence):
+        timing.join_phrases(sentence)
     verbs, consumed = _verbs(sentence)
     if verbs:
         _set_aside_reasons(sentence)
@@ -212,8 +217,6 @@ def _marks(sentence: Sentence) -> set[str]:
     marks = {kind for token in sentence.tokens for kind in token.kinds} - CHANGE_KINDS
     if not sentence.has("job"):
         marks.add("no_job")
-    if len(sentence.find("job")) > 2 and sentence.has("after"):
-        marks.add("leaders")
     if sentence.has("remind"):
         marks.add("remind")
     for token in sentence.find("time"):

@@ -17,8 +17,9 @@ from scheduler.schedules.windows import parse_windows
 
 _MOST_TOKENS = 12  # in one phrase of days or hours
 _NO_PART = "job backfill trial avoid jitter retry not please"
+_EVERY = re.compile(r"每|\b(?:every|weekends|[a-z]+days)\b")
 _AMOUNT = re.compile(
-    r"(?:前|(?:the )?first )?([0-9]{1,3}|[一两二三四五六七八九十]{1,3}"
+    r"拿?(?:前|(?:the )?first )?([0-9]{1,3}|[一两二三四五六七八九十]{1,3}"
     r"|two|three|four|five|six|seven|eight|nine|ten)"
     r" ?(?:[个条](?:新?(?:文件|条目|视频))?|(?:new )?(?:items?|files?|videos?))"
 )
@@ -36,14 +37,8 @@ def join_phrases(sentence: Sentence) -> None:
         _join(sentence, "amount", lambda text: bool(_AMOUNT.fullmatch(text)))
     elif sentence.has("avoid"):
         _join(sentence, "window", lambda text: _is_window(sentence, text))
-    elif sentence.has("after") and len(sentence.find("job")) > 2 and not sentence.has("question"):
-        # The "finish" of "after A and B finish" asks for no result.
-        sentence.tokens[:] = [
-            replace(each, kinds=frozenset({"filler"})) if each.is_("ended") else each
-            for each in sentence.tokens
-        ]
-    elif sentence.has("not") and sentence.has("run") and any(each.when.repeats for each in sentence.tokens):
-        _join(sentence, "window", lambda text: _is_window(sentence, text, needs_hours=True))
+    elif sentence.has("not") and sentence.has("run") and any(map(_repeats, sentence.find("time"))):
+        _join(sentence, "window", lambda text: _is_lasting_window(sentence, text))
     elif sentence.has("run redo") and sentence.has("job") and not sentence.has("failed"):
         _join(sentence, "past_days", lambda text: _is_what_to_run(sentence, text))
 
@@ -93,6 +88,12 @@ def jitter(sentence: Sentence, verb: str) -> Command:
     return slots.command_for(sentence, verb, slots.targets(sentence, verb), f"jitter={length}")
 
 
+def clear_option(sentence: Sentence, verb: str) -> Command:
+    """In "remove the jitter from backup" and 备份不用避开周末了, an option goes, and the job stays."""
+    option = "jitter" if sentence.has("jitter") else "avoid"
+    return slots.command_for(sentence, verb, slots.targets(sentence, verb), f"{option}=none")
+
+
 def _join(sentence: Sentence, kind: str, fits: Callable[[str], bool]) -> None:
     """Replace the longest run of tokens whose text fits by one token of this kind."""
     tokens, text = sentence.tokens, fold(sentence.text[: sentence.tokens[-1].end])
@@ -114,6 +115,15 @@ def _join(sentence: Sentence, kind: str, fits: Callable[[str], bool]) -> None:
 def _has_tidy_ends(first: Token, last: Token) -> bool:
     """The schedule grammar passes over small words such as 的 and 跑, which belong to the sentence."""
     return not first.is_("of comma run on filler") and not last.is_("of comma run filler each")
+
+
+def _repeats(time: Token) -> bool:
+    return time.when.repeats or bool(_EVERY.search(time.text))
+
+
+def _is_lasting_window(sentence: Sentence, text: str) -> bool:
+    """Whether "don't run" with these words holds for good. 周末不要跑 may mean only the coming weekend."""
+    return _is_window(sentence, text, needs_hours=sentence.has("edit") or not _EVERY.search(text))
 
 
 def _days(sentence: Sentence, text: str) -> DayRange | None:
