@@ -1,6 +1,9 @@
 """An emptied backup through the real program, which is killed while the output is held."""
 
-from tests.world import wait_for
+import pytest
+
+from tests.fakes.feishu import FakeFeishu
+from tests.world import until, wait_for
 
 SKILL = """
 [skills.dump]
@@ -30,3 +33,30 @@ def test_held_output_outlasts_a_crash_and_costs_no_good_result(service):
     wait_for(lambda: service.json("task", "T8")["status"] == "succeeded")
     assert published() == {"T7.sql": 100_000, "T8.sql": 0}
     assert [each["kind"] for each in service.json("alerts", "backup")] == ["unusual"]
+
+
+@pytest.mark.parametrize(("mode", "word"), [("alert", "正常"), ("hold", "normal")])
+async def test_normal_as_a_reply_means_the_quoted_alert(world, mode, word):
+    async with FakeFeishu() as chat:
+        await world.start(SKILL, **chat.env, CRONBEAT_ADMINS=f"feishu:{chat.admin}")
+        await chat.connected()
+        await chat.say(f"add backup manual dump unusual={mode}")
+        (world.home / "data").write_text("x" * 100_000)
+        for number in range(1, 8):
+            await world.data("run backup")
+
+            async def has_succeeded(label=f"T{number}"):
+                return (await world.data(f"task {label}"))["status"] == "succeeded"
+
+            await until(has_succeeded)
+        (world.home / "data").write_text("")
+        await world.data("run backup")
+        alert = await chat.wait_for("T8", "unusual")
+
+        answer = await chat.say(word, parent_id=alert.id)
+        if mode == "hold":
+            assert "Shall I" in answer and not (world.home / "out/T8.sql").exists()
+            assert "T8 was normal" in await chat.say("yes")
+            await until((world.home / "out/T8.sql").exists)
+        else:
+            assert "called it normal" in await world.say("why T8")

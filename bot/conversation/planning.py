@@ -55,7 +55,7 @@ class _Planner:
             if len(calls) > 1:
                 return self._typed([steps.step_for(self.ctx, call) for call in calls])
 
-        if plan := self._answer_to_a_card():
+        if plan := self._answer_to_a_card() or self._normal_as_a_reply():
             return plan
         outcome = self.whole.check()
         if isinstance(outcome, Refused):
@@ -85,6 +85,20 @@ class _Planner:
             for task, all_of_them in list(card.numbers.items())[:TASKS_LISTED]
         )
         if card.count > 1 and not numbers:
+            return self._from_reading(Reading(Outcome.CONFIRM, lang, commands, Cause.TWO_READINGS), None)
+        return self._from_reading(Reading(Outcome.ACT, lang, commands), None)
+
+    def _normal_as_a_reply(self) -> Plan | None:
+        """Plan a bare `normal` in reply to an alert. It asks first where that would publish held output."""
+        request, quote = self.whole.request, self.incoming.quote
+        if not quote or not request.command or request.command.verb != "normal" or str(request.args):
+            return None
+        scene = scenes.scene_for(self.ctx, quote)
+        if not (target := scene.alert or scene.task):
+            return None
+        lang = self._speak(self.whole.tr.lang)
+        commands = (sentences.Command("normal", scene.job, f"{verb_name('normal', lang)} {target}"),)
+        if scene.card:
             return self._from_reading(Reading(Outcome.CONFIRM, lang, commands, Cause.TWO_READINGS), None)
         return self._from_reading(Reading(Outcome.ACT, lang, commands), None)
 
