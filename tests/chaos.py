@@ -58,6 +58,7 @@ overlap = "queue"
 
 class Chaos:
     skills = SKILLS + TICK
+    weight_of_children = 1  # how much likelier a supervisor or a step is hit than anything else
     other_kinds = (("output folder", "move"), ("cronbeat.toml", "empty"))  # of disruption, beside signals
 
     def __init__(self, home, seed, cluster=None):
@@ -88,7 +89,9 @@ class Chaos:
             for disruption in range(disruptions):
                 # Spread by progress, so that every disruption lands on work in flight.
                 wait_for(lambda: len(self.published) > 0.85 * wanted * disruption / disruptions, 300)  # noqa: B023
-                self._disrupt(in_flight=len(self.published) < wanted)
+                if len(self.published) >= wanted:
+                    break
+                self._disrupt()
             wait_for(lambda: self._query(f"SELECT finished_at FROM task WHERE id = {task}")[0][0], 600)
             self._check(items, task)
         finally:
@@ -120,16 +123,17 @@ class Chaos:
         port = self.ports[index] if self.roles[index] == "serve" else 0
         return self.service.spawn(self.roles[index], CRONBEAT_PORT=str(port))
 
-    def _disrupt(self, in_flight):
+    def _disrupt(self):
         kinds = [(target, how) for target in ("service", "supervisor", "step") for how in ("kill", "freeze")]
         kinds += [("service and supervisors", "kill"), *[("postgres", "restart")] * bool(self.cluster)]
         kinds += self.other_kinds
         kinds.reverse()
         done = sum(self.disruptions.values())
-        target, how = kinds[done] if done < len(kinds) else self.random.choice(kinds)
+        weights = [self.weight_of_children if target in ("supervisor", "step") else 1 for target, _ in kinds]
+        target, how = kinds[done] if done < len(kinds) else self.random.choices(kinds, weights)[0]
         index = self.random.randrange(len(self.processes))
         process = self.processes[index]
-        self.disruptions[f"{how} {target}" if in_flight else "too late"] += 1
+        self.disruptions[f"{how} {target}"] += 1
         if target == "postgres":
             self.cluster.stop()
             time.sleep(self.random.uniform(0, 1.5 * LEASE))
@@ -152,8 +156,10 @@ class Chaos:
             process.wait()
             self.processes[index] = self._spawn(index)
         else:
-            with suppress(AssertionError):
+            try:
                 wait_for(lambda: self._hit(target, how), 10)
+            except AssertionError:  # no step ran in that time, so this one does not count
+                self.disruptions.update({f"{how} {target}": -1, "found nothing to hit": 1})
         for index, process in enumerate(self.processes):
             # One that starts while PostgreSQL is down gives up, and systemd would start it again.
             if process.poll() is not None:
@@ -254,7 +260,7 @@ class Chaos:
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--items", type=int, default=10_000)
+    parser.add_argument("--items", type=int, default=2000)
     parser.add_argument("--disruptions", type=int, default=100)
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--postgres", action="store_true", help="two services and three workers")

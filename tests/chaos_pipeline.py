@@ -63,6 +63,7 @@ def is_rejected(name):
 
 class PipelineChaos(Chaos):
     skills = SKILLS + TICK
+    weight_of_children = 4  # a restart takes seconds, and a long run has a thousand disruptions
     other_kinds = ()  # an item whose folder is moved away rightly starts over
 
     def run(self, items, disruptions, pause):

@@ -15,7 +15,7 @@ pytestmark = pytest.mark.skipif(not os.environ.get("CRONBEAT_TEST_ALL"), reason=
 def test_one_service_on_sqlite(tmp_path):
     result = Chaos(tmp_path / "home", seed=7).run(items=200, disruptions=9, pause=0.1)
     assert not result["faults"]
-    assert sum(result["disruptions"].values()) - result["disruptions"].get("too late", 0) >= 7
+    assert sum(result["disruptions"].values()) - result["disruptions"].get("found nothing to hit", 0) >= 7
 
 
 @pytest.mark.timeout(300)
