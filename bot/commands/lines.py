@@ -1,6 +1,7 @@
 """Splits a message of several lines into its commands, and joins their replies into one."""
 
 import re
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
@@ -9,7 +10,7 @@ from bot.commands.call import Call
 from bot.commands.model import Refused
 from bot.commands.parser import bare
 from bot.commands.registry import Request, find
-from bot.reply import Reply, Section, Tone
+from bot.reply import Button, Reply, Section, Tone
 from scheduler.reasons import make_reason
 from storage import jobs
 
@@ -141,8 +142,21 @@ def joined(replies: Sequence[Reply]) -> Reply:
         if reply.title:
             sections.append(Section(reply.title))
         sections += reply.flattened().sections
+    sections = _with_distinct_buttons(sections)
     tone = max((reply.tone for reply in replies), key=_TONES.index)
     data = [reply.data for reply in replies]
     if refusal := next((reply for reply in replies if isinstance(reply, Refused)), None):
         return Refused(first.title, sections, tone, data, refused=True, lang=first.lang, code=refusal.code)
     return Reply(first.title, sections, tone, data, lang=first.lang)
+
+
+def _with_distinct_buttons(sections: list[Section]) -> list[Section]:
+    """Add its job or task to the label of each button that shares its label with another."""
+    uses = Counter(button.label for section in sections for button in section.buttons)
+
+    def distinct(button: Button) -> Button:
+        words = button.command.split()
+        is_shared = uses[button.label] > 1 and len(words) > 1 and "=" not in words[1]
+        return replace(button, label=f"{button.label} {words[1]}") if is_shared else button
+
+    return [replace(section, buttons=list(map(distinct, section.buttons))) for section in sections]

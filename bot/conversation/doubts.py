@@ -17,6 +17,7 @@ from bot.conversation.model import PlannedCommand, Question
 from bot.rendering.buttons import verb_name
 from bot.sentences import Cause, Outcome, Reading, Scene, Slot
 from storage import jobs, people
+from storage.models import Job
 
 _CRON_END = re.compile(r"[0-9*] \S+ \S+ [?？]$")
 _HAVE_AN_OPPOSITE = ("add", "pause", "resume", "mute")
@@ -52,8 +53,8 @@ def about_the_quoted_message(ctx: Context, quote: Quote | None, step: PlannedCom
     if not quote or args.pairs:
         return None
     name, lang = verb_name(verb, ctx.tr.lang), ctx.tr.lang
-    if verb == "undo" and not args.words and (job := scenes.scene_for(ctx, quote).job):
-        return Reading(Outcome.ACT, lang, (sentences.Command(verb, job, f"{name} {job}"),))
+    if verb == "undo" and not args.words and (job := _job_of(ctx, quote, scenes.scene_for(ctx, quote))):
+        return Reading(Outcome.ACT, lang, (sentences.Command(verb, job.name, f"{name} {job.name}"),))
     if verb == "snooze" and args.words and not names_a_message(ctx, args.words[0]):
         scene = scenes.scene_for(ctx, quote)
         if target := scene.alert or scene.task:
@@ -68,7 +69,7 @@ def about_undo_that(ctx: Context, quote: Quote | None, scene: Scene, reading: Re
     """Aim "undo that" at the quoted job, or at the last change even where `undo` would pass over it."""
     if [command.text for command in reading.commands] != [verb_name("undo", ctx.tr.lang)]:
         return None
-    job = ctx.find_job(scene.job) if quote and scene.job else None
+    job = _job_of(ctx, quote, scene) if quote else None
     last = people.last_change(ctx.chat, ctx.now - UNDO_LIFE, job.id if job else None)
     if job:
         named = sentences.Command("undo", job.name, f"{reading.commands[0].text} {job.name}")
@@ -98,6 +99,13 @@ def about_a_reminders_text(
     if is_about_a_job and completed.outcome is Outcome.ACT:
         return replace(completed, outcome=Outcome.CONFIRM, cause=Cause.TWO_READINGS)
     return completed
+
+
+def _job_of(ctx: Context, quote: Quote, scene: Scene) -> Job | None:
+    """Return the job that a quoted message is about. "Removed backup" is about one that the scene lacks."""
+    title = quote.text.strip().partition("\n")[0][:200]
+    name = scene.job or title.strip("*` ").rpartition(" ")[2].strip("`")
+    return ctx.find_job(name, removed_too=True) if name and name.isprintable() else None
 
 
 def _is_a_question(line: str) -> bool:

@@ -57,11 +57,11 @@ class Question:
         return self.missing is not None and self.missing.slot is sentences.Slot.TEXT
 
     def worded_as(self, text: str) -> "Question":
-        return replace(self, opening=_letters(text)[:_OPENING])
+        return replace(self, opening=letters_of(text)[:_OPENING])
 
     def is_in(self, quote: Quote) -> bool:
-        """Tell whether a quoted message is this question. Only letters count, as each service adds markup."""
-        return bool(self.opening) and self.opening in _letters(quote.text)
+        """Tell whether a quoted message is this question."""
+        return bool(self.opening) and self.opening in letters_of(quote.text)
 
     def to_json(self) -> dict[str, Any]:
         return {
@@ -80,7 +80,8 @@ class Question:
         return cls(data["lang"], data["commands"], missing, mentions, row.id, data.get("opening", ""))
 
 
-def _letters(text: str) -> str:
+def letters_of(text: str) -> str:
+    """Return a text's letters and digits, which are the same however a service marks it up."""
     return "".join(filter(str.isalnum, text))
 
 

@@ -8,7 +8,7 @@ from functools import lru_cache, partial
 from bot.channels.base import Quote
 from bot.commands import Context
 from bot.conversation.cards import card_for
-from bot.conversation.model import place_of
+from bot.conversation.model import letters_of, place_of
 from bot.sentences import Names, Scene, jobs_named_in
 from scheduler.jobs import schedule_of
 from scheduler.reasons import Refusal
@@ -18,6 +18,7 @@ from storage.messages import MessageKind
 from storage.outbox import deliveries, messages
 from storage.outbox.models import TROUBLE, Message
 
+_REMINDERS_COMPARED = 50  # with the text of a quote
 SUBJECT_LIFE = 86400  # seconds for which "it" may mean an alert or a job
 _SPOKEN_OF = (*TROUBLE, MessageKind.RECOVERED, MessageKind.SERVICE, MessageKind.SAY, MessageKind.UNUSUAL)
 
@@ -77,6 +78,8 @@ def _quoted(ctx: Context, quote: Quote, scene: Scene) -> _Subject:
 
     # Only the title counts, since the rest may be a step's output.
     title = quote.text.strip().partition("\n")[0][:200]
+    if reminder := _reminder_titled(ctx, title):
+        return _of_message(ctx, reminder)
     labels = set(re.findall(r"\bT[0-9]{1,18}\b", title, flags=re.ASCII))
     if len(labels) == 1:
         return _of_task(ctx, labels.pop())
@@ -86,6 +89,18 @@ def _quoted(ctx: Context, quote: Quote, scene: Scene) -> _Subject:
         return _Subject()
     newest = messages.newest(_SPOKEN_OF, job_id=job.id)
     return _Subject(job.name, alert=_of_message(ctx, newest).alert if newest else None)
+
+
+def _reminder_titled(ctx: Context, title: str) -> Message | None:
+    """Find a quoted reminder by its first line, since WeCom gives only the text of a quote."""
+    wanted = letters_of(title)
+    if not ctx.chat or not wanted:
+        return None
+    since = ctx.now - SUBJECT_LIFE
+    for message in deliveries.newest_in_chat(ctx.chat, [MessageKind.SAY], since, most=_REMINDERS_COMPARED):
+        if letters_of(message.data["text"].strip().partition("\n")[0][:200]) == wanted:
+            return message
+    return None
 
 
 def _latest(ctx: Context) -> _Subject:

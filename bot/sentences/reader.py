@@ -10,6 +10,7 @@ from bot.sentences.sentence import COURTESY, Sentence, Stop, unknown_size
 from bot.sentences.words import CHANGE_KINDS
 
 _PARTICLES = "filler comma le emoji of please order"
+_DONE = ("做完", "完成", "搞定", "办完", "done", "finished")
 
 
 def read(text: str, scene: Scene) -> Reading:
@@ -64,6 +65,8 @@ def _read(text: str, scene: Scene, answers: Mapping[str, str], is_near: bool = F
         sentence.doubts.append(Cause.NEAR)
     if outcome := _small_talk(sentence):
         return Reading(outcome, sentence.lang)
+    if _says_done(sentence):
+        return sentence.propose(sentence.command("ack", scene.job, scene.alert or ""))
     try:
         reading = read_reminder(sentence)
         if not reading:
@@ -99,6 +102,13 @@ def _read_in_parts(sentence: Sentence) -> Reading | None:
         return parts[-1]
     sentence.doubts.append(Cause.SEVERAL if len(understood) == len(parts) else Cause.LEFT_OVER)
     return sentence.propose(*(command for part in understood for command in part.commands))
+
+
+def _says_done(sentence: Sentence) -> bool:
+    """Tell whether this is 做完了 or "done" after a reminder, whose ID is its task's."""
+    words = [token.text for token in sentence.tokens if not token.is_(f"{_PARTICLES} thanks")]
+    is_about_a_reminder = (sentence.scene.alert or "").startswith("T")
+    return is_about_a_reminder and "".join(words) in _DONE and not sentence.text.endswith(("?", "？", "吗"))
 
 
 def _small_talk(sentence: Sentence) -> Outcome | None:

@@ -29,7 +29,8 @@ def targets(sentence: Sentence, verb: str) -> list[str]:
         sentence.doubts.append(Cause.TWO_READINGS)
     if found:
         return found
-    if not sentence.scene.job:
+    may_name_another = sentence.has("unknown") and not sentence.has("it")  # as "pause nosuchjob" does
+    if not sentence.scene.job or may_name_another:
         raise Stop(sentence.ask(Slot.JOB, verb))
     if not sentence.has("it") or sentence.tokens[0].text == "那个":  # which is also a speaker's "um"
         sentence.doubts.append(Cause.TWO_READINGS)

@@ -185,11 +185,16 @@ def task_by_receipt(chat: str, receipt: str) -> int | None:
 
 def latest_in_chat(chat: str, kinds: Collection[MessageKind], since: float = 0) -> Message | None:
     """Return the message of these kinds that reached a chat last. Test alerts do not count."""
+    return next(iter(newest_in_chat(chat, kinds, since, most=1)), None)
+
+
+def newest_in_chat(chat: str, kinds: Collection[MessageKind], since: float, *, most: int) -> list[Message]:
+    """Return the messages of these kinds that reached a chat since a time, the last one first."""
     arrived = (Delivery.target == chat) & (Delivery.state == DeliveryState.DELIVERED)
     wanted = Message.kind.in_(list(kinds)) & Delivery.topic.not_in([Topic.TEST, *BUZZES])
     query = Message.select().join(Delivery, on=Delivery.message_id == Message.id)
     query = query.where(arrived & wanted & Delivery.settled_at.between(since, NEVER))
-    return query.order_by(Delivery.settled_at.desc(), Delivery.id.desc()).get_or_none()
+    return list(query.order_by(Delivery.settled_at.desc(), Delivery.id.desc()).limit(most))
 
 
 def target(name: str) -> Target:

@@ -108,7 +108,15 @@ class _Mentions:
         return f" @{mention.id} "
 
     def replace_in(self, text: str) -> str:
-        return _PLACEHOLDER.sub(lambda match: self.token(match[0], match[0]), text)
+        """Replace each placeholder, and add a space beside its token only where the text has none."""
+
+        def set_apart(match: re.Match[str]) -> str:
+            token = self.token(match[0], match[0])
+            if text[match.start() - 1 : match.start()] == " ":
+                token = token.removeprefix(" ")
+            return token.removesuffix(" ") if text[match.end() : match.end() + 1] == " " else token
+
+        return _PLACEHOLDER.sub(set_apart, text)
 
     def without_opening_everyone(self, text: str) -> str:
         if EVERYONE in self.found:

@@ -3,7 +3,7 @@
 import pytest
 
 from bot.channels.base import Quote
-from tests.bot.conversation.conftest import OPS, SKILLS, commands
+from tests.bot.conversation.conftest import OPS, SKILLS, buttons, commands
 
 
 async def schedules(talk, *names):
@@ -121,3 +121,41 @@ async def test_a_length_is_kept_between_two_seconds(talk):
 
 async def test_the_question_says_that_it_makes_an_admin(talk):
     assert "every job" in (await talk.asks("make @feishu:ou_ann an admin")).reply.text
+
+
+async def test_undo_in_reply_to_a_removal_brings_that_job_back(talk):
+    removed = await talk.ok("remove backup")
+    await talk.ok("edit 剪辑 0 1 * * *")
+    await talk.ok("undo", quote=Quote(text=removed.reply.text))
+    assert await schedules(talk, "backup", "剪辑") == ["0 3 * * *", "0 1 * * *"]
+
+
+async def test_a_reminder_is_known_by_its_quoted_text_and_can_be_called_done(talk, feishu):
+    await talk.start(toml=SKILLS, **feishu.env)
+    for name, text in (("剪辑", "关窗"), ("备份", "喝水")):
+        await talk.post("say", await talk.task(await talk.row(name), "succeeded"), text=text)
+        await talk.passes(120)
+        await feishu.wait_for(text)
+
+    async def read(text, quote=None):
+        return commands(await talk.say(text, quote=quote, dry_run=True))
+
+    first = Quote(text="**关窗**\n@Ann")
+    assert await read("1小时后再提醒我", first) == ["稍后 T1 1小时"]
+    assert await read("snooze 5m", first) == ["snooze T1 5m"]
+    assert await read("搞定了", first) == ["确认 T1"]
+    assert await read("做完了") == ["确认 T2"]
+    assert await read("done, thanks") == ["ack T2"]
+    assert "确认 T2" not in await read("做完了吗")
+
+
+@pytest.mark.parametrize("text", ["pause nosuchjob", "please pause the invoices", "明天不用提醒我开会"])
+async def test_a_name_that_is_not_known_never_stands_for_the_last_job(talk, text):
+    await talk.ok("show backup")
+    assert not any(each.job for each in (await talk.say(text)).understood)
+    assert not (await talk.say("yes")).understood
+
+
+async def test_the_buttons_of_several_commands_say_their_job(talk):
+    answer = await talk.ok("pause backup\npause 剪辑")
+    assert buttons(answer) == {"Resume backup": "resume backup", "Resume 剪辑": "resume 剪辑"}

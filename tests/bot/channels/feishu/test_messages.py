@@ -112,7 +112,7 @@ def test_a_sender_without_an_open_id_is_still_named(ids, sender):
 def test_real_mentions_come_with_their_names():
     event = FakeFeishu().message("提醒@小王 和@all 交周报", at={"小王": "ou_wang", "all": "all"})["event"]
     incoming = from_message(event, BOT)
-    assert incoming.text.split() == ["提醒", "@feishu:ou_wang", "和", "@all", "交周报"]
+    assert incoming.text == "提醒 @feishu:ou_wang 和 @all 交周报"
     assert incoming.mentions == (Mention("feishu:ou_wang", "小王"), EVERYONE)
     assert incoming.with_names(incoming.text, "zh").split() == ["提醒", "@小王", "和", "@所有人", "交周报"]
 
