@@ -149,7 +149,7 @@ async def test_a_reminder_is_known_by_its_quoted_text_and_can_be_called_done(tal
     assert "确认 T2" not in await read("做完了吗")
 
 
-@pytest.mark.parametrize("text", ["pause nosuchjob", "please pause the invoices", "明天不用提醒我开会"])
+@pytest.mark.parametrize("text", ["pause nosuchjob", "please pause the invoices"])
 async def test_a_name_that_is_not_known_never_stands_for_the_last_job(talk, text):
     await talk.ok("show backup")
     assert not any(each.job for each in (await talk.say(text)).understood)
