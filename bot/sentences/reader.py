@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 
 from bot.sentences.changes import read_change
+from bot.sentences.finish_by import read_finish_by
 from bot.sentences.model import Cause, Outcome, Question, Reading, Scene, Slot
 from bot.sentences.queries import read_query
 from bot.sentences.reminders import read_reminder
@@ -71,7 +72,12 @@ def _read(text: str, scene: Scene, answers: Mapping[str, str], is_near: bool = F
         reading = read_reminder(sentence)
         if not reading:
             sentence.doubts[:] = [Cause.NEAR] if is_near else []
-            reading = _read_in_parts(sentence) or read_change(sentence) or read_query(sentence)
+            reading = (
+                read_finish_by(sentence, read)
+                or _read_in_parts(sentence)
+                or read_change(sentence)
+                or read_query(sentence)
+            )
     except Stop as stop:
         return stop.reading
     return reading or _not_understood(sentence)

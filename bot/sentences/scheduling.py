@@ -177,7 +177,7 @@ def _new_time(sentence: Sentence) -> When:
     return times.joined(wanted)
 
 
-def _time_of_day(current: Schedule | None, now: float) -> int | None:
+def time_of_day(current: Schedule | None, now: float) -> int | None:
     """When a job runs, in minutes after midnight, if that is always the same."""
     if not current:
         return None
@@ -189,7 +189,7 @@ def _time_of_day(current: Schedule | None, now: float) -> int | None:
 def _new_schedule(sentence: Sentence, when: When, current: Schedule | None, job: str) -> str:
     """Return the schedule text for `edit`. What the sentence leaves out comes from the present schedule."""
     scene = sentence.scene
-    present = _time_of_day(current, scene.now)
+    present = time_of_day(current, scene.now)
     if sentence.has("earlier later") and not sentence.has("forever"):  # it may be meant for one run only
         sentence.doubts.append(Cause.TWO_READINGS)
     if when.is_length:

@@ -100,8 +100,11 @@ _CHANGES = {
     "|tell the group|在群里说一声|群里说一声|在群里说|在群里发|在群里喊一声|在群里喊|跟大家说一声|给大家发"
     "|post in the group|post to the group|announce|let everyone know|let the team know|跟大伙说|跟大伙儿说"
     "|和大家说|告诉大伙|通知大伙|喊大伙|叫大伙|给大家说|跟大家讲",
+    # `finish_by.py` reads these. Where it does not, they keep any other change from being made.
+    "planned finish_by": "前完成|之前完成|以前完成|前跑完|之前跑完|以前跑完|前做完|之前做完"
+    "|前要完成|前必须完成|前必须跑完|finish by|done by|finish before|must finish by|must be done by"
+    "|has to finish by|finishes by|is done by",
     # No intent has these yet. They are known so that none is taken for another verb.
-    "planned finish_by": "前完成|之前完成|前跑完|之前跑完|finish by|done by",
     "planned new_files": "有新文件|有新文件时|on new files|new files",
 }
 _TOPICS = {

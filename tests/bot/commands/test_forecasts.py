@@ -4,6 +4,7 @@ from datetime import UTC, datetime, timedelta
 
 from storage.db import database
 from storage.models import Item
+from storage.outbox import Message
 from tests.world import wait_for
 
 SLOW_THIRD = """
@@ -49,3 +50,11 @@ def test_a_real_optional_step_is_skipped_and_the_log_says_why(client):
     assert "would miss finish_by" in client.say("logs T2 1")
     assert "retry T2 finish_by=none" in client.say("task T2")
     assert client.finish("retry T2 finish_by=none")["degraded"] is False
+
+
+def test_a_trial_gives_the_forecast_for_the_rest(client):
+    client.declare('[skills.s]\nsource = { command = "seq 20" }\nsteps = [{ run = "true" }]')
+    client.ok("add batch manual s")
+    client.finish("try batch 2")
+    [report] = [each.body for each in Message.select() if each.kind == "trial"]
+    assert 0 < report.rest_range[0] < report.rest_seconds < report.rest_range[1]
