@@ -1,5 +1,6 @@
 """`add`, and the form that it gives when nothing follows it."""
 
+import re
 from collections.abc import Callable
 from dataclasses import replace
 
@@ -18,6 +19,7 @@ from storage import jobs as stored
 from storage.models import Job
 
 FORM_SKILLS, FORM_PARAMS = 30, 12  # the most that a form offers
+_FINISH_BY = re.compile("前(完成|跑完|做完)$|^(finish|done) by ")
 
 
 @command("add", "新增", "新建", writes=True, needs_skills=True)
@@ -80,6 +82,8 @@ def _skill_at_the_end(ctx: Context, words: list[str]) -> str:
     for index, word in enumerate(words[:100]):
         if skill := ctx.catalog.find(bare(word)):
             stray = " ".join(words[index + 1 :])[:100]
+            if _FINISH_BY.search(stray):
+                raise Refusal("job.stray_finish_by", words=stray)
             raise Refusal("job.stray", skill=skill.name, words=stray, key=next(iter(skill.params), "key"))
     try:
         parse(phrase(words), tz=ctx.catalog.tz, anchor=ctx.now, calendar=ctx.catalog.calendar)

@@ -21,9 +21,18 @@ def read_finish_by(sentence: Sentence, read: Callable[[str, Scene], Reading]) ->
         return None
     [word] = words
     time = sentence.beside(word, 1 if word.text.isascii() else -1, "filler please order")
-    if not time.is_("time") or len(time.when.texts("clock")) != 1:
+    if not time.is_("time"):
         return None
-    before, after = sentence.text[: min(word.start, time.start)], sentence.text[max(word.end, time.end) :]
+    when, start = time.when, min(word.start, time.start)
+    # In 改到每天1点，8点前完成 both times are one token, and only the last is the time to finish by.
+    last = re.search("[,，]([^,，]+)$", sentence.text[time.start : time.end])
+    if last and time.start < word.start and len(when.texts("clock")) > 1:
+        alone = Sentence(last[1], sentence.scene, {}).find("time")
+        if len(alone) == 1:
+            when, start = alone[0].when, time.start + last.start()
+    if len(when.texts("clock")) != 1:
+        return None
+    before, after = sentence.text[:start], sentence.text[max(word.end, time.end) :]
     before = re.sub("(必须|务必|一定要)在?$", "", before)
     rest = Sentence(f"{before} {after}".strip(" ,，、。."), sentence.scene, sentence.answers)
     try:
@@ -31,9 +40,9 @@ def read_finish_by(sentence: Sentence, read: Callable[[str, Scene], Reading]) ->
             if rest.has("unknown near"):
                 sentence.doubts.append(Cause.LEFT_OVER if rest.has("unknown") else Cause.NEAR)
             jobs = slots.targets(sentence, "edit")
-            option = _option(sentence, time.when, _start_of(jobs[0], sentence.scene))
+            option = _option(sentence, when, _start_of(jobs[0], sentence.scene))
             return sentence.propose(slots.command_for(sentence, "edit", jobs, option))
-        return _add_to_request(sentence, rest, time.when, read(rest.text, sentence.scene))
+        return _add_to_request(sentence, rest, when, read(rest.text, sentence.scene))
     except Refusal:
         return sentence.unread(Cause.BAD_TIME, "edit")
 

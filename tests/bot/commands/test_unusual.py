@@ -345,3 +345,9 @@ def test_a_removal_that_a_crash_cut_short_is_finished_and_needs_its_own_result(c
             retention.request(client.task(label), 1, str(client.home / "out"))
     removing.remove_old_results()
     assert list(client.published()) == ["T3/db.sql"] and not retention.next_request()
+
+
+@pytest.mark.parametrize("words", ["8点前完成", "finish by 8am"])
+def test_a_finish_time_after_the_skill_is_refused_with_the_option_to_write(client, words):
+    client.declare(SKILLS)
+    assert "finish_by=08:00" in client.refusal(f"add backup 每天凌晨2点 dump {words}")
