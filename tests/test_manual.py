@@ -50,7 +50,7 @@ async def test_the_recipes_are_accepted(world):
     await world.data("add first manual digest")
     for line in blocks("docs/recipes.md", "").splitlines():
         await world.data(line.replace("https://shop.example.com", "http://127.0.0.1:9"))
-    assert len(await world.data("list")) == 12
+    assert len(await world.data("list")) == 13
 
 
 def test_the_commands_that_openclaw_is_taught_work(service, tmp_path):
