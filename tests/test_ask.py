@@ -125,6 +125,29 @@ async def test_sentences(world, chats, quoted):
         assert found == ([expected] if expected else []), text
 
 
+async def test_a_plain_yes_or_no_leads_to_what_waits_and_decides_nothing(world, chats):
+    feishu, _ = chats
+    card = await ask_about(world, feishu, "a")
+
+    async def lists_what_waits():  # once the card's delivery is stored
+        return "1 项等待审批" in (await says(world, "同意")).text
+
+    await until(lists_what_waits)
+    assert "reject T1 1" in (await says(world, "no", Quote(card.id))).text
+    await says(world, "never mind")
+    assert "通过 T1 1" in (await says(world, "可以", Quote(card.id))).text
+    assert await states(world) == ["waiting"]
+    await says(world, "好")
+    assert await states(world) == ["approved"]
+    assert "Nothing is waiting" in (await says(world, "ok")).text
+
+
+async def test_a_backfill_that_a_sentence_started_has_one_button_to_stop_it(world, chats):
+    answer = await says(world, "把studio最近3天补跑一下")
+    commands = [button.command for section in answer.sections for button in section.buttons]
+    assert [each for each in commands if each.startswith("补跑")] == ["补跑 studio 停止"]
+
+
 async def test_the_dashboard_shows_each_question_beside_its_buttons(world, chats):
     await ask_about(world, chats[0], "a", "b")
     shown = await page(world.http, "/tasks/T1")

@@ -14,9 +14,10 @@ from bot.commands.silencing import names_a_message
 from bot.commands.undo import UNDO_LIFE
 from bot.conversation import scenes, wording
 from bot.conversation.model import PlannedCommand, Question
+from bot.rendering.approvals import TASKS_LISTED
 from bot.rendering.buttons import verb_name
 from bot.sentences import Cause, Outcome, Reading, Scene, Slot
-from storage import jobs, people
+from storage import approvals, jobs, people
 from storage.models import Job
 
 _CRON_END = re.compile(r"[0-9*] \S+ \S+ [?？]$")
@@ -82,6 +83,28 @@ def about_undo_that(ctx: Context, quote: Quote | None, scene: Scene, reading: Re
         text = " ".join([verb_name(verb, ctx.tr.lang), *arguments])
         reading = replace(reading, commands=(sentences.Command(verb, changed.name, text),))
     return replace(reading, outcome=Outcome.CONFIRM, cause=Cause.TWO_READINGS)
+
+
+def about_a_yes_or_no(scene: Scene, reading: Reading) -> Reading | None:
+    """Take 可以 or "no" as meant for the questions of `ask` steps, while some of this chat's wait.
+
+    Such words are too common to decide anything. As a reply to a card they propose the answer, and alone
+    they list what waits.
+    """
+    card = scene.card
+    if reading.outcome not in (Outcome.YES, Outcome.NO) or not card:
+        return None
+    if not any(approvals.waiting(int(task.removeprefix("T")), limit=1) for task in card.numbers):
+        return None
+    if not card.is_quoted:
+        listing = sentences.Command("approve", None, verb_name("approve", reading.lang))
+        return Reading(Outcome.ACT, reading.lang, (listing,))
+    verb = "approve" if reading.outcome is Outcome.YES else "reject"
+    commands = [
+        sentences.Command(verb, None, f"{verb_name(verb, reading.lang)} {task} {numbers}")
+        for task, numbers in card.numbers.items()
+    ]
+    return Reading(Outcome.CONFIRM, reading.lang, tuple(commands[:TASKS_LISTED]), Cause.TWO_READINGS)
 
 
 def about_a_reminders_text(

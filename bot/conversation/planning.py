@@ -189,6 +189,8 @@ class _Planner:
         if reading.outcome is Outcome.ACT and refusals.has_two_readings(request, refusal, reading):
             reading = replace(reading, outcome=Outcome.CONFIRM, cause=Cause.TWO_READINGS)
         reading = doubts.about_undo_that(self.ctx, self.incoming.quote, scene, reading) or reading
+        if not asked:
+            reading = doubts.about_a_yes_or_no(scene, reading) or reading
         plan = self._from_reading(reading, None)
         if plan.asks and plan.reply and refusals.is_a_mistyped_command(request, reading):
             return replace(plan, reply=wording.as_a_refusal(plan.reply, refusal))

@@ -32,7 +32,7 @@ _WHAT_TIME = {"add": "sentence.what_time", "edit": "sentence.what_schedule", "ba
 # By verb, the command that takes its change back.
 WAY_BACK = {
     "add": "remove {job}",
-    "backfill": "backfill {job} stop",
+    "backfill": "backfill {job} {stop}",
     "edit": "undo {job}",
     "mute": "mute {job} off",
     "pause": "resume {job}",
@@ -196,5 +196,5 @@ def _way_back(step: PlannedCommand, reply: Reply) -> Button | None:
     if step.understood.verb == "rename":
         job = reply.data["name"]
     task = reply.data.get("id") if isinstance(reply.data, dict) else None
-    verb, *arguments = template.format(job=job, task=task).split()
+    verb, *arguments = template.format(job=job, task=task, stop=step.call.tr("timing.stop_word")).split()
     return button(step.call.tr, verb, *arguments)

@@ -295,3 +295,8 @@ def test_any_jumble_of_words_is_read_and_never_destroys_without_asking():
 def test_importing_it_loads_no_dictionary():
     code = "import sys, bot.sentences; sys.exit('opencc' in sys.modules or 'anyascii' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], cwd=Path(__file__).parents[3]).returncode == 0
+
+
+def test_jitter_is_as_long_as_was_said_at_any_fraction_of_a_second():
+    reading = read("备份随机延迟5分钟", replace(SCENE, now=NOW + 0.4))
+    assert said(reading) == "act 修改 备份 jitter=5分钟"
