@@ -18,7 +18,7 @@ def join_phrase(sentence: Sentence) -> bool:
     """Make one token of the phrase, whose names are the leaders, if a job or a skill is to follow them."""
     tokens = sentence.tokens
     found = _PHRASE.search("".join(map(_letter, tokens)))
-    if not found or sentence.has("question"):
+    if not found or (sentence.has("question") and not sentence.has("can please")):
         return False
     first, end = found.span()
     rest = tokens[:first] + tokens[end:]

@@ -9,7 +9,6 @@ from bot.sentences.reminders import waking_schedule
 from bot.sentences.sentence import Sentence, Stop, any_is
 from bot.sentences.times import When
 from scheduler.schedules import Schedule
-from scheduler.schedules.events import after_text
 
 DAY = 24 * 60  # minutes
 NEARBY = 4 * 60  # an hour such as 三点 is settled by the job's present time if it lies this close to it
@@ -114,11 +113,6 @@ def _runs_within(sentence: Sentence, job: str, when: When) -> int:
 
 
 def edit(sentence: Sentence, verb: str) -> Command:
-    if leaders := _leaders(sentence):
-        job = next((token.names[0] for token in sentence.find("job") if token.names[0] not in leaders), None)
-        if job:
-            sentence.doubts.append(Cause.TWO_READINGS)
-            return sentence.command(verb, job, job, after_text(leaders))
     jobs = slots.targets(sentence, verb)
     when = _new_time(sentence)
     is_addition = any(token.text in ("也", "also", "too") for token in sentence.tokens) or sentence.has("add")
@@ -133,22 +127,6 @@ def edit(sentence: Sentence, verb: str) -> Command:
         sentence.doubts.append(Cause.TWO_READINGS)  # "run backup on new files" may ask for one run
     current = sentence.scene.schedule_of(jobs[0])
     return slots.command_for(sentence, verb, jobs, _new_schedule(sentence, when, current, jobs[0]))
-
-
-def _leaders(sentence: Sentence) -> list[str]:
-    """The jobs in "after A and B" or A和B都跑完之后."""
-    for word in sentence.find("after"):
-        step, names = 1 if word.text.isascii() else -1, []
-        job = sentence.beside(word, step, "filler each")
-        while job.is_("job"):
-            names.append(job.names[0])
-            link = sentence.beside(job, step)
-            job = sentence.beside(link, step, "and filler") if link.is_("and") or link.text == "," else link
-            if job == link or (link.text == "," and step < 0):
-                break
-        if names:
-            return names[::step]
-    return []
 
 
 def _new_time(sentence: Sentence) -> When:
