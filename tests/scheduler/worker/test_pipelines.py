@@ -241,6 +241,20 @@ def test_an_item_that_changes_while_it_waits_is_asked_about_again(rig):
     assert not (rig.home / "out/a").exists()
 
 
+def test_a_later_task_that_asks_about_a_replaced_file_ends_the_older_wait(rig):
+    rig.receive({"a": "seen"})
+    job = rig.job(pipeline(CUT, FINISH, ASK))
+    first = rig.start(job)
+    rig.when(first, lambda task: task.waiting_why == "approval")
+    rig.receive({"a": "swapped"})
+    second = rig.start(job)
+    answer(rig, second, asked(second), approve=True)
+    assert (rig.ended(first).skipped, rig.ended(second).done) == (1, 1)
+    assert [each.state for each in stored_approvals.of_task(first.id)] == ["withdrawn"]
+    wait_for(lambda: not leftovers(rig))
+    assert rig.published() == {"a": "swapped"}
+
+
 @pytest.mark.parametrize(
     ("ending", "status"), [("expiry", "partial"), ("cancel", "cancelled"), ("remove", "cancelled")]
 )
