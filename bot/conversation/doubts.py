@@ -85,7 +85,7 @@ def about_undo_that(ctx: Context, quote: Quote | None, scene: Scene, reading: Re
     return replace(reading, outcome=Outcome.CONFIRM, cause=Cause.TWO_READINGS)
 
 
-def about_a_yes_or_no(scene: Scene, reading: Reading) -> Reading | None:
+def about_a_yes_or_no(ctx: Context, scene: Scene, reading: Reading) -> Reading | None:
     """Take 可以 or "no" as meant for the questions of `ask` steps, while some of this chat's wait.
 
     Such words are too common to decide anything. As a reply to a card they propose the answer, and alone
@@ -97,14 +97,14 @@ def about_a_yes_or_no(scene: Scene, reading: Reading) -> Reading | None:
     if not any(approvals.waiting(int(task.removeprefix("T")), limit=1) for task in card.numbers):
         return None
     if not card.is_quoted:
-        listing = sentences.Command("approve", None, verb_name("approve", reading.lang))
-        return Reading(Outcome.ACT, reading.lang, (listing,))
+        listing = sentences.Command("approve", None, verb_name("approve", ctx.tr.lang))
+        return Reading(Outcome.ACT, ctx.tr.lang, (listing,))
     verb = "approve" if reading.outcome is Outcome.YES else "reject"
     commands = [
-        sentences.Command(verb, None, f"{verb_name(verb, reading.lang)} {task} {numbers}")
+        sentences.Command(verb, None, f"{verb_name(verb, ctx.tr.lang)} {task} {numbers}")
         for task, numbers in card.numbers.items()
     ]
-    return Reading(Outcome.CONFIRM, reading.lang, tuple(commands[:TASKS_LISTED]), Cause.TWO_READINGS)
+    return Reading(Outcome.CONFIRM, ctx.tr.lang, tuple(commands[:TASKS_LISTED]), Cause.TWO_READINGS)
 
 
 def about_a_reminders_text(

@@ -190,7 +190,7 @@ class _Planner:
             reading = replace(reading, outcome=Outcome.CONFIRM, cause=Cause.TWO_READINGS)
         reading = doubts.about_undo_that(self.ctx, self.incoming.quote, scene, reading) or reading
         if not asked:
-            reading = doubts.about_a_yes_or_no(scene, reading) or reading
+            reading = doubts.about_a_yes_or_no(self.ctx, scene, reading) or reading
         plan = self._from_reading(reading, None)
         if plan.asks and plan.reply and refusals.is_a_mistyped_command(request, reading):
             return replace(plan, reply=wording.as_a_refusal(plan.reply, refusal))
