@@ -5,6 +5,7 @@ mistake, and its refusal names the mistake, which is more than a sentence's ques
 """
 
 import re
+from collections.abc import Sequence
 from difflib import get_close_matches
 
 from bot.commands import Refused
@@ -33,6 +34,7 @@ _WRONG_SHAPE = (
 )
 _WRONG_VALUE = ("schedule.", "field.")
 _ABOUT_A_NEW_TIME = ("schedule.which_half", "schedule.days_not_kept")
+_PREPOSITIONS = frozenset({"to", "for", "on", "of", "as", "到", "给"})
 _TASK_ID = re.compile(r"#?[Tt]?[0-9]+")
 _CRON = re.compile(r"(?:^| )(?:[0-9*][0-9*/,-]* ){2}[0-9*?]")
 
@@ -62,6 +64,8 @@ def says_more(request: Request, refusal: Refused, reading: Reading, scene: Scene
     if verb == "help" and len(words) == 1 and _is_close_to_a_verb(words[0]):
         return True
     if verb == "add" and len(words) > 1 and _is_a_name(words[0], scene):  # unlike "add a reminder …"
+        return True
+    if _is_read_as_another_verb(verb, reading) and _has_the_commands_shape(verb, words, refusal, scene):
         return True
     if refusal.code in _ABOUT_A_NEW_TIME and reading.outcome is Outcome.CONFIRM:
         return True  # the sentence's guess would drop the job's days, or the zone that was named
@@ -105,6 +109,20 @@ def is_a_mistyped_verb(request: Request) -> bool:
     if request.verb.isascii() and not request.args.words:
         return True
     return _is_close_to_a_verb(request.verb)
+
+
+def _is_read_as_another_verb(verb: str, reading: Reading) -> bool:
+    if reading.question:
+        return reading.question.verb != verb
+    is_understood = reading.outcome in (Outcome.ACT, Outcome.CONFIRM)
+    return is_understood and all(command.verb != verb for command in reading.commands)
+
+
+def _has_the_commands_shape(verb: str, words: Sequence[str], refusal: Refused, scene: Scene) -> bool:
+    """Tell 删除 备份2 and `add NAME SCHEDULE JOB` from 取消 下次备份 and "add jitter to backup"."""
+    if verb == "add":
+        return len(words) > 2 and bool(jobs_named_in(words[-1], scene)) and _PREPOSITIONS.isdisjoint(words)
+    return refusal.code == "job.unknown" and len(words) == 1 and words[0][-1:].isdigit()
 
 
 def _is_close_to_a_verb(word: str) -> bool:

@@ -5,6 +5,7 @@ import re
 from bot.sentences import times
 from bot.sentences.model import Cause, Reading, Slot
 from bot.sentences.naming import new_name, quoted
+from bot.sentences.qualifiers import join_qualifiers
 from bot.sentences.sentence import COURTESY, Sentence, Stop, any_is
 from bot.sentences.times import Piece, When
 from bot.sentences.tokens import Token
@@ -39,6 +40,9 @@ def read_reminder(sentence: Sentence) -> Reading | None:
     if any_is(head, "job") and any_is(head, "failed ended") and not sentence.has("time"):
         return sentence.unread(Cause.UNSUPPORTED, "alerts")  # 备份跑完提醒我
 
+    join_qualifiers(sentence)
+    at = sentence.tokens.index(verb)
+    head, tail = sentence.tokens[:at], sentence.tokens[at + 1 :]
     opening, body = _split_opening(tail, any(_is_complete(token.when) for token in head))
     body = _without_closing(body)
     said = [token.when for token in head + opening if token.is_("time")]
@@ -52,6 +56,8 @@ def read_reminder(sentence: Sentence) -> Reading | None:
             return sentence.nothing(Cause.STATEMENT)
         sentence.doubts.append(Cause.TWO_READINGS)
     said, body = _take_time_from_text(sentence, said, body)
+    if any(token.when in said for token in sentence.find("limit")):
+        sentence.doubts.append(Cause.TWO_READINGS)
     text = _typed(sentence, body)
     if extra := [token for token in head if not token.is_(_BEFORE_THE_VERB)]:
         sentence.doubts.append(Cause.LEFT_OVER)

@@ -50,3 +50,12 @@ async def test_a_verb_with_the_name_of_no_job_is_still_a_refusal_for_programs(ta
     await talk.ok("show backup")  # which a sentence would take for its subject
     answer = await talk.say(text)
     assert answer.reply.refused, answer.reply.text
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["删除 备份2", "暂停 备份2", "add y daily 25:00 backup", "add y 每天25点 备份", "add y 3pm backup"],
+)
+async def test_a_mistaken_command_keeps_its_refusal_and_brings_no_other_verb(talk, text):
+    answer = await talk.say(text)
+    assert answer.reply.refused and not answer.asks and not commands(answer), answer.reply.text
