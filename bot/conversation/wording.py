@@ -20,6 +20,9 @@ _WHY_IT_ASKS = {
     Cause.LEFT_OVER: "sentence.left_over",
     Cause.TWO_READINGS: "sentence.two_readings",
     Cause.WONDERING: "sentence.question_mark",
+}
+_WHY_UNREAD: dict[Cause | None, str] = {
+    Cause.UNSUPPORTED: "sentence.unsupported",
     Cause.NOT_NEXT: "sentence.not_next",
 }
 _WHY_NOTHING = {
@@ -68,7 +71,7 @@ def unread(tr: Translator, reading: Reading, refusal: Reply | None) -> Reply:
     offer = Section(buttons=buttons or [button(tr, verb) for verb in ("list", "status", "help")])
     if refusal:
         return replace(refusal, sections=[*(each for each in refusal.sections if each.text), offer])
-    code = "sentence.unsupported" if reading.cause is Cause.UNSUPPORTED else "sentence.unread"
+    code = _WHY_UNREAD.get(reading.cause, "sentence.unread")
     return refused(tr, make_reason(code), offer)
 
 

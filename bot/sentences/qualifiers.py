@@ -1,4 +1,4 @@
-"""Joins a time and the word that qualifies it, such as 前 or "by", so that no reminder's text is cut there."""
+"""Joins a time and its qualifier, such as 前 or "by", so that no reminder's text is cut there."""
 
 import re
 from dataclasses import replace
@@ -8,7 +8,8 @@ from bot.sentences.tokens import Token
 
 # 前, 后 and 内 also start ordinary words, such as 前往 and 后台.
 _AFTER_A_TIME = re.compile(
-    " ?(?:(?P<roughly>左右|前后)|[之以][前后内]|过后|前(?![往台端任])|后(?![台端勤续院备天])|内(?![部容存网审科]))"
+    " ?(?:(?P<roughly>左右|前后)|[之以][前后内]|过后"
+    "|前(?![往台端任])|后(?![台端勤续院备天])|内(?![部容存网审科]))"
 )
 _ROUGHLY = ("around", "roughly")
 _LIMITS = ("by", "before", "after")

@@ -48,11 +48,13 @@ def _period(sentence: Sentence, verb: str) -> list[str]:
         end = times.first_due(waking_schedule(sentence, when), scene)
     else:
         start, end = times.window(when, scene)
+        if not is_end and start > scene.now and not when.has("part"):  # the command would start today
+            raise Stop(sentence.unread(Cause.UNSUPPORTED, verb))
         if is_end and start > scene.now:
             end = start
             if re.search("早|上午|morning", when.text):
                 end += 8 * 3600
-        if when.has("part") if is_end else start > scene.now and not when.has("part"):
+        if is_end and when.has("part"):
             sentence.doubts.append(Cause.TWO_READINGS)
         if not is_end and start > scene.now + 12 * 3600:
             sentence.doubts.append(Cause.TWO_READINGS)
@@ -101,11 +103,10 @@ def _runs_within(sentence: Sentence, job: str, when: When) -> int:
         moment = times.local(due, schedule.tz)
         is_named = (moment.hour * 60 + moment.minute - times.minutes_of(clocks[0], scene)) % (DAY // 2) == 0
         if not is_named or (when.has("day") and not start <= due < end):
-            sentence.doubts.append(Cause.NOT_NEXT)
+            raise Stop(sentence.unread(Cause.NOT_NEXT, "skip"))
         return 1
     if not start <= due < end:
-        sentence.doubts.append(Cause.NOT_NEXT)
-        return 1
+        raise Stop(sentence.unread(Cause.NOT_NEXT, "skip"))
     runs = sum(moment < end for moment in schedule.upcoming(scene.now, MOST_SKIPPED))
     if runs > 1:
         sentence.doubts.append(Cause.TWO_READINGS)

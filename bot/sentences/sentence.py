@@ -70,7 +70,7 @@ class Sentence:
     def propose(self, *commands: Command, reminds_sender: bool = False) -> Reading:
         """Act, unless something has given cause to ask first."""
         if self.doubts:
-            cause = Cause.NOT_NEXT if Cause.NOT_NEXT in self.doubts else self.doubts[0]
+            cause = self.doubts[0]
             return Reading(Outcome.CONFIRM, self.lang, commands, cause, reminds_sender=reminds_sender)
         return Reading(Outcome.ACT, self.lang, commands, reminds_sender=reminds_sender)
 

@@ -59,3 +59,12 @@ async def test_a_verb_with_the_name_of_no_job_is_still_a_refusal_for_programs(ta
 async def test_a_mistaken_command_keeps_its_refusal_and_brings_no_other_verb(talk, text):
     answer = await talk.say(text)
     assert answer.reply.refused and not answer.asks and not commands(answer), answer.reply.text
+
+
+@pytest.mark.parametrize(
+    ("text", "why"), [("明天不用提醒我开会", "立即生效"), ("skip backup next week", "Only the next runs")]
+)
+async def test_a_later_stretch_brings_no_offer_of_a_command_that_starts_now(talk, text, why):
+    await talk.ok("add 开会 daily 3pm remind text=开会")
+    answer = await talk.say(text)
+    assert answer.reply.refused and not answer.asks and why in answer.reply.text, answer.reply.text

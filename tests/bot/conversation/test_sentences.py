@@ -56,6 +56,7 @@ async def test_every_command_that_the_grammar_writes_is_one_that_the_verbs_read(
         "task.unknown",
         "task.no_history",
         "job.nothing_to_undo",
+        "sentence.not_next",
         "alert.",
         "unusual.",
     )
@@ -128,9 +129,14 @@ async def test_what_is_not_understood_gets_harmless_buttons(talk, text):
         assert understood.verb in ("list", "status", "help", "show", "tasks")
 
 
-async def test_skipping_a_run_that_is_not_the_next_says_which_one_it_would_be(talk):
-    answer = await talk.asks("skip backup on saturday")
-    assert "2027-03-02 03:00" in answer.reply.text and "not the run that you named" in answer.reply.text
+async def test_a_question_about_a_skip_says_which_run_it_would_be(talk):
+    answer = await talk.asks("skip two backups")
+    assert "2027-03-02 03:00" in answer.reply.text
+
+
+async def test_skipping_a_run_that_is_not_the_next_is_refused(talk):
+    answer = await talk.say("skip backup on saturday")
+    assert answer.reply.code == "sentence.not_next" and not answer.asks
 
 
 async def test_a_members_sentence_tells_nothing_of_another_chats_jobs(talk):
