@@ -5,7 +5,7 @@ import pytest
 from storage.db import database as storage
 from storage.migrations import open_database
 from tests.postgres import Cluster
-from tests.scheduler.rig import Rig
+from tests.scheduler.engine import Engine
 from tests.world import Service, World
 
 
@@ -68,8 +68,8 @@ def service(tmp_path):
 
 
 @pytest.fixture
-def rig(any_database, tmp_path):
+def engine(any_database, tmp_path):
     """The scheduler without the bot, on each kind of database in turn."""
-    made = Rig(tmp_path / "home")
+    made = Engine(tmp_path / "home")
     yield made
     made.close()

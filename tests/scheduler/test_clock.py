@@ -11,7 +11,7 @@ from scheduler.schedules import Schedule
 from scheduler.triggers.clock import Clock
 from storage import jobs as stored_jobs
 from storage.db import database
-from tests.scheduler.rig import outbox, tasks_of
+from tests.scheduler.engine import outbox, tasks_of
 from tests.world import wait_for
 
 MONDAY_NINE = datetime.fromisoformat("2027-01-04T09:00:00+08:00").timestamp()
@@ -25,11 +25,11 @@ def wall():
 
 
 @pytest.fixture
-def clocks(rig):
+def clocks(engine):
     started = []
 
     def start():
-        started.append(Clock(lambda: rig.catalog))
+        started.append(Clock(lambda: engine.catalog))
         started[-1].start()
         return started[-1]
 
@@ -42,8 +42,8 @@ def dues(job):
     return [task.scheduled_at for task in tasks_of(job)]
 
 
-def test_weekday_1_is_monday_in_the_jobs_zone_and_two_clocks_fire_it_once(wall, rig, clocks):
-    job, utc = rig.add(schedule="0 9 * * 1", **NOTE), rig.add("utc", "0 9 * * 1", tz="UTC", **NOTE)
+def test_weekday_1_is_monday_in_the_jobs_zone_and_two_clocks_fire_it_once(wall, engine, clocks):
+    job, utc = engine.add(schedule="0 9 * * 1", **NOTE), engine.add("utc", "0 9 * * 1", tz="UTC", **NOTE)
     wall.move_to(MONDAY_NINE - 0.5)
     both = [clocks(), clocks()]
     wait_for(lambda: dues(job))
@@ -52,28 +52,31 @@ def test_weekday_1_is_monday_in_the_jobs_zone_and_two_clocks_fire_it_once(wall, 
     assert (dues(job), dues(utc), tasks_of(job)[0].trigger) == ([MONDAY_NINE], [], "clock")
 
 
-def test_a_clock_stepped_either_way_neither_drops_nor_doubles_a_firing(wall, rig, clocks):
-    job = rig.add(schedule="0 9 * * *", **NOTE)
+def test_a_clock_stepped_either_way_neither_drops_nor_doubles_a_firing(wall, engine, clocks):
+    job = engine.add(schedule="0 9 * * *", **NOTE)
     clock = clocks()
     wall.move_to(MONDAY_NINE + 600)
     wait_for(lambda: dues(job))
     wall.move_to(MONDAY_NINE - 0.2)
-    witness = rig.add("witness", "1 0 9 * * *", **NOTE)
+    witness = engine.add("witness", "1 0 9 * * *", **NOTE)
     wait_for(lambda: dues(witness))
     assert (dues(job), clock.is_alive()) == ([MONDAY_NINE], True)
 
 
-def test_a_clock_that_was_a_year_ahead_does_not_stop_jobs_for_a_year(wall, rig, clocks):
-    job = rig.add(schedule="* * * * * *", now=MONDAY_NINE + 365 * 86400, **NOTE)
+def test_a_clock_that_was_a_year_ahead_does_not_stop_jobs_for_a_year(wall, engine, clocks):
+    job = engine.add(schedule="* * * * * *", now=MONDAY_NINE + 365 * 86400, **NOTE)
     clocks()
     wait_for(lambda: dues(job))
     assert [row.data["reason"]["code"] for row in outbox("service")] == ["reason.clock_set_back"]
 
 
 @pytest.mark.parametrize("after_anchor", [-1, 0], ids=["when read", "when asked"])
-def test_a_broken_schedule_stops_no_other_job(rig, clocks, monkeypatch, after_anchor):
-    unreadable, raising = rig.add("a", "0 1 * * *", **NOTE), rig.add("b", "* * * * * *", tz="UTC", **NOTE)
-    good = rig.add("c", "* * * * * *", **NOTE)
+def test_a_broken_schedule_stops_no_other_job(engine, clocks, monkeypatch, after_anchor):
+    unreadable, raising = (
+        engine.add("a", "0 1 * * *", **NOTE),
+        engine.add("b", "* * * * * *", tz="UTC", **NOTE),
+    )
+    good = engine.add("c", "* * * * * *", **NOTE)
     with database.transaction():
         stored_jobs.redefine(unreadable, schedule="gibberish")
     real = Schedule.next
@@ -89,18 +92,18 @@ def test_a_broken_schedule_stops_no_other_job(rig, clocks, monkeypatch, after_an
     assert outbox("service")[0].data["reason"]["job"] == "a"
 
 
-def test_an_exact_job_is_queued_early_and_starts_on_the_instant_not_before(rig, clocks):
-    job = rig.job("steps = [{ run = 'date +%s.%N >> trace' }]", schedule="*/2 * * * * *", exact=True)
+def test_an_exact_job_is_queued_early_and_starts_on_the_instant_not_before(engine, clocks):
+    job = engine.job("steps = [{ run = 'date +%s.%N >> trace' }]", schedule="*/2 * * * * *", exact=True)
     clocks()
-    task = rig.ended(wait_for(lambda: [t for t in tasks_of(job) if t.created_at < t.scheduled_at])[0])
+    task = engine.ended(wait_for(lambda: [t for t in tasks_of(job) if t.created_at < t.scheduled_at])[0])
     assert task.started_at >= task.scheduled_at
-    assert float(rig.lines()[tasks_of(job).index(task)]) >= task.scheduled_at
+    assert float(engine.lines()[tasks_of(job).index(task)]) >= task.scheduled_at
 
 
-def test_the_chat_hears_once_ahead_of_a_year_with_no_workday_data(wall, rig, clocks):
+def test_the_chat_hears_once_ahead_of_a_year_with_no_workday_data(wall, engine, clocks):
     wall.move_to(datetime.fromisoformat("2039-12-10T12:00:00+08:00").timestamp())
-    job = rig.add(schedule="工作日早上9点", **NOTE)
+    job = engine.add(schedule="工作日早上9点", **NOTE)
     clocks().stop()
     clocks()
     assert [(row.job_id, row.data["reason"]["year"]) for row in outbox("notice")] == [(job.id, 2040)]
-    assert jobs.next_run(job, rig.catalog, time.time() + 30 * 86400)
+    assert jobs.next_run(job, engine.catalog, time.time() + 30 * 86400)

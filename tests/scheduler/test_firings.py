@@ -11,24 +11,24 @@ from scheduler.reasons import Refusal, make_reason
 from scheduler.triggers import firings
 from storage.db import database
 from storage.states import TaskStatus
-from tests.scheduler.rig import outbox, tasks_of
+from tests.scheduler.engine import outbox, tasks_of
 
 T0 = datetime.fromisoformat("2027-01-04T09:00:00.500+08:00").timestamp()
 MINUTE = T0 - 0.5 + 60
 
 
 @pytest.fixture
-def idle(rig):
-    rig.declare("[skills.s]\nsteps = [{ run = 'false' }]")
-    return rig
+def idle(engine):
+    engine.declare("[skills.s]\nsteps = [{ run = 'false' }]")
+    return engine
 
 
-def fire(rig, job, now, up_since=0):
+def fire(engine, job, now, up_since=0):
     job = job.reload()
-    member = firings.TimedJob(job.name, jobs.options_of(job, rig.catalog))
+    member = firings.TimedJob(job.name, jobs.options_of(job, engine.catalog))
     with database.transaction():
-        schedule = jobs.schedule_of(job, rig.catalog)
-        firings.fire({firings.Timer(schedule): {job.id: member}}, rig.catalog, now, up_since=up_since)
+        schedule = jobs.schedule_of(job, engine.catalog)
+        firings.fire({firings.Timer(schedule): {job.id: member}}, engine.catalog, now, up_since=up_since)
 
 
 def story(job):
@@ -38,10 +38,10 @@ def story(job):
     ]
 
 
-def finish(rig, job, status="succeeded"):
+def finish(engine, job, status="succeeded"):
     for task in tasks_of(job):
         if not task.finished_at:
-            rig.do(
+            engine.do(
                 finish_task,
                 task,
                 TaskStatus(status),

@@ -23,7 +23,7 @@ from storage import jobs as stored_jobs
 from storage.db import database
 from storage.models import Task
 from storage.states import ArrivalState
-from tests.scheduler.rig import Rig, items_of, outbox, tasks_of
+from tests.scheduler.engine import Engine, items_of, outbox, tasks_of
 from tests.world import wait_for
 
 NOTE = 'basename "$CRONBEAT_ITEM" >> trace'
@@ -39,8 +39,8 @@ def skill(run=NOTE, source="", more="", folder="inbox", settle="0"):
     """
 
 
-class Watching(Rig):
-    """A rig with the trigger, for a job that is called `job`."""
+class Watching(Engine):
+    """A engine with the trigger, for a job that is called `job`."""
 
     def __init__(self, home):
         super().__init__(home)
@@ -101,7 +101,7 @@ def _quick(monkeypatch):
 
 
 @pytest.fixture
-def rig(database, tmp_path):
+def engine(database, tmp_path):
     made = Watching(tmp_path / "home")
     yield made
     made.close()
@@ -118,284 +118,284 @@ def told():
     return [row.data["reason"]["code"] for row in outbox("service", "notice")]
 
 
-def test_only_new_content_makes_a_task_or_starts_a_follower(rig):
-    rig.begin(skill(source=', exclude = ["drafts"]'))
-    follower = rig.add("next", "after job", "remind", {"text": "hello"})
-    assert rig.history() == [] and rig.watcher().polling is None
-    rig.receive({"a": "clip"})
-    assert (rig.after(1).status, rig.task(1).trigger) == ("succeeded", "new_files")
-    rig.receive({"copy": "clip", ".hidden": "1", "b.part": "2", "drafts/c": "3"})
-    (rig.inbox / "a").touch()
-    assert rig.history() == [["a"]] and len(tasks_of(follower)) == 1
-    rig.receive({"a": "another clip"})
-    rig.after(2)
-    assert rig.history() == [["a"], ["a"]]
+def test_only_new_content_makes_a_task_or_starts_a_follower(engine):
+    engine.begin(skill(source=', exclude = ["drafts"]'))
+    follower = engine.add("next", "after job", "remind", {"text": "hello"})
+    assert engine.history() == [] and engine.watcher().polling is None
+    engine.receive({"a": "clip"})
+    assert (engine.after(1).status, engine.task(1).trigger) == ("succeeded", "new_files")
+    engine.receive({"copy": "clip", ".hidden": "1", "b.part": "2", "drafts/c": "3"})
+    (engine.inbox / "a").touch()
+    assert engine.history() == [["a"]] and len(tasks_of(follower)) == 1
+    engine.receive({"a": "another clip"})
+    engine.after(2)
+    assert engine.history() == [["a"], ["a"]]
 
 
-def test_a_large_copy_makes_no_task_either(rig, monkeypatch):
+def test_a_large_copy_makes_no_task_either(engine, monkeypatch):
     monkeypatch.setattr(offers, "_QUICK_TO_HASH", 0)
-    rig.receive({"a": "clip"})
-    rig.begin()
-    rig.after(1)
-    rig.receive({"copy": "clip"})
-    assert rig.history() == [["a"]]
+    engine.receive({"a": "clip"})
+    engine.begin()
+    engine.after(1)
+    engine.receive({"copy": "clip"})
+    assert engine.history() == [["a"]]
 
 
 @pytest.mark.parametrize("on_a_share", [False, True])
-def test_a_file_that_is_still_being_written_is_waited_for(rig, monkeypatch, on_a_share):
+def test_a_file_that_is_still_being_written_is_waited_for(engine, monkeypatch, on_a_share):
     if on_a_share:
         monkeypatch.setattr(changes, "_LOCAL", ())
-    rig.begin(skill('cat "$CRONBEAT_ITEM" >> trace', settle="1s"))
+    engine.begin(skill('cat "$CRONBEAT_ITEM" >> trace', settle="1s"))
     for digit in "12345":
-        with open(rig.inbox / "a", "a") as file:
+        with open(engine.inbox / "a", "a") as file:
             file.write(digit)
         if on_a_share:  # whose clock is behind
-            os.utime(rig.inbox / "a", (1, 1))
+            os.utime(engine.inbox / "a", (1, 1))
         last_write = time.time()
         time.sleep(0.25)
-    assert rig.after(1).created_at >= last_write + 0.95
-    assert rig.lines() == ["12345"]
+    assert engine.after(1).created_at >= last_write + 0.95
+    assert engine.lines() == ["12345"]
     if on_a_share:
-        assert arrivals.status_of(rig.watched.id).polling["code"] == "arrival.on_a_share"
+        assert arrivals.status_of(engine.watched.id).polling["code"] == "arrival.on_a_share"
 
 
-def test_the_kernel_tells_of_new_subfolders_finished_downloads_and_odd_names(rig, tmp_path):
-    rig.begin()
-    rig.receive({"day/one/a": "1", "film.aria2": "", "film": "2"})
-    rig.after(1)
+def test_the_kernel_tells_of_new_subfolders_finished_downloads_and_odd_names(engine, tmp_path):
+    engine.begin()
+    engine.receive({"day/one/a": "1", "film.aria2": "", "film": "2"})
+    engine.after(1)
     (tmp_path / "ready/deep").mkdir(parents=True)
     (tmp_path / "ready/deep/b").write_text("3")
-    (tmp_path / "ready").rename(rig.inbox / "ready")
-    rig.after(2)
-    rig.receive({"ready/deep/c": "4"})
-    rig.after(3)
-    (rig.inbox / "film.aria2").unlink()
-    rig.after(4)
-    rig.receive({os.fsdecode(b"\xb9\xfe"): "5"})
-    rig.after(5)
-    assert rig.history() == [["a"], ["b"], ["c"], ["film"], [os.fsdecode(b"\xb9\xfe")]]
+    (tmp_path / "ready").rename(engine.inbox / "ready")
+    engine.after(2)
+    engine.receive({"ready/deep/c": "4"})
+    engine.after(3)
+    (engine.inbox / "film.aria2").unlink()
+    engine.after(4)
+    engine.receive({os.fsdecode(b"\xb9\xfe"): "5"})
+    engine.after(5)
+    assert engine.history() == [["a"], ["b"], ["c"], ["film"], [os.fsdecode(b"\xb9\xfe")]]
 
 
-def test_it_polls_once_there_are_too_many_folders(rig, monkeypatch):
+def test_it_polls_once_there_are_too_many_folders(engine, monkeypatch):
     monkeypatch.setattr(changes, "MOST_FOLDERS", 2)
-    rig.begin()
-    rig.receive({"one/two/a": "1"})
-    assert rig.after(1).done == 1
-    assert rig.watcher().polling["code"] == "arrival.too_many_folders"
+    engine.begin()
+    engine.receive({"one/two/a": "1"})
+    assert engine.after(1).done == 1
+    assert engine.watcher().polling["code"] == "arrival.too_many_folders"
 
 
-def test_the_watches_come_back_soon_after_folders_have_stopped_changing(rig, monkeypatch):
+def test_the_watches_come_back_soon_after_folders_have_stopped_changing(engine, monkeypatch):
     monkeypatch.setattr(watcher, "_POLL_REST", 1e9)
     monkeypatch.setattr(changes, "_ROUNDS", 0)
-    rig.begin()
-    assert rig.watcher().polling["code"] == "arrival.folders_change"
+    engine.begin()
+    assert engine.watcher().polling["code"] == "arrival.folders_change"
     monkeypatch.setattr(changes, "_ROUNDS", 5)
-    wait_for(lambda: rig.watcher().polling is None)
+    wait_for(lambda: engine.watcher().polling is None)
 
 
-def test_it_polls_when_the_watches_run_out(rig, monkeypatch):
+def test_it_polls_when_the_watches_run_out(engine, monkeypatch):
     def refuse(*_, **__):
         raise OSError("OS file watch limit reached")
 
     monkeypatch.setattr("watchfiles.main.RustNotify", refuse)
-    rig.begin()
-    rig.receive({"a": "1"})
-    assert rig.after(1).done == 1
-    assert wait_for(lambda: arrivals.status_of(rig.watched.id).polling)["code"] == "arrival.no_watches"
+    engine.begin()
+    engine.receive({"a": "1"})
+    assert engine.after(1).done == 1
+    assert wait_for(lambda: arrivals.status_of(engine.watched.id).polling)["code"] == "arrival.no_watches"
 
 
 @pytest.mark.parametrize("overlap", ["skip", "replace"])
-def test_arrivals_during_a_task_make_exactly_one_more(rig, overlap):
-    rig.receive({"a": "1"})
-    rig.begin(skill(HOLD), overlap=overlap)
-    wait_for(rig.lines)
+def test_arrivals_during_a_task_make_exactly_one_more(engine, overlap):
+    engine.receive({"a": "1"})
+    engine.begin(skill(HOLD), overlap=overlap)
+    wait_for(engine.lines)
     for count, name in enumerate("bcd", 1):
-        rig.receive({name: name})
-        rig.waiting(count)
-    (rig.inbox / "d").unlink()
-    (rig.home / "go").touch()
-    assert [rig.after(number).status for number in (1, 2)] == ["succeeded"] * 2
-    assert rig.history() == [["a"], ["b", "c"]]
+        engine.receive({name: name})
+        engine.waiting(count)
+    (engine.inbox / "d").unlink()
+    (engine.home / "go").touch()
+    assert [engine.after(number).status for number in (1, 2)] == ["succeeded"] * 2
+    assert engine.history() == [["a"], ["b", "c"]]
 
 
-def test_with_overlap_allowed_a_new_file_does_not_wait(rig):
-    rig.receive({"a": "1"})
-    rig.begin(skill(HOLD), overlap="allow")
-    wait_for(rig.lines)
-    rig.receive({"b": "2"})
-    wait_for(lambda: rig.lines() == ["a", "b"])
-    assert rig.history() == [["a"], ["b"]]
+def test_with_overlap_allowed_a_new_file_does_not_wait(engine):
+    engine.receive({"a": "1"})
+    engine.begin(skill(HOLD), overlap="allow")
+    wait_for(engine.lines)
+    engine.receive({"b": "2"})
+    wait_for(lambda: engine.lines() == ["a", "b"])
+    assert engine.history() == [["a"], ["b"]]
 
 
 def test_a_failed_file_starts_no_task_but_joins_the_next_until_it_is_set_aside(rig_on_each_database):
-    rig = rig_on_each_database
-    rig.receive({"bad": "bad"})
-    rig.begin(skill(FAIL_ON_BAD))
-    assert rig.after(1).status == "failed"
-    rig.stop_watching()
-    rig.watch()
-    assert rig.history() == [["bad"]]
-    rig.receive({"a": "1"})
-    rig.do(ignore, rig.after(2))
-    rig.receive({"b": "2"})
-    rig.after(3)
-    assert rig.history() == [["bad"], ["a", "bad"], ["b"]]
+    engine = rig_on_each_database
+    engine.receive({"bad": "bad"})
+    engine.begin(skill(FAIL_ON_BAD))
+    assert engine.after(1).status == "failed"
+    engine.stop_watching()
+    engine.watch()
+    assert engine.history() == [["bad"]]
+    engine.receive({"a": "1"})
+    engine.do(ignore, engine.after(2))
+    engine.receive({"b": "2"})
+    engine.after(3)
+    assert engine.history() == [["bad"], ["a", "bad"], ["b"]]
 
 
-def test_retry_finishes_a_file_for_good(rig):
-    rig.receive({"bad": "bad"})
-    rig.begin(skill(FAIL_ON_BAD))
-    failed = rig.after(1)
-    (rig.home / "fixed").touch()
-    rig.do(retry, failed)
-    assert rig.ended(failed).status == "succeeded"
-    rig.receive({"a": "1"})
-    rig.after(2)
-    assert rig.history() == [["bad"], ["a"]]
+def test_retry_finishes_a_file_for_good(engine):
+    engine.receive({"bad": "bad"})
+    engine.begin(skill(FAIL_ON_BAD))
+    failed = engine.after(1)
+    (engine.home / "fixed").touch()
+    engine.do(retry, failed)
+    assert engine.ended(failed).status == "succeeded"
+    engine.receive({"a": "1"})
+    engine.after(2)
+    assert engine.history() == [["bad"], ["a"]]
 
 
-def test_a_task_that_fails_before_it_lists_is_not_repeated_and_loses_nothing(rig):
-    rig.receive({"a": "1"})
-    rig.begin(skill() + "before = [{ run = 'test -e fixed' }]")
-    assert rig.after(1).status == "failed" and rig.history() == [[]]
-    (rig.home / "fixed").touch()
-    rig.receive({"b": "2"})
-    assert rig.after(2).done == 2
+def test_a_task_that_fails_before_it_lists_is_not_repeated_and_loses_nothing(engine):
+    engine.receive({"a": "1"})
+    engine.begin(skill() + "before = [{ run = 'test -e fixed' }]")
+    assert engine.after(1).status == "failed" and engine.history() == [[]]
+    (engine.home / "fixed").touch()
+    engine.receive({"b": "2"})
+    assert engine.after(2).done == 2
 
 
-def test_a_cancelled_task_stays_cancelled(rig):
-    rig.receive({"a": "1", "b": "2"})
-    rig.begin(skill(HOLD), concurrency=1)
-    wait_for(rig.lines)
-    rig.do(cancel, rig.task(1))
-    assert rig.after(1).status == "cancelled" and len(rig.history()) == 1
-    (rig.home / "go").touch()
-    rig.receive({"c": "3"})
-    assert rig.after(2).done == 3
+def test_a_cancelled_task_stays_cancelled(engine):
+    engine.receive({"a": "1", "b": "2"})
+    engine.begin(skill(HOLD), concurrency=1)
+    wait_for(engine.lines)
+    engine.do(cancel, engine.task(1))
+    assert engine.after(1).status == "cancelled" and len(engine.history()) == 1
+    (engine.home / "go").touch()
+    engine.receive({"c": "3"})
+    assert engine.after(2).done == 3
 
 
-def test_files_that_wait_for_people_or_were_rejected_are_left_alone(rig):
-    rig.receive({"a": "1"})
-    rig.begin(skill(more=', { ask = "Publish?" }'))
-    first = rig.task(1)
+def test_files_that_wait_for_people_or_were_rejected_are_left_alone(engine):
+    engine.receive({"a": "1"})
+    engine.begin(skill(more=', { ask = "Publish?" }'))
+    first = engine.task(1)
     asked = wait_for(lambda: questions.waiting(first.id))
-    (rig.inbox / "a").touch()
-    assert rig.history() == [["a"]]
-    rig.receive({"b": "2"})
-    wait_for(lambda: questions.waiting(rig.task(2).id))
-    rig.do(lambda task, _, now: approvals.decide(task, asked, "feishu:editor", now, approve=False), first)
-    rig.ended(first)
-    rig.receive({"c": "3"})
-    wait_for(lambda: questions.waiting(rig.task(3).id))
-    assert rig.history() == [["a"], ["b"], ["c"]]
+    (engine.inbox / "a").touch()
+    assert engine.history() == [["a"]]
+    engine.receive({"b": "2"})
+    wait_for(lambda: questions.waiting(engine.task(2).id))
+    engine.do(lambda task, _, now: approvals.decide(task, asked, "feishu:editor", now, approve=False), first)
+    engine.ended(first)
+    engine.receive({"c": "3"})
+    wait_for(lambda: questions.waiting(engine.task(3).id))
+    assert engine.history() == [["a"], ["b"], ["c"]]
 
 
-def test_an_unanswered_file_is_left_for_the_next_task(rig):
-    rig.receive({"a": "1"})
-    rig.begin(skill(more=', { ask = "Publish?", wait = "0.1s" }'))
-    assert rig.after(1).left == 1 and rig.history() == [["a"]]
-    rig.receive({"b": "2"})
-    assert rig.after(2).total == 2
+def test_an_unanswered_file_is_left_for_the_next_task(engine):
+    engine.receive({"a": "1"})
+    engine.begin(skill(more=', { ask = "Publish?", wait = "0.1s" }'))
+    assert engine.after(1).left == 1 and engine.history() == [["a"]]
+    engine.receive({"b": "2"})
+    assert engine.after(2).total == 2
 
 
 @pytest.mark.parametrize("dedupe", [True, False])
-def test_files_beyond_the_limit_make_more_tasks(rig, dedupe):
-    rig.receive({name: name for name in "abcde"})
-    rig.begin(limit=2, dedupe=dedupe)
-    rig.after(3)
-    assert rig.history() == [["a", "b"], ["c", "d"], ["e"]]
+def test_files_beyond_the_limit_make_more_tasks(engine, dedupe):
+    engine.receive({name: name for name in "abcde"})
+    engine.begin(limit=2, dedupe=dedupe)
+    engine.after(3)
+    assert engine.history() == [["a", "b"], ["c", "d"], ["e"]]
 
 
 def test_files_left_at_the_deadline_make_another_task(rig_on_each_database):
-    rig = rig_on_each_database
-    rig.receive({"a": "1", "b": "2"})
-    rig.begin(skill(HOLD), concurrency=1, deadline="1h")
-    wait_for(rig.lines)
+    engine = rig_on_each_database
+    engine.receive({"a": "1", "b": "2"})
+    engine.begin(skill(HOLD), concurrency=1, deadline="1h")
+    wait_for(engine.lines)
     with database.transaction():
         Task.update(opened_at=time.time() - 7200).execute()
-        tasks.wake(rig.task(1))
-    rig.when(rig.task(1), lambda task: task.wake_at is None and task.ready_at is None)
-    (rig.home / "go").touch()
-    assert (rig.after(1).status, rig.after(2).status) == ("partial", "succeeded")
-    assert rig.lines() == ["a", "b"]
+        tasks.wake(engine.task(1))
+    engine.when(engine.task(1), lambda task: task.wake_at is None and task.ready_at is None)
+    (engine.home / "go").touch()
+    assert (engine.after(1).status, engine.after(2).status) == ("partial", "succeeded")
+    assert engine.lines() == ["a", "b"]
 
 
-def test_a_step_that_rewrites_its_item_does_not_loop(rig):
-    rig.receive({"a": "1"})
-    rig.begin(skill('echo more >> "$CRONBEAT_ITEM"'))
-    rig.after(offers.MOST_REWRITES)
-    assert len(rig.history()) == offers.MOST_REWRITES
-    rig.receive({"a": "by hand"})
-    rig.after(offers.MOST_REWRITES + 1)
+def test_a_step_that_rewrites_its_item_does_not_loop(engine):
+    engine.receive({"a": "1"})
+    engine.begin(skill('echo more >> "$CRONBEAT_ITEM"'))
+    engine.after(offers.MOST_REWRITES)
+    assert len(engine.history()) == offers.MOST_REWRITES
+    engine.receive({"a": "by hand"})
+    engine.after(offers.MOST_REWRITES + 1)
 
 
-def test_files_that_come_during_a_pause_or_downtime_are_taken_afterwards(rig):
-    job = rig.begin()
-    rig.do(jobs.pause, job)
-    rig.receive({"a": "1"})
-    rig.waiting(1)
+def test_files_that_come_during_a_pause_or_downtime_are_taken_afterwards(engine):
+    job = engine.begin()
+    engine.do(jobs.pause, job)
+    engine.receive({"a": "1"})
+    engine.waiting(1)
     assert not tasks_of(job)
-    rig.do(lambda job, _, now: jobs.resume(job, now), job)
-    rig.after(1)
-    rig.stop_watching()
-    rig.receive({"b": "2"})
-    (rig.inbox / "a").unlink()
-    rig.watch()
-    rig.after(2)
-    assert rig.history() == [["a"], ["b"]] and arrivals.count(job.id) == 1
+    engine.do(lambda job, _, now: jobs.resume(job, now), job)
+    engine.after(1)
+    engine.stop_watching()
+    engine.receive({"b": "2"})
+    (engine.inbox / "a").unlink()
+    engine.watch()
+    engine.after(2)
+    assert engine.history() == [["a"], ["b"]] and arrivals.count(job.id) == 1
 
 
-def test_files_that_come_in_a_window_to_avoid_wait_for_its_end(rig):
+def test_files_that_come_in_a_window_to_avoid_wait_for_its_end(engine):
     hour = datetime.now(ZoneInfo("Asia/Shanghai")).hour
-    rig.begin(avoid=f"daily from {hour:02}:00 to {(hour + 2) % 24:02}:00")
-    rig.receive({"a": "1"})
-    rig.when(rig.task(1), lambda task: task.waiting_until)
-    rig.receive({"b": "2"})
-    rig.waiting(1)
-    assert len(tasks_of(rig.watched)) == 1 and rig.lines() == []
+    engine.begin(avoid=f"daily from {hour:02}:00 to {(hour + 2) % 24:02}:00")
+    engine.receive({"a": "1"})
+    engine.when(engine.task(1), lambda task: task.waiting_until)
+    engine.receive({"b": "2"})
+    engine.waiting(1)
+    assert len(tasks_of(engine.watched)) == 1 and engine.lines() == []
 
 
-def test_what_a_run_command_has_taken_starts_no_task(rig):
-    job = rig.begin(skill(FAIL_ON_BAD))
-    rig.do(jobs.pause, job)
-    rig.receive({"a": "1", "bad": "bad"})
-    rig.waiting(2)
-    rig.run(job)
-    rig.do(lambda job, _, now: jobs.resume(job, now), job)
-    rig.waiting(0)
-    assert rig.history() == [["a", "bad"]]
+def test_what_a_run_command_has_taken_starts_no_task(engine):
+    job = engine.begin(skill(FAIL_ON_BAD))
+    engine.do(jobs.pause, job)
+    engine.receive({"a": "1", "bad": "bad"})
+    engine.waiting(2)
+    engine.run(job)
+    engine.do(lambda job, _, now: jobs.resume(job, now), job)
+    engine.waiting(0)
+    assert engine.history() == [["a", "bad"]]
 
 
-def test_the_folder_may_be_missing_or_replaced(rig):
-    rig.inbox.rmdir()
-    job = rig.begin()
+def test_the_folder_may_be_missing_or_replaced(engine):
+    engine.inbox.rmdir()
+    job = engine.begin()
     wait_for(lambda: told() == ["arrival.not_watching"])
     assert arrivals.status_of(job.id).problem["code"] == "step.no_source"
-    rig.receive({"a": "1"})
-    rig.after(1)
+    engine.receive({"a": "1"})
+    engine.after(1)
     wait_for(lambda: told() == ["arrival.not_watching", "arrival.watching_again"])
-    rig.inbox.rename(rig.home / "old")
-    shutil.copytree(rig.home / "old", rig.inbox)
-    rig.receive({"b": "2"})
-    rig.after(2)
-    shutil.rmtree(rig.inbox)
-    rig.receive({"c": "3"})
-    rig.after(3)
-    assert rig.history() == [["a"], ["b"], ["c"]]
+    engine.inbox.rename(engine.home / "old")
+    shutil.copytree(engine.home / "old", engine.inbox)
+    engine.receive({"b": "2"})
+    engine.after(2)
+    shutil.rmtree(engine.inbox)
+    engine.receive({"c": "3"})
+    engine.after(3)
+    assert engine.history() == [["a"], ["b"], ["c"]]
 
 
-def test_a_bare_mount_point_is_not_taken_for_an_empty_folder(rig):
-    rig.receive({"a": "1"})
-    job = rig.begin(dedupe=False)
-    rig.after(1)
+def test_a_bare_mount_point_is_not_taken_for_an_empty_folder(engine):
+    engine.receive({"a": "1"})
+    job = engine.begin(dedupe=False)
+    engine.after(1)
     with database.transaction():
-        stored_jobs.set_mounts(job, {str(rig.inbox): str(rig.inbox)})
-    (rig.inbox / "a").unlink()
+        stored_jobs.set_mounts(job, {str(engine.inbox): str(engine.inbox)})
+    (engine.inbox / "a").unlink()
     assert wait_for(lambda: arrivals.status_of(job.id).problem)["code"] == "step.unmounted"
     assert arrivals.count(job.id) == 1
 
 
-def test_a_share_that_hangs_holds_up_no_other_job(rig, monkeypatch):
+def test_a_share_that_hangs_holds_up_no_other_job(engine, monkeypatch):
     released, scandir = threading.Event(), os.scandir
 
     def hang(path):
@@ -403,22 +403,22 @@ def test_a_share_that_hangs_holds_up_no_other_job(rig, monkeypatch):
             released.wait()
         return scandir(path)
 
-    (rig.home / "share").mkdir()
+    (engine.home / "share").mkdir()
     monkeypatch.setattr(os, "scandir", hang)
     monkeypatch.setattr(trigger, "HUNG_AFTER", 0.5)
-    rig.declare(f"[skills.far]\n{skill(folder='share')}")
-    far = rig.add("far", "on new files", "far")
+    engine.declare(f"[skills.far]\n{skill(folder='share')}")
+    far = engine.add("far", "on new files", "far")
     try:
-        rig.begin(f"{skill()}\n[skills.far]\n{skill(folder='share')}")
-        rig.receive({"a": "1"})
-        assert rig.after(1).done == 1
+        engine.begin(f"{skill()}\n[skills.far]\n{skill(folder='share')}")
+        engine.receive({"a": "1"})
+        assert engine.after(1).done == 1
         assert wait_for(lambda: arrivals.status_of(far.id).problem)["code"] == "arrival.hangs"
     finally:
         released.set()
 
 
 def test_two_services_make_one_task(rig_on_each_database, monkeypatch):
-    rig, both_have_chosen, admit = rig_on_each_database, threading.Barrier(2), offers.Offer.admit
+    engine, both_have_chosen, admit = rig_on_each_database, threading.Barrier(2), offers.Offer.admit
     results = []
 
     def admit_together(*arguments):
@@ -426,51 +426,51 @@ def test_two_services_make_one_task(rig_on_each_database, monkeypatch):
         results.append(admit(*arguments))
 
     monkeypatch.setattr(offers.Offer, "admit", admit_together)
-    rig.begin(overlap="allow")
-    rig.watch()
-    rig.work()
-    rig.receive({"a": "1"})
-    task = rig.after(1)
+    engine.begin(overlap="allow")
+    engine.watch()
+    engine.work()
+    engine.receive({"a": "1"})
+    task = engine.after(1)
     wait_for(lambda: len(results) == 2)
-    assert set(results) == {task.id, None} and rig.lines() == ["a"]
+    assert set(results) == {task.id, None} and engine.lines() == ["a"]
 
 
-def test_an_edited_skill_is_followed(rig):
-    job = rig.begin()
-    rig.do(jobs.pause, job)
-    rig.receive({"old": "1", "../other/new": "2"})
-    rig.waiting(1)
-    rig.declare(f"[skills.s]\n{skill(folder='other')}")
-    rig.do(lambda job, _, now: jobs.resume(job, now), job)
-    rig.after(1)
-    assert rig.history() == [["new"]]
-    rig.declare("[skills.s]\nsteps = [{ run = 'true' }]")
+def test_an_edited_skill_is_followed(engine):
+    job = engine.begin()
+    engine.do(jobs.pause, job)
+    engine.receive({"old": "1", "../other/new": "2"})
+    engine.waiting(1)
+    engine.declare(f"[skills.s]\n{skill(folder='other')}")
+    engine.do(lambda job, _, now: jobs.resume(job, now), job)
+    engine.after(1)
+    assert engine.history() == [["new"]]
+    engine.declare("[skills.s]\nsteps = [{ run = 'true' }]")
     wait_for(lambda: told() == ["arrival.not_watching"])
     assert arrivals.status_of(job.id).problem["code"] == "arrival.needs_folder"
 
 
-def test_a_job_that_no_longer_fits_its_skill_fails_one_task(rig):
-    rig.begin()
-    rig.declare(f"[skills.s]\n{skill()}\nparams = {{ team = {{ pattern = '.+' }} }}")
-    rig.receive({"a": "1"})
-    assert rig.after(1).reason["code"] == "reason.unbound" and rig.history() == [[]]
+def test_a_job_that_no_longer_fits_its_skill_fails_one_task(engine):
+    engine.begin()
+    engine.declare(f"[skills.s]\n{skill()}\nparams = {{ team = {{ pattern = '.+' }} }}")
+    engine.receive({"a": "1"})
+    assert engine.after(1).reason["code"] == "reason.unbound" and engine.history() == [[]]
 
 
-def test_a_removed_job_is_no_longer_watched(rig):
-    job = rig.begin()
-    thread = rig.watcher()._thread
-    rig.do(jobs.remove, job)
+def test_a_removed_job_is_no_longer_watched(engine):
+    job = engine.begin()
+    thread = engine.watcher()._thread
+    engine.do(jobs.remove, job)
     wait_for(lambda: not thread.is_alive())
 
 
 @pytest.mark.parametrize("source", ["", "source = { command = 'ls' }"])
-def test_a_skill_with_no_folder_is_refused(rig, source):
+def test_a_skill_with_no_folder_is_refused(engine, source):
     body = f"[skills.s]\n{source}\nsteps = [{{ run = 'true' }}]\n"
-    rig.declare(body)
+    engine.declare(body)
     with pytest.raises(Refusal, match=r"arrival\.needs_folder"):
-        rig.add(schedule="有新文件时")
+        engine.add(schedule="有新文件时")
     with pytest.raises(Refusal, match=r"arrival\.needs_folder"):
-        rig.do(jobs.edit, rig.add(), schedule="on new files")
+        engine.do(jobs.edit, engine.add(), schedule="on new files")
     with pytest.raises(Refusal) as refused:
-        rig.declare(f"{body}[jobs.j]\nschedule = 'on new files'\nskill = 's'")
+        engine.declare(f"{body}[jobs.j]\nschedule = 'on new files'\nskill = 's'")
     assert "jobs.j.schedule" in str(refused.value.reason) and "needs_folder" in str(refused.value.reason)

@@ -8,7 +8,7 @@ from datetime import datetime
 
 import pytest
 
-from tests.scheduler.rig import is_dead
+from tests.scheduler.engine import is_dead
 from tests.world import TOKEN, wait_for
 
 SLOW = """

@@ -7,7 +7,7 @@ import signal
 
 import pytest
 
-from tests.scheduler.rig import is_dead
+from tests.scheduler.engine import is_dead
 from tests.world import wait_for
 
 SKILLS = """

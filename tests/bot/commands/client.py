@@ -7,7 +7,7 @@ from bot.commands.registry import find
 from bot.declared import Declarations
 from bot.settings import load
 from storage import tasks
-from tests.scheduler.rig import Rig
+from tests.scheduler.engine import Engine
 
 OWNER = Caller("cli:owner", "admin")
 ADMIN = Caller("feishu:boss", chat="feishu:ops", direct=False)
@@ -26,7 +26,7 @@ steps = [{ run = 'grep bad "$CRONBEAT_ITEM" >&2 && exit 3; cp -v "$CRONBEAT_ITEM
 """
 
 
-class Client(Rig):
+class Client(Engine):
     def __init__(self, home):
         self.now, self.environ = None, {"TZ": "Asia/Shanghai", "CRONBEAT_ADMINS": ADMIN.sender}
         super().__init__(home)

@@ -11,7 +11,7 @@ from storage import jobs
 from storage.db import database
 from storage.outbox import subscriptions
 from tests.bot.commands.client import ADMIN, MEMBER, SKILLS
-from tests.scheduler.rig import outbox
+from tests.scheduler.engine import outbox
 
 FRIDAY_NOON = datetime.fromisoformat("2026-03-06T12:00+08:00").timestamp()
 HOUR = 3600

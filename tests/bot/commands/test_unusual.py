@@ -15,7 +15,7 @@ from storage.db import database
 from storage.measurements import Measurement
 from storage.models import Task
 from tests.bot.commands.client import READER
-from tests.scheduler.rig import items_of, outbox
+from tests.scheduler.engine import items_of, outbox
 from tests.world import wait_for
 
 DAY = 86400

@@ -12,7 +12,7 @@ from scheduler.triggers import pings
 from storage import items
 from storage.db import database
 from storage.queries import progress
-from tests.scheduler.rig import items_of, outbox, tasks_of
+from tests.scheduler.engine import items_of, outbox, tasks_of
 
 MOUNTED = """
     [skills.s]

@@ -4,7 +4,7 @@ from scheduler.lifecycle.cancel import cancel
 from scheduler.reasons import make_reason
 from storage import pruning
 from storage.states import TaskStatus, WaitReason
-from tests.scheduler.rig import items_of, outbox
+from tests.scheduler.engine import items_of, outbox
 
 NO_SPACE = {
     "kind": "end",

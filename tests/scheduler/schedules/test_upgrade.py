@@ -5,7 +5,7 @@ import pytest
 from scheduler.triggers.clock import Clock
 from storage.db import database
 from storage.models import Job
-from tests.scheduler.rig import outbox
+from tests.scheduler.engine import outbox
 from tests.world import until
 
 NOTE = {"skill": "remind", "params": {"text": "hi"}}
@@ -17,40 +17,40 @@ def store(job, **columns):
         Job.update(**columns).where(Job.id == job.id).execute()
 
 
-def start_twice(rig):
+def start_twice(engine):
     for _ in range(2):
-        clock = Clock(lambda: rig.catalog)
+        clock = Clock(lambda: engine.catalog)
         clock.start()
         clock.stop()
 
 
-def test_a_job_that_the_first_release_misread_tells_its_chat_once(rig):
-    misread = rig.add("a", "second and fourth mondays at 9am", **NOTE)
-    same = rig.add("b", "每天9点", **NOTE)
-    rig.add("new", "second and fourth mondays at 9am", **NOTE)
+def test_a_job_that_the_first_release_misread_tells_its_chat_once(engine):
+    misread = engine.add("a", "second and fourth mondays at 9am", **NOTE)
+    same = engine.add("b", "每天9点", **NOTE)
+    engine.add("new", "second and fourth mondays at 9am", **NOTE)
     store(misread, reading=None)
     store(same, reading=None)
 
-    start_twice(rig)
+    start_twice(engine)
 
     told = [(row.job_id, row.data["reason"]["code"]) for row in outbox("notice")]
     assert told == [(misread.id, "schedule.read_anew")]
     assert same.reload().reading is not None
 
 
-def test_a_later_release_notices_any_change_by_the_fingerprint(rig):
-    job, other = rig.add("a", "每天9点", **NOTE), rig.add("b", "每天10点", **NOTE)
+def test_a_later_release_notices_any_change_by_the_fingerprint(engine):
+    job, other = engine.add("a", "每天9点", **NOTE), engine.add("b", "每天10点", **NOTE)
     store(job, reading=other.reload().reading)
 
-    start_twice(rig)
+    start_twice(engine)
 
     assert [row.job_id for row in outbox("notice")] == [job.id]
 
 
-def test_a_stored_schedule_that_is_now_refused_alerts_once_with_the_cause(rig):
-    store(rig.add("a", "每分钟", **NOTE), schedule=UNCLEAR, reading=None)
+def test_a_stored_schedule_that_is_now_refused_alerts_once_with_the_cause(engine):
+    store(engine.add("a", "每分钟", **NOTE), schedule=UNCLEAR, reading=None)
 
-    start_twice(rig)
+    start_twice(engine)
 
     assert [row.data["reason"]["why"]["code"] for row in outbox("service")] == ["schedule.except_hours"]
 

@@ -22,7 +22,7 @@ from storage.jobs import set_cursor
 from storage.outbox import attachments, messages
 from storage.outbox.attachments import Attachment
 from storage.states import Trigger
-from tests.scheduler.rig import Rig, items_of, outbox
+from tests.scheduler.engine import Engine, items_of, outbox
 from tests.world import wait_for
 
 INBOX = 'source = { dir = "inbox", settle = "0" }\noutput = "out"\n'
@@ -32,8 +32,8 @@ WAIT = """{ run = 'until [ -e go ]; do sleep 0.02; done' }"""
 
 @pytest.fixture
 def lite(database, tmp_path):
-    """The rig on SQLite alone, for what does not depend on the database."""
-    made = Rig(tmp_path / "home")
+    """The engine on SQLite alone, for what does not depend on the database."""
+    made = Engine(tmp_path / "home")
     yield made
     made.close()
 
@@ -49,12 +49,12 @@ def sent():
     ]
 
 
-def copies(rig):
-    return sorted(path.name for path in rig.home.rglob(".cronbeat-*-send*/*"))
+def copies(engine):
+    return sorted(path.name for path in engine.home.rglob(".cronbeat-*-send*/*"))
 
 
-def webhook(rig, job, **request):
-    [task_id] = rig.do(requests.start_all, job, Trigger.WEBHOOK, [requests.TaskRequest(**request)])
+def webhook(engine, job, **request):
+    [task_id] = engine.do(requests.start_all, job, Trigger.WEBHOOK, [requests.TaskRequest(**request)])
     return task_id
 
 
@@ -62,23 +62,23 @@ def failure_of(task):
     return items_of(task)[0].reason["code"]
 
 
-def test_the_copy_outlasts_the_item_its_work_folder_and_later_changes(rig):
-    rig.receive({"a[1].txt": "one", "a1.txt": "other"})
-    job = rig.job(
+def test_the_copy_outlasts_the_item_its_work_folder_and_later_changes(engine):
+    engine.receive({"a[1].txt": "one", "a1.txt": "other"})
+    job = engine.job(
         INBOX.replace('"0"', '"0", glob = "*].txt"')
         + f"""steps = [{COPY}, {{ run = ["cp", "{{item}}", "{{work}}/draft.txt"] }}, {{ run = "echo said" }},
         {{ send = "{{item}}" }}, {{ send = "{{work}}/*.{{txt,png}}", text = "{{stdout}}" }},
         {{ send = "{{out}}/{{stem}}.*", text = "{{name}} {{stdout}}" }},
         {{ run = 'echo changed > "$CRONBEAT_OUT/a[1].txt"; rm "$CRONBEAT_ITEM"' }}]"""
     )
-    assert rig.run(job).status == "succeeded"
+    assert engine.run(job).status == "succeeded"
     assert sent() == [
         ("", {"a[1].txt": "one"}),
         ("said", {"draft.txt": "one"}),
         ("a[1].txt said", {"a[1].txt": "one"}),
     ]
     origins = [each.origin for each in Attachment.select().order_by(Attachment.id)]
-    assert origins == [str(rig.home / "inbox/a[1].txt"), "", str(rig.home / "out/a[1].txt")]
+    assert origins == [str(engine.home / "inbox/a[1].txt"), "", str(engine.home / "out/a[1].txt")]
     assert len(messages.unrouted(9, time.time())) == len(outbox())
 
 
@@ -116,43 +116,43 @@ def test_a_secret_reaches_neither_the_text_nor_the_name(lite):
     assert sent() == [("***", {"***.txt": "x\n"})]
 
 
-def test_a_file_is_sent_once_through_failures_and_retry(rig):
-    rig.receive({"a.txt": "one"})
+def test_a_file_is_sent_once_through_failures_and_retry(engine):
+    engine.receive({"a.txt": "one"})
     steps = f'steps = [{COPY}, {{ send = "{{out}}/{{name}}" }}, {{ run = "test -e go" }}]'
-    task = rig.run(rig.job(INBOX + steps, retries=1, backoff="0"))
+    task = engine.run(engine.job(INBOX + steps, retries=1, backoff="0"))
     assert (task.failed, items_of(task)[0].attempt) == (1, 2)
-    (rig.home / "go").touch()
-    rig.do(retry, task)
-    assert rig.ended(task).status == "succeeded"
+    (engine.home / "go").touch()
+    engine.do(retry, task)
+    assert engine.ended(task).status == "succeeded"
     assert sent() == [("", {"a.txt": "one"})]
-    wait_for(lambda: copies(rig) == ["a.txt"])
+    wait_for(lambda: copies(engine) == ["a.txt"])
 
 
-def test_a_hundred_results_make_five_messages_and_one_list(rig):
-    rig.receive({f"{n:03}.txt": str(n) for n in range(100)})
+def test_a_hundred_results_make_five_messages_and_one_list(engine):
+    engine.receive({f"{n:03}.txt": str(n) for n in range(100)})
     after = '\nafter = [{ send = "out/*.txt", text = "{done} done" }]'
-    task = rig.run(
-        rig.job(INBOX + f'steps = [{COPY}, {{ send = "{{out}}/{{name}}" }}]' + after, concurrency=2)
+    task = engine.run(
+        engine.job(INBOX + f'steps = [{COPY}, {{ send = "{{out}}/{{name}}" }}]' + after, concurrency=2)
     )
     assert task.status == "succeeded"
     assert [(text, len(files)) for text, files in sent()] == [*[("", 1)] * 5, (None, 25), ("100 done", 25)]
     assert [each.more for each in Attachment.select().order_by(Attachment.id) if each.more] == [70, 75]
     assert len(messages.unrouted(9, time.time())) == 7
-    wait_for(lambda: len(copies(rig)) == 55)
+    wait_for(lambda: len(copies(engine)) == 55)
 
 
-def test_a_burst_of_tasks_shares_its_messages_but_a_run_by_hand_has_its_own(rig):
-    job = rig.job("""steps = [{ run = 'echo x > "$CRONBEAT_WORK/a.txt"' }, { send = "{work}/a.txt" }]""")
+def test_a_burst_of_tasks_shares_its_messages_but_a_run_by_hand_has_its_own(engine):
+    job = engine.job("""steps = [{ run = 'echo x > "$CRONBEAT_WORK/a.txt"' }, { send = "{work}/a.txt" }]""")
 
     def by_webhook():
-        rig.ended(tasks.get(webhook(rig, job)))
+        engine.ended(tasks.get(webhook(engine, job)))
         with storage.transaction():
             for message in messages.unrouted(9, time.time()):
                 messages.mark_routed(message)
 
     for _ in range(9):
         by_webhook()
-    rig.run(job)
+    engine.run(job)
     found = [
         (each.kind, len(attachments.of_message(each.id)), each.routed)
         for each in outbox("files", "more_files")
@@ -200,13 +200,13 @@ def test_a_path_that_a_trigger_supplies_is_not_sent_but_one_that_the_source_prin
 
 
 @pytest.mark.parametrize("how", ["cancel", "remove"])
-def test_cancel_and_remove_withdraw_the_files(rig, how):
-    rig.receive({"a.txt": "one"})
-    job = rig.job(INBOX + f'steps = [{COPY}, {{ send = "{{item}}" }}, {WAIT}]')
-    task = rig.start(job)
+def test_cancel_and_remove_withdraw_the_files(engine, how):
+    engine.receive({"a.txt": "one"})
+    job = engine.job(INBOX + f'steps = [{COPY}, {{ send = "{{item}}" }}, {WAIT}]')
+    task = engine.start(job)
     wait_for(sent)
     assert attachments.unneeded(time.time(), 9) == []
-    rig.do(*((cancel, task) if how == "cancel" else (jobs.remove, job)))
+    engine.do(*((cancel, task) if how == "cancel" else (jobs.remove, job)))
     wait_for(lambda: attachments.unneeded(time.time(), 9))
     assert [each.routed for each in outbox("files")] == [True]
 
@@ -224,17 +224,17 @@ def test_a_one_off_job_that_retires_still_sends(lite):
     assert sent() == [("", {"a.txt": "x\n"})]
 
 
-def test_an_attempt_that_has_lost_its_claim_sends_nothing(rig, monkeypatch):
-    rig.receive({"a.txt": "one"})
+def test_an_attempt_that_has_lost_its_claim_sends_nothing(engine, monkeypatch):
+    engine.receive({"a.txt": "one"})
     post = sending.post
     monkeypatch.setattr(
         sending,
         "post",
         lambda context, claim, *rest: post(context, replace(claim, token=claim.token - 1), *rest),
     )
-    assert rig.run(rig.job(INBOX + f'steps = [{COPY}, {{ send = "{{item}}" }}]')).status == "succeeded"
+    assert engine.run(engine.job(INBOX + f'steps = [{COPY}, {{ send = "{{item}}" }}]')).status == "succeeded"
     assert sent() == []
-    wait_for(lambda: not copies(rig))
+    wait_for(lambda: not copies(engine))
 
 
 def test_the_sweep_takes_the_copies_of_a_crash_and_no_others(lite):

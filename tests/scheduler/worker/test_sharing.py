@@ -16,7 +16,7 @@ from storage import items, task_inputs
 from storage.db import database
 from storage.db.table import update_row
 from storage.models import Item, Task
-from tests.scheduler.rig import is_dead, items_of, outbox, tasks_of
+from tests.scheduler.engine import is_dead, items_of, outbox, tasks_of
 from tests.world import wait_for
 
 WAIT = "echo $$ >> pids; until [ -e go ]; do sleep 0.02; done"
@@ -31,118 +31,120 @@ def running(count):
     return wait_for(enough)
 
 
-def test_a_heavy_job_fills_the_workers_and_a_light_one_and_a_reminder_still_run(rig):
-    heavy = rig.start(rig.job(SLOW))
+def test_a_heavy_job_fills_the_workers_and_a_light_one_and_a_reminder_still_run(engine):
+    heavy = engine.start(engine.job(SLOW))
     running(4)
-    assert rig.run(rig.add("light", skill="shell", params={"command": "true"})).status == "succeeded"
+    assert engine.run(engine.add("light", skill="shell", params={"command": "true"})).status == "succeeded"
     for name in ("second", "third"):
-        rig.start(rig.add(name, skill="shell", params={"command": WAIT}))
+        engine.start(engine.add(name, skill="shell", params={"command": WAIT}))
     assert Counter(item.task_id for item in running(6))[heavy.id] == 4
-    assert rig.run(rig.add("note", skill="remind", params={"text": "开会"})).status == "succeeded"
+    assert engine.run(engine.add("note", skill="remind", params={"text": "开会"})).status == "succeeded"
     assert [row.data["text"] for row in outbox()] == ["开会"]
 
 
-def test_jobs_take_turns(rig):
+def test_jobs_take_turns(engine):
     step = "echo $CRONBEAT_JOB >> trace; sleep 0.12"
-    rig.declare(f"[skills.s]\nsource = {{ command = 'seq 3' }}\nsteps = [{{ run = '{step}' }}]")
-    started = [rig.start(rig.add(name)) for name in "ab"]
-    rig.work(slots=1, spare_slots=0)
-    assert [rig.ended(task).done for task in started] == [3, 3]
-    assert "".join(rig.lines()) in ("ababab", "aababb", "bababa", "bbabaa")  # a source takes a turn too
+    engine.declare(f"[skills.s]\nsource = {{ command = 'seq 3' }}\nsteps = [{{ run = '{step}' }}]")
+    started = [engine.start(engine.add(name)) for name in "ab"]
+    engine.work(slots=1, spare_slots=0)
+    assert [engine.ended(task).done for task in started] == [3, 3]
+    assert "".join(engine.lines()) in ("ababab", "aababb", "bababa", "bbabaa")  # a source takes a turn too
 
 
-def test_concurrency_holds_for_a_job_and_across_a_skills_jobs_and_workers(rig):
-    rig.work()
-    rig.work(role="worker")
-    one = rig.start(rig.job(f"concurrency = 3\n{SLOW}", concurrency=1))
+def test_concurrency_holds_for_a_job_and_across_a_skills_jobs_and_workers(engine):
+    engine.work()
+    engine.work(role="worker")
+    one = engine.start(engine.job(f"concurrency = 3\n{SLOW}", concurrency=1))
     running(1)
-    other = rig.start(rig.add("other"))
+    other = engine.start(engine.add("other"))
     running(3)
-    rig.run(rig.add("light", skill="shell", params={"command": "true"}))
+    engine.run(engine.add("light", skill="shell", params={"command": "true"}))
     assert Counter(item.task_id for item in running(3)) == {one.id: 1, other.id: 2}
 
 
-def test_slow_items_spread_evenly_over_workers(rig):
-    first, second = rig.work(), rig.work(role="worker")
-    rig.start(rig.job(SLOW.replace("seq 9", "seq 4")))
+def test_slow_items_spread_evenly_over_workers(engine):
+    first, second = engine.work(), engine.work(role="worker")
+    engine.start(engine.job(SLOW.replace("seq 9", "seq 4")))
     assert Counter(item.worker for item in running(4)) == {first.id: 2, second.id: 2}
 
 
-def test_runs_queue_behind_each_other_unless_overlap_is_allowed(rig):
-    job = rig.job(f"steps = [{{ run = '{WAIT}' }}]")
-    first, second = rig.start(job), rig.start(job)
+def test_runs_queue_behind_each_other_unless_overlap_is_allowed(engine):
+    job = engine.job(f"steps = [{{ run = '{WAIT}' }}]")
+    first, second = engine.start(job), engine.start(job)
     running(1)
     assert (second.reload().status, second.reload().waiting_why) == ("queued", "overlap")
-    rig.start(job, overlap="allow")
+    engine.start(job, overlap="allow")
     running(2)
-    (rig.home / "go").touch()
-    assert rig.ended(second).started_at >= rig.ended(first).finished_at
+    (engine.home / "go").touch()
+    assert engine.ended(second).started_at >= engine.ended(first).finished_at
 
 
-def test_cancel_ends_the_task_only_once_its_processes_are_dead(rig):
-    task = rig.start(rig.job(f"{SLOW}\nafter = [{{ say = 'never' }}]"))
-    wait_for(lambda: len(rig.lines("pids")) == 4)
-    rig.do(cancel, task)
-    task = rig.ended(task)
+def test_cancel_ends_the_task_only_once_its_processes_are_dead(engine):
+    task = engine.start(engine.job(f"{SLOW}\nafter = [{{ say = 'never' }}]"))
+    wait_for(lambda: len(engine.lines("pids")) == 4)
+    engine.do(cancel, task)
+    task = engine.ended(task)
     assert (task.status, task.anomalies, task.done, outbox()) == ("cancelled", 0, 0, [])
-    assert [is_dead(pid) for pid in rig.lines("pids")] == [True] * 4
-    (rig.home / "go").touch()
-    rig.do(retry, task)
-    assert rig.ended(task).done == 9
+    assert [is_dead(pid) for pid in engine.lines("pids")] == [True] * 4
+    (engine.home / "go").touch()
+    engine.do(retry, task)
+    assert engine.ended(task).done == 9
 
 
-def test_remove_cancels_what_is_queued_and_lets_the_running_task_end(rig):
-    job = rig.job(f"steps = [{{ run = '{WAIT}' }}]")
-    first, _ = rig.start(job), rig.start(job)
+def test_remove_cancels_what_is_queued_and_lets_the_running_task_end(engine):
+    job = engine.job(f"steps = [{{ run = '{WAIT}' }}]")
+    first, _ = engine.start(job), engine.start(job)
     running(1)
-    assert rig.do(jobs.remove, job) == (1, [first])
-    (rig.home / "go").touch()
-    rig.ended(first)
+    assert engine.do(jobs.remove, job) == (1, [first])
+    (engine.home / "go").touch()
+    engine.ended(first)
     assert [task.status for task in tasks_of(job)] == ["succeeded", "cancelled"]
 
 
-def test_a_silent_attempt_is_marked_stuck_killed_and_run_again(rig):
+def test_a_silent_attempt_is_marked_stuck_killed_and_run_again(engine):
     step = "echo $$ >> pids; [ $CRONBEAT_ATTEMPT = 2 ] || exec sleep 600"
-    task = rig.start(rig.job(f"steps = [{{ run = '{step}' }}]", heartbeat_timeout="500ms", backoff="700ms"))
-    rig.when(task, lambda task: task.status == "stuck")
-    assert (rig.ended(task).status, task.reload().anomalies) == ("succeeded", 1)
-    assert is_dead(rig.lines("pids")[0])
+    task = engine.start(
+        engine.job(f"steps = [{{ run = '{step}' }}]", heartbeat_timeout="500ms", backoff="700ms")
+    )
+    engine.when(task, lambda task: task.status == "stuck")
+    assert (engine.ended(task).status, task.reload().anomalies) == ("succeeded", 1)
+    assert is_dead(engine.lines("pids")[0])
 
 
-def test_heartbeats_and_progress_are_stored_before_any_item_ends(rig):
+def test_heartbeats_and_progress_are_stored_before_any_item_ends(engine):
     step = 'while :; do echo "frame 7" > "$CRONBEAT_HEARTBEAT"; sleep 0.05; done'
-    task = rig.start(rig.job(f"steps = [{{ run = '{step}' }}]", heartbeat_interval="100ms"))
-    rig.when(task, lambda task: task.started_at and task.last_heartbeat > task.started_at + 0.3)
+    task = engine.start(engine.job(f"steps = [{{ run = '{step}' }}]", heartbeat_interval="100ms"))
+    engine.when(task, lambda task: task.started_at and task.last_heartbeat > task.started_at + 0.3)
     assert (items_of(task)[0].progress, task.reload().done) == ("frame 7", 0)
 
 
-def test_stopping_hands_items_back_without_an_anomaly(rig):
-    task = rig.start(rig.job(SLOW))
-    wait_for(lambda: len(rig.lines("pids")) == 4)
-    rig.workers[0].stop(drain=0.1)
-    assert all(map(is_dead, rig.lines("pids")))
-    (rig.home / "go").touch()
-    rig.work()
-    assert (rig.ended(task).done, task.reload().anomalies) == (9, 0)
+def test_stopping_hands_items_back_without_an_anomaly(engine):
+    task = engine.start(engine.job(SLOW))
+    wait_for(lambda: len(engine.lines("pids")) == 4)
+    engine.workers[0].stop(drain=0.1)
+    assert all(map(is_dead, engine.lines("pids")))
+    (engine.home / "go").touch()
+    engine.work()
+    assert (engine.ended(task).done, task.reload().anomalies) == (9, 0)
 
 
-def test_a_drain_lets_running_items_finish_and_starts_no_more(rig):
-    task = rig.start(rig.job(SLOW.replace(WAIT, "echo $$ >> pids; sleep 0.5")))
-    wait_for(lambda: rig.lines("pids"))
-    rig.workers[0].stop(drain=20)
-    assert task.reload().done == len(rig.lines("pids")) < 9
+def test_a_drain_lets_running_items_finish_and_starts_no_more(engine):
+    task = engine.start(engine.job(SLOW.replace(WAIT, "echo $$ >> pids; sleep 0.5")))
+    wait_for(lambda: engine.lines("pids"))
+    engine.workers[0].stop(drain=20)
+    assert task.reload().done == len(engine.lines("pids")) < 9
 
 
-def test_a_lost_worker_is_one_anomaly_and_its_late_result_is_refused(rig):
-    rig.declare("[skills.s]\nsteps = [{ run = 'true' }]")
-    task = rig.start(rig.add(retries=0))
+def test_a_lost_worker_is_one_anomaly_and_its_late_result_is_refused(engine):
+    engine.declare("[skills.s]\nsteps = [{ run = 'true' }]")
+    task = engine.start(engine.add(retries=0))
     with database.transaction():
-        advance.advance(task.id, rig.catalog, time.time(), 4)
+        advance.advance(task.id, engine.catalog, time.time(), 4)
         items.add(task.id, 2, 50, [("second", None, None)])
         update_row(task.reload(), total=2)
         claims = items.claim(task.id, 2, "frozen", time.time())
-    rig.work()
-    task = rig.ended(task)
+    engine.work()
+    task = engine.ended(task)
     assert (task.status, task.anomalies, [item.attempt for item in items_of(task)]) == (
         "succeeded",
         1,
@@ -152,48 +154,48 @@ def test_a_lost_worker_is_one_anomaly_and_its_late_result_is_refused(rig):
         assert items.mark_done(claims, time.time()) == [False, False]
 
 
-def test_an_item_that_keeps_killing_its_host_spends_retries_after_three_losses(rig):
-    task = rig.run(rig.job("steps = [{ run = 'kill -9 $PPID' }]", retries=0))
+def test_an_item_that_keeps_killing_its_host_spends_retries_after_three_losses(engine):
+    task = engine.run(engine.job("steps = [{ run = 'kill -9 $PPID' }]", retries=0))
     assert (task.status, items_of(task)[0].attempt, task.reason["code"]) == ("failed", 4, "reason.lost")
 
 
-def test_the_watchdog_closes_a_task_whose_work_ended_unmarked(rig):
-    rig.work(lease=1)
-    task = rig.run(rig.job("steps = [{ run = 'echo ran >> trace' }]"))
+def test_the_watchdog_closes_a_task_whose_work_ended_unmarked(engine):
+    engine.work(lease=1)
+    task = engine.run(engine.job("steps = [{ run = 'echo ran >> trace' }]"))
     with database.transaction():
-        task_inputs.keep_snapshot(task.id, dump_snapshot(rig.catalog.snapshot("s", {})))
+        task_inputs.keep_snapshot(task.id, dump_snapshot(engine.catalog.snapshot("s", {})))
         Task.update(status="running", finished_at=None).execute()
-    assert (rig.ended(task).status, rig.lines()) == ("succeeded", ["ran"])
+    assert (engine.ended(task).status, engine.lines()) == ("succeeded", ["ran"])
 
 
-def test_a_deadline_leaves_the_rest_for_the_next_task(rig):
+def test_a_deadline_leaves_the_rest_for_the_next_task(engine):
     body = SLOW.replace(WAIT, "sleep 1.2") + "\nafter = [{ say = '{done}' }]"
-    task = rig.run(rig.job(body, deadline="1200ms", concurrency=2))
+    task = engine.run(engine.job(body, deadline="1200ms", concurrency=2))
     assert (task.status, task.done, task.left, task.reason["code"]) == ("partial", 2, 7, "reason.deadline")
     assert [row.kind for row in outbox()] == ["say", "ended"]
 
 
-def test_past_its_window_a_task_skips_optional_steps_and_retry_redoes_those_items(rig):
-    job = rig.job(
+def test_past_its_window_a_task_skips_optional_steps_and_retry_redoes_those_items(engine):
+    job = engine.job(
         f"""source = {{ command = 'seq 2' }}
         steps = [{{ run = '{WAIT}' }}, {{ run = 'echo $CRONBEAT_ITEM >> trace', optional = true }}]""",
         window="200ms",
     )
-    task = rig.start(job)
-    rig.when(task, lambda task: task.degraded)
-    (rig.home / "go").touch()
-    assert (rig.ended(task).status, rig.lines()) == ("succeeded", [])
+    task = engine.start(job)
+    engine.when(task, lambda task: task.degraded)
+    (engine.home / "go").touch()
+    assert (engine.ended(task).status, engine.lines()) == ("succeeded", [])
     assert [item.degraded for item in items_of(task)] == [True, True]
-    assert rig.do(retry, task, options={"window": "none"}) == 2
-    assert (rig.ended(task).degraded, task.reload().done, sorted(rig.lines())) == (False, 2, ["1", "2"])
+    assert engine.do(retry, task, options={"window": "none"}) == 2
+    assert (engine.ended(task).degraded, task.reload().done, sorted(engine.lines())) == (False, 2, ["1", "2"])
 
 
-def test_an_auto_window_is_three_times_the_estimate_from_history(rig):
-    job = rig.job("source = { command = 'seq 8' }\nsteps = [{ run = 'true' }]", window="auto")
-    first = rig.run(job)
+def test_an_auto_window_is_three_times_the_estimate_from_history(engine):
+    job = engine.job("source = { command = 'seq 8' }\nsteps = [{ run = 'true' }]", window="auto")
+    first = engine.run(job)
     assert first.degrade_at is None
     update_row(first, work_seconds=8 * 120)
-    second = rig.run(job)
+    second = engine.run(job)
     assert second.degrade_at - second.opened_at == pytest.approx(3 * 120 * 8 * 1.4 / 4)
 
 
@@ -202,18 +204,18 @@ def test_at_two_minutes_an_item_three_hours_fit_64():
 
 
 @pytest.mark.parametrize("database_url", [""])
-def test_a_locked_database_alerts_once_holds_new_work_and_loses_no_result(rig, tmp_path, monkeypatch):
+def test_a_locked_database_alerts_once_holds_new_work_and_loses_no_result(engine, tmp_path, monkeypatch):
     monkeypatch.setattr(loop, "_OUTAGE", 3)
-    rig.work(lease=4)
-    task = rig.start(rig.job(SLOW))
-    wait_for(lambda: len(rig.lines("pids")) == 4)
+    engine.work(lease=4)
+    task = engine.start(engine.job(SLOW))
+    wait_for(lambda: len(engine.lines("pids")) == 4)
     locker = sqlite3.connect(tmp_path / "cronbeat.db", isolation_level=None)
     locker.execute("BEGIN IMMEDIATE")
-    wait_for(lambda: rig.outages)
-    assert not any(map(is_dead, rig.lines("pids")))
-    (rig.home / "go").touch()
-    wait_for(lambda: all(map(is_dead, rig.lines("pids"))))
-    assert (len(rig.lines("pids")), rig.workers[0].database_works()) == (4, False)
+    wait_for(lambda: engine.outages)
+    assert not any(map(is_dead, engine.lines("pids")))
+    (engine.home / "go").touch()
+    wait_for(lambda: all(map(is_dead, engine.lines("pids"))))
+    assert (len(engine.lines("pids")), engine.workers[0].database_works()) == (4, False)
     locker.close()
-    task = rig.ended(task)
-    assert (task.done, task.anomalies, len(rig.lines("pids")), len(rig.outages)) == (9, 0, 9, 1)
+    task = engine.ended(task)
+    assert (task.done, task.anomalies, len(engine.lines("pids")), len(engine.outages)) == (9, 0, 9, 1)

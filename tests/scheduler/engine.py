@@ -1,4 +1,4 @@
-"""The scheduler without its doors: a real database, a real worker, real processes."""
+"""The scheduler with no chat and no HTTP: a real database, a real worker, real processes."""
 
 import time
 
@@ -15,7 +15,7 @@ from storage.outbox import Message
 from tests.world import wait_for
 
 
-class Rig:
+class Engine:
     def __init__(self, home):
         self.home, self.workers, self.outages = home, [], []
         (home / "inbox").mkdir(parents=True)
