@@ -99,13 +99,24 @@ def edit(job: Job, catalog: Catalog, now: float, **definition: Any) -> None:
         _take_in_schedule(job, catalog)
 
 
-def pause(job: Job, catalog: Catalog, now: float, until: float = NEVER, *, with_all: bool = False) -> None:
-    """Keep the job from firing until a time. `with_all` says that `pause all` does this."""
+def pause(
+    job: Job,
+    catalog: Catalog,
+    now: float,
+    until: float = NEVER,
+    *,
+    with_all: bool = False,
+    length: float | None = None,
+) -> None:
+    """Keep the job from firing until a time. `with_all` says that `pause all` does this.
+
+    A pause that was given as a `length` keeps it if the clock is set back.
+    """
     firings.fire_overdue(job, catalog, now)
     if with_all:
-        jobs.set_pause(job, own=job.paused_until, with_all=until)
+        jobs.set_pause(job, own=job.paused_until, with_all=until, length=length)
     else:
-        jobs.set_pause(job, own=until, with_all=job.all_paused_until)
+        jobs.set_pause(job, own=until, with_all=job.all_paused_until, length=length)
 
 
 def resume(job: Job, now: float, *, with_all: bool = False) -> None:

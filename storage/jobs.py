@@ -121,9 +121,18 @@ def restore(job: Job) -> None:
     _change_and_announce(job, key=job.name.casefold(), removed_at=None)
 
 
-def set_pause(job: Job, *, own: float, with_all: float) -> None:
-    """Store when the job's own pause ends, and when the one from `pause all` does."""
-    _change_and_announce(job, paused_until=own, all_paused_until=with_all)
+def set_pause(job: Job, *, own: float, with_all: float, length: float | None = None) -> None:
+    """Store when the job's own pause ends, and when the one from `pause all` does.
+
+    `length` is how long the one that changes is to last, if it was given so.
+    """
+    _change_and_announce(
+        job,
+        paused_until=own,
+        all_paused_until=with_all,
+        paused_for=job.paused_for if own == job.paused_until else length,
+        all_paused_for=job.all_paused_for if with_all == job.all_paused_until else length,
+    )
 
 
 def set_hook_secret(job: Job, secret: str) -> None:
@@ -134,8 +143,19 @@ def set_ping_key(job: Job, key: str) -> None:
     _change_and_announce(job, ping_key=key)
 
 
-def mute(job: Job, until: float) -> None:
-    update_row(job, muted_until=until)
+def mute(job: Job, until: float, length: float | None = None) -> None:
+    update_row(job, muted_until=until, muted_for=length)
+
+
+def pull_back_pauses_and_mutes(now: float) -> None:
+    """Count from now each pause or mute of a given length that began while the clock was ahead."""
+    for end, length in (
+        (Job.paused_until, Job.paused_for),
+        (Job.all_paused_until, Job.all_paused_for),
+        (Job.muted_until, Job.muted_for),
+    ):
+        if Job.update({end: length + now}).where(end > length + now).execute():
+            announce("jobs")
 
 
 def set_skips_left(job: Job, count: int) -> None:

@@ -54,6 +54,10 @@ class Job(Table):
     paused_until = seconds_column()
     all_paused_until = seconds_column()  # apart, because `resume all` undoes only `pause all`
     muted_until = seconds_column()
+    # How long each of those three was to last, if it was given as a length and not as an end.
+    paused_for = DoubleField(null=True)
+    all_paused_for = DoubleField(null=True)
+    muted_for = DoubleField(null=True)
     skips_left = counter_column()  # due times that `skip` has yet to leave out
     consecutive_skips = counter_column()  # firings in a row that were skipped or missed
     alerting = boolean_column()  # it has alerted since its last success

@@ -58,9 +58,9 @@ def snooze(message: Message, chat: str | None, until: float, now: float) -> None
     snoozes.put(message, chat, until, now)
 
 
-def mute(job: Job, until: float, now: float) -> None:
+def mute(job: Job, until: float, now: float, length: float | None = None) -> None:
     """Silence a job until a time, or with 0 end that. What an earlier mute deferred follows the new end."""
     incident = incidents.of_job(job.id)
     if incident.release_at == job.muted_until:
         incidents.move_release(incident, until, now)
-    jobs.mute(job, until)
+    jobs.mute(job, until, length)

@@ -17,6 +17,7 @@ from bot.alerts.transport import Outcome
 from bot.channels.base import Undelivered
 from scheduler.log import log, log_bug
 from scheduler.reasons import Reason, make_reason
+from storage import jobs
 from storage.db import signals
 from storage.db.errors import Unavailable
 from storage.messages import MessageKind, ServiceAlert
@@ -152,8 +153,13 @@ class Sender:
 
     async def _follow_clock_set_back(self) -> None:
         if self._now() < self._latest_time - 1:
-            await self._store.write(lambda: upkeep.pull_back(self._environment.now(), delivery.LIFE))
+            await self._store.write(self._pull_back)
             self._latest_time = self._environment.now()
+
+    def _pull_back(self) -> None:
+        now = self._environment.now()
+        upkeep.pull_back(now, delivery.LIFE)
+        jobs.pull_back_pauses_and_mutes(now)
 
     async def _route(self) -> float:
         """Route the new messages and those whose time has come, and return when there is more to route."""

@@ -12,7 +12,7 @@ from bot.commands import job_replies, permissions
 from bot.commands.context import Context
 from bot.commands.model import Outcome, Write
 from bot.commands.parser import Args, bare
-from bot.commands.periods import read_end, split_joined
+from bot.commands.periods import length_of, read_end, split_joined
 from bot.commands.registry import command
 from bot.commands.selection import Selection, confirmation, select_jobs
 from bot.rendering.jobs import next_run_lines, state_lines
@@ -34,6 +34,7 @@ def pause(ctx: Context, args: Args) -> Outcome:
     selection = select_jobs(ctx, words, lambda rest: read_end(ctx, rest, ctx.catalog.tz))
     tr = ctx.tr if selection.is_all or selection.is_group else ctx.tr_for(selection.jobs[0])
     until = read_end(ctx, selection.rest, tr.tz) if selection.rest else NEVER
+    length = length_of(ctx, selection.rest, until)
     changed = _whose_pause_may_change(ctx, selection)
     if question := confirmation(ctx, selection, args):
         return question
@@ -42,7 +43,9 @@ def pause(ctx: Context, args: Args) -> Outcome:
         typed = Args(["all", *selection.rest] if selection.is_all else selection.rest)
         for job in changed:
             before = {"paused_until": job.paused_until} if selection.is_group else None
-            jobs.pause(ctx.unchanged(job), ctx.catalog, ctx.now, until, with_all=selection.is_all)
+            jobs.pause(
+                ctx.unchanged(job), ctx.catalog, ctx.now, until, with_all=selection.is_all, length=length
+            )
             ctx.record(job, typed, before)
 
     def reply(_: None) -> Reply:

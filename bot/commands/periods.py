@@ -34,6 +34,13 @@ def read_end(ctx: Context, words: Sequence[str], tz: str) -> float:
     return end
 
 
+def length_of(ctx: Context, words: Sequence[str], end: float) -> float | None:
+    """Return how long the period that `read_end` has read lasts. None unless it is a length."""
+    if not words or end <= ctx.now or _UNTIL.match(phrase(words)):
+        return None
+    return end - ctx.now
+
+
 def _next_time(ctx: Context, when: str, tz: str) -> float | None:
     def first_time_of(text: str) -> float | None:
         return parse(text, tz=tz, anchor=ctx.now, calendar=ctx.catalog.calendar).next(ctx.now)

@@ -9,7 +9,7 @@ from bot.commands.alerts import OFF_WORDS, find_alert, may_see
 from bot.commands.context import Context
 from bot.commands.model import Outcome, Write
 from bot.commands.parser import Args, bare
-from bot.commands.periods import read_end, split_joined
+from bot.commands.periods import length_of, read_end, split_joined
 from bot.commands.registry import command
 from bot.commands.selection import confirmation, select_jobs
 from bot.reply import Reply, Section
@@ -107,7 +107,8 @@ def mute(ctx: Context, args: Args) -> Outcome:
     def change() -> None:
         for job in selection.jobs:
             before = {"muted_until": ctx.unchanged(job).muted_until}
-            answers.mute(job, ends[zones[job.id]], ctx.now)
+            end = ends[zones[job.id]]
+            answers.mute(job, end, ctx.now, length_of(ctx, selection.rest, end))
             ctx.record(job, Args(selection.rest), before if selection.is_group else None)
 
     def reply(_: None) -> Reply:

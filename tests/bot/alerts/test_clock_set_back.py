@@ -85,3 +85,36 @@ async def test_a_progress_card_goes_on_being_edited(alerts, feishu, a_day_ahead)
     await alerts.passes(6 * MINUTE)
     await progress.update_cards(alerts.runtime, alerts.now)
     assert (len(feishu.posted), len(feishu.edits)) == (1, 1)
+
+
+async def test_a_pause_or_a_mute_keeps_its_length_or_the_end_that_it_named(alerts, a_day_ahead):
+    await alerts.start()
+    earlier, timed, named = [await alerts.job(name) for name in ("earlier", "timed", "named")]
+    start = alerts.now
+    await alerts.reply("pause earlier 3d")
+    async with a_day_ahead():
+        assert not (await alerts.reply("pause all 20m")).refused
+        for verb in ("pause", "mute"):
+            for rest in ("timed for 10m", "named 5m", "named until 18:00"):
+                assert not (await alerts.reply(f"{verb} {rest}")).refused
+    earlier, timed, named = await alerts.runtime.store.read(
+        lambda: [job.reload() for job in (earlier, timed, named)]
+    )
+    assert earlier.paused_until == start + 3 * DAY
+    assert timed.paused_until == timed.muted_until == alerts.now + 10 * MINUTE
+    assert timed.all_paused_until == alerts.now + 20 * MINUTE
+    assert named.paused_until == named.muted_until == start + DAY + 6 * HOUR
+
+
+async def test_an_alert_that_a_mute_deferred_comes_at_its_corrected_end(any_alerts, robots):
+    alerts = await any_alerts.start(robots.url("wecom"))
+    job = await alerts.job()
+    alerts.now += DAY
+    await alerts.reply("mute nightly 10m")
+    await alerts.fails(job)
+    await alerts.passes()
+    await alerts.passes(-DAY)
+    await alerts.passes(9 * MINUTE)
+    assert not robots.got["wecom"]
+    await alerts.passes(MINUTE)
+    assert len(robots.got["wecom"]) == 1
