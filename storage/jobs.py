@@ -20,6 +20,7 @@ _DEFINITION = {
     "options",
     "chats",
     "mentions",
+    "lang",
 }
 
 

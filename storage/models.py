@@ -46,6 +46,7 @@ class Job(Table):
     options = Json(default=dict)  # as written
     chats = Json(default=list)
     mentions = Json(null=True)  # whom its reminder mentions: a list of `{"id", "name"}`
+    lang = TextField(null=True)  # of the command that added it, which its reminder follows
     own_output_key = TextField(null=True)  # see `output_key`
     created_at = DoubleField()
     removed_at = DoubleField(null=True)

@@ -110,6 +110,8 @@ class Renderer:
             body = ServiceAlert(make_reason("alert.unreadable", id=message.label, kind=message.kind))
         job = messages.job_of(message)
         tr = self.tr.in_zone(options_of(job, self.catalog).tz) if job else self.tr
+        if job and job.lang and buttons.is_reminder(message, job):
+            tr = replace(tr, lang="zh" if job.lang == "zh" else "en")
         key = f"{message.id}-{message.created_at}-{minimal:d}{again:d}"
         if job and message.kind in QUESTIONS:
             reply = questions.word(message, job, tr, minimal=minimal)

@@ -52,8 +52,7 @@ def check_new_job(ctx: Context, name: str, schedule: str, skill: str, args: Args
 
     def store() -> Job:
         job = jobs.add(ctx.catalog, ctx.now, name, schedule, skill, params, options, chats=chats)
-        if mentions:
-            stored.redefine(job, mentions=mentions)
+        stored.redefine(job, mentions=mentions or None, lang=ctx.tr.lang)
         permissions.check_followers(ctx, job)
         ctx.record(job, Args([schedule, job.skill], args.pairs))
         return job
