@@ -3,7 +3,7 @@
 import time
 
 from bench.harness import Line, interleaved
-from bot.sentences import Names, Scene, read
+from bot.sentences import JobNames, Scene, read
 from scheduler.schedules import parse
 
 SENTENCES = [
@@ -23,7 +23,7 @@ LONG = [
 
 def reading(runs):
     def scene(jobs):
-        names = Names(f"{stem}{n}" for n in range(jobs // 2) for stem in ("客户报表", "client-report-"))
+        names = JobNames(f"{stem}{n}" for n in range(jobs // 2) for stem in ("客户报表", "client-report-"))
         daily = parse("0 3 * * *", tz="UTC", anchor=time.time())
         return Scene(names, time.time(), "UTC", schedule_of=lambda name: daily)
 

@@ -9,20 +9,20 @@ from storage.items import Claim
 from storage.models import Task
 
 
-class Holder(NamedTuple):
+class NameHolder(NamedTuple):
     owner: str
     token: int | None  # differs after each reservation
     is_publishing: bool  # its file may still be in staging
     task_id: int | None
 
 
-def holder_of(path: str) -> Holder | None:
+def holder_of(path: str) -> NameHolder | None:
     query = (
         "SELECT owner, token, (SELECT publish IS NOT NULL FROM item WHERE item.id = item_id), task_id"
         " FROM output WHERE path = ?"
     )
     found = execute(query, (encode(path),)).fetchone()
-    return Holder(found[0], found[1], bool(found[2]), found[3]) if found else None
+    return NameHolder(found[0], found[1], bool(found[2]), found[3]) if found else None
 
 
 def held_by(owner: str, prefix: str) -> list[str]:

@@ -16,7 +16,7 @@ from storage.models import Job, OutputName, Task
 _REMEMBERED = 8 * 86400  # a finished removal, for `digest` and `why`
 
 
-class Removal(Table):
+class ResultRemoval(Table):
     """A request to remove a job's older results, and then its outcome."""
 
     id = Id()
@@ -30,6 +30,9 @@ class Removal(Table):
     finished_at = DoubleField(null=True, index=True)
     files = counter_column()  # removed so far
     size = counter_column()
+
+    class Meta:
+        table_name = "removal"
 
 
 class Result(NamedTuple):
@@ -45,7 +48,7 @@ class PublishedFile(NamedTuple):
 
 
 def request(task: Task, keep: int, folder: str, *, is_batch: bool = False) -> None:
-    Removal.create(
+    ResultRemoval.create(
         job_id=task.job_id,
         task_id=task.id,
         due_at=task.scheduled_at,
@@ -56,23 +59,30 @@ def request(task: Task, keep: int, folder: str, *, is_batch: bool = False) -> No
     announce("folders")
 
 
-def next_request() -> Removal | None:
-    return Removal.select().where(Removal.finished_at.is_null()).order_by(Removal.id).get_or_none()
+def next_request() -> ResultRemoval | None:
+    return (
+        ResultRemoval.select()
+        .where(ResultRemoval.finished_at.is_null())
+        .order_by(ResultRemoval.id)
+        .get_or_none()
+    )
 
 
-def finish(removal: Removal, now: float, spared: Result | None) -> None:
+def finish(removal: ResultRemoval, now: float, spared: Result | None) -> None:
     """Mark a removal done. One that removed and spared nothing leaves no row."""
-    earlier = (Removal.job_id == removal.job_id) & Removal.spared_task_id.is_null(False)
-    Removal.update(spared_task_id=None).where(earlier).execute()
+    earlier = (ResultRemoval.job_id == removal.job_id) & ResultRemoval.spared_task_id.is_null(False)
+    ResultRemoval.update(spared_task_id=None).where(earlier).execute()
     if not spared:
-        Removal.delete().where((Removal.id == removal.id) & (Removal.files == 0)).execute()
-    done = Removal.update(finished_at=now, spared_task_id=spared.task_id if spared else None)
-    done.where(Removal.id == removal.id).execute()
+        ResultRemoval.delete().where((ResultRemoval.id == removal.id) & (ResultRemoval.files == 0)).execute()
+    done = ResultRemoval.update(finished_at=now, spared_task_id=spared.task_id if spared else None)
+    done.where(ResultRemoval.id == removal.id).execute()
 
 
 def spared_task_id(job_id: int) -> int | None:
     """Return the task whose result the job's last removal left beyond `keep`, if there is one."""
-    found = Removal.get_or_none((Removal.job_id == job_id) & Removal.spared_task_id.is_null(False))
+    found = ResultRemoval.get_or_none(
+        (ResultRemoval.job_id == job_id) & ResultRemoval.spared_task_id.is_null(False)
+    )
     return found.spared_task_id if found else None
 
 
@@ -103,11 +113,11 @@ def still_names(file: PublishedFile) -> bool:
     return execute(query, (encode(file.path), file.identity)).fetchone() is not None
 
 
-def note_removed(removal: Removal, files: list[PublishedFile], size: int) -> None:
+def note_removed(removal: ResultRemoval, files: list[PublishedFile], size: int) -> None:
     for file in files:
         execute("DELETE FROM output WHERE path = ? AND identity = ?", (encode(file.path), file.identity))
-    counts = Removal.update(files=Removal.files + len(files), size=Removal.size + size)
-    counts.where(Removal.id == removal.id).execute()
+    counts = ResultRemoval.update(files=ResultRemoval.files + len(files), size=ResultRemoval.size + size)
+    counts.where(ResultRemoval.id == removal.id).execute()
 
 
 def disown(files: list[PublishedFile]) -> None:
@@ -117,19 +127,19 @@ def disown(files: list[PublishedFile]) -> None:
         OutputName.update(job_id=None).where(same).execute()
 
 
-def last_removal(job_id: int) -> Removal | None:
-    removed = (Removal.job_id == job_id) & (Removal.files > 0)
-    return Removal.select().where(removed).order_by(Removal.id.desc()).get_or_none()
+def last_removal(job_id: int) -> ResultRemoval | None:
+    removed = (ResultRemoval.job_id == job_id) & (ResultRemoval.files > 0)
+    return ResultRemoval.select().where(removed).order_by(ResultRemoval.id.desc()).get_or_none()
 
 
 def removed_since(since: float) -> dict[int, tuple[int, int]]:
     """Return for each job the number of files removed, and their size."""
-    removed = (Removal.finished_at >= since) & (Removal.files > 0)
-    sums = Removal.select(Removal.job_id, fn.SUM(Removal.files), fn.SUM(Removal.size))
-    rows = sums.where(removed).group_by(Removal.job_id).tuples().execute()
+    removed = (ResultRemoval.finished_at >= since) & (ResultRemoval.files > 0)
+    sums = ResultRemoval.select(ResultRemoval.job_id, fn.SUM(ResultRemoval.files), fn.SUM(ResultRemoval.size))
+    rows = sums.where(removed).group_by(ResultRemoval.job_id).tuples().execute()
     return {job_id: (int(files), int(size)) for job_id, files, size in rows}
 
 
 def prune(now: float) -> None:
-    is_orphan = Removal.job_id.not_in(Job.select(Job.id))
-    Removal.delete().where((Removal.finished_at < now - _REMEMBERED) | is_orphan).execute()
+    is_orphan = ResultRemoval.job_id.not_in(Job.select(Job.id))
+    ResultRemoval.delete().where((ResultRemoval.finished_at < now - _REMEMBERED) | is_orphan).execute()

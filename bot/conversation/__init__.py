@@ -13,7 +13,7 @@ a sentence. Both give exact commands, which meet the same permissions and audit 
     model.py        a plan, a question and an answer
 """
 
-from bot.conversation.model import Answer, Understood
+from bot.conversation.model import Answer, UnderstoodCommand
 from bot.conversation.turn import respond, welcome
 
-__all__ = ["Answer", "Understood", "respond", "welcome"]
+__all__ = ["Answer", "UnderstoodCommand", "respond", "welcome"]

@@ -6,7 +6,7 @@ from itertools import groupby
 from bot.channels.base import Quote
 from bot.commands import Context
 from bot.rendering.approvals import number_ranges
-from bot.sentences import Card
+from bot.sentences import ApprovalCard
 from storage import approvals
 from storage.approvals import Approval
 from storage.messages import MessageKind
@@ -15,7 +15,7 @@ from storage.outbox.models import QUESTIONS, Message
 from storage.states import ApprovalState
 
 
-def card_for(ctx: Context, quote: Quote | None) -> Card | None:
+def card_for(ctx: Context, quote: Quote | None) -> ApprovalCard | None:
     """Return the questions of the quoted message or, with no quote, of this chat's last one that asked."""
     if not quote:
         last = deliveries.latest_in_chat(ctx.chat, QUESTIONS) if ctx.chat else None
@@ -31,7 +31,7 @@ def card_for(ctx: Context, quote: Quote | None) -> Card | None:
     meant.sort(key=lambda each: (each.task_id, each.number))
     by_task = groupby(meant, lambda each: each.task_id)
     numbers = {f"T{task_id}": " ".join(number_ranges(list(group))) for task_id, group in by_task}
-    return Card(numbers, is_quoted=quote is not None, count=len(asked))
+    return ApprovalCard(numbers, is_quoted=quote is not None, count=len(asked))
 
 
 def _asked_in(ctx: Context, message: Message) -> list[Approval]:

@@ -13,7 +13,7 @@ from bot.commands import Context
 from bot.commands.silencing import names_a_message
 from bot.commands.undo import UNDO_LIFE
 from bot.conversation import scenes, wording
-from bot.conversation.model import PlannedCommand, Question
+from bot.conversation.model import PendingQuestion, PlannedCommand
 from bot.rendering.approvals import TASKS_LISTED
 from bot.rendering.buttons import verb_name
 from bot.sentences import Cause, Outcome, Reading, Scene, Slot
@@ -25,7 +25,7 @@ _HAVE_AN_OPPOSITE = ("add", "pause", "resume", "mute")
 
 
 def about_typed_commands(
-    ctx: Context, incoming: Incoming, todo: Sequence[PlannedCommand], asked: Question | None
+    ctx: Context, incoming: Incoming, todo: Sequence[PlannedCommand], asked: PendingQuestion | None
 ) -> Reading | None:
     """Ask first where exact commands may be a question, a reminder's text, or a pause."""
     changes = [step for step in todo if step.call.request.writes and not step.call.request.args.confirmed]
@@ -44,7 +44,7 @@ def about_typed_commands(
     for step in todo:
         typed = step.understood
         text = typed.command.rstrip("?？ ") if _is_a_question(typed.command) else typed.command
-        commands.append(sentences.Command(typed.verb, typed.job, text))
+        commands.append(sentences.ProposedCommand(typed.verb, typed.job, text))
     return Reading(Outcome.CONFIRM, ctx.tr.lang, tuple(commands), cause)
 
 
@@ -55,13 +55,13 @@ def about_the_quoted_message(ctx: Context, quote: Quote | None, step: PlannedCom
         return None
     name, lang = verb_name(verb, ctx.tr.lang), ctx.tr.lang
     if verb == "undo" and not args.words and (job := _job_of(ctx, quote, scenes.scene_for(ctx, quote))):
-        return Reading(Outcome.ACT, lang, (sentences.Command(verb, job.name, f"{name} {job.name}"),))
+        return Reading(Outcome.ACT, lang, (sentences.ProposedCommand(verb, job.name, f"{name} {job.name}"),))
     if verb == "snooze" and args.words and not names_a_message(ctx, args.words[0]):
         scene = scenes.scene_for(ctx, quote)
         if target := scene.alert or scene.task:
             text = f"{name} {target} {args.as_typed()}"
-            return Reading(Outcome.ACT, lang, (sentences.Command(verb, scene.job, text),))
-        latest = sentences.Command(verb, None, step.understood.command)
+            return Reading(Outcome.ACT, lang, (sentences.ProposedCommand(verb, scene.job, text),))
+        latest = sentences.ProposedCommand(verb, None, step.understood.command)
         return Reading(Outcome.CONFIRM, lang, (latest,), Cause.TWO_READINGS)
     return None
 
@@ -73,7 +73,7 @@ def about_undo_that(ctx: Context, quote: Quote | None, scene: Scene, reading: Re
     job = _job_of(ctx, quote, scene) if quote else None
     last = people.last_change(ctx.chat, ctx.now - UNDO_LIFE, job.id if job else None)
     if job:
-        named = sentences.Command("undo", job.name, f"{reading.commands[0].text} {job.name}")
+        named = sentences.ProposedCommand("undo", job.name, f"{reading.commands[0].text} {job.name}")
         reading = replace(reading, commands=(named,))
     if not last or last.before is not None or last.verb == "undo":
         return reading
@@ -81,7 +81,7 @@ def about_undo_that(ctx: Context, quote: Quote | None, scene: Scene, reading: Re
     if changed and ctx.sees(changed) and not changed.is_removed and last.verb in _HAVE_AN_OPPOSITE:
         verb, *arguments = wording.WAY_BACK[last.verb].format(job=changed.name).split()
         text = " ".join([verb_name(verb, ctx.tr.lang), *arguments])
-        reading = replace(reading, commands=(sentences.Command(verb, changed.name, text),))
+        reading = replace(reading, commands=(sentences.ProposedCommand(verb, changed.name, text),))
     return replace(reading, outcome=Outcome.CONFIRM, cause=Cause.TWO_READINGS)
 
 
@@ -97,18 +97,18 @@ def about_a_yes_or_no(ctx: Context, scene: Scene, reading: Reading) -> Reading |
     if not any(approvals.waiting(int(task.removeprefix("T")), limit=1) for task in card.numbers):
         return None
     if not card.is_quoted:
-        listing = sentences.Command("approve", None, verb_name("approve", ctx.tr.lang))
+        listing = sentences.ProposedCommand("approve", None, verb_name("approve", ctx.tr.lang))
         return Reading(Outcome.ACT, ctx.tr.lang, (listing,))
     verb = "approve" if reading.outcome is Outcome.YES else "reject"
     commands = [
-        sentences.Command(verb, None, f"{verb_name(verb, ctx.tr.lang)} {task} {numbers}")
+        sentences.ProposedCommand(verb, None, f"{verb_name(verb, ctx.tr.lang)} {task} {numbers}")
         for task, numbers in card.numbers.items()
     ]
     return Reading(Outcome.CONFIRM, ctx.tr.lang, tuple(commands[:TASKS_LISTED]), Cause.TWO_READINGS)
 
 
 def about_a_reminders_text(
-    question: sentences.Question, completed: Reading, alone: Reading
+    question: sentences.MissingDetail, completed: Reading, alone: Reading
 ) -> Reading | None:
     """Tell a new request from the text that was asked for. `alone` is the message read by itself.
 

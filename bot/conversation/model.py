@@ -23,7 +23,7 @@ def place_of(caller: Caller) -> str:
 
 
 @dataclass(frozen=True)
-class Understood:
+class UnderstoodCommand:
     """An exact command that a message was read as."""
 
     verb: str  # its English name
@@ -36,18 +36,18 @@ class PlannedCommand:
     """One command to carry out."""
 
     call: Call
-    understood: Understood
+    understood: UnderstoodCommand
     task: str | None = None  # the one that it names
     checked: Outcome | None = None  # what `call.check` gave, if that has been run
 
 
 @dataclass(frozen=True)
-class Question:
+class PendingQuestion:
     """What the bot has asked: whether to run `commands`, or for the one thing that is `missing`."""
 
     lang: Lang
     commands: Sequence[str] = ()
-    missing: sentences.Question | None = None
+    missing: sentences.MissingDetail | None = None
     mentions: tuple[Mention, ...] = ()  # of the message that led to it, for a reminder
     id: str = field(default_factory=lambda: f"Q{os.urandom(4).hex()}")
     opening: str = ""  # the first letters and digits of a confirmation, by which a quote of it is known
@@ -56,7 +56,7 @@ class Question:
     def takes_any_text(self) -> bool:
         return self.missing is not None and self.missing.slot is sentences.Slot.TEXT
 
-    def worded_as(self, text: str) -> "Question":
+    def worded_as(self, text: str) -> "PendingQuestion":
         return replace(self, opening=letters_of(text)[:_OPENING])
 
     def is_in(self, quote: Quote) -> bool:
@@ -73,9 +73,9 @@ class Question:
         }
 
     @classmethod
-    def from_row(cls, row: OpenQuestion) -> "Question":
+    def from_row(cls, row: OpenQuestion) -> "PendingQuestion":
         data = row.data
-        missing = sentences.Question.from_json(data["missing"]) if data["missing"] else None
+        missing = sentences.MissingDetail.from_json(data["missing"]) if data["missing"] else None
         mentions = tuple(Mention(**each) for each in data["mentions"])
         return cls(data["lang"], data["commands"], missing, mentions, row.id, data.get("opening", ""))
 
@@ -86,15 +86,15 @@ def letters_of(text: str) -> str:
 
 
 @dataclass(frozen=True)
-class Plan:
+class MessagePlan:
     """What to do about a message: carry out `steps`, or else give `reply`. Making one changes nothing."""
 
     steps: Sequence[PlannedCommand] = ()
     reply: Reply | None = None
     is_exact: bool = False  # the steps are as they were typed
-    proposed: Sequence[Understood] = ()  # what `asks` is about
-    asks: Question | None = None
-    answers: Question | None = None  # it is closed with the first step, so that only one answer acts
+    proposed: Sequence[UnderstoodCommand] = ()  # what `asks` is about
+    asks: PendingQuestion | None = None
+    answers: PendingQuestion | None = None  # it is closed with the first step, so that only one answer acts
     drops_question: bool = False  # the person has moved on, so a later "yes" must not answer it
 
 
@@ -103,5 +103,5 @@ class Answer:
     """The reply to a message, with how the message was read."""
 
     reply: Reply
-    understood: Sequence[Understood] = ()
+    understood: Sequence[UnderstoodCommand] = ()
     asks: bool = False  # it waits for a confirmation or an answer

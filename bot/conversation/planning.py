@@ -9,7 +9,7 @@ from bot.channels.base import Incoming
 from bot.commands import Args, Call, NeedsConfirmation, Refused, lines, refused
 from bot.commands.registry import find
 from bot.conversation import cards, doubts, refusals, scenes, steps, wording
-from bot.conversation.model import Plan, PlannedCommand, Question, Understood, place_of
+from bot.conversation.model import MessagePlan, PendingQuestion, PlannedCommand, UnderstoodCommand, place_of
 from bot.locales import Lang
 from bot.rendering.approvals import TASKS_LISTED
 from bot.rendering.buttons import verb_name
@@ -22,10 +22,10 @@ _BUTTON_ANSWER = re.compile(r"answer (Q[0-9a-f]{8}) (\S+)")
 _OPEN_TO_STRANGERS = ("help", "whoami")
 
 
-def plan_for(whole: Call, incoming: Incoming) -> Plan:
+def plan_for(whole: Call, incoming: Incoming) -> MessagePlan:
     """Return what to do about a message. `whole` is the call for the message read as one exact command."""
     if whole.objection:
-        return Plan(reply=_refusal_of(whole))
+        return MessagePlan(reply=_refusal_of(whole))
     return _Planner(whole, incoming).plan()
 
 
@@ -42,16 +42,16 @@ class _Planner:
         self.whole, self.incoming = whole, incoming
         self.ctx = replace(whole, request=find(Args())).context()  # that of `help`, which is open to all
         row = conversations.question_for(place_of(whole.caller), incoming.sender, whole.now)
-        self.asked = Question.from_row(row) if row else None
+        self.asked = PendingQuestion.from_row(row) if row else None
 
-    def plan(self) -> Plan:
+    def plan(self) -> MessagePlan:
         text, request = self.incoming.text, self.whole.request
         if pressed := _BUTTON_ANSWER.fullmatch(text.strip()):
             return self._button_answer(pressed[1], pressed[2])
         if "\n" in text and not self.incoming.exact:
             calls = lines.calls_for(self.whole, text)
             if calls[0].objection:
-                return Plan(reply=_refusal_of(calls[0]))
+                return MessagePlan(reply=_refusal_of(calls[0]))
             if len(calls) > 1:
                 return self._typed([steps.step_for(self.ctx, call) for call in calls])
 
@@ -62,12 +62,12 @@ class _Planner:
             if not self.incoming.exact and refusals.may_be_a_sentence(request, outcome):
                 return self._sentence(outcome)
             if not request.command:
-                return Plan(reply=self.whole.logged(outcome))
+                return MessagePlan(reply=self.whole.logged(outcome))
         elif plan := self._instead_of_an_empty_list(outcome):
             return plan
         return self._typed([replace(steps.step_for(self.ctx, self.whole), checked=outcome)])
 
-    def _answer_to_a_card(self) -> Plan | None:
+    def _answer_to_a_card(self) -> MessagePlan | None:
         """Plan `approve` or `approve 2` in reply to a card, where it means that card's questions."""
         request, quote = self.whole.request, self.incoming.quote
         if not quote or not request.command or request.command.verb not in ("approve", "reject"):
@@ -77,18 +77,20 @@ class _Planner:
             return None
         card, lang = cards.card_for(self.ctx, quote), self._speak(self.whole.tr.lang)
         if numbers and (not card or len(card.numbers) > 1):  # they must not be taken for a task's ID
-            return Plan(reply=refused(self.ctx.tr, make_reason("approval.name_the_task", verb=request.verb)))
+            return MessagePlan(
+                reply=refused(self.ctx.tr, make_reason("approval.name_the_task", verb=request.verb))
+            )
         if not card:
             return None
         commands = tuple(
-            sentences.Command(verb, None, f"{verb_name(verb, lang)} {task} {numbers or all_of_them}")
+            sentences.ProposedCommand(verb, None, f"{verb_name(verb, lang)} {task} {numbers or all_of_them}")
             for task, all_of_them in list(card.numbers.items())[:TASKS_LISTED]
         )
         if card.count > 1 and not numbers:
             return self._from_reading(Reading(Outcome.CONFIRM, lang, commands, Cause.TWO_READINGS), None)
         return self._from_reading(Reading(Outcome.ACT, lang, commands), None)
 
-    def _normal_as_a_reply(self) -> Plan | None:
+    def _normal_as_a_reply(self) -> MessagePlan | None:
         """Plan a bare `normal` in reply to an alert. It asks first where that would publish held output."""
         request, quote = self.whole.request, self.incoming.quote
         if not quote or not request.command or request.command.verb != "normal" or str(request.args):
@@ -97,12 +99,12 @@ class _Planner:
         if not (target := scene.alert or scene.task):
             return None
         lang = self._speak(self.whole.tr.lang)
-        commands = (sentences.Command("normal", scene.job, f"{verb_name('normal', lang)} {target}"),)
+        commands = (sentences.ProposedCommand("normal", scene.job, f"{verb_name('normal', lang)} {target}"),)
         if scene.card:
             return self._from_reading(Reading(Outcome.CONFIRM, lang, commands, Cause.TWO_READINGS), None)
         return self._from_reading(Reading(Outcome.ACT, lang, commands), None)
 
-    def _typed(self, todo: Sequence[PlannedCommand]) -> Plan:
+    def _typed(self, todo: Sequence[PlannedCommand]) -> MessagePlan:
         """Plan exact commands as they are, unless there is a doubt about what their sender meant."""
         ctx, incoming = self.ctx, self.incoming
         reading = doubts.about_typed_commands(ctx, incoming, todo, self.asked)
@@ -114,7 +116,7 @@ class _Planner:
         self._speak(todo[0].call.tr.lang)
         return self._from_reading(reading, None)
 
-    def _instead_of_an_empty_list(self, outcome: object) -> Plan | None:
+    def _instead_of_an_empty_list(self, outcome: object) -> MessagePlan | None:
         """Plan "list all my jobs" as a sentence. A filter with a word that is not known stays a filter."""
         if self.incoming.exact or not refusals.is_a_filter_that_fits_nothing(self.whole.request, outcome):
             return None
@@ -135,28 +137,34 @@ class _Planner:
         return chosen
 
     def _run(
-        self, todo: Sequence[PlannedCommand], *, is_exact: bool = False, answers: Question | None = None
-    ) -> Plan:
+        self,
+        todo: Sequence[PlannedCommand],
+        *,
+        is_exact: bool = False,
+        answers: PendingQuestion | None = None,
+    ) -> MessagePlan:
         """Plan to carry out steps. A look-up leaves a question open, unless any text would answer it."""
         takes_any_text = self.asked is not None and self.asked.takes_any_text
         has_moved_on = takes_any_text or any(step.call.request.writes for step in todo)
-        return Plan(todo, is_exact=is_exact, answers=answers, drops_question=has_moved_on)
+        return MessagePlan(todo, is_exact=is_exact, answers=answers, drops_question=has_moved_on)
 
-    def _button_answer(self, question_id: str, word: str) -> Plan:
+    def _button_answer(self, question_id: str, word: str) -> MessagePlan:
         asked = self.asked
         if not asked or asked.id != question_id:
             is_anothers = conversations.is_open(question_id, self.whole.now)
             code = "sentence.not_yours" if is_anothers else "sentence.closed"
-            return Plan(reply=refused(self.ctx.tr, make_reason(code)))
+            return MessagePlan(reply=refused(self.ctx.tr, make_reason(code)))
         self._speak(asked.lang)
         if not asked.missing:
             return self._confirmed(asked) if word == "yes" else self._declined()
         reading = sentences.answer(asked.missing, word, scenes.scene_for(self.ctx, None))
         if not reading:
-            return Plan(reply=refused(self.ctx.tr, make_reason("job.unknown", name=word[:100], hint=None)))
+            return MessagePlan(
+                reply=refused(self.ctx.tr, make_reason("job.unknown", name=word[:100], hint=None))
+            )
         return self._from_reading(reading, asked)
 
-    def _confirmed(self, asked: Question) -> Plan:
+    def _confirmed(self, asked: PendingQuestion) -> MessagePlan:
         """Plan the commands that were agreed to. They are checked anew, rights included."""
         self._speak(asked.lang)
         like = self._call(asked.mentions, asks_first=False)
@@ -164,10 +172,10 @@ class _Planner:
             [steps.step_from_text(self.ctx, like, text) for text in asked.commands], answers=asked
         )
 
-    def _declined(self) -> Plan:
-        return Plan(reply=wording.plain(self.ctx.tr, "sentence.dropped"), drops_question=True)
+    def _declined(self) -> MessagePlan:
+        return MessagePlan(reply=wording.plain(self.ctx.tr, "sentence.dropped"), drops_question=True)
 
-    def _sentence(self, refusal: Refused) -> Plan:
+    def _sentence(self, refusal: Refused) -> MessagePlan:
         text, request, asked = self.incoming.text, self.whole.request, self.asked
         scene = scenes.scene_for(self.ctx, self.incoming.quote)
         reading = sentences.read(text, scene)
@@ -183,9 +191,9 @@ class _Planner:
         if self.ctx.role == "anyone":
             return self._for_a_stranger(reading)
         if refusals.says_more(request, refusal, reading, scene):
-            return Plan(reply=self.whole.logged(wording.unread(self.ctx.tr, reading, refusal)))
+            return MessagePlan(reply=self.whole.logged(wording.unread(self.ctx.tr, reading, refusal)))
         if reading.outcome is Outcome.UNREAD and not reading.cause and refusals.is_a_mistyped_verb(request):
-            return Plan(reply=self.whole.logged(wording.unread(self.ctx.tr, reading, refusal)))
+            return MessagePlan(reply=self.whole.logged(wording.unread(self.ctx.tr, reading, refusal)))
         if reading.outcome is Outcome.ACT and refusals.has_two_readings(request, refusal, reading):
             reading = replace(reading, outcome=Outcome.CONFIRM, cause=Cause.TWO_READINGS)
         reading = doubts.about_undo_that(self.ctx, self.incoming.quote, scene, reading) or reading
@@ -196,19 +204,19 @@ class _Planner:
             return replace(plan, reply=wording.as_a_refusal(plan.reply, refusal))
         return plan
 
-    def _for_a_stranger(self, reading: Reading) -> Plan:
+    def _for_a_stranger(self, reading: Reading) -> MessagePlan:
         """Give a person who has no rights one answer, whatever they wrote, so that it tells them nothing."""
         tr, sender = self.ctx.tr, self.incoming.sender
         if reading.outcome is Outcome.ACT and reading.commands[0].verb in _OPEN_TO_STRANGERS:
             return self._from_reading(reading, None)
         if reading.outcome is Outcome.GREETING:
-            return Plan(reply=wording.welcome(tr, stranger=sender))
+            return MessagePlan(reply=wording.welcome(tr, stranger=sender))
         if reading.outcome is Outcome.THANKS:
-            return Plan(reply=wording.plain(tr, "sentence.welcome"))
+            return MessagePlan(reply=wording.plain(tr, "sentence.welcome"))
         refusal = refused(tr, make_reason("help.for_strangers", sender=sender))
-        return Plan(reply=self.whole.logged(refusal), drops_question=True)
+        return MessagePlan(reply=self.whole.logged(refusal), drops_question=True)
 
-    def _from_reading(self, reading: Reading, answers: Question | None) -> Plan:
+    def _from_reading(self, reading: Reading, answers: PendingQuestion | None) -> MessagePlan:
         """Plan what a sentence asks for. `answers` is the question whose answer has completed it."""
         tr, asked = self.ctx.tr, self.asked
         mentions = (*(answers.mentions if answers else ()), *self.incoming.mentions)
@@ -227,23 +235,23 @@ class _Planner:
                 return self._ask_for_more(reading, mentions)
             case Outcome.YES if asked and asked.commands:
                 if self.incoming.quote and not asked.is_in(self.incoming.quote):
-                    return Plan(reply=wording.not_this_question(tr, asked))
+                    return MessagePlan(reply=wording.not_this_question(tr, asked))
                 return self._confirmed(asked)
             case Outcome.NO if asked:
                 return self._declined()
             case Outcome.YES | Outcome.NO:
-                return Plan(reply=wording.plain(tr, "sentence.nothing_asked"))
+                return MessagePlan(reply=wording.plain(tr, "sentence.nothing_asked"))
             case Outcome.THANKS:
-                return Plan(reply=wording.plain(tr, "sentence.welcome"))
+                return MessagePlan(reply=wording.plain(tr, "sentence.welcome"))
             case Outcome.GREETING:
-                return Plan(reply=wording.welcome(tr))
+                return MessagePlan(reply=wording.welcome(tr))
             case Outcome.NOTHING if reading.cause and reading.cause is not Cause.OFF_TOPIC:
-                return Plan(reply=wording.nothing_done(tr, reading.cause), drops_question=True)
-        return Plan(
+                return MessagePlan(reply=wording.nothing_done(tr, reading.cause), drops_question=True)
+        return MessagePlan(
             reply=wording.unread(tr, reading, None), drops_question=reading.outcome is Outcome.NOTHING
         )
 
-    def _ask_to_confirm(self, reading: Reading, mentions: tuple[Mention, ...]) -> Plan:
+    def _ask_to_confirm(self, reading: Reading, mentions: tuple[Mention, ...]) -> MessagePlan:
         """Ask first, unless the commands would be refused anyway."""
         like = self._call(mentions, asks_first=True)
         todo = [steps.checked(steps.step_from_text(self.ctx, like, each.text)) for each in reading.commands]
@@ -253,18 +261,20 @@ class _Planner:
             step.checked.command if isinstance(step.checked, NeedsConfirmation) else step.understood.command
             for step in todo
         ]
-        question = Question(self.ctx.tr.lang, commands, mentions=mentions)
+        question = PendingQuestion(self.ctx.tr.lang, commands, mentions=mentions)
         reply = wording.confirmation(self.ctx, self.incoming, question, todo, reading.cause)
         proposed = [step.understood for step in todo]
-        return Plan(reply=reply, proposed=proposed, asks=question.worded_as(reply.text))
+        return MessagePlan(reply=reply, proposed=proposed, asks=question.worded_as(reply.text))
 
-    def _ask_for_more(self, reading: Reading, mentions: tuple[Mention, ...]) -> Plan:
+    def _ask_for_more(self, reading: Reading, mentions: tuple[Mention, ...]) -> MessagePlan:
         missing, lang = reading.question, self.ctx.tr.lang
         assert missing
-        question = Question(lang, missing=missing, mentions=mentions)
+        question = PendingQuestion(lang, missing=missing, mentions=mentions)
         so_far = f"{verb_name(missing.verb, lang)} {missing.job or ''}".rstrip()
         reply = wording.ask_for(self.ctx, question, missing, reading)
-        return Plan(reply=reply, proposed=[Understood(missing.verb, missing.job, so_far)], asks=question)
+        return MessagePlan(
+            reply=reply, proposed=[UnderstoodCommand(missing.verb, missing.job, so_far)], asks=question
+        )
 
     def _call(self, mentions: tuple[Mention, ...], *, asks_first: bool) -> Call:
         """Return the call that a sentence's commands are made from. They hold no `*` that styling ate."""

@@ -9,7 +9,7 @@ from bot.channels.base import Quote
 from bot.commands import Context
 from bot.conversation.cards import card_for
 from bot.conversation.model import letters_of, place_of
-from bot.sentences import Names, Scene, jobs_named_in
+from bot.sentences import JobNames, Scene, jobs_named_in
 from scheduler.jobs import schedule_of
 from scheduler.reasons import Refusal
 from scheduler.schedules import Schedule
@@ -64,8 +64,8 @@ def posted_as(ctx: Context, quote: Quote | None) -> list[Message]:
 
 
 @lru_cache(maxsize=16)
-def _index(names: tuple[str, ...]) -> Names:
-    return Names(names)
+def _index(names: tuple[str, ...]) -> JobNames:
+    return JobNames(names)
 
 
 def _quoted(ctx: Context, quote: Quote, scene: Scene) -> _Subject:

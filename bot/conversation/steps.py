@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from bot.commands import Call, Context, parser
 from bot.commands.registry import Request, find
-from bot.conversation.model import PlannedCommand, Understood
+from bot.conversation.model import PlannedCommand, UnderstoodCommand
 from scheduler.reasons import Refusal
 from storage import jobs
 from storage.outbox import messages
@@ -24,7 +24,7 @@ def step_for(ctx: Context, call: Call) -> PlannedCommand:
     assert request.command
     text = f"{request.command.name(call.tr.lang)} {request.args.as_typed()}".rstrip()
     job, task = _subject(ctx, request)
-    return PlannedCommand(call, Understood(request.command.verb, job, text), task)
+    return PlannedCommand(call, UnderstoodCommand(request.command.verb, job, text), task)
 
 
 def step_from_text(ctx: Context, like: Call, text: str) -> PlannedCommand:

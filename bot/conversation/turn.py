@@ -12,7 +12,14 @@ from bot.channels.base import ChatOpened, Incoming
 from bot.commands import Call, Deferred, NeedsConfirmation, dispatch, lines
 from bot.commands.model import Service
 from bot.conversation import steps, wording
-from bot.conversation.model import QUESTION_LIFE, Answer, Plan, PlannedCommand, Question, place_of
+from bot.conversation.model import (
+    QUESTION_LIFE,
+    Answer,
+    MessagePlan,
+    PendingQuestion,
+    PlannedCommand,
+    place_of,
+)
 from bot.conversation.planning import plan_for
 from bot.locales import Translator
 from bot.reply import Reply
@@ -75,7 +82,9 @@ def _rehearse(whole: Call, incoming: Incoming) -> Answer:
     return Answer(lines.joined(replies), [step.understood for step in todo], asks)
 
 
-async def _say(service: Service, whole: Call, incoming: Incoming, plan: Plan, reply: Reply) -> Answer | None:
+async def _say(
+    service: Service, whole: Call, incoming: Incoming, plan: MessagePlan, reply: Reply
+) -> Answer | None:
     """Give the reply of a plan that runs no command."""
     claim = partial(_claim, whole, incoming, plan, 0)
     # A question must be stored before it is asked. Any other reply is worth giving during an outage too.
@@ -84,7 +93,7 @@ async def _say(service: Service, whole: Call, incoming: Incoming, plan: Plan, re
 
 
 async def _start_steps(
-    service: Service, incoming: Incoming, plan: Plan
+    service: Service, incoming: Incoming, plan: MessagePlan
 ) -> list[tuple[PlannedCommand, Reply | Deferred]]:
     """Make each step's change, and return the steps that were new, each with its outcome.
 
@@ -103,18 +112,22 @@ async def _start_steps(
 
 async def _ask_about_several(
     service: Service, whole: Call, outcomes: list[Reply | Deferred]
-) -> Question | None:
+) -> PendingQuestion | None:
     """Store one question for the commands that will not change several jobs without a yes."""
     waiting = [outcome for outcome in outcomes if isinstance(outcome, NeedsConfirmation)]
     if not waiting:
         return None
-    question = Question(waiting[0].lang, [each.command for each in waiting], mentions=whole.caller.mentions)
+    question = PendingQuestion(
+        waiting[0].lang, [each.command for each in waiting], mentions=whole.caller.mentions
+    )
     question = question.worded_as(f"{waiting[0].title} {waiting[0].sections[0].text}")
     await service.store.write(partial(_store_question, whole, question))
     return question
 
 
-async def _finish(incoming: Incoming, plan: Plan, step: PlannedCommand, outcome: Reply | Deferred) -> Reply:
+async def _finish(
+    incoming: Incoming, plan: MessagePlan, step: PlannedCommand, outcome: Reply | Deferred
+) -> Reply:
     reply = await dispatch.finish(step.call, outcome)
     if isinstance(reply, NeedsConfirmation):  # its own last section offers a button that anyone could press
         return replace(reply, sections=reply.sections[:-1])
@@ -123,7 +136,7 @@ async def _finish(incoming: Incoming, plan: Plan, step: PlannedCommand, outcome:
     return wording.with_undo_of_this_change(reply, step) if incoming.chat else reply
 
 
-def _claim(call: Call, incoming: Incoming, plan: Plan, number: int) -> bool:
+def _claim(call: Call, incoming: Incoming, plan: MessagePlan, number: int) -> bool:
     """Record one of a message's steps as seen, with all that it leaves behind. False if it must not act."""
     if incoming.id and not people.is_new(f"{incoming.id}\n{number}" if number else incoming.id, call.now):
         return False
@@ -144,7 +157,7 @@ def _claim(call: Call, incoming: Incoming, plan: Plan, number: int) -> bool:
     return True
 
 
-def _store_question(call: Call, question: Question) -> None:
+def _store_question(call: Call, question: PendingQuestion) -> None:
     caller = call.caller
     conversations.ask(
         question.id, place_of(caller), caller.sender, question.to_json(), call.now, QUESTION_LIFE

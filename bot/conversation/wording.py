@@ -6,7 +6,7 @@ from dataclasses import replace
 from bot import sentences
 from bot.channels.base import Incoming
 from bot.commands import Context, NeedsConfirmation, Refused, refused
-from bot.conversation.model import QUESTION_LIFE, PlannedCommand, Question
+from bot.conversation.model import QUESTION_LIFE, PendingQuestion, PlannedCommand
 from bot.conversation.scenes import visible_schedule
 from bot.locales import Translator
 from bot.rendering.buttons import button, verb_name
@@ -87,7 +87,11 @@ def nothing_done(tr: Translator, cause: Cause) -> Reply:
 
 
 def confirmation(
-    ctx: Context, incoming: Incoming, question: Question, steps: Sequence[PlannedCommand], cause: Cause | None
+    ctx: Context,
+    incoming: Incoming,
+    question: PendingQuestion,
+    steps: Sequence[PlannedCommand],
+    cause: Cause | None,
 ) -> Reply:
     """Ask whether to run these steps, with what each would do."""
     tr, job = ctx.tr, steps[0].understood.job
@@ -99,14 +103,16 @@ def confirmation(
     return Reply(title, [*sections, *yes_or_no(tr, question, danger=is_dangerous)], "warn", lang=tr.lang)
 
 
-def yes_or_no(tr: Translator, question: Question, *, danger: bool = False) -> list[Section]:
+def yes_or_no(tr: Translator, question: PendingQuestion, *, danger: bool = False) -> list[Section]:
     """Return the end of a confirmation: how to answer it, and its two buttons."""
     yes = Button(tr("command.yes"), f"answer {question.id} yes", danger)
     no = Button(tr("sentence.no"), f"answer {question.id} no")
     return [Section(tr("sentence.how_to_confirm", life=QUESTION_LIFE), [yes, no])]
 
 
-def ask_for(ctx: Context, question: Question, missing: sentences.Question, reading: Reading) -> Reply:
+def ask_for(
+    ctx: Context, question: PendingQuestion, missing: sentences.MissingDetail, reading: Reading
+) -> Reply:
     """Ask for the one thing that a sentence lacks. Where few jobs fit, each gets a button."""
     tr = ctx.tr
     sections = [Section(tr.of(reading.reason))] if reading.reason else []
@@ -151,7 +157,7 @@ def with_undo_of_this_change(reply: Reply, step: PlannedCommand) -> Reply:
     return replace(reply, sections=sections) if step.call.request.writes else reply
 
 
-def not_this_question(tr: Translator, question: Question) -> Reply:
+def not_this_question(tr: Translator, question: PendingQuestion) -> Reply:
     """Say that a yes replied to another message, and offer the open question's buttons again."""
     commands = Section(tr("common.text", text=[cut(each, _LONGEST_COMMAND) for each in question.commands]))
     return plain(tr, "sentence.other_message", commands, *yes_or_no(tr, question))

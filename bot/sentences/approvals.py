@@ -3,7 +3,7 @@
 import re
 
 from bot.sentences import slots
-from bot.sentences.model import Cause, Command
+from bot.sentences.model import Cause, ProposedCommand
 from bot.sentences.sentence import Sentence, Stop
 
 _NUMBER = re.compile(
@@ -13,7 +13,7 @@ _NUMBER = re.compile(
 MOST_TASKS = 5  # as many as a card shows
 
 
-def answer(sentence: Sentence, verb: str) -> Command:
+def answer(sentence: Sentence, verb: str) -> ProposedCommand:
     """Build `approve` or `reject`. Neither can be taken back, so anything that is not certain asks first."""
     numbers = [str(slots.count("".join(found))) for found in _NUMBER.findall(sentence.text)]
     rest = re.sub(r"(?i)t[0-9]+", "", _NUMBER.sub("", sentence.text))

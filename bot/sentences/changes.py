@@ -5,9 +5,9 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from bot.sentences import approvals, leaders, mood, scheduling, slots, timing
-from bot.sentences.model import Cause, Command, Reading, Slot
+from bot.sentences.model import Cause, ProposedCommand, Reading, Slot
 from bot.sentences.sentence import COURTESY, Sentence, any_is, unknown_size
-from bot.sentences.tokens import Token
+from bot.sentences.tokens import SentenceToken
 from bot.sentences.words import CHANGE_KINDS, VERBS
 from scheduler.reasons import Refusal
 
@@ -22,7 +22,7 @@ class Intent:
     verb: str
     needs: str  # the kind of its verb, then the other kinds that it needs. `a/b` is either
     takes: str  # the further kinds that it accounts for
-    build: Callable[[Sentence, str], Command]
+    build: Callable[[Sentence, str], ProposedCommand]
     doubt: Cause | None = None  # why it always asks first
 
 
@@ -145,10 +145,10 @@ def _set_aside_reasons(sentence: Sentence) -> None:
                 sentence.tokens[at] = replace(token, kinds=frozenset({"aside"}))
 
 
-def _verbs(sentence: Sentence) -> tuple[dict[str, Token], dict[Token, Token]]:
+def _verbs(sentence: Sentence) -> tuple[dict[str, SentenceToken], dict[SentenceToken, SentenceToken]]:
     """The verbs by kind, where a negated one is `not_KIND`; and the word that negates each of those."""
-    verbs: dict[str, Token] = {}
-    negations: dict[Token, Token] = {}
+    verbs: dict[str, SentenceToken] = {}
+    negations: dict[SentenceToken, SentenceToken] = {}
     for token in sentence.tokens:
         kinds = set(token.kinds & (CHANGE_KINDS | {"owner"}))
         if (
@@ -202,7 +202,7 @@ def _verbs(sentence: Sentence) -> tuple[dict[str, Token], dict[Token, Token]]:
     return verbs, negations
 
 
-def _negation(sentence: Sentence, verb: Token) -> Token | None:
+def _negation(sentence: Sentence, verb: SentenceToken) -> SentenceToken | None:
     """The "not" that reaches this word: one earlier in its clause, with no other verb between them."""
     for token in reversed(sentence.tokens[: sentence.tokens.index(verb)]):
         if token.is_("not"):
@@ -242,7 +242,7 @@ def _marks(sentence: Sentence) -> set[str]:
 
 
 def _read_as(
-    sentence: Sentence, intent: Intent, verb: Token, negations: dict[Token, Token]
+    sentence: Sentence, intent: Intent, verb: SentenceToken, negations: dict[SentenceToken, SentenceToken]
 ) -> Reading | None:
     """Read the sentence as this intent, noting each doubt. Returns None if it is rather a query."""
     clause = sentence.clause(verb)

@@ -3,10 +3,10 @@
 import re
 from dataclasses import replace
 
-from bot.sentences.model import Cause, Command
+from bot.sentences.model import Cause, ProposedCommand
 from bot.sentences.naming import new_name
 from bot.sentences.sentence import Sentence
-from bot.sentences.tokens import Token
+from bot.sentences.tokens import SentenceToken
 from scheduler.schedules.events import after_text
 
 # The forms of the phrase, over a sentence that is written with one letter for each token. See `_letter`.
@@ -34,7 +34,7 @@ def join_phrase(sentence: Sentence) -> bool:
     return True
 
 
-def follow(sentence: Sentence, verb: str) -> Command:
+def follow(sentence: Sentence, verb: str) -> ProposedCommand:
     """Have a job follow the leaders or, with `add`, make a job of a skill that does."""
     schedule = after_text(list(sentence.find("leaders")[0].names))
     sentence.doubts.append(Cause.TWO_READINGS)  # it may be meant for this once
@@ -46,7 +46,7 @@ def follow(sentence: Sentence, verb: str) -> Command:
     return sentence.command(verb, job, job, schedule)
 
 
-def _letter(token: Token) -> str:
+def _letter(token: SentenceToken) -> str:
     """Return the letter by which `_PHRASE` knows a token. English has its "after" first, and Chinese last."""
     if token.is_("after"):
         return "A" if token.text.isascii() else "Z"

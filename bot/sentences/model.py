@@ -5,13 +5,13 @@ from dataclasses import asdict, dataclass, field
 from enum import StrEnum
 from typing import Any
 
-from bot.sentences.names import Names
+from bot.sentences.names import JobNames
 from scheduler.reasons import Reason
 from scheduler.schedules import Calendar, Schedule
 
 
 @dataclass(frozen=True)
-class Card:
+class ApprovalCard:
     """A message that asks for approval."""
 
     numbers: Mapping[str, str]  # of its questions, such as `1-3 7`, by their task's ID
@@ -23,7 +23,7 @@ class Card:
 class Scene:
     """All that a sentence may refer to. `job`, `task` and `alert` are what "it" means in this chat."""
 
-    names: Names  # the jobs that the sender can see
+    names: JobNames  # the jobs that the sender can see
     now: float
     tz: str
     calendar: Calendar = field(default_factory=Calendar)
@@ -33,7 +33,7 @@ class Scene:
     job: str | None = None
     task: str | None = None  # such as `T42`
     alert: str | None = None  # such as `A7`
-    card: Card | None = None
+    card: ApprovalCard | None = None
 
 
 class Outcome(StrEnum):
@@ -72,14 +72,14 @@ class Slot(StrEnum):
 
 
 @dataclass(frozen=True)
-class Command:
+class ProposedCommand:
     verb: str  # its English name
     job: str | None  # a name, a pattern or `all`; None for no job, or several names
     text: str  # one exact command, even where a reminder's text has several lines
 
 
 @dataclass(frozen=True)
-class Question:
+class MissingDetail:
     """A sentence that lacks one thing, with the answers that it has had so far."""
 
     slot: Slot
@@ -93,7 +93,7 @@ class Question:
         return asdict(self) | {"slot": self.slot.value, "choices": list(self.choices)}
 
     @classmethod
-    def from_json(cls, data: Mapping[str, Any]) -> "Question":
+    def from_json(cls, data: Mapping[str, Any]) -> "MissingDetail":
         return cls(**{**data, "slot": Slot(data["slot"]), "choices": tuple(data["choices"])})
 
 
@@ -101,8 +101,8 @@ class Question:
 class Reading:
     outcome: Outcome
     lang: str  # `zh` or `en`
-    commands: tuple[Command, ...] = ()
+    commands: tuple[ProposedCommand, ...] = ()
     cause: Cause | None = None
-    question: Question | None = None
+    question: MissingDetail | None = None
     reason: Reason | None = None  # why the time that was given is refused
     reminds_sender: bool = False  # 提醒我, "remind me"

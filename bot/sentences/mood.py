@@ -5,7 +5,7 @@
 
 from bot.sentences.model import Cause
 from bot.sentences.sentence import Sentence, any_is, unknown_size
-from bot.sentences.tokens import Token
+from bot.sentences.tokens import SentenceToken
 from bot.sentences.words import VERBS
 
 _PROHIBITIONS = {
@@ -23,7 +23,7 @@ _PROHIBITIONS = {
 }
 
 
-def is_a_query(sentence: Sentence, verb: Token, clause: list[Token]) -> bool:
+def is_a_query(sentence: Sentence, verb: SentenceToken, clause: list[SentenceToken]) -> bool:
     """备份停了吗, "when does backup run" and 看下运行记录 hold a verb, but only want to know."""
     if any_is(clause, "why how when which progress didnt logs digest plan explain state list author"):
         return True
@@ -54,7 +54,7 @@ def is_a_query(sentence: Sentence, verb: Token, clause: list[Token]) -> bool:
 
 
 def objection(
-    sentence: Sentence, command: str, verb: Token, clause: list[Token], negated: bool
+    sentence: Sentence, command: str, verb: SentenceToken, clause: list[SentenceToken], negated: bool
 ) -> Cause | None:
     """Why the sentence is no request at all."""
     before = [token for token in clause if token.start < verb.start]
@@ -108,7 +108,7 @@ def objection(
     return None
 
 
-def is_about_something_else(sentence: Sentence, verb: Token, left: list[Token]) -> bool:
+def is_about_something_else(sentence: Sentence, verb: SentenceToken, left: list[SentenceToken]) -> bool:
     """删除备份的旧文件 is about files, and "stop by my desk" about no job."""
     near = [token for token in left if token.clause == verb.clause]
     if not sentence.has("job all pattern prefix task_id alert_id mention"):
@@ -129,7 +129,7 @@ def is_about_something_else(sentence: Sentence, verb: Token, left: list[Token]) 
     return unknown_size(near) > 8
 
 
-def may_be_a_remark(sentence: Sentence, command: str, verb: Token, negated: bool) -> bool:
+def may_be_a_remark(sentence: Sentence, command: str, verb: SentenceToken, negated: bool) -> bool:
     """Whether words that are all known can also be read as a statement or a question."""
     texts = {token.text for token in sentence.tokens}
     is_polite = sentence.has("please") or (sentence.has("can") and bool(texts & {"把", "一下", "下"}))
@@ -165,7 +165,7 @@ def may_be_a_remark(sentence: Sentence, command: str, verb: Token, negated: bool
     )
 
 
-def is_loosely_said(sentence: Sentence, command: str, verb: Token) -> bool:
+def is_loosely_said(sentence: Sentence, command: str, verb: SentenceToken) -> bool:
     """Whether the verb may well mean something else here, or is followed by a second request."""
     if sentence.tokens[0].is_("remind") and sentence.tokens[0] != verb:  # 提醒暂停备份
         return True
@@ -189,7 +189,7 @@ def is_loosely_said(sentence: Sentence, command: str, verb: Token) -> bool:
     return any(_is_second_request(sentence, verb, other) for other in sentence.find(VERBS) if other != verb)
 
 
-def _is_second_request(sentence: Sentence, verb: Token, other: Token) -> bool:
+def _is_second_request(sentence: Sentence, verb: SentenceToken, other: SentenceToken) -> bool:
     """Tell whether another verb asks for something of its own.
 
     The 运行 of 暂停运行 and of 改成每天运行 only completes the first verb.

@@ -8,7 +8,7 @@ from bot.sentences.spelling import HAN, fold, pinyin, slips, sound
 MOST_CHOICES = 5
 
 
-class Names:
+class JobNames:
     """Building it takes time in proportion to the jobs, so keep it between messages.
 
     Each look-up takes folded text, and gives every job that fits.

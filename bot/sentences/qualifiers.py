@@ -4,7 +4,7 @@ import re
 from dataclasses import replace
 
 from bot.sentences.sentence import Sentence, any_is
-from bot.sentences.tokens import Token
+from bot.sentences.tokens import SentenceToken
 
 # 前, 后 and 内 also start ordinary words, such as 前往 and 后台.
 _AFTER_A_TIME = re.compile(
@@ -21,7 +21,7 @@ def join_qualifiers(sentence: Sentence) -> None:
 
     A time that is only a limit, as in 8点前, gets the kind `limit`: it does not say just when to remind.
     """
-    tokens: list[Token] = []
+    tokens: list[SentenceToken] = []
     for token in sentence.tokens:
         if tokens and token.start < tokens[-1].end:  # the time took its start, as with 前完成
             taken = tokens[-1].end - token.start
@@ -40,7 +40,7 @@ def join_qualifiers(sentence: Sentence) -> None:
     sentence.tokens[:] = tokens
 
 
-def _ends_in_a_qualifier(sentence: Sentence, before: list[Token], time: Token) -> bool:
+def _ends_in_a_qualifier(sentence: Sentence, before: list[SentenceToken], time: SentenceToken) -> bool:
     """Tell whether the last word before a time qualifies it. "To pay by 5pm" stays whole as a text."""
     word = before[-1].text if before else ""
     if word == "about":
@@ -49,5 +49,5 @@ def _ends_in_a_qualifier(sentence: Sentence, before: list[Token], time: Token) -
     return word in _ROUGHLY or (word in _LIMITS and not is_in_the_text)
 
 
-def _widened(time: Token, start: int, end: int, *, is_limit: bool) -> Token:
+def _widened(time: SentenceToken, start: int, end: int, *, is_limit: bool) -> SentenceToken:
     return replace(time, start=start, end=end, kinds=time.kinds | {"limit"} if is_limit else time.kinds)

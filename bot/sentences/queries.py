@@ -3,7 +3,7 @@
 import re
 
 from bot.sentences import slots
-from bot.sentences.model import Cause, Command, Outcome, Reading, Slot
+from bot.sentences.model import Cause, Outcome, ProposedCommand, Reading, Slot
 from bot.sentences.sentence import COURTESY, IN_CHINESE, Sentence, Stop, unknown_size
 from bot.sentences.words import CHANGE_KINDS
 
@@ -116,7 +116,7 @@ def _marks(sentence: Sentence) -> set[str]:
     return marks | {mark for mark, kinds in absent.items() if not marks & kinds}
 
 
-def _commands(sentence: Sentence, verb: str) -> list[Command]:
+def _commands(sentence: Sentence, verb: str) -> list[ProposedCommand]:
     """Return the commands that answer a query with this verb: one for each job, up to three."""
     scene = sentence.scene
     if verb == "explain":

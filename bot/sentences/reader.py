@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from bot.sentences.changes import read_change
 from bot.sentences.finish_by import read_finish_by
-from bot.sentences.model import Cause, Outcome, Question, Reading, Scene, Slot
+from bot.sentences.model import Cause, MissingDetail, Outcome, Reading, Scene, Slot
 from bot.sentences.queries import read_query
 from bot.sentences.reminders import read_reminder
 from bot.sentences.sentence import COURTESY, Sentence, Stop, unknown_size
@@ -19,7 +19,7 @@ def read(text: str, scene: Scene) -> Reading:
     return _read(text.strip(), scene, {})
 
 
-def answer(question: Question, text: str, scene: Scene) -> Reading | None:
+def answer(question: MissingDetail, text: str, scene: Scene) -> Reading | None:
     """Complete a sentence with the next message. None if that is no answer: `read` it as a new one.
 
     算了 or "never mind" gives `Outcome.NO`. The result may ask for one more thing.

@@ -8,7 +8,7 @@ from bot.sentences.naming import new_name, quoted
 from bot.sentences.qualifiers import join_qualifiers
 from bot.sentences.sentence import COURTESY, Sentence, Stop, any_is
 from bot.sentences.times import Piece, When
-from bot.sentences.tokens import Token
+from bot.sentences.tokens import SentenceToken
 from scheduler.reasons import Refusal
 
 _BEFORE_THE_VERB = f"{COURTESY} time remember can add weak me everyone it on to mention forever again count"
@@ -85,7 +85,9 @@ def read_reminder(sentence: Sentence) -> Reading | None:
     return sentence.propose(command, reminds_sender=is_mine)
 
 
-def _asks_for_one(sentence: Sentence, verb: Token, head: list[Token], tail: list[Token]) -> bool:
+def _asks_for_one(
+    sentence: Sentence, verb: SentenceToken, head: list[SentenceToken], tail: list[SentenceToken]
+) -> bool:
     """提醒 is also a noun, as in 删掉喝水的提醒, and 别再提醒我 is about a reminder that exists."""
     if (verb.is_("near") or verb.text == "let me know") and not sentence.has("time"):
         return False
@@ -114,7 +116,9 @@ def _asks_for_one(sentence: Sentence, verb: Token, head: list[Token], tail: list
     return sentence.has("time") or any_is(head, "add please weak") or not head
 
 
-def _objection(sentence: Sentence, verb: Token, head: list[Token], tail: list[Token]) -> Cause | None:
+def _objection(
+    sentence: Sentence, verb: SentenceToken, head: list[SentenceToken], tail: list[SentenceToken]
+) -> Cause | None:
     clause = [token for token in head if token.clause == verb.clause]
     if any_is(clause, "doubt") or any_is([token for token in head if token.text != "等"], "if"):
         return Cause.WONDERING
@@ -134,7 +138,7 @@ def _objection(sentence: Sentence, verb: Token, head: list[Token], tail: list[To
     return None
 
 
-def _may_be_a_remark(sentence: Sentence, head: list[Token], body: list[Token]) -> bool:
+def _may_be_a_remark(sentence: Sentence, head: list[SentenceToken], body: list[SentenceToken]) -> bool:
     """Any words can be a reminder's text, so look for signs that they comment on the reminder instead."""
     if any_is(head, "mention"):  # it may be said to that person
         return True
@@ -147,7 +151,9 @@ def _may_be_a_remark(sentence: Sentence, head: list[Token], body: list[Token]) -
     return any_is(sentence.tokens[-2:], "question") and not any_is(head, "please can")
 
 
-def _may_qualify_the_time(sentence: Sentence, opening: list[Token], body: list[Token]) -> bool:
+def _may_qualify_the_time(
+    sentence: Sentence, opening: list[SentenceToken], body: list[SentenceToken]
+) -> bool:
     """Whether the text may hold a part of the schedule: "at 9am UTC to call", 开会 持续一周."""
     if not body:
         return False
@@ -158,7 +164,9 @@ def _may_qualify_the_time(sentence: Sentence, opening: list[Token], body: list[T
     return sentence.lang == "en" and any_is(opening[-1:], "time")
 
 
-def _split_opening(tail: list[Token], has_time: bool) -> tuple[list[Token], list[Token]]:
+def _split_opening(
+    tail: list[SentenceToken], has_time: bool
+) -> tuple[list[SentenceToken], list[SentenceToken]]:
     """What follows the verb, as the words about who and when, and the text itself."""
     has_person = False
     for at, token in enumerate(tail):
@@ -180,7 +188,7 @@ def _split_opening(tail: list[Token], has_time: bool) -> tuple[list[Token], list
     return tail, []
 
 
-def _without_closing(body: list[Token]) -> list[Token]:
+def _without_closing(body: list[SentenceToken]) -> list[SentenceToken]:
     """The text without the particles and courtesies after it. The 谢谢 of 跟他说谢谢 stays."""
     body = list(body)
     while body:
@@ -200,8 +208,8 @@ def _is_complete(when: When) -> bool:
 
 
 def _take_time_from_text(
-    sentence: Sentence, said: list[When], body: list[Token]
-) -> tuple[list[When], list[Token]]:
+    sentence: Sentence, said: list[When], body: list[SentenceToken]
+) -> tuple[list[When], list[SentenceToken]]:
     """Move a time out of the text, if it says when to remind: "to call Tom at 5", or a closing 每周都要."""
     inside = [token for token in body if token.is_("time")]
     if not inside:
@@ -286,7 +294,7 @@ def waking_schedule(sentence: Sentence, when: When) -> str:
     return when.text
 
 
-def _typed(sentence: Sentence, tokens: list[Token]) -> str:
+def _typed(sentence: Sentence, tokens: list[SentenceToken]) -> str:
     """These tokens as they were typed, without quotes around them all."""
     if not tokens:
         return ""

@@ -3,7 +3,7 @@
 import re
 
 from bot.sentences import slots, times
-from bot.sentences.model import Cause, Command, Slot
+from bot.sentences.model import Cause, ProposedCommand, Slot
 from bot.sentences.naming import new_name
 from bot.sentences.reminders import waking_schedule
 from bot.sentences.sentence import Sentence, Stop, any_is
@@ -19,12 +19,12 @@ def _times(sentence: Sentence) -> list[When]:
     return sentence.answered_time() or [token.when for token in sentence.find("time")]
 
 
-def pause(sentence: Sentence, verb: str) -> Command:
+def pause(sentence: Sentence, verb: str) -> ProposedCommand:
     jobs = slots.targets(sentence, verb)
     return slots.command_for(sentence, verb, jobs, *_period(sentence, verb))
 
 
-def mute(sentence: Sentence, verb: str) -> Command:
+def mute(sentence: Sentence, verb: str) -> ProposedCommand:
     jobs = slots.targets(sentence, verb)
     if not (period := _period(sentence, verb)):
         raise Stop(sentence.ask(Slot.TIME, verb, jobs[0]))
@@ -61,7 +61,7 @@ def _period(sentence: Sentence, verb: str) -> list[str]:
     return ["到" if sentence.lang == "zh" else "until", f"{times.local(end, scene.tz):%Y-%m-%d %H:%M}"]
 
 
-def snooze(sentence: Sentence, verb: str) -> Command:
+def snooze(sentence: Sentence, verb: str) -> ProposedCommand:
     if sentence.has("job"):
         sentence.doubts.append(Cause.TWO_READINGS)
         return mute(sentence, "mute")
@@ -73,7 +73,7 @@ def snooze(sentence: Sentence, verb: str) -> Command:
     return sentence.command(verb, scene.job, named[0] if named else scene.alert or "", length)
 
 
-def skip(sentence: Sentence, verb: str) -> Command:
+def skip(sentence: Sentence, verb: str) -> ProposedCommand:
     """Return a `skip` command. A stretch such as 今晚 becomes a number of runs, by the job's schedule."""
     jobs = slots.targets(sentence, verb)
     counts = [slots.count(token.text) for token in sentence.find("count")]
@@ -113,7 +113,7 @@ def _runs_within(sentence: Sentence, job: str, when: When) -> int:
     return runs
 
 
-def edit(sentence: Sentence, verb: str) -> Command:
+def edit(sentence: Sentence, verb: str) -> ProposedCommand:
     jobs = slots.targets(sentence, verb)
     when = _new_time(sentence)
     is_addition = any(token.text in ("也", "also", "too") for token in sentence.tokens) or sentence.has("add")
@@ -229,7 +229,7 @@ def _nearer_half(sentence: Sentence, morning: int, present: int | None) -> int:
     return nearer
 
 
-def add_job(sentence: Sentence, verb: str) -> Command:
+def add_job(sentence: Sentence, verb: str) -> ProposedCommand:
     """A new job with a skill. It is named after the skill unless the sentence names it."""
     scene, when = sentence.scene, times.joined(_times(sentence))
     skills = sentence.find("skill")

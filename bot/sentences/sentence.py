@@ -2,10 +2,10 @@
 
 from collections.abc import Iterable, Mapping
 
-from bot.sentences.model import Cause, Command, Outcome, Question, Reading, Scene, Slot
+from bot.sentences.model import Cause, MissingDetail, Outcome, ProposedCommand, Reading, Scene, Slot
 from bot.sentences.spelling import HAN
 from bot.sentences.times import When
-from bot.sentences.tokens import Token, tokenize
+from bot.sentences.tokens import SentenceToken, tokenize
 from scheduler.reasons import Reason
 
 # Words that add nothing to a request.
@@ -36,7 +36,7 @@ class Sentence:
         self.lang = "zh" if HAN.search(words or text[:100]) else "en"
         self.doubts: list[Cause] = []  # each is a reason to ask first
 
-    def find(self, kinds: str) -> list[Token]:
+    def find(self, kinds: str) -> list[SentenceToken]:
         return [token for token in self.tokens if token.is_(kinds)]
 
     def has(self, kinds: str) -> bool:
@@ -45,29 +45,29 @@ class Sentence:
     def has_only(self, kinds: str) -> bool:
         return len(self.find(kinds)) == len(self.tokens)
 
-    def clause(self, token: Token) -> list[Token]:
+    def clause(self, token: SentenceToken) -> list[SentenceToken]:
         return [each for each in self.tokens if each.clause == token.clause]
 
-    def beside(self, token: Token, step: int, over: str = "") -> Token:
+    def beside(self, token: SentenceToken, step: int, over: str = "") -> SentenceToken:
         """The token before (-1) or after (1) this one, passing over some kinds. Empty past the end."""
         at = self.tokens.index(token) + step
         while 0 <= at < len(self.tokens):
             if not self.tokens[at].is_(over):
                 return self.tokens[at]
             at += step
-        return Token(frozenset({"edge"}), 0, 0, "")
+        return SentenceToken(frozenset({"edge"}), 0, 0, "")
 
     def answered_time(self) -> list[When]:
         return [
             token.when for token in tokenize(self.answers.get(Slot.TIME, ""), self.scene) if token.is_("time")
         ]
 
-    def command(self, verb: str, job: str | None = None, *words: str) -> Command:
+    def command(self, verb: str, job: str | None = None, *words: str) -> ProposedCommand:
         """The exact command. `words` is all that follows the verb, so it repeats the job."""
         name = IN_CHINESE[verb] if self.lang == "zh" else verb
-        return Command(verb, job, " ".join([name, *filter(None, words)]))
+        return ProposedCommand(verb, job, " ".join([name, *filter(None, words)]))
 
-    def propose(self, *commands: Command, reminds_sender: bool = False) -> Reading:
+    def propose(self, *commands: ProposedCommand, reminds_sender: bool = False) -> Reading:
         """Act, unless something has given cause to ask first."""
         if self.doubts:
             cause = self.doubts[0]
@@ -85,7 +85,7 @@ class Sentence:
         choices: Iterable[str] = (),
         reason: Reason | None = None,
     ) -> Reading:
-        question = Question(slot, verb, job, self.text, dict(self.answers), tuple(choices))
+        question = MissingDetail(slot, verb, job, self.text, dict(self.answers), tuple(choices))
         cause = Cause.BAD_TIME if reason else None
         return Reading(Outcome.ASK, self.lang, cause=cause, question=question, reason=reason)
 
@@ -100,11 +100,11 @@ class Sentence:
         return Reading(Outcome.UNREAD, self.lang, (*commands, self.command("help", None, topic)), cause)
 
 
-def any_is(tokens: Iterable[Token], kinds: str) -> bool:
+def any_is(tokens: Iterable[SentenceToken], kinds: str) -> bool:
     return any(token.is_(kinds) for token in tokens)
 
 
-def unknown_size(tokens: Iterable[Token]) -> int:
+def unknown_size(tokens: Iterable[SentenceToken]) -> int:
     """How much is unknown, in Chinese characters. An English word counts as two."""
     unknown = [token.text for token in tokens if token.is_("unknown") and not token.is_("emoji")]
     return sum(2 if text.isascii() else len(text) for text in unknown)

@@ -2,7 +2,7 @@
 
 import re
 
-from bot.sentences.model import Cause, Command, Outcome, Reading, Slot
+from bot.sentences.model import Cause, Outcome, ProposedCommand, Reading, Slot
 from bot.sentences.sentence import COURTESY, Sentence, Stop
 
 
@@ -60,11 +60,11 @@ def one_job(sentence: Sentence, verb: str) -> str:
     return found[0]
 
 
-def command_for(sentence: Sentence, verb: str, jobs: list[str], *words: str) -> Command:
+def command_for(sentence: Sentence, verb: str, jobs: list[str], *words: str) -> ProposedCommand:
     return sentence.command(verb, jobs[0] if len(jobs) == 1 else None, *jobs, *words)
 
 
-def each_job(sentence: Sentence, verb: str) -> Command:
+def each_job(sentence: Sentence, verb: str) -> ProposedCommand:
     """Return the command of a verb that takes one name. For several names, propose a command for each."""
     jobs = named_jobs(sentence, verb)
     if len(jobs) > 1:
@@ -74,12 +74,12 @@ def each_job(sentence: Sentence, verb: str) -> Command:
     return sentence.command(verb, job, job)
 
 
-def on_jobs(sentence: Sentence, verb: str) -> Command:
+def on_jobs(sentence: Sentence, verb: str) -> ProposedCommand:
     _refuse_a_later_time(sentence, verb)
     return command_for(sentence, verb, targets(sentence, verb))
 
 
-def run(sentence: Sentence, verb: str) -> Command:
+def run(sentence: Sentence, verb: str) -> ProposedCommand:
     _refuse_a_later_time(sentence, verb)
     if any(count(token.text) != 1 for token in sentence.find("count")):
         sentence.doubts.append(Cause.LEFT_OVER)
@@ -114,7 +114,7 @@ def task_label(sentence: Sentence) -> str | None:
     return labels[0] if labels else None
 
 
-def on_task(sentence: Sentence, verb: str) -> Command:
+def on_task(sentence: Sentence, verb: str) -> ProposedCommand:
     if any(count(token.text) != 1 or token.text == "1" for token in sentence.find("count")):
         sentence.doubts.append(Cause.LEFT_OVER)
     if label := task_label(sentence):
@@ -125,7 +125,7 @@ def on_task(sentence: Sentence, verb: str) -> Command:
     return each_job(sentence, verb)
 
 
-def ack(sentence: Sentence, verb: str) -> Command:
+def ack(sentence: Sentence, verb: str) -> ProposedCommand:
     scene = sentence.scene
     if alerts := sentence.find("alert_id"):
         if len(alerts) > 1:
@@ -147,7 +147,7 @@ def ack(sentence: Sentence, verb: str) -> Command:
     raise Stop(sentence.ask(Slot.JOB, verb))
 
 
-def normal(sentence: Sentence, verb: str) -> Command:
+def normal(sentence: Sentence, verb: str) -> ProposedCommand:
     """Build `normal`. It publishes held output, so it asks first unless the sentence has an ID."""
     if alerts := sentence.find("alert_id"):
         if len(alerts) > 1:
@@ -158,7 +158,7 @@ def normal(sentence: Sentence, verb: str) -> Command:
     return on_task(sentence, verb)
 
 
-def undo(sentence: Sentence, verb: str) -> Command:
+def undo(sentence: Sentence, verb: str) -> ProposedCommand:
     if any(token.text in ("restore", "还原", "回滚", "roll back") for token in sentence.tokens):
         sentence.doubts.append(Cause.TWO_READINGS)  # people also restore their data
     if sentence.has("job"):
@@ -166,12 +166,12 @@ def undo(sentence: Sentence, verb: str) -> Command:
     return sentence.command(verb)
 
 
-def unmute(sentence: Sentence, verb: str) -> Command:
+def unmute(sentence: Sentence, verb: str) -> ProposedCommand:
     _refuse_a_later_time(sentence, verb)
     return command_for(sentence, verb, targets(sentence, verb), "off")
 
 
-def rename(sentence: Sentence, verb: str) -> Command:
+def rename(sentence: Sentence, verb: str) -> ProposedCommand:
     """Return a `rename` command. The new name is whatever follows the old one and the verb."""
     [word, *_] = sentence.find("rename")
     old = next(iter(sentence.find("job") or sentence.find("it")), word)
@@ -196,18 +196,18 @@ def _mentions(sentence: Sentence) -> list[str]:
     return [sentence.text[token.start : token.end] for token in sentence.find("mention")]
 
 
-def allow(sentence: Sentence, verb: str) -> Command:
+def allow(sentence: Sentence, verb: str) -> ProposedCommand:
     role = "管理员" if sentence.lang == "zh" else "admin"
     return sentence.command(verb, None, *_mentions(sentence), role if sentence.has("admin") else "")
 
 
-def owner(sentence: Sentence, verb: str) -> Command:
+def owner(sentence: Sentence, verb: str) -> ProposedCommand:
     if not sentence.has("edit"):
         sentence.doubts.append(Cause.TWO_READINGS)
     return command_for(sentence, verb, targets(sentence, verb), f"owner={' '.join(_mentions(sentence))}")
 
 
-def skill(sentence: Sentence, verb: str) -> Command:
+def skill(sentence: Sentence, verb: str) -> ProposedCommand:
     skills = sentence.find("skill")
     if len(skills) > 1:
         sentence.doubts.append(Cause.TWO_READINGS)

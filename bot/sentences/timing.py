@@ -6,10 +6,10 @@ from contextlib import suppress
 from dataclasses import replace
 
 from bot.sentences import slots, times
-from bot.sentences.model import Cause, Command, Slot
+from bot.sentences.model import Cause, ProposedCommand, Slot
 from bot.sentences.sentence import Sentence, Stop
 from bot.sentences.spelling import fold
-from bot.sentences.tokens import Token
+from bot.sentences.tokens import SentenceToken
 from scheduler.reasons import Refusal
 from scheduler.schedules.past_days import DayRange, read_days
 from scheduler.schedules.tokens import chinese_number
@@ -43,7 +43,7 @@ def join_phrases(sentence: Sentence) -> None:
         _join(sentence, "past_days", lambda text: _is_what_to_run(sentence, text))
 
 
-def backfill(sentence: Sentence, verb: str) -> Command:
+def backfill(sentence: Sentence, verb: str) -> ProposedCommand:
     job = slots.one_job(sentence, verb)
     said = [token.text for token in sentence.find("past_days")] or [sentence.answers.get(Slot.TIME, "")]
     days = _days(sentence, said[0])
@@ -53,7 +53,7 @@ def backfill(sentence: Sentence, verb: str) -> Command:
     return sentence.command(verb, job, job, *map(str, dict.fromkeys(days)), redo)
 
 
-def run_for_days(sentence: Sentence, verb: str) -> Command:
+def run_for_days(sentence: Sentence, verb: str) -> ProposedCommand:
     """跑一下昨天的日报 is one task for that day. For several days it is a backfill."""
     days = _days(sentence, sentence.find("past_days")[0].text)
     if not days or days.first != days.last:
@@ -62,7 +62,7 @@ def run_for_days(sentence: Sentence, verb: str) -> Command:
     return sentence.command(verb, job, job, f"date={days.first}")
 
 
-def trial(sentence: Sentence, verb: str) -> Command:
+def trial(sentence: Sentence, verb: str) -> ProposedCommand:
     job, number = slots.one_job(sentence, verb), ""
     for token in sentence.find("amount count"):
         if amount := _AMOUNT.fullmatch(token.text):
@@ -74,13 +74,13 @@ def trial(sentence: Sentence, verb: str) -> Command:
     return sentence.command(verb, job, job, number)
 
 
-def avoid(sentence: Sentence, verb: str) -> Command:
+def avoid(sentence: Sentence, verb: str) -> ProposedCommand:
     [window] = sentence.find("window")
     value = f'"{window.text}"' if " " in window.text else window.text
     return slots.command_for(sentence, verb, slots.targets(sentence, verb), f"avoid={value}")
 
 
-def jitter(sentence: Sentence, verb: str) -> Command:
+def jitter(sentence: Sentence, verb: str) -> ProposedCommand:
     when = next(token.when for token in sentence.find("time") if token.when.is_length)
     length = times.length_text(times.seconds(when, sentence.scene), sentence.lang)
     if len(sentence.find("time")) > 1:
@@ -88,7 +88,7 @@ def jitter(sentence: Sentence, verb: str) -> Command:
     return slots.command_for(sentence, verb, slots.targets(sentence, verb), f"jitter={length}")
 
 
-def clear_option(sentence: Sentence, verb: str) -> Command:
+def clear_option(sentence: Sentence, verb: str) -> ProposedCommand:
     """In "remove the jitter from backup" and 备份不用避开周末了, an option goes, and the job stays."""
     option = "jitter" if sentence.has("jitter") else "avoid"
     return slots.command_for(sentence, verb, slots.targets(sentence, verb), f"{option}=none")
@@ -107,17 +107,17 @@ def _join(sentence: Sentence, kind: str, fits: Callable[[str], bool]) -> None:
         start, end = tokens[first].start, tokens[last].end
         words = text[start:end].removesuffix("'s")
         if (kind == "amount" or _has_tidy_ends(tokens[first], tokens[last])) and fits(words):
-            joined = Token(frozenset({kind}), start, end, words)
+            joined = SentenceToken(frozenset({kind}), start, end, words)
             tokens[first : last + 1] = [replace(joined, clause=tokens[first].clause)]
             return
 
 
-def _has_tidy_ends(first: Token, last: Token) -> bool:
+def _has_tidy_ends(first: SentenceToken, last: SentenceToken) -> bool:
     """The schedule grammar passes over small words such as 的 and 跑, which belong to the sentence."""
     return not first.is_("of comma run on filler") and not last.is_("of comma run filler each")
 
 
-def _repeats(time: Token) -> bool:
+def _repeats(time: SentenceToken) -> bool:
     return time.when.repeats or bool(_EVERY.search(time.text))
 
 

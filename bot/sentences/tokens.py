@@ -31,7 +31,7 @@ for _word in WORDS:
 
 
 @dataclass(frozen=True)
-class Token:
+class SentenceToken:
     kinds: frozenset[str]
     start: int
     end: int
@@ -45,7 +45,7 @@ class Token:
         return not self.kinds.isdisjoint(kinds.split())
 
 
-def tokenize(text: str, scene: Scene) -> list[Token]:
+def tokenize(text: str, scene: Scene) -> list[SentenceToken]:
     folded = fold(text[:SCANNED])
     scanner = _Scanner(folded, scene)
     tokens = scanner.cheapest()
@@ -54,7 +54,7 @@ def tokenize(text: str, scene: Scene) -> list[Token]:
     tokens = _join_unknown(_join_times(tokens, folded))
     tokens = _guess_a_reminder(tokens)
     if len(text) > SCANNED:
-        tokens.append(Token(frozenset({"unknown", "rest"}), SCANNED, len(text), "…" * 20))
+        tokens.append(SentenceToken(frozenset({"unknown", "rest"}), SCANNED, len(text), "…" * 20))
     return _number_clauses(tokens, folded)
 
 
@@ -68,7 +68,7 @@ class _Scanner:
     def __init__(self, text: str, scene: Scene) -> None:
         self.text, self.scene = text, scene
         self.inside_words = {match.end() for match in re.finditer("[a-z0-9](?=[a-z0-9])", text)}
-        self.offers: list[list[tuple[float, Token]]] = [[] for _ in text]
+        self.offers: list[list[tuple[float, SentenceToken]]] = [[] for _ in text]
         skills = {fold(skill): skill for skill in scene.skills if fold(skill) not in WORDS}
         for at, character in enumerate(text):
             if character != " " and self._is_edge(at):
@@ -81,7 +81,7 @@ class _Scanner:
     def _offer(self, cost: float, kinds: frozenset[str] | str, start: int, end: int, *names: str) -> None:
         if start < end <= len(self.text) and self._is_edge(end):
             kinds = frozenset(kinds.split()) if isinstance(kinds, str) else kinds
-            self.offers[start].append((cost, Token(kinds, start, end, self.text[start:end], names)))
+            self.offers[start].append((cost, SentenceToken(kinds, start, end, self.text[start:end], names)))
 
     def _offer_known(self, at: int, skills: dict[str, str]) -> None:
         text = self.text
@@ -110,7 +110,7 @@ class _Scanner:
             is_emoji = unicodedata.category(text[at]) in ("So", "Sk")
             self._offer(3, "unknown emoji" if is_emoji else "unknown", at, at + 1)
 
-    def offer_corrections(self, unknown: list[Token]) -> bool:
+    def offer_corrections(self, unknown: list[SentenceToken]) -> bool:
         """Offer the names and verbs that the unknown words nearly are. False if there are no such words."""
         for token in [each for each in unknown if each.text.isascii() and len(each.text) > 3][
             :_MOST_CORRECTED
@@ -127,7 +127,7 @@ class _Scanner:
             self._correct_chinese(start, end)
         return bool(unknown)
 
-    def _correct_english(self, token: Token) -> None:
+    def _correct_english(self, token: SentenceToken) -> None:
         names, word = self.scene.names, token.text
         if len(word) > 64:
             return
@@ -152,10 +152,10 @@ class _Scanner:
         elif len(word) <= 4 and HAN.match(word) and (found := self.scene.names.containing(word)):
             self._offer(2.8, "job near piece", start, end, *found)
 
-    def cheapest(self) -> list[Token]:
+    def cheapest(self) -> list[SentenceToken]:
         size = len(self.text)
         costs = [0.0] * (size + 1)
-        best: list[Token | None] = [None] * size
+        best: list[SentenceToken | None] = [None] * size
         for at in reversed(range(size)):
             costs[at] = costs[at + 1]
             if self.offers[at]:
@@ -180,9 +180,9 @@ def _verbs_by_sound() -> dict[str, str]:
     return {sound(word): word for word in CORRECTED if len(word) > 1 and not word.isascii()}
 
 
-def _join_times(tokens: list[Token], text: str) -> list[Token]:
+def _join_times(tokens: list[SentenceToken], text: str) -> list[SentenceToken]:
     """Make one token of the pieces of each time, with the 后 or "in" that makes a length a delay."""
-    result: list[Token] = []
+    result: list[SentenceToken] = []
     last = None  # where the latest time is in `result`
     for token in tokens:
         if token.is_("time"):
@@ -203,7 +203,7 @@ def _join_times(tokens: list[Token], text: str) -> list[Token]:
                 )
             last = len(result)
             result.append(
-                Token(
+                SentenceToken(
                     frozenset({"time"}), start, token.end, text[start : token.end], when=When(tuple(pieces))
                 )
             )
@@ -219,7 +219,7 @@ def _join_times(tokens: list[Token], text: str) -> list[Token]:
     return result
 
 
-def _guess_a_reminder(tokens: list[Token]) -> list[Token]:
+def _guess_a_reminder(tokens: list[SentenceToken]) -> list[SentenceToken]:
     """Take the unknown verb of "nag me at 5 to …" for "remind". As a guess, it is asked about first."""
     if len(tokens) < 5 or not (tokens[0].is_("unknown notices") and tokens[0].text.isascii()):
         return tokens
@@ -233,9 +233,9 @@ def _guess_a_reminder(tokens: list[Token]) -> list[Token]:
     return [replace(tokens[0], kinds=frozenset({"remind", "me", "near"}), end=tokens[at].end), *rest]
 
 
-def _join_unknown(tokens: list[Token]) -> list[Token]:
+def _join_unknown(tokens: list[SentenceToken]) -> list[SentenceToken]:
     """Join runs of unknown characters. A one-character verb beside one is part of some other word: 开会."""
-    result: list[Token] = []
+    result: list[SentenceToken] = []
     for token in _demote_fragments(tokens):
         if result and token.kinds == result[-1].kinds == {"unknown"} and result[-1].end == token.start:
             result[-1] = replace(result[-1], end=token.end, text=result[-1].text + token.text)
@@ -244,7 +244,7 @@ def _join_unknown(tokens: list[Token]) -> list[Token]:
     return result
 
 
-def _demote_fragments(tokens: list[Token]) -> Iterator[Token]:
+def _demote_fragments(tokens: list[SentenceToken]) -> Iterator[SentenceToken]:
     edges = {
         edge for t in tokens if t.kinds == {"unknown"} and HAN.match(t.text) for edge in (t.start, t.end)
     }
@@ -258,7 +258,7 @@ def _demote_fragments(tokens: list[Token]) -> Iterator[Token]:
             yield token
 
 
-def _number_clauses(tokens: list[Token], text: str) -> list[Token]:
+def _number_clauses(tokens: list[SentenceToken], text: str) -> list[SentenceToken]:
     """Give each token its clause's number. Punctuation ends one, as does a space between Chinese words."""
     result, clause = [], 0
     for token in tokens:

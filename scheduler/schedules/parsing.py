@@ -9,7 +9,7 @@ from scheduler.reasons import Refusal, make_reason
 from scheduler.schedules import cron, grammar, stamps
 from scheduler.schedules.days import LAST_YEAR
 from scheduler.schedules.events import read_event
-from scheduler.schedules.meaning import Context, rule_of
+from scheduler.schedules.meaning import PhraseContext, rule_of
 from scheduler.schedules.named_zones import split_zone
 from scheduler.schedules.rules import END, Once, Pattern
 from scheduler.schedules.schedule import Schedule
@@ -78,7 +78,7 @@ def _read_timed(typed: str, tz: str, written: float, calendar: Calendar, dialect
         raise Refusal("schedule.misplaced", value="/")
     if match := _CAPITAL_M.search(typed):
         raise Refusal("schedule.which_unit", value=match[0], n=match[0].rstrip("M "))
-    context = Context(grammar.read(text), typed, tz, written, calendar)
+    context = PhraseContext(grammar.read(text), typed, tz, written, calendar)
     rule = rule_of(context)
     portable = ""
     if isinstance(rule, Pattern):

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from scheduler.reasons import Refusal
 from scheduler.schedules import grammar
 from scheduler.schedules.days import WEEKDAYS
-from scheduler.schedules.meaning import Context, rule_of
+from scheduler.schedules.meaning import PhraseContext, rule_of
 from scheduler.schedules.named_zones import split_zone
 from scheduler.schedules.parsing import clean
 from scheduler.schedules.phrase import Phrase
@@ -89,7 +89,7 @@ def _read(typed: str, tz: str, calendar: Calendar) -> list[_Span]:
         opening = replace(phrase, recurring=True, periods=periods, times=[start], windows=[])
         if not opening.is_timeless():
             raise Refusal("schedule.window_repeats", value=typed)
-        starts = rule_of(Context(opening, typed, tz, _ANY_TIME, calendar))
+        starts = rule_of(PhraseContext(opening, typed, tz, _ANY_TIME, calendar))
         assert isinstance(starts, Pattern)
         spans.append(_Span(starts, end - start, tz))
     return spans

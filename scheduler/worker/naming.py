@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from scheduler.worker.background import ThreadDatabase
 from storage import output_names
-from storage.output_names import Holder
+from storage.output_names import NameHolder
 
 _LONGEST_NAME = 255  # bytes, on the usual file systems
 _LONGEST_EXTENSION = 32
@@ -16,7 +16,9 @@ _LONGEST_EXTENSION = 32
 
 class ChosenName(NamedTuple):
     path: str
-    holder: Holder | None  # as it was read before the disk. The choice stands only while that is unchanged
+    holder: (
+        NameHolder | None
+    )  # as it was read before the disk. The choice stands only while that is unchanged
 
 
 def choose_name(wanted: str, owner: str, taken: Collection[str], db: ThreadDatabase) -> ChosenName:

@@ -14,7 +14,7 @@ from storage import measurements, outbox, retention
 from storage.db import database
 from storage.messages import Notice
 from storage.output_names import identity_text
-from storage.retention import PublishedFile, Removal, Result
+from storage.retention import PublishedFile, Result, ResultRemoval
 
 _AT_ONCE = 500
 
@@ -30,7 +30,7 @@ def remove_old_results() -> None:
                 outbox.post(Notice(why), time.time(), removal.job_id, removal.task_id)
 
 
-def _carry_out(removal: Removal) -> tuple[Result | None, OSError | None]:
+def _carry_out(removal: ResultRemoval) -> tuple[Result | None, OSError | None]:
     """Count back `keep` results that are still on the disk, and remove those before.
 
     Nothing goes unless the result that asked is there. It may have been deleted, or its share unmounted.
@@ -55,7 +55,7 @@ def _carry_out(removal: Removal) -> tuple[Result | None, OSError | None]:
     return spared, error
 
 
-def _is_last_good(removal: Removal, result: Result, size: int, largest_newer: int) -> bool:
+def _is_last_good(removal: ResultRemoval, result: Result, size: int, largest_newer: int) -> bool:
     """Tell whether all newer results look emptied beside this one, and nobody has called that normal.
 
     This does not rest on `unusual`, which may be off, may have too little history, and gets used to a change.
@@ -72,7 +72,7 @@ def _is_last_good(removal: Removal, result: Result, size: int, largest_newer: in
     return not any(looks_emptied(each) for each in taught)
 
 
-def _size_of(removal: Removal, result: Result) -> int:
+def _size_of(removal: ResultRemoval, result: Result) -> int:
     """Return the size of a result's unchanged files. For a batch, it stops at the first that is not empty."""
     size = 0
     for files in _files_of(removal, result):
@@ -84,14 +84,14 @@ def _size_of(removal: Removal, result: Result) -> int:
     return size
 
 
-def _files_of(removal: Removal, result: Result) -> Iterator[list[PublishedFile]]:
+def _files_of(removal: ResultRemoval, result: Result) -> Iterator[list[PublishedFile]]:
     after = ""
     while files := database.read(partial(retention.files_of, removal.job_id, result, after, _AT_ONCE)):
         yield files
         after = files[-1].path
 
 
-def _is_on_disk(removal: Removal, result: Result) -> bool:
+def _is_on_disk(removal: ResultRemoval, result: Result) -> bool:
     """Tell whether any of a result's files is there. One that cannot be looked at counts as there."""
     for files in _files_of(removal, result):
         for file in files:
@@ -103,7 +103,7 @@ def _is_on_disk(removal: Removal, result: Result) -> bool:
     return False
 
 
-def _remove(removal: Removal, files: list[PublishedFile]) -> OSError | None:
+def _remove(removal: ResultRemoval, files: list[PublishedFile]) -> OSError | None:
     """Remove those files that are still the ones that were published, and leave the others for good."""
     removed, others, freed, failure = [], [], 0, None
     for file in files:

@@ -2,16 +2,16 @@
 
 from scheduler.reasons import Refusal
 from scheduler.schedules.days import WEEKDAYS
-from scheduler.schedules.meaning.context import Context
+from scheduler.schedules.meaning.context import PhraseContext
 from scheduler.schedules.meaning.one_off import one_off_rule
 from scheduler.schedules.meaning.repeating import repeating_rule
 from scheduler.schedules.phrase import Phrase
 from scheduler.schedules.rules import Rule
 
-__all__ = ["Context", "rule_of"]
+__all__ = ["PhraseContext", "rule_of"]
 
 
-def rule_of(context: Context) -> Rule:
+def rule_of(context: PhraseContext) -> Rule:
     """Return the rule for the context's phrase, and add what had to be assumed to its `notes`."""
     phrase = context.phrase
     if phrase.count != 1 and (phrase.count == 0 or phrase.count not in _runs_named(phrase)):

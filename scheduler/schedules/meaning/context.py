@@ -12,7 +12,7 @@ from scheduler.schedules.zones import local
 MONTHS_IN = {"month": 1, "quarter": 3, "year": 12}
 
 
-class Context:
+class PhraseContext:
     def __init__(self, phrase: Phrase, text: str, tz: str, anchor: float, calendar: Calendar) -> None:
         self.phrase = phrase
         self.text = text

@@ -6,7 +6,7 @@ from math import ceil
 
 from scheduler.reasons import Refusal, make_reason
 from scheduler.schedules.days import EVERY_WEEKDAY, Days, weekday_picks
-from scheduler.schedules.meaning.context import Context, add_span, period_of
+from scheduler.schedules.meaning.context import PhraseContext, add_span, period_of
 from scheduler.schedules.meaning.pattern import keeps_to_the_clock, pattern_on
 from scheduler.schedules.meaning.selection import selected_days
 from scheduler.schedules.phrase import Span
@@ -16,7 +16,7 @@ from scheduler.schedules.zones import DAY, instant
 _THIS_WEEK = Span(0, "week")
 
 
-def one_off_rule(context: Context) -> Rule:
+def one_off_rule(context: PhraseContext) -> Rule:
     phrase, delay = context.phrase, context.phrase.delay
     days = selected_days(context)
     names_other_days = (
@@ -39,7 +39,7 @@ def one_off_rule(context: Context) -> Rule:
     return _rule_between(days, first, last, context)
 
 
-def _after_delay(delay: Span, context: Context) -> Once:
+def _after_delay(delay: Span, context: PhraseContext) -> Once:
     if delay.unit == "second":
         return Once(float(ceil(context.anchor + delay.n)))
     now = context.now
@@ -47,7 +47,7 @@ def _after_delay(delay: Span, context: Context) -> Once:
     return Once(float(instant(add_span(context.today, delay), second, context.tz)))
 
 
-def _rule_between(days: Days, first: date, last: date, context: Context) -> Rule:
+def _rule_between(days: Days, first: date, last: date, context: PhraseContext) -> Rule:
     """Return the simplest rule that runs on those of the days that lie from `first` to `last`."""
     phrase = context.phrase
     names_a_day = phrase.delay is not None or days != Days()
@@ -66,7 +66,7 @@ def _rule_between(days: Days, first: date, last: date, context: Context) -> Rule
     return pattern_on(replace(days, first=first, last=last), context)
 
 
-def _days_spoken_of(days: Days, context: Context) -> tuple[date, date]:
+def _days_spoken_of(days: Days, context: PhraseContext) -> tuple[date, date]:
     """Return the first and last day of the soonest day, week, month or year that the phrase can mean."""
     phrase, shift = context.phrase, context.phrase.shift
     if shift and shift.unit:
@@ -102,7 +102,7 @@ def _end_of_listed_weekdays(first: date, days: Days) -> date:
     return period_of(first, _THIS_WEEK)[1]
 
 
-def _soonest_day(days: Days, context: Context) -> date:
+def _soonest_day(days: Days, context: PhraseContext) -> date:
     phrase, start = context.phrase, context.today
     says_next = phrase.shift is not None and phrase.shift.n > 0
     has_passed_today = instant(start, max(phrase.times, default=DAY), context.tz) <= context.anchor

@@ -5,7 +5,7 @@ from functools import lru_cache
 
 from scheduler.reasons import Refusal, make_reason
 from scheduler.schedules.days import Days
-from scheduler.schedules.meaning.context import Context
+from scheduler.schedules.meaning.context import PhraseContext
 from scheduler.schedules.rules import Pattern, Times
 from scheduler.schedules.zones import DAY
 
@@ -17,7 +17,7 @@ def keeps_to_the_clock(step: float) -> bool:
     return any(step % unit == 0 and whole % step == 0 for unit, whole in ((1, 60), (60, 3600), (3600, DAY)))
 
 
-def pattern_on(days: Days, context: Context) -> Pattern:
+def pattern_on(days: Days, context: PhraseContext) -> Pattern:
     """Return the pattern that runs at the phrase's times on these days."""
     phrase, step = context.phrase, context.step
     if not step:
@@ -39,7 +39,7 @@ def pattern_on(days: Days, context: Context) -> Pattern:
     return Pattern(days, found, fixed=not step or step >= 3600)
 
 
-def _moved_past_midnight(days: Days, least: int, most: int, context: Context) -> Days:
+def _moved_past_midnight(days: Days, least: int, most: int, context: PhraseContext) -> Days:
     """Return the days on which the times really fall, `least` to `most` days after those named."""
     if least == most == 0 or days == Days():
         return days
@@ -51,7 +51,7 @@ def _moved_past_midnight(days: Days, least: int, most: int, context: Context) ->
     return moved
 
 
-def _within(start: int, end: int, step: int, context: Context) -> range | list[int]:
+def _within(start: int, end: int, step: int, context: PhraseContext) -> range | list[int]:
     """Return the times in a range of hours, as seconds since the midnight before its start.
 
     The end counts too, unless the steps are under a minute, the range is a whole day, or the end is a

@@ -7,7 +7,7 @@ from math import floor
 
 from scheduler.reasons import Refusal, make_reason
 from scheduler.schedules.days import Cycle, Days, Pick, weekday_picks
-from scheduler.schedules.meaning.context import MONTHS_IN, Context, add_span
+from scheduler.schedules.meaning.context import MONTHS_IN, PhraseContext, add_span
 from scheduler.schedules.meaning.pattern import keeps_to_the_clock, pattern_on
 from scheduler.schedules.meaning.selection import bounds, selected_days
 from scheduler.schedules.phrase import Span
@@ -18,7 +18,7 @@ _A_SUNDAY_THE_FIRST_OF_JANUARY = date(2023, 1, 1)
 _MAX_RUNS = 1000
 
 
-def repeating_rule(context: Context) -> Rule:
+def repeating_rule(context: PhraseContext) -> Rule:
     """Return the rule of a phrase that repeats, or refuse one whose parts contradict each other.
 
     An interval that starts at a given time, or does not divide the day, counts on from its start. All else is
@@ -57,7 +57,7 @@ def repeating_rule(context: Context) -> Rule:
     return pattern
 
 
-def _interval(step: float, first: date | None, context: Context) -> Interval:
+def _interval(step: float, first: date | None, context: PhraseContext) -> Interval:
     """Return an interval of elapsed time from the day and time given, or else from now."""
     times = context.phrase.times
     start = floor(context.anchor)
@@ -69,7 +69,7 @@ def _interval(step: float, first: date | None, context: Context) -> Interval:
     return Interval.through(start, step, context.anchor)
 
 
-def _with_default_day(days: Days, has_cycle: bool, context: Context) -> Days:
+def _with_default_day(days: Days, has_cycle: bool, context: PhraseContext) -> Days:
     """Fill in the day of a period that names none.
 
     `weekly` is cron's @weekly, `every 2 weeks` counts from today, and `weekly at 9` is refused.
@@ -98,14 +98,14 @@ def _with_default_day(days: Days, has_cycle: bool, context: Context) -> Days:
     return replace(days, dates=frozenset([Pick("day", day.day)]), months=days.months or months)
 
 
-def _first_run(pattern: Pattern, first: date | None, context: Context) -> float:
+def _first_run(pattern: Pattern, first: date | None, context: PhraseContext) -> float:
     due = pattern.next(instant(first, 0, context.tz) - 1 if first else context.anchor, context.tz)
     if due is None:
         raise context.never()
     return due
 
 
-def _with_cycle(pattern: Pattern, cycle: Span, first: date | None, context: Context) -> Pattern:
+def _with_cycle(pattern: Pattern, cycle: Span, first: date | None, context: PhraseContext) -> Pattern:
     """Keep every nth day, week, month or year, counted from the first run that the rest allows."""
     day = local(_first_run(pattern, first, context), context.tz).date()
     if cycle.unit == "quarter":
@@ -113,7 +113,7 @@ def _with_cycle(pattern: Pattern, cycle: Span, first: date | None, context: Cont
     return replace(pattern, days=replace(pattern.days, cycle=Cycle.through(day, int(cycle.n), cycle.unit)))
 
 
-def _with_stride(pattern: Pattern, stride: int, context: Context) -> Pattern:
+def _with_stride(pattern: Pattern, stride: int, context: PhraseContext) -> Pattern:
     """Keep every nth of the days, counted from the first run."""
     days = pattern.days
     if context.phrase.periods or replace(days, first=None, last=None, calendar=None) != Days(
@@ -126,7 +126,7 @@ def _with_stride(pattern: Pattern, stride: int, context: Context) -> Pattern:
     return replace(pattern, days=replace(days, first=first, stride=stride))
 
 
-def _with_limit(pattern: Pattern, limit: Span, context: Context) -> Pattern:
+def _with_limit(pattern: Pattern, limit: Span, context: PhraseContext) -> Pattern:
     """End the pattern after so many runs, or so long after the day of its first run."""
     days = pattern.days
     if days.last:

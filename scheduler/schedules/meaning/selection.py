@@ -12,14 +12,14 @@ from scheduler.schedules.days import (
     Pick,
     weekday_picks,
 )
-from scheduler.schedules.meaning.context import Context, add_span, period_of
+from scheduler.schedules.meaning.context import PhraseContext, add_span, period_of
 from scheduler.schedules.phrase import NamedDay, Span
 
 # How many days of a kind every month is taken to have. Of any other kind it has 4.
 _SURE_IN_A_MONTH = {"day": 31, "weekday": 20, "workday": 15, "trading": 14}
 
 
-def selected_days(context: Context) -> Days:
+def selected_days(context: PhraseContext) -> Days:
     """Return the phrase's tests on days, in the form that a cron line with the same days would give."""
     phrase = context.phrase
     weekdays, without = _weekdays_and_exceptions(context)
@@ -39,7 +39,7 @@ def selected_days(context: Context) -> Days:
     )
 
 
-def _weekdays_and_exceptions(context: Context) -> tuple[frozenset[Pick], frozenset[Pick]]:
+def _weekdays_and_exceptions(context: PhraseContext) -> tuple[frozenset[Pick], frozenset[Pick]]:
     weekdays, without = frozenset(context.phrase.weekdays), frozenset(context.phrase.without)
     if Pick("holiday") in without and weekdays & weekday_picks((5, 6)):
         raise context.clash()  # a weekend is a day off, so next to nothing would be left
@@ -53,7 +53,7 @@ def _weekdays_and_exceptions(context: Context) -> tuple[frozenset[Pick], frozens
     return weekdays, without
 
 
-def _months_at_edge_of_period(context: Context) -> frozenset[int]:
+def _months_at_edge_of_period(context: PhraseContext) -> frozenset[int]:
     """Return the months for a day counted in a quarter or year: the first day is in its first month."""
     phrase = context.phrase
     units = {*phrase.periods, phrase.shift.unit if phrase.shift else ""}
@@ -68,7 +68,7 @@ def _months_at_edge_of_period(context: Context) -> frozenset[int]:
     return frozenset(range(size if True in from_the_end else 1, 13, size))
 
 
-def _skipped(context: Context) -> frozenset[DateRange]:
+def _skipped(context: PhraseContext) -> frozenset[DateRange]:
     """Return the dates that are left out. One that is named with no year is left out every year."""
     ranges = {DateRange((0, month, 1), (0, month, 31)) for month in context.phrase.without_months}
     for first, last in context.phrase.without_days:
@@ -84,7 +84,7 @@ def _skipped(context: Context) -> frozenset[DateRange]:
     return frozenset(ranges)
 
 
-def bounds(context: Context) -> tuple[date | None, date | None]:
+def bounds(context: PhraseContext) -> tuple[date | None, date | None]:
     """Return the first and the last day, where the phrase gives them."""
     phrase, today = context.phrase, context.today
     if phrase.shift:
@@ -103,7 +103,7 @@ def bounds(context: Context) -> tuple[date | None, date | None]:
     return first, date_of(context, phrase.last, first)
 
 
-def date_of(context: Context, named: NamedDay, since: date) -> date:
+def date_of(context: PhraseContext, named: NamedDay, since: date) -> date:
     """Return the date of a named day. With no year or period, it is the first such day from `since` on."""
     if named.ahead:
         return add_span(context.today, named.ahead)

@@ -15,7 +15,7 @@ from tests.bot.conversation.conftest import ANN, BOB, BOSS, LOBBY, OPS, SALES, S
 
 async def test_a_change_is_shown_in_its_short_form_and_recorded_under_its_sender(talk):
     answer = await talk.ok("把备份停一下", by=ANN)
-    assert answer.understood == [conversation.Understood("pause", "备份", "暂停 备份")]
+    assert answer.understood == [conversation.UnderstoodCommand("pause", "备份", "暂停 备份")]
     assert "对应命令：暂停 备份" in answer.reply.text and "恢复 备份" in answer.reply.text
     assert await talk.paused() == {"备份"}
     job = await talk.row("备份")

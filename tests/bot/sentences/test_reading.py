@@ -12,7 +12,7 @@ from zoneinfo import ZoneInfo
 import pytest
 
 from bot.commands.parser import from_text
-from bot.sentences import Cause, Names, Outcome, Question, Scene, Slot, answer, read
+from bot.sentences import Cause, JobNames, MissingDetail, Outcome, Scene, Slot, answer, read
 from bot.sentences.words import WORDS
 from scheduler.config.names import check_name
 from scheduler.schedules import parse
@@ -35,9 +35,9 @@ def schedule_of(name):
     return parse(JOBS.get(name, "0 9 * * *"), tz=TZ, anchor=NOW)
 
 
-SCENE = Scene(Names(JOBS), NOW, TZ, skills=["remind", "video_auto_editor"], schedule_of=schedule_of)
+SCENE = Scene(JobNames(JOBS), NOW, TZ, skills=["remind", "video_auto_editor"], schedule_of=schedule_of)
 AFTER_ALERT = replace(SCENE, job="剪辑", task="T7", alert="A3")
-CLIENTS = replace(SCENE, names=Names([*JOBS, "客户甲", "客户乙", "喝水"]))
+CLIENTS = replace(SCENE, names=JobNames([*JOBS, "客户甲", "客户乙", "喝水"]))
 
 
 def said(reading):
@@ -179,7 +179,7 @@ def test_the_missing_thing_is_taken_from_the_next_message_after_a_restart(first,
     reading = read(first, SCENE)
     for reply in replies:
         stored = json.dumps(reading.question.to_json())
-        reading = answer(Question.from_json(json.loads(stored)), reply, SCENE)
+        reading = answer(MissingDetail.from_json(json.loads(stored)), reply, SCENE)
     assert said(reading) == expected
 
 
