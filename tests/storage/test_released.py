@@ -37,7 +37,7 @@ def holds(now, then):
     return now == then
 
 
-def test_every_format_is_kept():
+def test_every_earlier_format_is_kept():
     assert {path.stem for path in RELEASED} >= {f"format-{n + 1}" for n in range(len(MIGRATIONS))}
 
 
