@@ -16,7 +16,7 @@ from bot.rendering.buttons import verb_name
 from bot.reply import Mention, Reply
 from bot.sentences import Cause, Outcome, Reading
 from scheduler.reasons import make_reason
-from storage import conversations
+from storage import approvals, conversations
 
 _BUTTON_ANSWER = re.compile(r"answer (Q[0-9a-f]{8}) (\S+)")
 _OPEN_TO_STRANGERS = ("help", "whoami")
@@ -100,7 +100,7 @@ class _Planner:
             return None
         lang = self._speak(self.whole.tr.lang)
         commands = (sentences.ProposedCommand("normal", scene.job, f"{verb_name('normal', lang)} {target}"),)
-        if scene.card:
+        if scene.task and approvals.waiting(int(scene.task.removeprefix("T")), limit=1):
             return self._from_reading(Reading(Outcome.CONFIRM, lang, commands, Cause.TWO_READINGS), None)
         return self._from_reading(Reading(Outcome.ACT, lang, commands), None)
 
