@@ -238,5 +238,22 @@ def run_seeded(machine, examples):
 def test_the_lifecycle_keeps_its_promises(any_database, database_url, tmp_path):
     Lifecycle.home, Lifecycle.seen = tmp_path, Counter()
     reached = run_seeded(Lifecycle, examples=10 if database_url else 25)
-    assert reached >= {"hot path", "late result", "cancel", "retry"}
+    assert reached >= {"late result", "cancel", "retry"}
     assert database_url or reached >= {"ignore", "retry behind another task"}
+
+
+def test_the_hot_path_keeps_the_same_promises(any_database, tmp_path):
+    """The order is written out, since the generated ones do not always reach the hot path."""
+    Lifecycle.home, Lifecycle.seen = tmp_path, Counter()
+    machine = Lifecycle()
+    machine.set_up("batch", "queue")
+    machine.sim.listed = list("abcdefgh")
+    for _ in ("before", "source"):
+        machine.attempts_end([(0, "done")])
+    for _ in range(3):
+        machine.items_succeed_on_the_hot_path("one")
+        machine.counts_agree_with_the_items()
+        machine.limits_hold()
+        machine.each_outcome_starts_the_follower_once()
+    assert machine.seen["hot path"]
+    machine.teardown()
