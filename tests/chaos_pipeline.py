@@ -67,7 +67,7 @@ class PipelineChaos(Chaos):
     other_kinds = ()  # an item whose folder is moved away rightly starts over
 
     def run(self, items, disruptions, pause):
-        self.acknowledged = set()
+        self.acknowledged = {}  # the reply, by the question's number
         threading.Thread(target=self._answer_questions, daemon=True).start()
         return super().run(items, disruptions, pause)
 
@@ -88,16 +88,16 @@ class PipelineChaos(Chaos):
         for task, number, text in waiting:
             numbers[f"{'reject' if is_rejected(bytes(text).decode()) else 'approve'} T{task}"].append(number)
         for command, some in numbers.items():
-            if self.acknowledged.intersection(some):
-                self.faults.append(f"an answer to one of {some} was lost")
+            if lost := {number: self.acknowledged[number] for number in some if number in self.acknowledged}:
+                self.faults.append(f"these still wait after their answer was accepted: {lost}")
             body = json.dumps({"text": " ".join([command, *map(str, some)])}).encode()
             headers = {"Authorization": f"Bearer {TOKEN}", "Content-Type": "application/json"}
             port = self.ports[len(self.acknowledged) % len(self.ports)]
             with suppress(OSError, HTTPException):
                 request = urllib.request.Request(f"http://127.0.0.1:{port}/chat", body, headers)
                 with urllib.request.urlopen(request, timeout=10) as response:
-                    if "error" not in json.load(response):
-                        self.acknowledged.update(some)
+                    if "error" not in (reply := json.load(response)):
+                        self.acknowledged.update(dict.fromkeys(some, reply["text"]))
 
     def _check(self, items, task):
         super()._check(items, task)
