@@ -1,6 +1,6 @@
 """Opens a database, and brings one from an earlier release up to date."""
 
-import time
+from datetime import UTC, datetime
 from pathlib import Path
 
 from storage import (  # noqa: F401
@@ -44,7 +44,10 @@ def open_database(url: str, *, backups: Path, lease: float = 15) -> None:
         raise Unusable("newer", found=found, known=current)
     if found:
         with database.guarded():
-            database.dialect().keep_copy(backups, f"format-{found}-{time.strftime('%Y%m%d-%H%M%S')}")
+            # With microseconds, since a start that follows a crash can fall in the same second.
+            database.dialect().keep_copy(
+                backups, f"format-{found}-{datetime.now(UTC).astimezone():%Y%m%d-%H%M%S-%f}"
+            )
     with database.transaction():
         found = stored_format()  # again, because another process may have been first
         if found:
