@@ -10,7 +10,14 @@ from tests.world import Service, World
 
 
 def pytest_collection_modifyitems(items):
-    """The long tests of the whole program go first, so that no worker is left alone with one at the end."""
+    """Skip the slow tests outside CI, and put the long tests of the whole program first.
+
+    In that order, no worker is left alone with a long test at the end.
+    """
+    if not os.environ.get("CRONBEAT_TEST_ALL"):
+        for item in items:
+            if item.get_closest_marker("slow"):
+                item.add_marker(pytest.mark.skip(reason="slow: set CRONBEAT_TEST_ALL=1 to run it"))
     items.sort(key=lambda item: item.path.parent.name != "tests")
 
 
