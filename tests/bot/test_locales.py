@@ -38,5 +38,5 @@ def test_every_code_in_the_source_has_a_text():
 
 
 def test_every_background_part_has_a_name_in_status_and_on_the_dashboard():
-    codes = {code for part in PARTS for code in (f"service.part_{part}", f"web.{part}")}
+    codes = {code for part in PARTS for code in (f"service.part_{part}", f"web_system.{part}")}
     assert codes - TEXTS.keys() == set()

@@ -15,6 +15,7 @@ from bot.reply import Reply
 from bot.web.auth import unauthorized
 from bot.web.base import RUNTIME, HttpRefusal, task_number
 from bot.web.dashboard import pages, visitors
+from bot.web.dashboard.pages.request import PageRequest
 from bot.web.dashboard.templating import CHOICES, FOLDER, HEADERS, render_page, root_of, translator_of
 from bot.web.dashboard.visitors import COOKIE, Visitor
 from scheduler.config import check_name
@@ -32,7 +33,7 @@ def is_browser(request: web.Request) -> bool:
 
 
 def _page(
-    template: str, read: Callable[[pages.PageRequest], dict[str, Any]]
+    template: str, read: Callable[[PageRequest], dict[str, Any]]
 ) -> Callable[..., Awaitable[web.Response]]:
     async def show(request: web.Request) -> web.Response:
         runtime, visitor = request.app[RUNTIME], await visitors.visitor_of(request)
@@ -41,7 +42,7 @@ def _page(
             if not is_browser(request):
                 raise unauthorized()
             return _redirect(request, _login_page(request, expired=bool(key)))
-        page_request = pages.PageRequest(
+        page_request = PageRequest(
             runtime, visitor, translator_of(request), {**request.query, **request.match_info}
         )
 
@@ -73,7 +74,7 @@ for _path, (_template, _read) in pages.PAGES.items():
     routes.get(_path)(_page(_template, _read))
 
 
-@routes.get(r"/static/{file:page\.css|page\.js|icon\.svg}")
+@routes.get(r"/static/{file:[a-z_]+\.(?:css|js|svg)}")
 async def static(request: web.Request) -> web.StreamResponse:
     return web.FileResponse(
         FOLDER / "static" / request.match_info["file"], headers=HEADERS | {"Cache-Control": "no-cache"}

@@ -19,6 +19,7 @@ FOLDER = Path(__file__).parent
 CHOICES = {"lang": ("zh", "en"), "theme": ("auto", "light", "dark")}
 HEADERS = {
     "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self';"
+    " media-src 'self';"
     " connect-src 'self'; form-action 'self'; base-uri 'self'; frame-ancestors 'none'",
     "Cache-Control": "no-store",
     "Referrer-Policy": "no-referrer",  # an address may hold a link's key

@@ -249,7 +249,7 @@ async def test_a_browser_gets_a_failure_as_a_page(world, start_web, monkeypatch)
 
 
 async def test_jobs_are_paged_and_searched_and_trouble_comes_first(world, start_web, monkeypatch):
-    monkeypatch.setattr("bot.web.dashboard.pages.JOBS_A_PAGE", 2)
+    monkeypatch.setattr("bot.web.dashboard.pages.overview.JOBS_A_PAGE", 2)
     await start_web()
     for command in ("add extra manual gate", "add zebra manual broken", "run zebra"):
         await world.data(command)

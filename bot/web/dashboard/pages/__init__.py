@@ -1,0 +1,16 @@
+"""What each page shows, in a module for each. Their `read` functions only read, off the event loop."""
+
+from collections.abc import Callable
+
+from bot.web.dashboard.pages import alerts, job, job_form, overview, system, task
+from bot.web.dashboard.pages.request import PageRequest, Values
+
+# Each address, with its template and the function that gives the template's values.
+PAGES: dict[str, tuple[str, Callable[[PageRequest], Values]]] = {
+    "/": ("overview", overview.read),
+    "/jobs/{job}": ("job", job.read),
+    "/add": ("job_form", job_form.read),
+    "/tasks/{task}": ("task", task.read),
+    "/alerts": ("alerts", alerts.read),
+    "/system": ("system", system.read),
+}
