@@ -13,7 +13,19 @@ from scheduler.reasons import Reason, Refusal
 from storage.db import database
 from storage.db.errors import Unavailable, Unusable
 
-PROGRAM_COMMANDS = ("serve", "worker", "chat", "init", "connect", "demo", "import", "export", "service", "db")
+PROGRAM_COMMANDS = (
+    "serve",
+    "worker",
+    "chat",
+    "init",
+    "connect",
+    "demo",
+    "import",
+    "export",
+    "mcp",
+    "service",
+    "db",
+)
 REFUSED = 2
 
 

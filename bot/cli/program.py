@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from bot.cli import db, service, setup, transfer, verbs
+from bot.cli import db, mcp, service, setup, transfer, verbs
 from bot.cli.home import open_home
 from bot.commands import commands
 from bot.locales import Translator
@@ -85,6 +85,7 @@ def _register() -> None:
         service.demo,
         transfer.import_,
         transfer.export,
+        mcp.mcp,
     ):
         app.command(command.__name__.rstrip("_"), rich_help_panel="The service")(command)
     _group("service", "Start at boot.", setup.install)

@@ -90,8 +90,13 @@ def _read_flags(arguments: Sequence[str]) -> tuple[list[str], set[str]]:
 
 
 def _call(settings: Settings, declarations: Declarations, args: Args, *, as_json: bool) -> Call:
+    return local_call(settings, declarations, args, Caller(f"cli:{user()}", "admin", json=as_json))
+
+
+def local_call(settings: Settings, declarations: Declarations, args: Args, caller: Caller) -> Call:
+    """Return the call for a command that this process carries out itself, on the database."""
     request = find(args)
-    call = Call(settings, declarations, Caller(f"cli:{user()}", "admin", json=as_json), request, time.time())
+    call = Call(settings, declarations, caller, request, time.time())
     # Without a service, nobody else would tell them that they are running yesterday's skills.
     if (
         declarations.problem
@@ -100,7 +105,7 @@ def _call(settings: Settings, declarations: Declarations, args: Args, *, as_json
         and not leases.service_is_up()
     ):
         return replace(call, objection=make_reason("common.text", text=declarations.problem))
-    if declarations.problem and as_json:  # which has no room for it
+    if declarations.problem and caller.json:  # which has no room for it
         print(call.tr("job.last_good", why=declarations.problem), file=sys.stderr)
     return call
 
