@@ -26,8 +26,8 @@ chaos: .venv/.test  ## kill and freeze processes in mid-batch, then check that n
 bench: .venv/.bench  ## speed, as ratios to peers in the same run
 	$(BIN)/python -m bench $(ARGS)
 
-EXTRAS.test = [postgres,test]
-EXTRAS.lint = [postgres,lint]
+EXTRAS.test = [mcp,postgres,test]
+EXTRAS.lint = [mcp,postgres,lint]
 EXTRAS.bench = [postgres,bench]
 
 .venv/.%: pyproject.toml constraints.txt
