@@ -4,6 +4,7 @@ import pytest
 
 from storage.db import database as storage
 from storage.migrations import open_database
+from tests.openclaw.gateway import Gateway
 from tests.postgres import Cluster
 from tests.scheduler.engine import Engine
 from tests.world import Service, World
@@ -34,6 +35,22 @@ def _no_settings_of_this_machine(monkeypatch, tmp_path):
 def cluster():
     with Cluster() as running:
         yield running
+
+
+@pytest.fixture(scope="session")
+def gateway():
+    """The real OpenClaw with a scripted model. It is slow to start, so all tests share one."""
+    with Gateway() as running:
+        yield running
+
+
+@pytest.fixture
+def openclaw(gateway, monkeypatch):
+    """The shared Gateway, with its model's script cleared and its `openclaw` first on the PATH."""
+    gateway.model.reset()
+    monkeypatch.setenv("PATH", gateway.path)
+    yield gateway
+    gateway.model.reset()
 
 
 @pytest.fixture
