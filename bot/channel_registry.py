@@ -30,6 +30,7 @@ CHANNELS = {
             can_buzz=True,
         ),
         ChannelSpec("wecom", "WeCom", "wecom_bot_id", "wecom_bot_secret"),
+        ChannelSpec("bridge", "Bridge", "bridge_token", "bridge_token"),
     )
 }
 

@@ -16,7 +16,7 @@ from bot.locales import Lang
 from scheduler import fields as f
 from scheduler.reasons import Refusal
 
-_CHANNEL_PREFIXES = tuple(f"{name}_" for name in channel_registry.CHANNELS)
+_CHANNEL_PREFIXES = ("feishu_", "wecom_")  # not those of other channels: steps inherit owners' own BRIDGE_…
 PLAIN_NAMES = ("tz", *_CHANNEL_PREFIXES)  # every other field is CRONBEAT_<NAME>
 OURS = ("CRONBEAT_", "OPENCLAW_CRON_", *map(str.upper, _CHANNEL_PREFIXES))  # no step inherits these
 _http_url = f.url("https", "http")
@@ -156,6 +156,8 @@ class Settings:
     wecom_bot_name: Annotated[str, f.text] = ""  # needed only if the name has spaces
     wecom_ws_url: Annotated[str, f.url("wss", "ws")] = "wss://openws.work.weixin.qq.com"
     wecom_scan_url: Annotated[str, _base_url] = "https://work.weixin.qq.com"  # for `connect wecom`
+    bridge_token: Annotated[str, _secret] = ""
+    bridge_url: Annotated[str, _http_url] = ""
 
     environ: Mapping[str, str] = field(default_factory=dict)  # all of it, with `.env`: for `${KEY}`
     step_environ: Mapping[str, str] = field(default_factory=dict)  # what a step inherits: no secret of ours
@@ -184,6 +186,7 @@ def variable(name: str) -> str:
 VARIABLES = {variable(name): name for name in f.readers(Settings)}
 # A key that is close to one of these was the owner's own in release 0.1.0, so it must not stop the start.
 _ADDED_VARIABLES = set(map(variable, ("resources", "keep_payloads", "http_connections", "http_timeout")))
+_ADDED_VARIABLES |= {key for key in VARIABLES if key.startswith("CRONBEAT_BRIDGE_")}
 
 
 def channel_values(settings: Settings, channel: str) -> dict[str, Any]:
@@ -246,6 +249,8 @@ def load(environ: Mapping[str, str] = os.environ) -> Settings:
             )
     if "read_token" in values and values["read_token"] == values.get("api_token"):
         raise Refusal("setting.same_tokens")
+    if values.get("bridge_token", "") in (values.get("api_token"), values.get("read_token")):
+        raise Refusal("bridge.same_token")
     inherited = {key: value for key, value in environ.items() if not key.startswith(OURS)}
     if "tz" in values:
         inherited["TZ"] = values["tz"]

@@ -178,10 +178,21 @@ class Error(TypedDict):
 
 
 class ChatRequest(TypedDict):
-    """A sentence or a command, as it would be typed in a chat. A dry run changes and remembers nothing."""
+    """A sentence or a command, as it would be typed in a chat. A dry run changes and remembers nothing.
+
+    The other fields count only with the bridge's token, which needs `sender`.
+    """
 
     text: str
     dry_run: NotRequired[bool]
+    sender: NotRequired[str]
+    chat: NotRequired[str]
+    direct: NotRequired[bool]
+    id: NotRequired[str]
+    name: NotRequired[str]
+    sent_at: NotRequired[float]
+    quote: NotRequired[str]
+    quote_id: NotRequired[str]
 
 
 class Understood(TypedDict):
@@ -193,11 +204,15 @@ class Understood(TypedDict):
 
 
 class ChatAnswer(TypedDict):
-    """The answer to a message. `asks` means that it waits for one more. A refusal has its text in `error`."""
+    """The answer to a message. `asks` means that it waits for one more. A refusal has its text in `error`.
+
+    A bridge also gets `markdown`, the message to post, except for a repeat.
+    """
 
     text: str
     understood: list[Understood]
     asks: bool
+    markdown: NotRequired[str]
     error: NotRequired[str]
 
 

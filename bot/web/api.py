@@ -10,8 +10,10 @@ from aiohttp import web
 
 from bot import commands, conversation, shapes, views
 from bot.channels.base import Incoming
+from bot.channels.bridge import drawing
 from bot.locales import hide_url_passwords
 from bot.reply import Reply
+from bot.web import bridged
 from bot.web.auth import matches_secret, require, role_of, token_of, unauthorized
 from bot.web.base import RUNTIME, HttpRefusal, job_named, json_response, task_number
 from bot.web.bodies import off_loop_if_large, read_body
@@ -37,7 +39,11 @@ async def health(request: web.Request) -> web.Response:
 
 @routes.post("/chat")
 async def chat(request: web.Request) -> web.Response:
-    runtime = require(request, "admin")
+    """Answer one message. The bridge's token is accepted here, and by no other route."""
+    runtime = request.app[RUNTIME]
+    is_bridged = matches_secret(token_of(request), runtime.settings.bridge_token)
+    if not is_bridged:
+        require(request, "admin")
     body = await read_body(request)
     try:
         given = await off_loop_if_large(body, partial(parse_json, body, runtime.settings.hook_depth))
@@ -47,7 +53,10 @@ async def chat(request: web.Request) -> web.Response:
     if not isinstance(dry_run, bool):  # a guess at what "no" means could make a change
         raise Refusal("http.dry_run_shape")
     key = request.headers.get("Idempotency-Key")
-    incoming = Incoming(text, SENDER, id=f"http:{key!a}" if key else None, trusted=True)
+    if is_bridged:
+        incoming = bridged.read_message(text, given, key)
+    else:
+        incoming = Incoming(text, SENDER, id=f"http:{key!a}" if key else None, trusted=True)
     answer = await conversation.respond(runtime, incoming, dry_run=dry_run)
     if answer is None:
         return json_response(shapes.ChatAnswer(text=runtime.tr()("http.repeated"), understood=[], asks=False))
@@ -58,6 +67,8 @@ async def chat(request: web.Request) -> web.Response:
     result = shapes.ChatAnswer(text=reply.text, understood=understood, asks=answer.asks)
     if reply.refused:
         result["error"] = reply.text
+    if is_bridged:
+        result["markdown"] = await asyncio.to_thread(drawing.markdown, reply, asks=answer.asks)
     return json_response(result, _status(reply, 200))
 
 

@@ -82,7 +82,7 @@ _ROUTES = [
     _Route(
         "post",
         "/chat",
-        "Send a sentence or a command as an admin",
+        "Send a sentence or a command as an admin or, with the bridge's token, as its sender",
         {200: shapes.ChatAnswer},
         refusals=(401, 403, 408, 413, 422, 503),
         headers=("Idempotency-Key",),
