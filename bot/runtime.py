@@ -17,6 +17,7 @@ from scheduler.reasons import Reason, make_reason
 from storage import key_values, outbox
 from storage.db.store import Store
 from storage.messages import ServiceAlert
+from storage.outbox import deliveries
 
 # The background parts of `serve`, by their names in `/healthz`.
 PARTS = (
@@ -70,6 +71,8 @@ class Runtime:
             alerted = last.get("alerted", False) and state != "up"
             if state == "refused" and not alerted:
                 outbox.post(ServiceAlert(make_reason("service.link", channel=channel, why=why)), self.now())
+            if state == "up":  # what could not be sent while it was down need not wait any longer
+                deliveries.end_backoffs(f"{channel}:")
             alerted = alerted or state == "refused"
             key_values.put(
                 f"link.{channel}", {"state": state, "why": why, "at": self.now(), "alerted": alerted}

@@ -67,6 +67,11 @@ def waiting(task_id: int | None = None, limit: int | None = None) -> list[Approv
     return list(query if task_id is None else query.where(Approval.task_id == task_id))
 
 
+def count_waiting(task_id: int | None = None) -> int:
+    query = Approval.select().where(_WAITING)
+    return int((query if task_id is None else query.where(Approval.task_id == task_id)).count())
+
+
 def expired(task_id: int, now: float) -> list[Approval]:
     return list(
         Approval.select().where(_WAITING & (Approval.task_id == task_id) & (Approval.expires_at <= now))

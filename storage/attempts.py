@@ -34,7 +34,9 @@ def record_successes(printed: Sequence[Printed], now: float) -> None:
     database.dialect().insert("attempt", columns, rows)
 
 
-def record(item: Item, now: float, reason: dict[str, Any] | None, output: str | None) -> None:
+def record(
+    item: Item, now: float, reason: dict[str, Any] | None, output: str | None, *, stopped: bool = False
+) -> None:
     """Keep the output of the item's current attempt, and the reason if it was an anomaly."""
     Attempt.insert(
         task_id=item.task_id,
@@ -44,6 +46,7 @@ def record(item: Item, now: float, reason: dict[str, Any] | None, output: str | 
         finished_at=now,
         reason=reason,
         output=output,
+        stopped=stopped,
     ).execute()
 
 

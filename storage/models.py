@@ -300,6 +300,10 @@ class Attempt(Table):
     reason = Json(null=True)
     output = Raw(null=True)
     stdout = Raw(null=True)  # only for `notify=output` and `notify=change`
+    stopped = boolean_column()  # we ended it ourselves, as for `cancel` or a shutdown
+
+
+Attempt.add_index(Attempt.task_id, Attempt.id, name="attempt_anomaly", where=Attempt.reason.is_null(False))
 
 
 class Content(Table):

@@ -161,7 +161,7 @@ def test_run_with_wait_says_that_it_waits_and_goes_on_after_the_answer(service):
     service.declare(SKILL.partition("chat =")[0])
     waiting = service.spawn("run", "studio", "--wait")
     wait_for(lambda: "It waits for approval · to answer: approve T1" in service.console)
-    assert "#1 Publish a.png?" in service.console
+    wait_for(lambda: "#1 Publish a.png?" in service.console)
     assert service.json("approve", "T1")["approvals"][0]["state"] == "approved"
     assert waiting.wait(30) == 0
     assert (service.home / "published/a.png").read_bytes() == png()

@@ -53,6 +53,20 @@ class Address:
         """The target's name, such as `ntfys-3fa9c1`. It is stored, so it must not change."""
         return f"{self.label}-{sha256(self.url.encode(errors='replace')).hexdigest()[:6]}"
 
+    @property
+    def host(self) -> str | None:
+        """The server of a web address. In Apprise's other schemes, what stands there may be the key."""
+        try:
+            parts = urlsplit(self.url)
+            host, port = parts.hostname, parts.port
+        except ValueError:
+            return None
+        # A password with a bare `/`, `?` or `#` ends the server's part early, so its start looks like a host.
+        has_stray_at = self.url.count("@") != parts.netloc.count("@")
+        if parts.scheme not in ("http", "https") or self.missing or has_stray_at or not host:
+            return None
+        return f"{host}:{port}" if port else host
+
 
 def read(written: str, environ: Mapping[str, str]) -> Address:
     """Return the address that a written URL stands for. One that is wrong fails only when it is used."""

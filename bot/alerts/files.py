@@ -230,6 +230,10 @@ def holds_the_file(path: str, attachment: Attachment) -> bool:
 
 async def _in_daemon_thread(work: Callable[[], T]) -> T:
     """Like `asyncio.to_thread`, but a call that hangs delays no other call, and not the process's exit."""
+    return await asyncio.wrap_future(start_daemon_thread(work))
+
+
+def start_daemon_thread(work: Callable[[], T]) -> Future[T]:
     done: Future[T] = Future()
     done.set_running_or_notify_cancel()
 
@@ -240,4 +244,4 @@ async def _in_daemon_thread(work: Callable[[], T]) -> T:
             done.set_exception(error)
 
     threading.Thread(target=run, name="attachments", daemon=True).start()
-    return await asyncio.wrap_future(done)
+    return done

@@ -1,6 +1,6 @@
 """Where a message goes. A target is a chat, named `channel:id`, or a URL, named as `addresses.py` says."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from enum import StrEnum
 
 from bot import views
@@ -10,6 +10,7 @@ from bot.channel_registry import channel_of
 from bot.settings import Settings
 from scheduler.config import Catalog
 from scheduler.definitions import options_of
+from scheduler.reasons import Reason, make_reason
 from storage import jobs
 from storage.models import Job
 from storage.outbox import deliveries, subscriptions
@@ -68,6 +69,21 @@ def failing_targets(settings: Settings, catalog: Catalog) -> list[Target]:
     failing = deliveries.failing_targets()
     current = every_target(settings, catalog, ()) if failing else {}
     return [target for target in failing if target.name in current]
+
+
+def describe_urls(owners: Iterable[Job], settings: Settings, catalog: Catalog) -> dict[str, Reason]:
+    """Return, by target, each URL's host and the entry that holds it, for the settings and for these jobs."""
+    lists: list[tuple[str | None, Sequence[str]]] = [
+        (job.name, options_of(job, catalog).alert_urls) for job in owners
+    ]
+    described = {}
+    for job_name, urls in [*lists, (None, settings.alert_urls)]:
+        for number, url in enumerate(urls, 1):
+            address = addresses.read(url, settings.environ)
+            code = "web_alerts.url_of_job" if job_name else "web_alerts.url_of_settings"
+            host = address.host or address.label
+            described[address.name] = make_reason(code, host=host, n=number, job=job_name)
+    return described
 
 
 def _own_chats(job: Job | None, catalog: Catalog) -> list[str]:

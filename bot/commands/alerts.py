@@ -1,6 +1,7 @@
 """`alerts`: seeing alerts, choosing where they go, and testing that they arrive."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -126,13 +127,12 @@ def _unsubscribe(ctx: Context, args: Args) -> Outcome:
 
 
 def _test(ctx: Context, args: Args) -> Deferred:
-    """Send a test alert to every target, or to the named jobs'. A member tries only their own chat."""
+    """Send a test alert to every target, to one, or to the named jobs'. A member tries only their chat."""
     from bot.alerts import probe  # it loads asyncio and the sender, which the other verbs do without
 
     if ctx.role == "reader":
         raise Refusal("command.read_only", verb=ctx.command.name(ctx.tr.lang))
-    named = [ctx.job(word) for word in ctx.arguments(args, 1, None)[1:]]
-    wanted = targets.every_target(ctx.settings, ctx.catalog, named) if ctx.sees_all else {ctx.here(): None}
+    wanted = _targets_to_test(ctx, ctx.arguments(args, 1, None)[1:])
     if not wanted:
         raise Refusal("alert.no_targets")
     service_is_up = ctx.service_is_up
@@ -153,6 +153,15 @@ def _test(ctx: Context, args: Args) -> Deferred:
         )
 
     return Deferred(finish)
+
+
+def _targets_to_test(ctx: Context, words: Sequence[str]) -> dict[str, int | None]:
+    if ctx.sees_all and len(words) == 1 and not ctx.find_job(words[0]):
+        every = targets.every_target(ctx.settings, ctx.catalog, ())
+        if words[0] in every:
+            return {words[0]: every[words[0]]}
+    named = [ctx.job(word) for word in words]
+    return targets.every_target(ctx.settings, ctx.catalog, named) if ctx.sees_all else {ctx.here(): None}
 
 
 def _entry(ctx: Context, alert: Message, *, whole: bool) -> tuple[Section, dict[str, Any]]:

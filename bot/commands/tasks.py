@@ -121,6 +121,8 @@ def _entry(attempt: Attempt | None, item: Item | None, tr: Translator) -> dict[s
     number = source.number if isinstance(source, Attempt) else source.attempt
     reason = tr.of(attempt.reason) if attempt and attempt.reason else None
     outcome = (reason or "").partition("\n")[0] if attempt else tr("status.running")
+    if attempt and attempt.stopped:
+        outcome = tr("task.attempt_stopped")
     name = item_name(item, tr) if item and (item.value or item.stage is not Stage.STEPS) else ""
     started = tr.time(source.started_at or tr.now, seconds=True)
     heading = [name, tr("task.attempt", n=number), started, outcome]

@@ -6,6 +6,7 @@ import re
 from urllib.parse import quote
 
 from aiohttp import web
+from aiohttp.abc import AbstractStreamWriter
 
 from bot.alerts.files import holds_the_file
 from bot.locales import printable
@@ -44,10 +45,29 @@ async def download(request: web.Request) -> web.StreamResponse:
         file = await runtime.store.read(lambda: attachments.by_token(token, runtime.now()))
     if not file or not await asyncio.to_thread(holds_the_file, file.path, file):
         raise HttpRefusal(404, "files.link_expired")
-    kind = _SHOWN.get(os.path.splitext(file.name)[1].lower())
-    name = quote(printable(file.name), safe="")
+    return file_response(file.path)
+
+
+def media_type(path: str) -> str | None:
+    """Return the type under which a browser may show this file, or None if it is only downloaded."""
+    return _SHOWN.get(os.path.splitext(path)[1].lower())
+
+
+def file_response(path: str) -> web.StreamResponse:
+    """Answer with a file that a step made, in such a way that no browser runs anything in it."""
+    kind = media_type(path)
+    name = quote(printable(os.path.basename(path)), safe="")
     headers = {
         "Content-Type": kind or "application/octet-stream",
         "Content-Disposition": f"{'inline' if kind else 'attachment'}; filename*=UTF-8''{name}",
     }
-    return web.FileResponse(file.path, headers=_HEADERS | headers)
+    return _ExactFile(path, headers=_HEADERS | headers)
+
+
+class _ExactFile(web.FileResponse):
+    """Serves the very file that was checked. aiohttp would prefer a `NAME.gz` or `NAME.br` beside it."""
+
+    async def prepare(self, request: web.BaseRequest) -> AbstractStreamWriter | None:
+        headers = request.headers.copy()
+        headers["Accept-Encoding"] = "identity"
+        return await super().prepare(request.clone(headers=headers))

@@ -8,7 +8,7 @@ from scheduler.lifecycle import questions, sending
 from scheduler.lifecycle.stage_context import StageContext
 from scheduler.log import log
 from scheduler.reasons import make_reason
-from storage import approvals, discarded_folders, fingerprints, items, outbox, people, pipeline_items, tasks
+from storage import approvals, fingerprints, items, outbox, people, pipeline_items, tasks
 from storage.approvals import Approval
 from storage.messages import Notice
 from storage.models import Item, Task
@@ -30,8 +30,7 @@ def ask(context: StageContext, item: Item, step_index: int, question: Question, 
     previews = []
     if preview := question.get("preview"):
         previews = sending.folders_of(preview)
-        for surplus in sending.attach(message, context, item, preview):
-            discarded_folders.add(surplus)
+        sending.attach(message, context, item, preview, kept_until=until)
     approvals.note_message(approval, message.id, [os.path.basename(folder) for folder in previews])
     log(
         "approval asked",

@@ -50,6 +50,7 @@ def attach(
     claim: Claim | Item,
     kept: KeptFiles,
     showing: Showing = Showing.UPLOAD,
+    kept_until: float = 0,
 ) -> list[str]:
     """Attach an attempt's files to any message that has not been routed."""
     copies = []
@@ -58,7 +59,7 @@ def attach(
         if _is_staged(origin):
             origin = os.path.normpath(os.path.join(context.target_folder(claim.value), origin))
         copies.append(Copy(file["path"], origin, file["size"], file["modified"]))
-    surplus = attachments.attach(message, claim.task_id, copies, kept["more"], showing)
+    surplus = attachments.attach(message, claim.task_id, copies, kept["more"], showing, kept_until)
     return [os.path.dirname(copy.path) for copy in surplus]
 
 

@@ -203,7 +203,7 @@ class CommitBatch:
 
 def _hand_back_stopped(item: Item, output: str | None, now: float) -> None:
     if output:
-        attempts.record(item, now, None, output)
+        attempts.record(item, now, None, output, stopped=True)
     failures.hand_back([item])
 
 

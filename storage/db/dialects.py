@@ -58,6 +58,7 @@ class Sqlite:
     one_of = "IN ({})"
     in_list = "IN (SELECT value FROM json_each(?))"  # any number of IDs, as one JSON array
     greatest = "max"
+    position = "instr"  # of its second argument in its first, or 0
 
     def __init__(self, path: str) -> None:
         if sqlite3.sqlite_version_info < (3, 35):
@@ -147,6 +148,7 @@ class Postgres:
     one_of = "= ANY(ARRAY({} FOR UPDATE SKIP LOCKED))"  # ARRAY makes the planner run it exactly once
     in_list = "= ANY(CAST(translate(?, '[]', '{}') AS bigint[]))"
     greatest = "greatest"
+    position = "pg_catalog.position"
 
     def __init__(self, url: str, lease: float) -> None:
         try:

@@ -29,6 +29,7 @@ class Showing(StrEnum):
     UPLOAD = "upload"
     TABLE = "table"
     LINK = "link"
+    DASHBOARD = "dashboard"  # a preview that its message has no room for, so only the dashboard shows it
 
 
 class Copy(NamedTuple):
@@ -53,7 +54,7 @@ class Attachment(Table):
     showing = enum_column(Showing)
     more = counter_column()  # further files of the message, which were not kept
     token = TextField(unique=True)  # the secret in its link
-    kept_until = seconds_column()  # set once people have been given its link or its path
+    kept_until = seconds_column()  # set for a preview, and once people have been given its link or its path
     withdrawn = boolean_column()
 
     @property
@@ -78,38 +79,46 @@ Sending.add_index(Sending.item_id, Sending.step, Sending.version, unique=True)
 Sending.add_index(Sending.job_id, Sending.step, Sending.gathered, Sending.id)
 
 
-def attach(message: Message, task_id: int, copies: Sequence[Copy], more: int, showing: Showing) -> list[Copy]:
+def attach(
+    message: Message, task_id: int, copies: Sequence[Copy], more: int, showing: Showing, kept_until: float = 0
+) -> list[Copy]:
     """Add files to a message that has not been routed, and return those that it has no room for.
 
-    `more` counts files that were not kept at all.
+    `more` counts files that were not kept at all. With `kept_until`, every copy stays for the dashboard
+    until then, whether the message has room for it or not, and none is returned.
     """
-    count = Attachment.select().where(_live() & (Attachment.message_id == message.id)).count()
+    count = Attachment.select().where(_named_in(message.id)).count()
     room = max(MOST_NAMED - count, 0)
-    for position, copy in enumerate(copies[:room], count):
+    surplus = list(copies[room:])
+    for position, copy in enumerate(copies if kept_until else copies[:room], count):
+        how = showing if position < MOST_UPLOADED else Showing.LINK
         Attachment.create(
             message_id=message.id,
             job_id=message.job_id,
             task_id=task_id,
             folder_name=os.path.basename(os.path.dirname(copy.path)),
-            showing=showing if position < MOST_UPLOADED else Showing.LINK,
+            showing=how if position < MOST_NAMED else Showing.DASHBOARD,
+            kept_until=kept_until,
             token=secrets.token_hex(16),
             **copy._asdict(),
         )
-    surplus = list(copies[room:])
     if more or surplus:
-        last = Attachment.select(fn.MAX(Attachment.id)).where(_live() & (Attachment.message_id == message.id))
+        last = Attachment.select(fn.MAX(Attachment.id)).where(_named_in(message.id))
         Attachment.update(more=Attachment.more + more + len(surplus)).where(Attachment.id == last).execute()
-    return surplus
+    return [] if kept_until else surplus
 
 
 def of_message(message_id: int) -> list[Attachment]:
-    return list(
-        Attachment.select().where(_live() & (Attachment.message_id == message_id)).order_by(Attachment.id)
-    )
+    return list(Attachment.select().where(_named_in(message_id)).order_by(Attachment.id))
+
+
+def in_folders(folder_names: Sequence[str]) -> list[Attachment]:
+    wanted = _live() & Attachment.folder_name.in_(list(folder_names))
+    return list(Attachment.select().where(wanted).order_by(Attachment.id))
 
 
 def by_token(token: str, now: float) -> Attachment | None:
-    """Return the attachment that a link names, unless that has expired or was never given out."""
+    """Return the attachment that a link names, while it is being kept."""
     return Attachment.get_or_none(_live() & (Attachment.token == token) & (Attachment.kept_until > now))
 
 
@@ -118,7 +127,8 @@ def is_kept(folder_name: str) -> bool:
 
 
 def keep_until(kept: Sequence[Attachment], until: float) -> None:
-    Attachment.update(kept_until=until).where(Attachment.id.in_([each.id for each in kept])).execute()
+    shorter = Attachment.id.in_([each.id for each in kept]) & (Attachment.kept_until < until)
+    Attachment.update(kept_until=until).where(shorter).execute()
 
 
 def unneeded(now: float, most: int) -> list[Attachment]:
@@ -192,6 +202,10 @@ def last_sent_singly(job_id: int, step: str, most: int) -> list[Sending]:
     """Return the step's latest sendings that had a message of their own, newest first."""
     single = (Sending.job_id == job_id) & (Sending.step == step) & (Sending.gathered == False)  # noqa: E712
     return list(Sending.select().where(single).order_by(Sending.id.desc()).limit(most))
+
+
+def _named_in(message_id: int) -> Expression:
+    return _live() & (Attachment.message_id == message_id) & (Attachment.showing != Showing.DASHBOARD)
 
 
 def _live() -> Expression:

@@ -224,9 +224,10 @@ def note_reported(target: Target, now: float) -> None:
     update_row(target, reported_at=now)
 
 
-def end_backoffs() -> None:
+def end_backoffs(prefix: str = "") -> None:
+    """Let the targets whose names start with this be tried at once."""
     announce("outbox")
-    Target.update(retry_at=0).where(Target.retry_at > 0).execute()
+    Target.update(retry_at=0).where((Target.retry_at > 0) & Target.name.startswith(prefix)).execute()
 
 
 def next_paced_try(now: float) -> float:

@@ -7,6 +7,7 @@ from peewee import Case, fn
 
 from storage.models import Attempt, Item, Job, Task
 from storage.outbox import Incident, Message
+from storage.outbox.models import Target
 from storage.queries.history import with_items
 from storage.states import ItemStatus, TaskStatus
 
@@ -125,11 +126,19 @@ def unanswered(now: float) -> list[Message]:
     incidents = Incident.select(Incident.alert_id).join(Job, on=Job.id == Incident.job_id).where(waiting)
     no_job = Message.select().where(Message.job_id.is_null()).order_by(Message.id.desc()).limit(50)
     fresh = [each for each in no_job if each.kind == "service" and each.created_at > now - 86400]
-    found = [
-        *Message.select().where(Message.id.in_(incidents)),
-        *(each for each in fresh if not each.acked_at and not each.data.get("test")),
-    ]
+    found = [*Message.select().where(Message.id.in_(incidents)), *filter(service_alert_stands, fresh)]
     return sorted(found, key=lambda each: each.id, reverse=True)
+
+
+def service_alert_stands(alert: Message) -> bool:
+    """Tell whether an alert about the service still asks for a look.
+
+    It does not if it was a test, was acknowledged, or is about a target that has since taken a message.
+    """
+    if alert.acked_at or alert.data.get("test"):
+        return False
+    target = Target.fetch(alert.data["about"]) if alert.data.get("about") else None
+    return not target or (target.failing_since is not None and target.failing_since <= alert.created_at)
 
 
 def newest_task_id() -> int:
