@@ -27,6 +27,10 @@ END_WAIT = (
     "UPDATE item SET waiting_why = NULL, waiting_since = NULL, not_before = 0, needs = NULL"
     " WHERE status = 'pending'"
 )
+_MARK_DONE = (
+    "UPDATE item SET status = 'done', finished_at = ?, heartbeat = ?, worker = NULL, token = NULL,"
+    " progress = NULL, output = NULL, step = NULL, publish = NULL, reason = NULL WHERE"
+)
 
 
 class NewItem(NamedTuple):
@@ -156,16 +160,14 @@ def claimed(claim: Claim) -> Item | None:
 
 def mark_done(claims: Sequence[Claim], now: float) -> list[bool]:
     """Mark items done, and tell for each claim whether it still held. A hot path."""
+    # One statement for all saves trips to a server, but its IDs cannot tell two claims on one item apart.
+    if not database.dialect().shared or len({claim.id for claim in claims}) < len(claims):
+        one = f"{_MARK_DONE} id = ? AND token = ?"
+        return [execute(one, (now, now, claim.id, claim.token)).rowcount == 1 for claim in claims]
     ids = [claim.id for claim in claims]
-    if len(set(ids)) < len(
-        ids
-    ):  # an old and a new claim on one item, which the returned IDs cannot tell apart
-        return [mark_done([claim], now)[0] for claim in claims]
     holds = " OR ".join(["id = ? AND token = ?"] * len(claims))
     rows = execute(
-        "UPDATE item SET status = 'done', finished_at = ?, heartbeat = ?, worker = NULL, token = NULL,"
-        " progress = NULL, output = NULL, step = NULL, publish = NULL, reason = NULL"
-        f" WHERE id IN ({marks(ids)}) AND ({holds}) RETURNING id",
+        f"{_MARK_DONE} id IN ({marks(ids)}) AND ({holds}) RETURNING id",
         (now, now, *ids, *chain.from_iterable((claim.id, claim.token) for claim in claims)),
     ).fetchall()
     return [(item_id,) in rows for item_id in ids]

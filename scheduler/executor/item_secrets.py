@@ -35,13 +35,13 @@ class SecretHider:
 
 def refuse_markers(item: str) -> None:
     """Fail if a new item already holds a marker, by which it could have a secret filled in."""
-    if found := _MARKER.search(item):
+    if "***" in item and (found := _MARKER.search(item)):
         raise Failed("step.item_has_marker", final=True, marker=found[0][:100])
 
 
 def reveal(item: str, secrets: Mapping[str, str] | None) -> str:
     """Return a stored item as its source printed it. `secrets` is None for other kinds of source."""
-    if secrets is None:
+    if secrets is None or "***" not in item:
         return item
 
     def secret_of(found: re.Match[str]) -> str:

@@ -4,6 +4,7 @@
 """
 
 import os
+from functools import lru_cache
 
 from scheduler.executor.failure import Failed
 
@@ -22,11 +23,31 @@ def open_target(folder: str, mounts: dict[str, str]) -> dict[str, str]:
     The mount is checked first, or the files would fill the disk under a bare mount point.
     """
     check_mount(folder, mounts)
-    os.makedirs(folder, exist_ok=True)
+    if not os.path.isdir(folder):
+        os.makedirs(folder, exist_ok=True)
     return {folder: mount_point(folder)}
 
 
+def is_mounted(point: str) -> bool:
+    return point == "/" or os.path.ismount(point)
+
+
 def mount_point(folder: str) -> str:
+    """Return the mount point that a folder is on. It is looked for once for each folder on each device."""
+    try:
+        found = os.stat(folder)
+    except OSError:
+        return _find_mount_point(folder)
+    point = _known_mount_point(folder, found.st_dev, found.st_ino)
+    return point if is_mounted(point) else _find_mount_point(folder)
+
+
+@lru_cache(64)
+def _known_mount_point(folder: str, _device: int, _inode: int) -> str:
+    return _find_mount_point(folder)
+
+
+def _find_mount_point(folder: str) -> str:
     path = os.path.realpath(folder)
     while not os.path.ismount(path):
         path = os.path.dirname(path)
@@ -35,5 +56,5 @@ def mount_point(folder: str) -> str:
 
 def check_mount(folder: str, mounts: dict[str, str]) -> None:
     """Fail if the mount that the folder was on last time is no longer mounted."""
-    if (point := mounts.get(folder)) and not os.path.ismount(point):
+    if (point := mounts.get(folder)) and not is_mounted(point):
         raise Failed("step.unmounted", folder=folder, mount=point)

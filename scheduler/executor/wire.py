@@ -6,6 +6,7 @@ from typing import Any
 
 VERSION = 4  # which every Python that the runner supports can read
 CHUNK = 65536
+_SMALLEST_PIPE = 4096  # no pipe holds fewer bytes
 RESEND_SPEC = "resend"  # from a supervisor that no longer has the spec of the attempt that it is to start
 
 
@@ -48,6 +49,10 @@ class Wire:
         except BlockingIOError:
             return []
         self.ended = not chunk
+        first_ends = 4 + int.from_bytes(chunk[:4], "big")
+        if first_ends == len(chunk) and first_ends < _SMALLEST_PIPE and not self._partial:
+            self.more_to_read = False
+            return [marshal.loads(chunk[4:])]  # the usual case: one whole message
         data, messages = self._partial, []
         data += chunk
         while data:
@@ -57,7 +62,7 @@ class Wire:
             with memoryview(data) as view:  # a slice would copy a large payload once more
                 messages.append(marshal.loads(view[4:end]))
             del data[:end]
-        self.more_to_read = bool(data) or len(chunk) >= 4096  # no pipe holds less
+        self.more_to_read = bool(data) or len(chunk) >= _SMALLEST_PIPE
         return messages
 
     def close(self) -> None:

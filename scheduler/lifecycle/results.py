@@ -25,12 +25,13 @@ def confirm(context: StageContext, results: Sequence[tuple[Claim, DoneReport]], 
             log("late result refused", task=context.task.label, item=claim.value, attempt=claim.attempt)
             continue
         seconds += now - claim.started_at
-        bytes_in += claim.size
         bytes_out += report.get("size", 0)
         if "output" in report or "stdout" in report:
             printed.append(
                 Printed(claim, report.get("output", ""), report.get("stdout") if keeps_stdout else None)
             )
+        if claim.stamp:
+            bytes_in += claim.size
         if claim.fingerprint:
             fingerprints.record(
                 claim.fingerprint, context.job.id, claim.task_id, ContentState.DONE, context.skill_digest
@@ -43,7 +44,8 @@ def confirm(context: StageContext, results: Sequence[tuple[Claim, DoneReport]], 
         if "mounts" in report and not report["mounts"].items() <= context.job.mounts.items():
             job = jobs.by_id(context.job.id)
             jobs.set_mounts(job, job.mounts | report["mounts"])
-    attempts.record_successes(printed, now)
+    if printed:
+        attempts.record_successes(printed, now)
     if context.sends_files:
         sending.release(context.job.id, now)
     count = sum(held)

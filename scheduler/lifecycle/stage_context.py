@@ -66,8 +66,41 @@ class StageContext:
         return any(step.kind == "send" or "show" in step.extra for step in self.steps)
 
     @cached_property
+    def only_calls_functions(self) -> bool:
+        return all(step.kind == "python" for step in self.steps)
+
+    @cached_property
+    def archives(self) -> bool:
+        """Whether the originals of this stage's items are archived when they succeed."""
+        source = self.snapshot.skill.source
+        if not source or not source.archive:
+            return False
+        return self.stage is Stage.STEPS and not self.snapshot.options.mark_done
+
+    @cached_property
+    def _key_prefix(self) -> str:
+        return f"{self.task.dispatch_id}-"
+
+    @cached_property
+    def _takes_fingerprints(self) -> bool:
+        """Files are hashed even with `dedupe` off: for later tasks, and to keep duplicates apart."""
+        source = self.snapshot.skill.source
+        return bool(self.snapshot.options.dedupe or self.asks or (source and source.dir))
+
+    @cached_property
+    def _common_request(self) -> AttemptRequest:
+        """The part of a request that is the same for all attempts, with blanks for the required keys."""
+        request = AttemptRequest(item="", batch=0, attempt=0, key="")
+        if self.task.is_trial and self.stage is Stage.STEPS and not self.sends_files:
+            request["sends_results"] = True
+        if self.sends_files or "sends_results" in request:
+            request["may_send_item"] = self._may_send_items()
+        if self.task.degrade_at:
+            request["degrade_at"] = self.task.degrade_at
+        return request
+
     def _may_send_items(self) -> bool:
-        """False if a trigger has supplied the items, and no source folder confines them."""
+        """Return False if a trigger has supplied the items, and no source folder confines them."""
         source = self.snapshot.skill.source
         return bool(source and source.dir) or not task_inputs.has_items(self.task.id)
 
@@ -75,7 +108,7 @@ class StageContext:
         """Return where an item's files are published: `output`, with the item's subfolders in its source."""
         skill = self.snapshot.skill
         source = skill.source.dir if skill.source else None
-        if source and item.startswith(source.rstrip("/") + "/"):
+        if source and item.startswith(source.rstrip("/") + "/") and os.path.dirname(item) != source:
             return os.path.join(skill.output or "", os.path.relpath(os.path.dirname(item), source))
         return skill.output or ""
 
@@ -123,27 +156,22 @@ class StageContext:
     def request(self, claim: Claim) -> AttemptRequest:
         """Return what a supervisor needs for one attempt, beside the spec."""
         task, skill, options = self.task, self.snapshot.skill, self.snapshot.options
-        key = f"{task.dispatch_id}-{claim.number or self.stage}"
-        request = AttemptRequest(item=claim.value, batch=claim.batch or 0, attempt=claim.attempt, key=key)
+        request = self._common_request.copy()
+        request["item"], request["batch"], request["attempt"] = claim.value, claim.batch or 0, claim.attempt
+        request["key"] = f"{self._key_prefix}{claim.number or self.stage}"
         if self.is_pipeline:
             request["segment"] = self._segment_request(claim)
             if not claim.resume:
                 request["out"] = self.item_folder(claim)
-        elif self.stage is Stage.STEPS and skill.output and not options.mark_done:
+        elif skill.output and self.stage is Stage.STEPS and not options.mark_done:
             request["out"] = staging_folder(skill.output, task, claim.id, claim.attempt)
-        # Files are hashed even with `dedupe` off: for later tasks, and to keep duplicates apart.
-        if claim.value and (options.dedupe or self.asks or (skill.source and skill.source.dir)):
+        if claim.value and self._takes_fingerprints:
             request["fingerprint"] = (
                 [claim.stamp, claim.fingerprint] if claim.stamp and claim.fingerprint else []
             )
-        if task.is_trial and self.stage is Stage.STEPS and not self.sends_files:
-            request["sends_results"] = True
-        if self.sends_files or "sends_results" in request:
+        if "may_send_item" in request:
             shared = skill.output or os.path.join(self.home, WORK_FOLDER)
             request["keep_as"] = staging_folder(shared, task, claim.id, claim.attempt) + SENT_INFIX
-            request["may_send_item"] = self._may_send_items
-        if task.degrade_at:
-            request["degrade_at"] = task.degrade_at
         if (start_at := task.earliest_start(claim.started_at)) > claim.started_at:
             request["start_at"] = start_at
         return request

@@ -32,6 +32,7 @@ from storage.states import NEVER, Stage, WaitReason
 
 SAMPLES = 100  # finished items, of the task and again of its job's history
 LISTED = 1000  # open items whose sizes are read
+LISTED_IF_ALIKE = 100  # where size makes no difference to an item's time
 _MOST_WINDOWS = 100  # to avoid, that one forecast steps over
 _NO_KNOWN_END = (WaitReason.APPROVAL, WaitReason.OUTAGE, WaitReason.OVERLAP, WaitReason.DISK_SPACE)
 
@@ -120,7 +121,7 @@ def of_task(
     room = room_for(snapshot, catalog, slots, beside=_other_jobs(task.job_id, now))
     if not all(room.resources.values()):
         return None
-    listed = _open_items(task, now)
+    listed = _open_items(task, now, LISTED if speed.per_byte else LISTED_IF_ALIKE)
     work = Work(
         [item for item in listed if item],
         more=max(task.left - len(listed), 0),
@@ -211,7 +212,7 @@ def _resource_of_last_segment(snapshot: TaskSnapshot) -> str | None:
     return segment.uses
 
 
-def _open_items(task: Task, now: float) -> list[OpenItem | None]:
+def _open_items(task: Task, now: float, most_claimable: int) -> list[OpenItem | None]:
     """Return the task's first open items. One that waits for people or for the next task is None."""
 
     def describe(item: ItemTimes, *, is_running: bool = False) -> OpenItem | None:
@@ -225,7 +226,7 @@ def _open_items(task: Task, now: float) -> list[OpenItem | None]:
 
     return [
         *(describe(item, is_running=True) for item in stored.running(task.id, LISTED)),
-        *map(describe, stored.next_claimable(task.id, LISTED)),
+        *map(describe, stored.next_claimable(task.id, most_claimable)),
         *map(describe, stored.waiting(task.id, LISTED)),
     ]
 

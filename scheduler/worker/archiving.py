@@ -21,7 +21,6 @@ from scheduler.log import log
 from scheduler.worker.naming import numbered
 from storage.items import Claim
 from storage.models import Item
-from storage.states import Stage
 
 _CHUNK = 1 << 20
 
@@ -36,21 +35,13 @@ class Original(TypedDict):
     sha256: str
 
 
-def is_wanted(context: StageContext) -> bool:
-    """Tell whether this stage's items are archived when they succeed."""
-    source = context.snapshot.skill.source
-    if not source or not source.archive:
-        return False
-    return context.stage is Stage.STEPS and not context.snapshot.options.mark_done
-
-
 def plan(context: StageContext, item: Item, report: DoneReport) -> Original | None:
     """Return the move for an item that has succeeded, or None if its original is to stay.
 
     It stays if optional steps were dropped, because `retry` makes up for those from it.
     """
     source = context.snapshot.skill.source
-    if not (is_wanted(context) and source and source.dir and source.archive):
+    if not (context.archives and source and source.dir and source.archive):
         return None
     relative = within(source.dir, item.value)
     is_inside = relative and not relative.startswith("/") and ".." not in relative.split("/")

@@ -18,6 +18,9 @@ class ListingCounts(NamedTuple):
     left_out: int = 0  # because of `limit`
 
 
+_NOTHING_LISTED = ListingCounts()
+
+
 @dataclass(eq=False, slots=True)
 class RunningAttempt:
     """An attempt, from its claim until its result is committed."""
@@ -32,7 +35,7 @@ class RunningAttempt:
     step: str | None = None  # the name of its running step
     stored_at: float = 0  # when those were last stored, by the monotonic clock
     logged_at: float = 0
-    listing: ListingCounts = field(default_factory=ListingCounts)
+    listing: ListingCounts = _NOTHING_LISTED
 
     @classmethod
     def of(cls, context: StageContext, claim: Claim, *, on_spare_slot: bool = False) -> "RunningAttempt":

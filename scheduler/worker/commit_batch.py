@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from functools import partial
 
 from scheduler.config import Catalog
-from scheduler.executor.protocol import DoneReport, EndReport, Report
+from scheduler.executor.protocol import DoneReport, EndReport, FingerprintReport, Report
 from scheduler.lifecycle import checkpoints, disk_space, failures, held_output, results, sending
 from scheduler.lifecycle.advance import PatternsUnchecked, advance
 from scheduler.lifecycle.finish import finish
@@ -64,6 +64,15 @@ class CommitBatch:
             if claims and claims[-1].batch != first.claim.batch:
                 tasks.note_batch(task_id, claims[-1].batch)
 
+    def check_contents(self, fingerprinted: Sequence[tuple[RunningAttempt, FingerprintReport]]) -> None:
+        """Store items' fingerprints, and decide for each whether its steps run. It is a hot path."""
+        for attempt, report in fingerprinted:
+            if results.check_content(attempt.context, attempt.claim, report, self.now):
+                self.to_proceed.append(attempt)
+            else:
+                self.to_stop.append(attempt)
+                self.to_advance.add(attempt.claim.task_id)
+
     def store_activity(self, attempt: RunningAttempt) -> None:
         """Store an attempt's latest heartbeat, progress and output."""
         item = items.claimed(attempt.claim)
@@ -79,7 +88,7 @@ class CommitBatch:
         lost: dict[int, list[Claim]] = defaultdict(list)
         for attempt, report in reports:
             task_id = attempt.claim.task_id
-            if report["kind"] in ("end", "fingerprint"):
+            if report["kind"] == "end":
                 self.to_advance.add(task_id)
             if report["kind"] == "end" and report["outcome"] == "lost":
                 lost[task_id].append(attempt.claim)  # together, they are one anomaly
@@ -134,10 +143,8 @@ class CommitBatch:
         options = context.snapshot.options
         if report["kind"] == "end":
             self._store_end(attempt, report)
-        elif report["kind"] == "fingerprint" and results.check_content(context, claim, report, now):
-            self.to_proceed.append(attempt)
         elif report["kind"] == "fingerprint":
-            self.to_stop.append(attempt)
+            self.check_contents([(attempt, report)])
         elif report["kind"] == "stuck":
             failures.mark_stuck(claim, report["heartbeat"])
         elif report["kind"] == "say" and items.claimed(claim):

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from functools import partial
 
 from scheduler.config import Catalog
-from scheduler.executor.protocol import DoneReport, HeartbeatReport, Report
+from scheduler.executor.protocol import HeartbeatReport, Report
 from scheduler.executor.spec import ExecutionSpec
 from scheduler.lifecycle import failures, waits
 from scheduler.lifecycle.resources import MissingResources
@@ -65,6 +65,7 @@ class WorkerLoop:
             leases.machine(),
             settings.resources,
         )
+        self._lock_timeout = min(0.5, settings.lease / 10)
         self._missing_resources = MissingResources(grace=settings.lease)
         # A supervisor's lease is renewed with ours, every quarter, and runs out before ours does.
         self._pool = SupervisorPool(self.id, 0.6 * settings.lease, catalog().home / "tmp", self._load_spec)
@@ -142,8 +143,8 @@ class WorkerLoop:
     def _loop_once(self) -> None:
         """Wait for the supervisors' reports or a timer, commit what is due, and start what was claimed.
 
-        If finished items are the only news, a short commit confirms them and claims their successors. All
-        else takes the full commit.
+        If fingerprints and finished items are the only news, a short commit stores them and claims the
+        items' successors. All else takes the full commit.
         """
         for attempt, report in self._pool.collect(self._poll_timeout()):
             if report["kind"] == "beat":
@@ -163,20 +164,12 @@ class WorkerLoop:
         if not (needs_full_commit or self._reports):
             return
         try:
-            if not needs_full_commit and (done := self._only_done_items(tick)):
-                batch = CommitBatch(self._capacity, self._catalog(), now)
-                with database.transaction(self._lock_timeout, shared=True):
-                    batch.complete_and_claim_next(done)
-            else:
-                batch = self._commit_in_full(tick, now)
+            batch = None if needs_full_commit else self._commit_if_routine(tick, now)
+            batch = batch or self._commit_in_full(tick, now)
         except Unavailable as error:
             self._note_outage(error, tick)
         else:
             self._act_on(batch)
-
-    @property
-    def _lock_timeout(self) -> float:
-        return min(0.5, self._settings.lease / 10)
 
     def _poll_timeout(self) -> float:
         if self._failing_since != NEVER:
@@ -208,22 +201,27 @@ class WorkerLoop:
         if time.monotonic() - attempt.stored_at >= interval:
             self._has_news = True
 
-    def _only_done_items(self, tick: float) -> list[tuple[RunningAttempt, DoneReport]] | None:
-        """Return the reports if all are of items that succeeded, and whose slots may stay with the task."""
+    def _commit_if_routine(self, tick: float, now: float) -> CommitBatch | None:
+        """Make the short commit, if every report is a fingerprint or a success whose slot its task keeps."""
         if tick >= self._slice_ends or self._is_draining:
             return None
-        done = []
+        done, fingerprinted = [], []
         for attempt, report in self._reports:
-            if report["kind"] != "end" or report["outcome"] != "done":
+            context = attempt.context
+            if context.stage is not Stage.STEPS or context.is_pipeline or attempt.on_spare_slot:
                 return None
-            if (
-                attempt.context.stage is not Stage.STEPS
-                or attempt.on_spare_slot
-                or attempt.context.is_pipeline
-            ):
+            if report["kind"] == "fingerprint":
+                fingerprinted.append((attempt, report))
+            elif report["kind"] == "end" and report["outcome"] == "done":
+                done.append((attempt, report))
+            else:
                 return None
-            done.append((attempt, report))
-        return done
+        batch = CommitBatch(self._capacity, self._catalog(), now)
+        # Fingerprints need the lock to themselves, or two machines could each miss the other's duplicate.
+        with database.transaction(self._lock_timeout, shared=not fingerprinted, durable=bool(done)):
+            batch.complete_and_claim_next(done)
+            batch.check_contents(fingerprinted)
+        return batch
 
     def _commit_in_full(self, tick: float, now: float) -> CommitBatch:
         """Store all reports, rescue and advance what is due, and let the jobs take turns at the slots."""
@@ -267,7 +265,9 @@ class WorkerLoop:
 
     def _act_on(self, batch: CommitBatch) -> None:
         """Do what a batch asks for, now that it is committed."""
-        self._running -= {attempt for attempt, report in self._reports if report["kind"] == "end"}
+        for attempt, report in self._reports:
+            if report["kind"] == "end":
+                self._running.discard(attempt)
         self._reports, self._to_advance = [], batch.to_advance
         self._commit_failed = False
         if self._environ is not self._newest_environ:

@@ -1,7 +1,7 @@
 """A worker's supervisor processes: gives them attempts, and collects their reports."""
 
 import os
-import selectors
+import select
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -14,7 +14,7 @@ from scheduler.executor.service.handle import SupervisorHandle
 from scheduler.executor.spec import ExecutionSpec
 from scheduler.lifecycle.stage_context import StageContext
 from scheduler.log import log_bug
-from scheduler.worker import archiving, listing, publishing
+from scheduler.worker import listing, publishing
 from scheduler.worker.attempt import RunningAttempt
 from scheduler.worker.background import BackgroundWork, failure
 from storage.db.errors import Unavailable
@@ -32,10 +32,11 @@ class SupervisorPool:
     ) -> None:
         self._worker, self._lease, self._spools, self._load_spec = worker, lease, spools, load_spec
         self._specs: WeakKeyDictionary[StageContext, ExecutionSpec] = WeakKeyDictionary()
-        self._selector = selectors.DefaultSelector()
+        self._pipes = select.poll()
+        self._by_pipe: dict[int, SupervisorHandle] = {}
         self._wakeup_read, self._wakeup_write = os.pipe()
         os.set_blocking(self._wakeup_write, False)
-        self._selector.register(self._wakeup_read, selectors.EVENT_READ)
+        self._pipes.register(self._wakeup_read, select.POLLIN)
         self._busy: dict[SupervisorHandle, RunningAttempt] = {}
         self._idle: list[SupervisorHandle] = []
         self._background = BackgroundWork(self.wake)
@@ -111,7 +112,6 @@ class SupervisorPool:
         for supervisor in [*self._busy, *self._idle]:
             self._close_supervisor(supervisor)
         self._background.close()
-        self._selector.close()
         os.close(self._wakeup_read)
         os.close(self._wakeup_write)
 
@@ -127,8 +127,7 @@ class SupervisorPool:
         self._busy[supervisor] = attempt
         self._last_start = attempt.active_at = time.monotonic()
         # Starting a process takes longer than a commit, so only Python steps gain from sharing one.
-        starts_no_process = all(step["kind"] == "python" for step in spec["steps"])
-        self._linger_until = self._last_start + 2 * _LINGER if starts_no_process else 0
+        self._linger_until = self._last_start + 2 * _LINGER if context.only_calls_functions else 0
         supervisor.start(spec, attempt.request)
 
     def _end_unstarted(self, attempt: RunningAttempt, report: EndReport) -> None:
@@ -137,8 +136,8 @@ class SupervisorPool:
 
     def _poll(self, timeout: float) -> list[tuple[RunningAttempt, Report]]:
         reports, self._never_started = self._never_started, []
-        for key, _ in self._selector.select(timeout):
-            supervisor: SupervisorHandle | None = key.data
+        for pipe, _ in self._pipes.poll(1000 * timeout):
+            supervisor = self._by_pipe.get(pipe)
             if supervisor is None:
                 os.read(self._wakeup_read, 4096)
                 continue
@@ -162,7 +161,7 @@ class SupervisorPool:
         if "spool" in attempt.request:
             spec = self._specs[attempt.context]
             self._background.submit(attempt, partial(listing.store, attempt, spec, report))
-        elif report["outcome"] == "done" and ("files" in report or archiving.is_wanted(attempt.context)):
+        elif report["outcome"] == "done" and ("files" in report or attempt.context.archives):
             self._background.submit(attempt, partial(publishing.publish, attempt, report))
         else:
             return False
@@ -173,9 +172,11 @@ class SupervisorPool:
 
     def _spawn_supervisor(self) -> SupervisorHandle:
         supervisor = SupervisorHandle(self._worker, self._lease)
-        self._selector.register(supervisor.fileno(), selectors.EVENT_READ, supervisor)
+        self._by_pipe[supervisor.fileno()] = supervisor
+        self._pipes.register(supervisor, select.POLLIN)
         return supervisor
 
     def _close_supervisor(self, supervisor: SupervisorHandle) -> None:
-        self._selector.unregister(supervisor.fileno())
+        self._pipes.unregister(supervisor)
+        del self._by_pipe[supervisor.fileno()]
         supervisor.close()

@@ -15,6 +15,7 @@ from functools import partial
 from typing import Any
 
 from scheduler.executor.failure import Failed
+from scheduler.executor.mounts import is_mounted
 from scheduler.executor.protocol import DoneReport, EndReport, FailedReport, HeldReport, InterruptedReport
 from scheduler.worker import archiving, holding
 from scheduler.worker.attempt import RunningAttempt
@@ -63,7 +64,7 @@ def rename(stored: dict[str, Any]) -> DoneReport:
     """Move the staged files to their reserved names, and return the stored result. It is safe to repeat."""
     report: DoneReport = stored["report"]
     for mount in report.get("mounts", {}).values():
-        if not os.path.ismount(mount):
+        if not is_mounted(mount):
             raise OSError(0, f"{mount} is not mounted")
     try:
         for name, path in stored["moves"].items():
@@ -73,7 +74,10 @@ def rename(stored: dict[str, Any]) -> DoneReport:
         raise
     for folder in {os.path.dirname(path) for path in stored["moves"].values()}:
         archiving.sync_folder(folder)
-    shutil.rmtree(stored["from"], ignore_errors=True)
+    try:
+        os.rmdir(stored["from"])
+    except OSError:  # it has subfolders
+        shutil.rmtree(stored["from"], ignore_errors=True)
     return report
 
 
@@ -186,6 +190,9 @@ def _staging_of(attempt: RunningAttempt) -> str:
 
 def _move(staged: str, path: str, identity: list[int] | None) -> None:
     """Rename a staged file, or make sure that an earlier try did. Format 1 stored no `identity`."""
+    with suppress(OSError):  # the usual case. Whatever else is the matter shows below
+        os.replace(staged, path)
+        return
     try:
         if os.path.lexists(staged):
             os.makedirs(os.path.dirname(path), exist_ok=True)

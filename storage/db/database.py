@@ -20,10 +20,11 @@ _dialect: Sqlite | Postgres
 
 
 class _ThreadTransaction(threading.local):
-    """What this thread's open transaction has yet to do. `after_commit` is None outside one."""
+    """This thread's open transaction, and what it has yet to do. The defaults hold outside one."""
 
     after_commit: list[Callable[[], object]] | None = None
     before_commit: dict[object, Callable[[], object]]
+    connection: Any = None
 
 
 _open = _ThreadTransaction()
@@ -68,8 +69,12 @@ def read(query: Callable[[], T]) -> T:
 
 
 @contextmanager
-def transaction(lock_timeout: float = 10, *, shared: bool = False) -> Iterator[None]:
-    """Write all or nothing. Inside another transaction, an exception undoes only this part."""
+def transaction(lock_timeout: float = 10, *, shared: bool = False, durable: bool = True) -> Iterator[None]:
+    """Write all or nothing. Inside another transaction, an exception undoes only this part.
+
+    `shared` is for a worker's short commit, which several machines may make at the same time. Without
+    `durable`, the commit need not wait for the disk: that is for what a power cut makes worthless anyway.
+    """
     if _open.after_commit is not None:
         yield from _savepoint(_open.after_commit)
         return
@@ -78,24 +83,25 @@ def transaction(lock_timeout: float = 10, *, shared: bool = False) -> Iterator[N
     after_commit: list[Callable[[], object]] = []
     try:
         if _dialect.shared:
-            read(lambda: _dialect.begin(lock_timeout, shared=shared))
+            read(lambda: _dialect.begin(lock_timeout, shared=shared, durable=durable))
         with guarded():
             if not _dialect.shared:
-                _dialect.begin(lock_timeout, shared=shared)
-            connection = _dialect.database.connection()
+                _dialect.begin(lock_timeout, shared=shared, durable=durable)
+            connection = _open.connection = _dialect.database.connection()
             _open.after_commit, _open.before_commit = after_commit, {}
             try:
                 yield
                 for action in _open.before_commit.values():
                     action()
-                _dialect.check_in_place()
+                if not shared:  # a worker follows these with a full commit within a moment
+                    _dialect.check_in_place()
                 connection.commit()
             except BaseException:
                 with suppress(Exception):  # the connection may be gone
                     connection.rollback()
                 raise
             finally:
-                _open.after_commit = None
+                _open.after_commit = _open.connection = None
     finally:
         _write_lock.release()
     for action in after_commit:
@@ -133,7 +139,8 @@ def before_commit(key: object, action: Callable[[], object]) -> None:
 
 def execute(sql: str, params: Sequence[Any] = ()) -> Any:
     """Run SQL with `?` for its parameters. It is for hot paths: it takes a third of the builder's time."""
-    return _dialect.database.connection().execute(_with_placeholders(sql, _dialect.mark), params)
+    connection = _open.connection or _dialect.database.connection()
+    return connection.execute(sql if _dialect.mark == "?" else _with_placeholders(sql, _dialect.mark), params)
 
 
 @lru_cache(256)

@@ -50,6 +50,14 @@ class _PreparedPostgresDatabase(peewee.PostgresqlDatabase):
         return self.open_session()
 
 
+class _LastBegin(threading.local):
+    """The settings that this thread's SQLite connection has from its last transaction."""
+
+    connection: Any = None
+    lock_timeout: float | None = None
+    durable = True
+
+
 class Sqlite:
     """One file, for the processes of one machine."""
 
@@ -69,6 +77,7 @@ class Sqlite:
                 raise Gone(path)  # an empty one in its place would hide the loss
             self.path.touch(0o600)  # SQLite gives its side files the mode of the main one
         self._identity = file_identity(path)
+        self._last_begin = _LastBegin()
         pragmas = {"journal_mode": "wal", "synchronous": "full", "journal_size_limit": 64 << 20}
         pragmas["temp_store"] = "memory"  # or a large savepoint is journalled to a file
         database = _CheckedSqliteDatabase(path, pragmas=pragmas, timeout=5, cached_statements=512)
@@ -83,9 +92,17 @@ class Sqlite:
     def check_own_session(self) -> None:
         """Do nothing, since every SQLite connection is a session of its own."""
 
-    def begin(self, lock_timeout: float, *, shared: bool) -> None:
-        connection = self.database.connection()
-        connection.execute(f"PRAGMA busy_timeout = {int(lock_timeout * 1000)}")
+    def begin(self, lock_timeout: float, *, shared: bool, durable: bool) -> None:
+        connection, last = self.database.connection(), self._last_begin
+        # A pragma is compiled afresh each time, so it is sent only when its value changes.
+        if last.connection is not connection:
+            last.connection, last.lock_timeout, last.durable = connection, None, True
+        if last.lock_timeout != lock_timeout:
+            connection.execute(f"PRAGMA busy_timeout = {int(lock_timeout * 1000)}")
+            last.lock_timeout = lock_timeout
+        if last.durable != durable:
+            connection.execute(f"PRAGMA synchronous = {'full' if durable else 'normal'}")
+            last.durable = durable
         connection.execute("BEGIN IMMEDIATE")
 
     def lease_clock(self) -> float:
@@ -205,7 +222,8 @@ class Postgres:
         if sessions[0] == sessions[1] or sessions != sessions[::-1]:
             raise Unusable("transaction_pooling")
 
-    def begin(self, lock_timeout: float, *, shared: bool) -> None:
+    def begin(self, lock_timeout: float, *, shared: bool, durable: bool) -> None:
+        # Every commit is durable here, since attempts outlive a crash of the server.
         # One writer at a time, as in SQLite, so that each state change is written only once. The hot path,
         # which swaps a finished item for the next, shares the lock and relies on SKIP LOCKED.
         lock = "pg_advisory_xact_lock_shared" if shared else "pg_advisory_xact_lock"

@@ -3,7 +3,7 @@
 import errno
 import os
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from scheduler.executor.mounts import open_target
 
@@ -12,24 +12,36 @@ def open_output(folder: str | None, staging: str | None, mounts: dict[str, str])
     """Make the output folder and an empty staging folder, and return the output's mount point."""
     mount = open_target(folder, mounts) if folder else {}
     if staging:
-        discard(staging)
-        os.makedirs(staging)
+        try:
+            os.mkdir(staging)
+        except (FileExistsError, FileNotFoundError):
+            discard(staging)
+            os.makedirs(staging)
     return mount
 
 
 def files_in(staging: str) -> list[str]:
     """List the files under a staging folder, as sorted relative paths."""
-    return sorted(os.path.relpath(path, staging) for path, is_folder in _entries(staging) if not is_folder)
+    return _names_of_files(staging, _entries(staging))
 
 
 def sync(staging: str) -> list[str]:
-    """Flush staged files to disk, as is needed before their item is confirmed, and list them."""
-    if not os.path.isdir(staging):
+    """Flush staged files to disk, as is needed before their item is confirmed, and list them.
+
+    The folders are flushed too, or a power cut could leave some files published and the others gone. A single
+    file needs none of that: if its name is lost, nothing was published, and the steps run again.
+    """
+    try:
+        entries = list(_entries(staging))
+    except (FileNotFoundError, NotADirectoryError):
         return []
-    for path in (*(path for path, _ in _entries(staging)), staging, os.path.dirname(staging)):
-        if not os.path.islink(path):
-            _sync(path)
-    return files_in(staging)
+    for entry in entries:
+        if not entry.is_symlink():
+            _sync(entry.path)
+    if len(entries) > 1:
+        _sync(staging)
+        _sync(os.path.dirname(staging))
+    return _names_of_files(staging, entries)
 
 
 def prune(staging: str, keep: list[str]) -> None:
@@ -43,15 +55,22 @@ def discard(staging: str) -> None:
     shutil.rmtree(staging, ignore_errors=True)
 
 
-def _entries(folder: str) -> Iterator[tuple[str, bool]]:
-    """Yield (path, is a folder) for everything under a folder, without following links."""
+def _names_of_files(folder: str, entries: Iterable[os.DirEntry[str]]) -> list[str]:
+    prefix = os.path.join(folder, "")
+    return sorted(
+        each.path.removeprefix(prefix) for each in entries if not each.is_dir(follow_symlinks=False)
+    )
+
+
+def _entries(folder: str) -> Iterator[os.DirEntry[str]]:
+    """Yield the folders, files and links under a folder, without following links."""
     with os.scandir(folder) as entries:
         for entry in entries:
             if entry.is_dir(follow_symlinks=False):
-                yield entry.path, True
+                yield entry
                 yield from _entries(entry.path)
             elif entry.is_symlink() or entry.is_file():
-                yield entry.path, False
+                yield entry
 
 
 def _sync(path: str) -> None:

@@ -46,11 +46,17 @@ def _search(pattern: str, text: str) -> bool:
         signal.setitimer(signal.ITIMER_VIRTUAL, 0)
 
 
+def _finish(fingerprinted: tuple[str, str, str, str] | None, staging: str | None) -> tuple[bool, list[str]]:
+    """Do all that follows an item's steps: tell whether its file was rewritten, and sync its staged files."""
+    was_rewritten = fingerprinted is not None and sources.was_rewritten(*fingerprinted)
+    return was_rewritten, folders.sync(staging) if staging else []
+
+
 OPERATIONS: dict[str, Callable[..., Any]] = {
     "open source": open_source,
     "open output": folders.open_output,
     "list output": folders.files_in,
-    "sync": folders.sync,
+    "sync": _finish,
     "prune": folders.prune,
     "discard": folders.discard,
     "create item folder": item_folder.create,
@@ -59,7 +65,6 @@ OPERATIONS: dict[str, Callable[..., Any]] = {
     "scan": sources.scan,
     "list": sources.list_given,
     "read": sources.read_item,
-    "compare": sources.was_rewritten,
     "keep": sending.keep,
     "request": _request,
     "search": _search,

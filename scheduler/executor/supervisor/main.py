@@ -26,6 +26,7 @@ def main(folder: str, form: str) -> None:
         while not worker.exiting:
             if taken := worker.take_request():
                 worker.send(run_attempt(AttemptContext(worker, children, scratch, *taken)))
+                scratch.prepare()  # while the worker commits
             else:
                 _idle(worker, children)
     finally:

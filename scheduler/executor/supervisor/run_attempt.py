@@ -57,7 +57,6 @@ def run_attempt(attempt: AttemptContext) -> EndReport:
     end["heartbeat"] = attempt.watchdog.heartbeat
     if attempt.opened_folders and "out" in attempt.request and end["outcome"] not in ("done", "segment done"):
         _discard_staging(attempt)
-    attempt.scratch.clear_work()
     if attempt.payload:
         with suppress(OSError):
             os.unlink(attempt.payload)
@@ -102,8 +101,7 @@ def _run(attempt: AttemptContext) -> EndReport:
     request["item"] = reveal(request["item"], spec["item_secrets"])
     if attempt.children.tree.warning:
         attempt.output.note(attempt.children.tree.warning)
-    attempt.scratch.reset_beats()
-    attempt.scratch.open_work()
+    attempt.scratch.prepare_if_stale()
     part = request.get("segment")
     attempt.children.oom_kills.begin_attempt()
     if spec["min_free"] and not spec["mark_done"] and not (part and "resume" in part):
@@ -140,15 +138,8 @@ def _run(attempt: AttemptContext) -> EndReport:
     attempt.step_index = None
     if part and not part["is_last"]:
         return _end_of_segment(attempt, part, degraded="degraded" in end)
-    if _item_was_rewritten(attempt):
-        attempt.output.note("the item's file changed while its steps ran, so it will count as new content")
-        attempt.report({"kind": "item_changed"})
-    if attempt.staged:
-        end["files"] = attempt.file_operation("sync", attempt.out, heartbeat_timeout=_SYNC_TIMEOUT)
-        if not end["files"]:
-            raise Failed("step.empty_output")
-        if request.get("sends_results"):
-            send.send_results(attempt)
+    if attempt.staged or (attempt.stamp and spec["steps"]):
+        _finish_files(attempt, end)
     return end
 
 
@@ -201,13 +192,23 @@ def _open_folders(attempt: AttemptContext, end: DoneReport) -> None:
         end["mounts"] = mounts
 
 
-def _item_was_rewritten(attempt: AttemptContext) -> bool:
-    """Tell whether the item's file no longer has the content that was fingerprinted before the steps."""
-    spec = attempt.spec
-    if not attempt.stamp or not spec["steps"]:
-        return False
-    item = attempt.request["item"]
-    return bool(attempt.file_operation("compare", item, spec["cwd"], attempt.stamp, attempt.sha256))
+def _finish_files(attempt: AttemptContext, end: DoneReport) -> None:
+    """Warn if the steps have rewritten the item's file, and sync the staged files for the report to list."""
+    spec, request = attempt.spec, attempt.request
+    fingerprinted = None
+    if attempt.stamp and spec["steps"]:
+        fingerprinted = (request["item"], spec["cwd"], attempt.stamp, attempt.sha256)
+    staging, timeout = (attempt.out, _SYNC_TIMEOUT) if attempt.staged else (None, 0)
+    was_rewritten, files = attempt.file_operation("sync", fingerprinted, staging, heartbeat_timeout=timeout)
+    if was_rewritten:
+        attempt.output.note("the item's file changed while its steps ran, so it will count as new content")
+        attempt.report({"kind": "item_changed"})
+    if attempt.staged:
+        if not files:
+            raise Failed("step.empty_output")
+        end["files"] = files
+        if request.get("sends_results"):
+            send.send_results(attempt)
 
 
 def _list_items(attempt: AttemptContext) -> None:

@@ -1,7 +1,9 @@
 """A supervisor's private files: the beat file, and what it hands to steps by name."""
 
+import math
 import os
 from contextlib import suppress
+from time import monotonic
 
 from scheduler.executor.failure import Failed
 from scheduler.executor.output import decode, mask
@@ -9,6 +11,7 @@ from scheduler.executor.output import decode, mask
 PROGRESS_CHARS = 200
 _LOOK_BACK = 16384
 _MAX_BEAT_FILE = 1 << 20
+_FRESH = 0.05  # seconds, which is longer than the gap between the items of a batch
 
 
 class Scratch:
@@ -19,7 +22,7 @@ class Scratch:
         self.beat_file = os.path.join(folder, "heartbeat")
         self.work = os.path.join(folder, "work")  # `{work}`, for an item with no folder of its own
         self._seen = (0, 0)
-        self._has_work_folder = False
+        self._prepared_at = -math.inf
 
     def write(self, name: str, content: bytes) -> str:
         """Write a file in the folder, and return its path."""
@@ -34,31 +37,42 @@ class Scratch:
             raise Failed("step.file_error", path=path, error=error.strerror) from None
         return path
 
-    def reset_beats(self) -> None:
-        """Empty the beat file. This costs one `stat` for most attempts, which never write to it."""
+    def prepare(self) -> None:
+        """Leave an empty beat file and an empty work folder for the next attempt.
+
+        Most attempts write to neither, and then this costs one `stat` for each.
+        """
+        self._reset_beats()
+        if not self._is_work_untouched():
+            self._remove_work()
+            self._make_work()
+        self._prepared_at = monotonic()
+
+    def prepare_if_stale(self) -> None:
+        """Prepare again after a pause, in which a cleaner of old files may have come."""
+        if monotonic() - self._prepared_at > _FRESH:
+            self.prepare()
+
+    def _reset_beats(self) -> None:
         self._seen = self._stat()
         if self._seen[1]:
             with suppress(Failed):  # a full disk must not stop the job that would clean it
                 self.write("heartbeat", b"")
             self._seen = self._stat()
 
-    def open_work(self) -> None:
-        """Make the work folder if it is missing. Call it after `reset_beats`, which makes its parent."""
-        if not self._has_work_folder and self._seen[1] >= 0:
+    def _is_work_untouched(self) -> bool:
+        try:
+            return not os.stat(self.work).st_mtime_ns
+        except OSError:
+            return False
+
+    def _make_work(self) -> None:
+        if self._seen[1] >= 0:  # the beat file exists, so its folder does and is ours
             with suppress(OSError):
                 os.mkdir(self.work)
                 os.utime(self.work, (0, 0))  # so that any change shows, however soon it comes
-                self._has_work_folder = True
-
-    def clear_work(self) -> None:
-        """Delete what an attempt left in the work folder. For most attempts this costs one `stat`."""
-        with suppress(OSError):
-            if not os.stat(self.work).st_mtime_ns:
-                return
-        self._remove_work()
 
     def _remove_work(self) -> None:
-        self._has_work_folder = False
         try:
             os.rmdir(self.work)
         except OSError:
@@ -80,7 +94,7 @@ class Scratch:
         except OSError:
             return ""
         if self._seen[1] > _MAX_BEAT_FILE:
-            self.reset_beats()
+            self._reset_beats()
         return "".join(text.strip().splitlines()[-1:]).strip()[-PROGRESS_CHARS:]
 
     def remove(self) -> None:

@@ -139,8 +139,10 @@ class Watchdog:
 
     def raise_if_stopped(self) -> None:
         """Raise `Stopped` if the worker has asked for that, or the lease has run out."""
-        self._worker.check_lease()
-        if self._worker.stop_outcome and not self.ending:
+        worker = self._worker
+        if monotonic() >= worker.expires:
+            worker.check_lease()
+        if worker.stop_outcome and not self.ending:
             raise Stopped
 
     def kill_tree(self, grace: float, linger: float = 0) -> int:

@@ -71,9 +71,7 @@ class WorkerPipe(Wire):
         self.exiting, self.stop_outcome = True, "lost"
 
     def check_lease(self) -> None:
-        """Mark the attempt as lost if its lease has run out."""
-        if time.monotonic() < self.expires:
-            return
+        """Mark the attempt as lost, unless its lease has been renewed. Call it once `expires` has passed."""
         self.read_messages()  # if it is we who were frozen, the renewals are waiting in the pipe
         while self.more_to_read and not self.ended and time.monotonic() >= self.expires:
             self.more_to_read = False

@@ -99,7 +99,7 @@ def test_a_review_reads_a_limited_number_of_items(sim):
     task = begin(sim, 3000, finish_by="01:00")
     run(sim, task, until=400)
     load = workload.of_task(task.reload(), snapshots.stored(task.id), sim.catalog, sim.now)
-    assert len(load.work.listed) == workload.LISTED + 1
+    assert len(load.work.listed) == workload.LISTED_IF_ALIKE + 1
     assert len(load.work.listed) + load.work.more == task.reload().left
 
 
