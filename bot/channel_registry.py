@@ -30,6 +30,7 @@ CHANNELS = {
             can_buzz=True,
         ),
         ChannelSpec("wecom", "WeCom", "wecom_bot_id", "wecom_bot_secret"),
+        ChannelSpec("wechat", "WeChat", "wechat_user_id", "wechat_token"),
         ChannelSpec("bridge", "Bridge", "bridge_token", "bridge_token"),
     )
 }
@@ -44,6 +45,11 @@ def can_buzz(address: str) -> bool:
     """Return whether this person or chat is on a channel that can buzz people."""
     spec = CHANNELS.get(channel_of(address))
     return spec is not None and spec.can_buzz
+
+
+def is_personal_wechat(chat: str) -> bool:
+    """Return whether a chat is in personal WeChat, where a bot may write little, and for a day at most."""
+    return chat.startswith(("wechat:", "bridge:openclaw-weixin/"))
 
 
 def secret_settings() -> list[str]:

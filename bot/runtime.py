@@ -2,11 +2,16 @@
 
 import asyncio
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
 
 from bot import conversation
-from bot.channels.base import Channel, Incoming, LinkState
+from bot.alerts import held
+from bot.alerts.render import Renderer
+from bot.channels.base import Channel, HeldMessage, Incoming, LinkState
 from bot.declared import Declarations
 from bot.locales import Translator
 from bot.reply import Reply
@@ -15,6 +20,7 @@ from scheduler.config import Catalog
 from scheduler.log import log
 from scheduler.reasons import Reason, make_reason
 from storage import key_values, outbox
+from storage.db.errors import Unavailable
 from storage.db.store import Store
 from storage.messages import ServiceAlert
 from storage.outbox import deliveries
@@ -91,6 +97,25 @@ class Runtime:
         """Count one call of a channel's API against its monthly quota."""
         key = f"calls.{time.strftime('%Y-%m', time.localtime(self.now()))}.{channel}"
         self._store_in_background(lambda: key_values.put(key, key_values.get(key, 0) + 1))
+
+    async def load_state(self, channel: str) -> dict[str, Any] | None:
+        state: dict[str, Any] | None = await self.store.read(partial(key_values.get, f"channel.{channel}"))
+        return state
+
+    async def save_state(self, channel: str, state: dict[str, Any]) -> None:
+        with suppress(Unavailable):  # the channel must still be able to tell of the outage
+            await self.store.write(partial(key_values.put, f"channel.{channel}", state))
+
+    async def held_messages(self, chat: str) -> tuple[list[HeldMessage], int]:
+        renderer = Renderer(self.settings, self.catalog, self.tr())
+        try:
+            return await self.store.read(partial(held.for_answer, chat, renderer))
+        except Unavailable:
+            return [], 0
+
+    async def release_held(self, carried: Sequence[HeldMessage]) -> None:
+        with suppress(Unavailable):  # they then go with the next answer too
+            await self.store.write(partial(held.release, carried, self.now()))
 
     def _store_in_background(self, change: Callable[[], None]) -> None:
         """Store something that is only shown, and so is worth no waiting and no second try."""

@@ -101,6 +101,12 @@ def _resources(value: str) -> dict[str, int]:
     return read_resources({name: slots for name, _, slots in pairs})
 
 
+def _version(value: str) -> str:
+    if not re.fullmatch(r"[0-9]{1,2}(\.[0-9]{1,2}){2}", version := _normalized(value).removeprefix("v")):
+        raise Refusal("wechat.bad_version", value=value)
+    return version
+
+
 def _feishu_domain(value: str) -> str:
     return _base_url(value) if "/" in value else f.choice("feishu", "lark")(value)
 
@@ -156,6 +162,12 @@ class Settings:
     wecom_bot_name: Annotated[str, f.text] = ""  # needed only if the name has spaces
     wecom_ws_url: Annotated[str, f.url("wss", "ws")] = "wss://openws.work.weixin.qq.com"
     wecom_scan_url: Annotated[str, _base_url] = "https://work.weixin.qq.com"  # for `connect wecom`
+    wechat_user_id: Annotated[str, _secret] = ""
+    wechat_token: Annotated[str, _secret] = ""
+    wechat_scan_url: Annotated[str, _base_url] = "https://ilinkai.weixin.qq.com"
+    wechat_api_url: Annotated[str, _base_url] = ""  # the scan names it. If empty, it is the one above
+    wechat_cdn_url: Annotated[str, _base_url] = "https://novac2c.cdn.weixin.qq.com/c2c"
+    wechat_version: Annotated[str, _version] = "2.4.9"  # of Tencent's plugin, whose protocol we follow
     bridge_token: Annotated[str, _secret] = ""
     bridge_url: Annotated[str, _http_url] = ""
 
@@ -186,7 +198,7 @@ def variable(name: str) -> str:
 VARIABLES = {variable(name): name for name in f.readers(Settings)}
 # A key that is close to one of these was the owner's own in release 0.1.0, so it must not stop the start.
 _ADDED_VARIABLES = set(map(variable, ("resources", "keep_payloads", "http_connections", "http_timeout")))
-_ADDED_VARIABLES |= {key for key in VARIABLES if key.startswith("CRONBEAT_BRIDGE_")}
+_ADDED_VARIABLES |= {key for key in VARIABLES if key.startswith(("CRONBEAT_BRIDGE_", "CRONBEAT_WECHAT_"))}
 
 
 def channel_values(settings: Settings, channel: str) -> dict[str, Any]:

@@ -6,6 +6,7 @@
     files.py       its attachments, as uploads, links or paths; `tables.py` reads a CSV
     questions.py   what is special about questions that wait for approval, and their reminders
     delivery.py    what a target gets next, and what its answer means
+    held.py        what becomes of a message that a chat cannot take until its person writes
     transport.py   the request: to a chat's channel, a known service (`services.py`), or Apprise (`push.py`)
 
 Beside that, `answers.py` has what people do with an alert or a reminder, `progress.py` the cards of long

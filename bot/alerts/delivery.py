@@ -20,6 +20,7 @@ from storage.outbox.models import PAID_BUZZES, Delivery, DeliveryForm, Target, T
 
 DAY = 86400
 LIFE = DAY  # a delivery is tried for this long
+HELD_LIFE = 7 * DAY  # one that is held waits this long for an answer, and then has a last try
 DOWN_AFTER = 600  # a target that has failed for this long is reported
 
 
@@ -82,6 +83,12 @@ def record(chosen: Sequence[Delivery], outcome: Outcome, address: Address | None
         return
     log("not delivered", "warning", **about, why=outcome.why)
     is_test, given_up = first.topic is Topic.TEST, False
+    if outcome.remedy == "hold":  # the chat is not broken, so its target does not count as failing
+        if is_test or first.held:
+            deliveries.give_up(chosen, outcome.why, now)
+        else:
+            deliveries.hold(chosen, outcome.why, now + HELD_LIFE)
+        return
     if outcome.remedy == "shorten" and not first.minimal:
         deliveries.keep_pending(chosen, outcome.why, minimal=True)
     elif outcome.remedy == "retry" and not is_test:

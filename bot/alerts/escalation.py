@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from bot.alerts import timing
 from bot.alerts.targets import TargetKind, kind_of
-from bot.channel_registry import can_buzz
+from bot.channel_registry import can_buzz, is_personal_wechat
 from bot.settings import Settings
 from scheduler.config import Catalog
 from scheduler.definitions import options_of
@@ -41,15 +41,18 @@ def take_step(incident: Incident, job: Job | None, settings: Settings, catalog: 
         return
     _schedule(incident, alert, steps, index + 1, now)
     if steps[index].topic is Topic.REMIND:
-        remind(alert, settings, now)
+        remind(alert, settings, now, asked_for=False)
     else:
         _buzz(alert, steps[index].topic, now)
 
 
-def remind(alert: Message, settings: Settings, now: float) -> None:
-    """Queue the alert again for each target that it reached, unless that target is a program."""
+def remind(alert: Message, settings: Settings, now: float, *, asked_for: bool = True) -> None:
+    """Queue the alert again for each target that it reached, unless that target is a program.
+
+    Personal WeChat takes so few messages that it gets only a repeat which someone asked for.
+    """
     for target in dict.fromkeys(each.target for each in _arrived(alert)):
-        if kind_of(target) is not TargetKind.PROGRAM:
+        if kind_of(target) is not TargetKind.PROGRAM and (asked_for or not is_personal_wechat(target)):
             timing.enqueue(alert, target, Topic.REMIND, settings, now, urgent=True)
 
 

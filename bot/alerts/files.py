@@ -65,14 +65,18 @@ class Attacher:
         errors = [each.error for each in found if each.error]
         if errors and delivery.tries < TRIES_UNREADABLE:
             raise Undelivered(errors[0])
-        sections, files, kept = [], [], []
+        files: list[File] = []
+        sections, kept = [], []
         for each in found:
             sections += self._table_sections(each)
             if each.table and each.table.is_whole:
                 continue
             why, file = each.error, File(each.row.path, printable(each.row.name), each.row.size)
             if channel and not (why or delivery.minimal or each.row.showing is Showing.LINK):
-                why = await _upload(channel, file)
+                if len(files) == channel.most_files:
+                    why = make_reason("alert.too_many_files", count=len(files))
+                else:
+                    why = await _upload(channel, file)
                 if not why:
                     files.append(file)
                     continue
@@ -185,7 +189,7 @@ async def _upload(channel: Channel, file: File) -> Reason | None:
     except TimeoutError:
         raise Undelivered(make_reason("channel.paced")) from None
     except Undelivered as refusal:
-        if refusal.remedy == "retry":
+        if refusal.remedy in ("retry", "hold"):
             raise
         return refusal.why
     except Exception as error:  # such as an answer of another shape; the message must still go out

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from bot.alerts import digest, escalation, folding, questions, targets, timing
+from bot.channel_registry import is_personal_wechat
 from bot.settings import Settings
 from scheduler.config import Catalog
 from scheduler.definitions import options_of
@@ -160,6 +161,10 @@ class Router:
             wanted = targets.for_alerts(job, self.settings, self.catalog)
         else:
             wanted = targets.for_notices(job, self.catalog)
+        if (
+            message.kind == MessageKind.QUESTIONS_REMINDER
+        ):  # it takes too few messages to spend any on repeats
+            wanted = [target for target in wanted if not is_personal_wechat(target)]
 
         if job and message.kind in QUESTIONS:
             questions.plan_reminder(message, job, self.settings, self.now)

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Literal, TypeVar, cast
 
-from bot.alerts import delivery, progress, routing, targets, timing, transport
+from bot.alerts import delivery, held, progress, routing, targets, timing, transport
 from bot.alerts.environment import Environment, translator
 from bot.alerts.files import Attacher
 from bot.alerts.render import Rendered, Renderer
@@ -252,7 +252,13 @@ class Sender:
             address, outcome = None, Undelivered(why, "shorten")
         else:
             address, outcome = request.address, await self._request(chosen[0], request)
-        await self._write_until_stored(lambda: delivery.record(chosen, outcome, address, self._now()))
+
+        def record() -> None:
+            delivery.record(chosen, outcome, address, self._now())
+            if isinstance(outcome, Undelivered) and outcome.remedy == "hold":
+                held.forward(chosen, self._environment.settings, self._environment.catalog, self._now())
+
+        await self._write_until_stored(record)
 
     async def _request(self, first: Delivery, request: delivery.DeliveryRequest) -> Outcome:
         """Upload the message's files, if it has any, and then send it."""

@@ -38,7 +38,7 @@ def enqueue(
     due_at = now if urgent else quiet_until(settings, now)
     if message.job_id and topic is Topic.RECOVERED:  # never ahead of the alert that it ends
         for pending in deliveries.pending_of(message.job_id):
-            if pending.target == target and pending.topic is Topic.TROUBLE:
+            if pending.target == target and pending.topic is Topic.TROUBLE and not pending.held:
                 due_at = max(due_at, pending.due_at)
     if summary_at := _summary_time(message, target, topic, due_at, now):
         deliveries.add(message, target, topic, now, due_at=summary_at, form=DeliveryForm.SUMMARY)

@@ -4,7 +4,7 @@ import re
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Literal, Protocol
+from typing import TYPE_CHECKING, Any, Literal, Protocol
 
 from bot.locales import Lang
 from bot.reply import File, Mention, Reply
@@ -16,8 +16,8 @@ if TYPE_CHECKING:
 LinkState = Literal["connecting", "up", "down", "refused"]
 """The state of a channel's connection. `refused` needs a human, such as after a wrong secret."""
 
-Remedy = Literal["retry", "shorten", "give_up"]
-"""What to do with a message that was not accepted."""
+Remedy = Literal["retry", "shorten", "hold", "give_up"]
+"""What to do with a message that was not accepted. `hold` keeps it for the chat's next answer."""
 
 
 @dataclass(frozen=True)
@@ -61,6 +61,14 @@ class ChatOpened:
     direct: bool
 
 
+@dataclass(frozen=True)
+class HeldMessage:
+    """An alert or a notice that waits for its chat's next answer."""
+
+    id: int
+    reply: Reply
+
+
 class Handler(Protocol):
     """The part of the service that a channel hands its messages and its state to."""
 
@@ -72,6 +80,18 @@ class Handler(Protocol):
 
     def count_call(self, channel: str) -> None:
         """Record one call that counts against the chat service's monthly quota."""
+
+    async def load_state(self, channel: str) -> dict[str, Any] | None:
+        """Return what the channel last saved, in this process or another."""
+
+    async def save_state(self, channel: str, state: dict[str, Any]) -> None:
+        """Store what the channel must know after a restart. In an outage of the database it does nothing."""
+
+    async def held_messages(self, chat: str) -> tuple[list[HeldMessage], int]:
+        """Return the first messages that are held for a chat, alerts first, and how many there are in all."""
+
+    async def release_held(self, carried: Sequence[HeldMessage]) -> None:
+        """Record that these went with an answer which the service confirmed."""
 
 
 class Undelivered(Exception):
@@ -87,6 +107,7 @@ class Channel(ABC):
 
     name: str
     can_edit = False  # it implements `edit`
+    most_files: int | None = None  # with one message. Any others go as links
 
     # The service sets this to greet new chats. It returns the welcome, or None for a chat that has had one.
     welcome: Callable[[ChatOpened], Awaitable[Reply | None]] | None = None

@@ -127,7 +127,7 @@ class PostedParts:
                 try:
                     await post(file, await self._uploads.get(file))
                 except Undelivered as error:
-                    if error.remedy == "retry":
+                    if error.remedy in ("retry", "hold"):
                         raise
                     raise Undelivered(error.why, "shorten") from None
             self._posted[message, file] = None

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Literal
 
 from bot import channels, service_reports
+from bot.channel_registry import is_personal_wechat
 from bot.channels.base import Channel
 from bot.commands import warnings
 from bot.commands.context import Context
@@ -27,6 +28,7 @@ from scheduler.worker import leases
 from storage import key_values, outbox
 from storage.db import database
 from storage.db.errors import Unavailable
+from storage.models import Job
 
 Level = Literal["bad", "warn", "ok"]
 Findings = Iterator[tuple[Level, Reason]]
@@ -260,15 +262,19 @@ def _phone(ctx: Context) -> Findings:
             targets.kind_of(target) is not targets.TargetKind.CHAT or target.partition(":")[0] in switched_on
         )
 
-    unheard = [
-        job.name
-        for job in ctx.jobs()
-        if not any(map(reaches, targets.for_alerts(job, ctx.settings, ctx.catalog)))
-    ]
-    if unheard:
+    def ways(job: Job | None) -> list[str]:
+        return list(filter(reaches, targets.for_alerts(job, ctx.settings, ctx.catalog)))
+
+    def is_only_wechat(found: list[str]) -> bool:
+        return bool(found) and all(map(is_personal_wechat, found))
+
+    by_job, for_service = {job.name: ways(job) for job in ctx.jobs()}, ways(None)
+    if unheard := [name for name, found in by_job.items() if not found]:
         yield "bad", make_reason("doctor.unheard", count=len(unheard), jobs=unheard[:5])
-    elif not any(map(reaches, targets.for_alerts(None, ctx.settings, ctx.catalog))):
+    elif not for_service:
         yield "warn", make_reason("doctor.service_unheard")
+    if any(map(is_only_wechat, [for_service, *by_job.values()])):
+        yield "bad", make_reason("wechat.only_way")
 
 
 CHECKS: dict[str, Callable[[Context], Findings]] = {

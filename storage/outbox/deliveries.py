@@ -76,6 +76,17 @@ def keep_pending(sent: Sequence[Delivery], why: Reason, *, minimal: bool) -> Non
     _count_try(sent, why=why, minimal=minimal)
 
 
+def hold(sent: Sequence[Delivery], why: Reason, until: float) -> None:
+    """Count a try that failed, and keep these for their chat's next answer."""
+    _count_try(sent, why=why, held=True, due_at=until)
+
+
+def end_hold(held: Delivery, now: float) -> None:
+    """Make a held delivery due, so that it is sent as a message of its own."""
+    announce("outbox")
+    Delivery.update(held=False, due_at=now).where(_PENDING & (Delivery.id == held.id)).execute()
+
+
 def give_up(sent: Sequence[Delivery], why: Reason, now: float) -> None:
     _count_try(sent, why=why, state=DeliveryState.FAILED, settled_at=now)
 
@@ -134,6 +145,20 @@ def _count_try(sent: Sequence[Delivery], **values: Any) -> None:
 
 def deliveries_of(message_id: int) -> list[Delivery]:
     return list(Delivery.select().where(Delivery.message_id == message_id).order_by(Delivery.id))
+
+
+def by_ids(ids: Sequence[int]) -> list[Delivery]:
+    return list(Delivery.select().where(Delivery.id.in_(ids)).order_by(Delivery.id))
+
+
+def held_for(chat: str, most: int) -> list[Delivery]:
+    """Return the oldest deliveries that are held for a chat. Notices come last, so they hide no alert."""
+    query = Delivery.select().where(_PENDING & (Delivery.target == chat) & Delivery.held)
+    return list(query.order_by(Delivery.topic.in_([Topic.NOTICE, Topic.CONTENT]), Delivery.id).limit(most))
+
+
+def count_held(chat: str) -> int:
+    return int(Delivery.select().where(_PENDING & (Delivery.target == chat) & Delivery.held).count())
 
 
 def recent(target: str, topic: Topic, since: float, due_by: float) -> list[Delivery]:

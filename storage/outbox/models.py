@@ -120,6 +120,7 @@ class Delivery(Table):
     topic = enum_column(Topic)
     form = enum_column(DeliveryForm, DeliveryForm.WHOLE)
     minimal = boolean_column()  # the target refused its content, so it goes without what a step wrote
+    held = boolean_column()  # while pending, it waits for the chat's next answer, at most until `due_at`
     state = enum_column(DeliveryState, DeliveryState.PENDING)
     created_at = seconds_column()
     due_at = DoubleField()

@@ -1,0 +1,1 @@
+"""Personal WeChat: the owner's direct chat, over Tencent's iLink protocol. Experimental."""
