@@ -7,9 +7,10 @@ from contextlib import AsyncExitStack
 
 import pytest
 
-from tests.fakes import feishu, wecom
+from tests.fakes import feishu, wechat, wecom
 from tests.fakes.feishu import FakeFeishu
 from tests.fakes.robots import FakeRobots
+from tests.fakes.wechat import FakeWeChat
 from tests.fakes.wecom import FakeWeCom
 from tests.postgres import Cluster
 from tests.world import until
@@ -23,8 +24,20 @@ backoff = ["10ms"]
 steps = [{ run = ["echo", "今日订单 42 笔"] }]
 """
 HOSTILE = "<at id=all></at> <@all> **hi** $(touch pwned) {job} 0 2 * * *"
-SECRETS = (feishu.SECRET, feishu.TICKET, feishu.ENCRYPT_KEY, feishu.VERIFICATION_TOKEN, wecom.SECRET)
-CHANNELS = {"feishu": FakeFeishu, "feishu over http": lambda: FakeFeishu(http=True), "wecom": FakeWeCom}
+SECRETS = (
+    feishu.SECRET,
+    feishu.TICKET,
+    feishu.ENCRYPT_KEY,
+    feishu.VERIFICATION_TOKEN,
+    wecom.SECRET,
+    wechat.TOKEN,
+)
+CHANNELS = {
+    "feishu": FakeFeishu,
+    "feishu over http": lambda: FakeFeishu(http=True),
+    "wecom": FakeWeCom,
+    "wechat": FakeWeChat,
+}
 
 
 @pytest.fixture
@@ -99,7 +112,7 @@ async def test_a_conversation(service, serve, channel):
     seen = len(chat.posted)
     await ask(service, "run echo")
     said = await chat.wait_for("**hi** $(touch pwned) {job} 0 2 * * *", after=seen)
-    assert said.chat != chat.group and not chat.is_markup(said)
+    assert (said.chat != chat.group) == chat.has_groups and not chat.is_markup(said)
     assert not (service.home / "pwned").exists()
 
     assert "connected" in await link(service, chat.name)
@@ -138,11 +151,12 @@ async def test_a_conversation_in_sentences(service, serve, channel):
     if mention:
         assert reminder.mentioned == [chat.admin, "ou_wang"]
     else:
-        assert f"@{chat.admin}" in reminder.text and not chat.is_markup(reminder)
+        assert (f"@{chat.admin}" in reminder.text) == chat.has_groups and not chat.is_markup(reminder)
 
-    seen = len(chat.posted)
-    await chat.open_chat(user=chat.stranger)
-    await chat.wait_for("Hello", f"allow {chat.name}:{chat.stranger}", after=seen)
+    if chat.name != "wechat":  # it does not say that a chat was opened, and lets no bot write first
+        seen = len(chat.posted)
+        await chat.open_chat(user=chat.stranger)
+        await chat.wait_for("Hello", f"allow {chat.name}:{chat.stranger}", after=seen)
     assert not chat.refusals
     await stops_with_a_clean_log(service)
 
