@@ -1,0 +1,56 @@
+"""Growth: at ten times the size, one unit of any work may cost a quarter more at most.
+
+    meter.py          CPU time and SQLite's steps, and the verdict
+    site.py           a scratch home; installation.py fills one with jobs and their history
+    verbs.py          every verb, on such an installation
+    features.py       the scheduler's features, each on a new site
+    memory.py         the real service with many schedules
+
+`python -m bench.growth WORD …` runs only the cases whose names have one of the words.
+"""
+
+from contextlib import ExitStack
+from functools import partial
+from typing import NamedTuple
+
+from bench.growth import features, installation, memory, verbs
+from bench.growth.meter import compare, counting_steps
+from bench.growth.site import Site, new_site
+from bench.harness import Line
+
+JOBS = 500  # in the small installation
+
+
+class Installation(NamedTuple):
+    site: Site
+    size: int
+    names: dict
+
+
+def every_case(runs, words=()):
+    def is_wanted(name):
+        return not words or any(word in name for word in words)
+
+    for verb in verbs.without_a_case():
+        yield Line(f"the verb {verb} has no case in bench/growth/verbs.py", False)
+    cases = [(f"verb {verb.text}", verb.unit, partial(verbs.measure, verb)) for verb in verbs.VERBS]
+    with counting_steps():
+        yield from _on_installations([case for case in cases if is_wanted(case[0])], runs)
+        for case in features.FEATURES:
+            if is_wanted(name := f"feature {case.name}"):
+                sizes = (partial(features.measure, case, count) for count in (case.small, 10 * case.small))
+                yield compare(name, case.unit, *sizes, runs)
+    if is_wanted("memory"):
+        yield memory.every_minute()
+
+
+def _on_installations(cases, runs):
+    if not cases:
+        return
+    with ExitStack() as stack:
+        both = []
+        for size in (JOBS, 10 * JOBS):
+            site = stack.enter_context(new_site())
+            both.append(Installation(site, size, installation.fill(site, size)))
+        for name, unit, measure in cases:
+            yield compare(name, unit, *(partial(measure, each) for each in both), runs)
