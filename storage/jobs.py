@@ -74,8 +74,8 @@ def by_ping_key(key: str) -> Job | None:
 
 def last_removed(name: str) -> Job | None:
     """Return the job of this name that was removed last."""
-    removed = Job.select(Job.id, Job.name).where(Job.key.is_null()).order_by(Job.removed_at.desc())
-    return next((job.reload() for job in removed if job.name.casefold() == name.casefold()), None)
+    removed = Job.select().where((Job.removed_key == name.casefold()) & Job.removed_at.is_null(False))
+    return removed.order_by(Job.removed_at.desc()).get_or_none()
 
 
 def draft(job: Job | None, definition: Mapping[str, Any]) -> Job:
@@ -115,7 +115,7 @@ def redefine(job: Job, **definition: Any) -> None:
 
 def remove(job: Job, now: float) -> None:
     """Free the job's name. Its row stays, for its history and for `undo`."""
-    _change_and_announce(job, key=None, removed_at=now)
+    _change_and_announce(job, key=None, removed_at=now, removed_key=job.name.casefold())
 
 
 def restore(job: Job) -> None:

@@ -30,6 +30,9 @@ LONGEST_LEAD = 3
 
 # An open task that does not wait for its turn. Queries repeat this text so that they can use its index.
 HAS_TURN = "finished_at IS NULL AND coalesce(waiting_why, '') <> 'overlap'"
+# And the same for a task that does wait for its turn, and for an item whose checkpoint is kept for `retry`.
+IN_LINE = "waiting_why = 'overlap'"
+KEEPS_CHECKPOINT = "status = 'failed' AND folder IS NOT NULL"
 
 
 class Job(Table):
@@ -50,6 +53,7 @@ class Job(Table):
     own_output_key = TextField(null=True)  # see `output_key`
     created_at = DoubleField()
     removed_at = DoubleField(null=True)
+    removed_key = TextField(null=True, index=True)  # the `key` that it had when it was last removed
 
     cursor = DoubleField()  # every due time up to here is accounted for
     paused_until = seconds_column()
@@ -84,6 +88,9 @@ class Job(Table):
         """Return when its pause ends: None if it is not paused, NEVER if someone must resume it."""
         end = max(self.paused_until, self.all_paused_until)
         return end if end > now else None
+
+
+Job.add_index(Job.skill, Job.id)
 
 
 class FormerName(Table):
@@ -216,6 +223,8 @@ class Task(Table):
 Task.add_index(Task.job_id, Task.id)
 Task.add_index(Task.job_id, Task.id, name="task_open", where=Task.finished_at.is_null())
 Task.add_index(Task.job_id, Task.id, name="task_has_turn", where=SQL(HAS_TURN))
+Task.add_index(Task.job_id, Task.backfill_id, Task.id, name="task_in_line", where=SQL(IN_LINE))
+Task.add_index(Task.job_id, Task.ready_at, where=Task.ready_at.is_null(False))
 Task.add_index(Task.job_id, Task.key, unique=True, where=Task.key.is_null(False))
 for _column in (Task.wake_at, Task.ready_at, Task.finished_at, Task.backfill_id):
     Task.add_index(_column, where=_column.is_null(False))
@@ -285,6 +294,7 @@ Item.add_index(Item.task_id, Item.status, Item.not_before, Item.number)
 Item.add_index(Item.fingerprint, Item.status, where=Item.fingerprint.is_null(False))
 Item.add_index(Item.task_id, Item.needs, Item.number, where=Item.needs.is_null(False))
 Item.add_index(Item.task_id, name="item_with_folder", where=Item.folder.is_null(False))
+Item.add_index(Item.task_id, name="item_keeps_checkpoint", where=SQL(KEEPS_CHECKPOINT))
 Item.add_index(Item.worker, where=Item.worker.is_null(False))
 
 
@@ -307,7 +317,7 @@ Attempt.add_index(Attempt.task_id, Attempt.id, name="attempt_anomaly", where=Att
 
 
 class Content(Table):
-    """What became of a fingerprint in a job. Never pruned."""
+    """What became of a fingerprint in a job. It outlives the file, and the job's history."""
 
     fingerprint = TextField()
     job_id = BigIntegerField()
@@ -326,6 +336,7 @@ class FileFingerprint(Table):
     path = Raw(primary_key=True)
     stamp = TextField()
     fingerprint = TextField()
+    missing_since = DoubleField(null=True)  # when pruning first found no file there
 
     class Meta:
         table_name = "file"
@@ -360,6 +371,7 @@ class OutputName(Table):
     task_id = BigIntegerField(null=True)
     due_at = DoubleField(null=True)
     identity = TextField(null=True)
+    missing_since = DoubleField(null=True)  # when pruning first found no file there
 
     class Meta:
         table_name = "output"

@@ -2,12 +2,14 @@
 
 from typing import Any
 
+from peewee import SQL, fn
+
 from storage import discarded_folders, items
 from storage.db.database import execute
 from storage.db.signals import announce
 from storage.db.table import update_row
 from storage.items import CLAIMABLE, NO_CLAIM, NO_WAIT, Claim
-from storage.models import Item, Task
+from storage.models import KEEPS_CHECKPOINT, Item, Task
 from storage.states import NEVER, ItemStatus, Stage, WaitReason
 
 _WAIT_AT_ONCE = 5000
@@ -36,9 +38,8 @@ def with_progress(task_id: int, limit: int | None = None) -> list[Item]:
 
 def failed_with_progress(job_id: int) -> list[Item]:
     """Return the items of the job's ended tasks whose checkpoints are kept for `retry`."""
-    ended = (Task.job_id == job_id) & Task.finished_at.is_null(False)
-    query = Item.select().join(Task, on=Task.id == Item.task_id)
-    return list(query.where(Item.folder.is_null(False) & ended))
+    ended = (Task.id == Item.task_id) & (Task.job_id == job_id) & Task.finished_at.is_null(False)
+    return list(Item.select().where(SQL(KEEPS_CHECKPOINT) & fn.EXISTS(Task.select(Task.id).where(ended))))
 
 
 def duplicates_with_progress(item: Item, job_id: int) -> list[Item]:

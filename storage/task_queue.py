@@ -10,7 +10,7 @@ from storage.db import database
 from storage.db.database import execute, marks
 from storage.db.signals import announce
 from storage.db.table import update_row
-from storage.models import HAS_TURN, Task
+from storage.models import HAS_TURN, IN_LINE, Task
 from storage.states import TaskStatus, Trigger, WaitReason
 
 _OPEN_OF_JOB = "FROM task WHERE job_id = ? AND finished_at IS NULL"
@@ -138,11 +138,10 @@ def with_turn(job_id: int, *, of_backfill: bool = False) -> Task | None:
 
 def next_in_line(job_id: int) -> Task | None:
     """Return the job's oldest task that waits for its turn. A backfill's come after all others."""
-    waiting = f"{_OPEN_OF_JOB} AND waiting_why = '{WaitReason.OVERLAP}'"
-    query = f"SELECT id, backfill_id {waiting} {{}} ORDER BY id LIMIT 1"
-    found = execute(query.format(""), (job_id,)).fetchone()
-    if found and found[1]:
-        found = execute(query.format("AND backfill_id IS NULL"), (job_id,)).fetchone() or found
+    query = f"SELECT id FROM task WHERE job_id = ? AND {IN_LINE} AND {{}} ORDER BY backfill_id, id LIMIT 1"
+    found = execute(query.format("backfill_id IS NULL"), (job_id,)).fetchone()
+    if not found:
+        found = execute(query.format("backfill_id > 0"), (job_id,)).fetchone()
     return Task.load(found[0]) if found else None
 
 

@@ -1,4 +1,4 @@
-"""The scheduler's features, each on a new site. A case does `count` units of its work, and returns the cost."""
+"""The scheduler's features, each on a new site. A case does `count` units of work, and returns the cost."""
 
 import asyncio
 import io
@@ -100,7 +100,7 @@ def ignoring(site, count):
     task = site.start_batch(site.add(skill="copy"), count)
     with database.transaction():
         database.execute(
-            "UPDATE item SET status = 'failed', failure_number = number, fingerprint = number WHERE number > 0"
+            "UPDATE item SET status = 'failed', failure_number = number, fingerprint = id WHERE number > 0"
         )
         Task.update(failed=count, reason=FAILURE).execute()
     numbers = " ".join(str(number + 1) for number in range(count))
@@ -113,7 +113,11 @@ def ignoring(site, count):
 def previewing(site, count):
     lines = (f"{number % 60} {number // 60} * * * /srv/backup.sh {number}\n" for number in range(count))
     (site.home / "crontab").write_text("".join(lines))
-    with patch.dict(os.environ, site.environ), redirect_stdout(io.StringIO()), Meter(count) as meter:
+    with (
+        patch.dict(os.environ, site.environ),
+        redirect_stdout(io.TextIOWrapper(io.BytesIO())),
+        Meter(count) as meter,
+    ):
         import_(str(site.home / "crontab"), as_json=True)
     return meter.cost
 

@@ -87,7 +87,9 @@ def _store_history(ended):
 
 def _record_edit(job, at):
     who = {"sender": "feishu:boss", "chat": CHAT, "by_admin": True}
-    people.record(act=str(job.id), at=at, job_id=job.id, verb="edit", detail="", before={"options": {}}, **who)
+    people.record(
+        act=str(job.id), at=at, job_id=job.id, verb="edit", detail="", before={"options": {}}, **who
+    )
 
 
 def _fail_the_rest(site):

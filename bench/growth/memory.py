@@ -31,5 +31,7 @@ def every_minute(seconds=15):
             running.close()
         fired = Task.select().count()
     assert fired
-    text = f"{JOBS:,} every-minute schedules take {most:.0f} MB over {fired:,} firings (goal {MOST_MEGABYTES})"
+    text = (
+        f"{JOBS:,} every-minute schedules take {most:.0f} MB over {fired:,} firings (goal {MOST_MEGABYTES})"
+    )
     return Line(text, most <= MOST_MEGABYTES)

@@ -3,6 +3,7 @@
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import pairwise
 from math import floor
 
@@ -10,6 +11,13 @@ from scheduler.schedules.days import LAST_YEAR, Days
 from scheduler.schedules.zones import DAY, EPOCH, YEAR, offset_period_at
 
 END = (LAST_YEAR + 1 - 1970) * 31556952  # nothing is due after this
+_MINUTES = tuple(range(1440))
+
+
+@lru_cache(maxsize=1024)
+def _shared(minutes: tuple[int, ...]) -> tuple[int, ...]:
+    """Return an equal tuple that schedules share. With numbers of its own, a whole day takes 50 KB."""
+    return tuple(_MINUTES[minute] for minute in minutes)
 
 
 @dataclass(frozen=True)
@@ -18,6 +26,9 @@ class Times:
 
     minutes: tuple[int, ...]
     seconds: tuple[int, ...] = (0,)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "minutes", _shared(self.minutes))
 
     @staticmethod
     def of(seconds: Iterable[int]) -> "Times | None":

@@ -72,15 +72,17 @@ def claim_next(
     `running` has the items of all workers, and `on_spares` the IDs of those on this one's spare slots. With
     `share`, it takes only its part of the waiting work, so that slow items spread over the machines.
     """
-    ready = [task for task in work.ready_tasks() if capacity.job_id in (None, task.job_id)]
-    # One whose timer has run out is advanced first, as a window to avoid may have begun.
-    ready = [task for task in ready if not task.wake_at or task.wake_at > now]
     load = _Load(running, capacity.worker)
     here = [item for item in running if item.worker == capacity.worker]
     spares_used = sum(item.id in on_spares for item in here)
     free_slots = capacity.slots - (len(here) - spares_used)
     free_spares = capacity.spare_slots - spares_used
-    allowed = _fair_share(capacity, ready, load) - len(here) if share and ready else math.inf
+    if free_slots <= 0 and free_spares <= 0:
+        return Choice()
+    misses_allowed = len(running) + 1  # a task whose last item runs still looks ready
+    all_slots = max(workers.capacity(), capacity.slots) if share else capacity.slots
+    ready = _shortlist(capacity, load, now, all_slots + capacity.spare_slots + misses_allowed)
+    allowed = _fair_share(capacity, all_slots, ready, load) - len(here)
 
     allocator = SlotAllocator(catalog, capacity.worker, capacity.machine, capacity.resources, now)
 
@@ -105,6 +107,9 @@ def claim_next(
             claims = items.claim(task.id, 1, capacity.worker, now, least_tried=bool(task.probe_at))
         if not claims:
             choice.exhausted.append(task.id)
+            if len(choice.exhausted) == misses_allowed:  # the shortlist may be too short to fill the slots
+                tried = set(choice.exhausted)
+                ready = [each for each in work.ready_tasks(now, capacity.job_id) if each.id not in tried]
             continue
         has_more = task.stage == Stage.STEPS and not task.probe_at
         tasks.note_claim(task.id, claims[0].batch, now, has_more=has_more)
@@ -119,9 +124,25 @@ def claim_next(
     return choice
 
 
-def _fair_share(capacity: Capacity, ready: Sequence[ReadyTask], load: _Load) -> float:
+def _shortlist(capacity: Capacity, load: _Load, now: float, length: int) -> list[ReadyTask]:
+    """Return the ready tasks that can be among the first `length` choices, the longest waiting first.
+
+    Thousands may be ready, and every commit asks. The oldest will do if enough of them belong to different
+    jobs with nothing running, since no other task goes before those. Else each job's oldest are needed.
+    """
+    oldest = work.ready_tasks(now, capacity.job_id, 2 * length)
+    if len(oldest) < 2 * length or capacity.job_id:
+        return oldest
+    unhindered = {
+        task.job_id
+        for task in oldest
+        if not (load.by_job[task.job_id] or task.backfill_id or task.skill_concurrency)
+    }
+    return oldest if len(unhindered) >= length else work.first_ready_of_each_job(now, length)
+
+
+def _fair_share(capacity: Capacity, all_slots: int, ready: Sequence[ReadyTask], load: _Load) -> float:
     """Return how many of all running and waiting items fall to this worker, by its part of all slots."""
-    all_slots = workers.capacity()
     if all_slots <= capacity.slots:
         return math.inf
     demand: float = load.by_job.total()

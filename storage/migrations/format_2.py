@@ -30,6 +30,7 @@ def reshape() -> None:
 def move_data() -> None:
     execute("UPDATE job SET kind = 'monitor' WHERE skill = 'monitor'")
     _move_dependencies()
+    _note_removed_names()
     _spell_out_states()
     _note_publishing_items()
     _move_logins()
@@ -46,6 +47,11 @@ def _move_dependencies() -> None:
         execute(insert, (job_id, key, leaders.get(key)))
     execute("DROP INDEX job_follows")
     execute("ALTER TABLE job DROP COLUMN follows")
+
+
+def _note_removed_names() -> None:
+    for job_id, name in execute("SELECT id, name FROM job WHERE key IS NULL").fetchall():
+        execute("UPDATE job SET removed_key = ? WHERE id = ?", (name.casefold(), job_id))
 
 
 def _spell_out_states() -> None:

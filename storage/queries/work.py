@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from peewee import SQL
 
+from storage.db import database
 from storage.db.database import execute
 from storage.models import HAS_TURN, Item, Task
 from storage.states import TaskStatus, Trigger
@@ -24,6 +25,11 @@ class ReadyTask(NamedTuple):
     probe_at: float | None
     wake_at: float | None
     backfill_id: int | None
+
+
+_READY_COLUMNS = ", ".join(ReadyTask._fields)
+# A task whose timer has run out must be advanced first, as a window to avoid may have begun.
+_READY = "ready_at IS NOT NULL AND coalesce(wake_at, 0) NOT BETWEEN 1 AND ?"
 
 
 class ClaimedItem(NamedTuple):
@@ -58,10 +64,25 @@ def next_wake(job_id: int | None) -> float | None:
     return None if wake_at is None else float(wake_at)
 
 
-def ready_tasks() -> list[ReadyTask]:
-    """Return the tasks with items to claim, the one that has waited longest first."""
-    query = f"SELECT {', '.join(ReadyTask._fields)} FROM task WHERE ready_at IS NOT NULL ORDER BY ready_at"
-    return [ReadyTask(*row) for row in execute(query)]
+def ready_tasks(now: float, job_id: int | None, most: int = 2**31 - 1) -> list[ReadyTask]:
+    """Return the tasks with items to claim, of one job or of all, the one that has waited longest first."""
+    query = (
+        f"SELECT {_READY_COLUMNS} FROM task WHERE {_READY} {_of_job(job_id)} ORDER BY ready_at, id LIMIT ?"
+    )
+    return [ReadyTask(*row) for row in execute(query, (now, most))]
+
+
+def first_ready_of_each_job(now: float, most: int) -> list[ReadyTask]:
+    """Return what `ready_tasks` does, but only so many of each job. It steps from job to job in the index."""
+    next_job = "SELECT job_id FROM task WHERE ready_at IS NOT NULL AND job_id > owner ORDER BY job_id LIMIT 1"
+    first = f"SELECT id FROM task WHERE job_id = owner AND {_READY} ORDER BY ready_at, id LIMIT ?"
+    query = (
+        "WITH RECURSIVE owners (owner) AS"
+        f" (SELECT CAST(0 AS BIGINT) UNION ALL SELECT ({next_job}) FROM owners WHERE owner IS NOT NULL)"
+        f" SELECT {_READY_COLUMNS} FROM owners CROSS JOIN task"
+        f" WHERE id {database.dialect().one_of.format(first)} ORDER BY ready_at, id"
+    )
+    return [ReadyTask(*row) for row in execute(query, (now, most))]
 
 
 def claimed_items() -> list[ClaimedItem]:

@@ -1,0 +1,87 @@
+"""A commit's work does not grow with the number of tasks that wait, and the choice among them stays fair."""
+
+import pytest
+
+from scheduler import jobs
+from scheduler.triggers import requests
+from storage import jobs as stored_jobs
+from storage.queries import work
+from storage.states import Trigger
+from tests.costs import counting
+from tests.scheduler.lifecycle.simulation import Simulation
+
+SKILLS = """
+[resources]
+gpu = 1
+[skills.s]
+steps = [{ run = "true" }]
+[skills.on_gpu]
+steps = [{ run = "true", uses = "gpu" }]
+"""
+
+
+def queue(simulation, job, count):
+    simulation.do(requests.start_all, job, Trigger.WEBHOOK, [requests.TaskRequest()] * count)
+
+
+def open_all(simulation):
+    simulation.now += 1
+    while work.due_tasks(simulation.now, 1, None):
+        simulation.commit(claim=False)
+
+
+def steps_to_end_one(simulation):
+    open_all(simulation)
+    simulation.commit()
+    with counting() as count:
+        assert simulation.end(simulation.running[0]).to_start + simulation.commit().to_start
+    return count.steps
+
+
+@pytest.mark.parametrize("overlap", ["allow", "queue"])
+def test_ending_a_task_costs_the_same_with_ten_times_as_many_behind_it(database, tmp_path, overlap):
+    simulation = Simulation(tmp_path, SKILLS)
+    job = simulation.add(overlap=overlap, unusual="off")
+    queue(simulation, job, 40)
+    few = steps_to_end_one(simulation)
+    queue(simulation, job, 360)
+    assert steps_to_end_one(simulation) <= 1.25 * few
+
+
+def test_ending_a_task_costs_the_same_with_ten_times_as_many_jobs_ready(database, tmp_path):
+    simulation, steps = Simulation(tmp_path, SKILLS), []
+    for numbers in (range(40), range(40, 400)):
+        for number in numbers:
+            queue(simulation, simulation.add(f"job-{number}"), 1)
+        steps.append(steps_to_end_one(simulation))
+    assert steps[1] <= 1.25 * steps[0]
+
+
+def test_a_job_behind_a_crowd_of_another_jobs_tasks_gets_a_slot_at_once(any_database, tmp_path):
+    simulation = Simulation(tmp_path, SKILLS)
+    queue(simulation, simulation.add("crowd", overlap="allow"), 60)
+    open_all(simulation)
+    simulation.start(simulation.add("light"))
+    open_all(simulation)
+    started = [(each.context.job.name, each.claim.task_id) for each in simulation.commit().to_start]
+    assert started == [("crowd", 1), ("light", 61), ("crowd", 2), ("crowd", 3)]
+
+
+def test_a_crowd_of_jobs_that_wait_for_a_resource_keeps_no_other_from_the_free_slots(any_database, tmp_path):
+    simulation = Simulation(tmp_path, SKILLS)
+    for number in range(30):
+        simulation.start(simulation.add(f"render-{number}", skill="on_gpu"))
+    open_all(simulation)
+    simulation.start(simulation.add("light"))
+    open_all(simulation)
+    assert [each.context.job.name for each in simulation.commit().to_start] == ["render-0", "light"]
+
+
+def test_a_removed_job_is_found_by_its_name_without_reading_the_other_removed_ones(database, tmp_path):
+    simulation = Simulation(tmp_path, SKILLS)
+    for name in ["Été", *(f"job-{number}" for number in range(100)), "ÉTÉ"]:
+        simulation.now += 1
+        simulation.do(jobs.remove, simulation.add(name))
+    with counting() as count:
+        assert stored_jobs.last_removed("été").name == "ÉTÉ"
+    assert count.steps < 300
