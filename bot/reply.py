@@ -107,6 +107,7 @@ class Reply:
     mentions: Sequence[Mention] = ()  # shown on a line of their own, under the title
     form: Form | None = None
     files: Sequence[File] = ()  # uploaded by a channel that can; elsewhere their paths are shown
+    qr_code: str = ""  # a link in this reply, which a terminal and the dashboard draw for a phone to scan
 
     def flattened(self) -> "Reply":
         """Return this reply with its mentions, files and form as text, for where they cannot be drawn."""

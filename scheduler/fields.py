@@ -154,15 +154,21 @@ def size(value: Any) -> int:
     return int(found[1]) * {"": 1, "k": 1 << 10, "m": 1 << 20, "g": 1 << 30}[found[2]]
 
 
-def choice(*choices: str) -> Reader[str]:
-    """Return a reader that takes one of these words, in any letter case."""
+class Choice:
+    """A reader that takes one of these words, in any letter case. A form offers its `choices`."""
 
-    def reader(value: Any) -> str:
-        if _typed(value) not in choices:
-            raise Refusal("field.choice", value=str(value), choices=choices)
+    def __init__(self, choices: tuple[str, ...]) -> None:
+        self.choices = choices
+
+    def __call__(self, value: Any) -> str:
+        if _typed(value) not in self.choices:
+            raise Refusal("field.choice", value=str(value), choices=self.choices)
         return _typed(value)
 
-    return reader
+
+def choice(*choices: str) -> Choice:
+    """Return a reader that takes one of these words."""
+    return Choice(choices)
 
 
 def zone(value: Any) -> str:

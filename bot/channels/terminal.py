@@ -3,6 +3,7 @@
 Every quick command draws its reply here, so asyncio and structlog are imported only where they are used.
 """
 
+import io
 import os
 import signal
 import threading
@@ -29,10 +30,23 @@ def draw(reply: Reply, stream: TextIO) -> str:
     lines = [styled(reply.title, _COLOURS[reply.tone]), *(section.text for section in sections)]
     if reply.link:
         lines.append(reply.link.command)
+    if reply.qr_code and stream.isatty():
+        lines.append(draw_qr_code(reply.qr_code, stream))
     commands = [button.command for section in sections if not section.text for button in section.buttons]
     if commands:
         lines.append(styled("→ " + " · ".join(commands), "2"))
     return "\n".join(filter(None, lines))
+
+
+def draw_qr_code(content: str, stream: TextIO) -> str:
+    """Return a QR code in the characters that this stream can show."""
+    import segno
+
+    # Half blocks make it fit 80 columns. Without Unicode it is drawn in reverse video, twice as wide.
+    compact = (stream.encoding or "").lower().startswith("utf")
+    drawn = io.StringIO()
+    segno.make_qr(content, error="L").terminal(drawn, compact=compact, border=2)
+    return drawn.getvalue().rstrip("\n")
 
 
 def show(reply: Reply, stream: TextIO) -> None:

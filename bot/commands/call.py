@@ -6,7 +6,7 @@ line. The service spreads them over its threads in `dispatch.py`.
 
 import os
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from bot.commands.context import Context
@@ -24,8 +24,8 @@ from bot.commands.model import (
 )
 from bot.commands.registry import Request, handler_of, spellings
 from bot.locales import Translator
-from bot.rendering.buttons import button
-from bot.reply import Reply, Section
+from bot.rendering.buttons import button, undo_button, verb_name
+from bot.reply import Button, Reply, Section
 from bot.settings import Settings
 from scheduler.log import log, log_bug
 from scheduler.reasons import Reason, Refusal, did_you_mean, make_reason
@@ -52,7 +52,7 @@ class Call:
     @property
     def tr(self) -> Translator:
         lang = self.caller.lang or self.request.lang or self.settings.lang
-        return Translator(lang, self.declarations.catalog.tz, self.now)
+        return Translator(lang, self.declarations.catalog.tz, self.now, self.caller.on_a_page)
 
     def run(self) -> Reply:
         """Carry the command out in this thread, with no service. A failure becomes a reply too."""
@@ -111,6 +111,19 @@ class Call:
             code = reply.code if isinstance(reply, Refused) else None
             log("command", verb=verb, sender=self.caller.sender, chat=self.caller.chat, refused=code)
         return reply
+
+    def with_own_undo(self, reply: Reply) -> Reply:
+        """Tie a reply's Undo button to this command, since it may be pressed late, or twice."""
+        command, tr = self.request.command, self.tr
+        if not command or not self.request.writes:
+            return reply
+
+        def tied(each: Button) -> Button:
+            is_undo = each.command.partition(" ")[0] == verb_name("undo", tr.lang)
+            return undo_button(tr, command.verb, self.act) if is_undo else each
+
+        sections = [replace(each, buttons=list(map(tied, each.buttons))) for each in reply.sections]
+        return replace(reply, sections=sections)
 
     def refusal(self, refusal: Refusal) -> Refused:
         if refusal.code == "command.unknown":

@@ -31,18 +31,18 @@ def check_stars(ctx: Context, schedule: str) -> None:
 
 
 def read_chats(ctx: Context, chats: list[str], typed: str) -> list[str]:
-    """Return a job's chats after `chat=…`: `here` or a chat's ID adds one, and `none` leaves none."""
-    if typed.casefold() == "none":
-        return []
-    added = []
-    for word in fields.several(fields.text)(typed):
-        if word.casefold() in HERE:
-            added.append(ctx.here())
+    """Return a job's chats after `chat=…`: `here` or a chat's ID adds one, and `none` drops those so far."""
+    found = list(chats)
+    for word in re.findall(r"[^\s,，、]+", typed):
+        if word.casefold() == "none":
+            found = []
+        elif word.casefold() in HERE:
+            found.append(ctx.here())
         elif ":" in word.strip(":"):
-            added.append(word)
+            found.append(fields.text(word))
         else:
             raise Refusal("job.not_a_chat", value=word[:100])
-    return list(dict.fromkeys([*chats, *added]))
+    return list(dict.fromkeys(found))
 
 
 def without_everyone(ctx: Context, args: Args) -> Args:

@@ -36,7 +36,7 @@ async def perform(service: Service, argv: Sequence[str], caller: Caller) -> Repl
     async with lock_of(service, caller) if request.writes else nullcontext():
         outcome = await start(service, call)
     assert outcome is not None  # only a claim can be refused
-    return await finish(call, outcome)
+    return call.with_own_undo(await finish(call, outcome))
 
 
 def call_for(service: Service, incoming: Incoming) -> Call:

@@ -109,7 +109,7 @@ def _read_edit(ctx: Context, job: Job, schedule: str, args: Args) -> Columns:
     if "chat" in options:
         columns["chats"] = definitions.read_chats(ctx, job.chats, options.pop("chat"))
     if schedule:
-        columns |= {"schedule": _with_old_days(ctx, job, schedule) or schedule, "anchor": ctx.now}
+        columns |= {"schedule": with_old_days(ctx, job, schedule) or schedule, "anchor": ctx.now}
     if params:
         columns["params"] = old_params | params
     if mentions or (job.mentions and (params or "skill" in columns)):  # a new text brings its own mentions
@@ -140,7 +140,7 @@ def _read_skill(ctx: Context, job: Job, name: str) -> Columns:
     return {"skill": skill.name, "params": kept}
 
 
-def _with_old_days(ctx: Context, job: Job, typed: str) -> str | None:
+def with_old_days(ctx: Context, job: Job, typed: str) -> str | None:
     """Return the job's schedule at another time of day, or None unless only a time was typed."""
     try:
         old = jobs.schedule_of(job, ctx.catalog)

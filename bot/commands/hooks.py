@@ -1,5 +1,6 @@
 """`hook`, `watch` and `login`. Their answers hold secrets, which are never given in a group."""
 
+from dataclasses import replace
 from typing import Any
 
 from bot import links, views
@@ -83,7 +84,7 @@ def login(ctx: Context, args: Args) -> Outcome:
     def reply(code: str) -> Reply:
         url = f"{links.base_url(ctx.settings)}/login?code={code}"
         title = ctx.tr("hook.login", life=logins.LIFETIME[LoginKind.LINK])
-        return ctx.reply(title, url, _local_only(ctx), data={"url": url})
+        return replace(ctx.reply(title, url, _local_only(ctx), data={"url": url}), qr_code=url)
 
     return Write(lambda: logins.issue(LoginKind.LINK, token_digest, person, ctx.now), reply)
 

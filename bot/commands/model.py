@@ -63,6 +63,7 @@ class Caller:
     chat: str | None = None
     direct: bool = True  # nobody else reads the answer
     lang: Lang | None = None  # instead of the language of the verb
+    on_a_page: bool = False  # it comes from a button or a form of the dashboard
     json: bool = False  # it wants `data` whole, where a chat gets the start of a long list
     asks_first: bool = False  # it was typed in a chat, so a change to several jobs needs a confirmation
     styled: bool = False  # the message had bold or italic text, so it may have lost `*` signs

@@ -51,7 +51,7 @@ def undo(ctx: Context, args: Args) -> Outcome:
 def _last_changes(ctx: Context, named: Job | None, act: str | None) -> list[tuple[Change, Job]]:
     """Return what the last command in this chat changed, or the last change to a named job from anywhere.
 
-    A chat's Undo button gives the `act` of its own command, so a late or second press undoes no other.
+    An Undo button gives the `act` of its own command, so a late or second press undoes no other.
     """
     recent = people.undoable(ctx.now - UNDO_LIFE)
     owners = history.jobs_by_id(list({change.job_id for change in recent if change.job_id}))
@@ -65,7 +65,7 @@ def _last_changes(ctx: Context, named: Job | None, act: str | None) -> list[tupl
     else:
         candidates = [(change, job) for change, job in visible if change.chat == ctx.chat]
     if not candidates:
-        raise Refusal("job.nothing_to_undo")
+        raise Refusal("job.undone_already" if act else "job.nothing_to_undo")
     last = candidates[0][0]
     if last.by_admin and ctx.role != "admin":
         raise Refusal("people.admins_change")

@@ -5,7 +5,9 @@ from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
 
+from bot.alerts import targets
 from bot.commands.context import Context
+from scheduler.config import Catalog
 from scheduler.config.steps import unfilled
 from scheduler.jobs import schedule_of
 from scheduler.reasons import Reason, Refusal, make_reason
@@ -25,9 +27,18 @@ def about_job(ctx: Context, job: Job, schedule: Schedule) -> list[Reason]:
     found = [*schedule.warnings(ctx.now), *about_zone(ctx, schedule, chosen="tz" in job.options)]
     if skill := ctx.catalog.find(job.skill):
         found += islice(unfilled(skill), 1)
+    if not ctx.at_the_machine and reaches_nobody(job, ctx.catalog):  # a terminal is shown every message
+        found.append(make_reason("job.reaches_nobody", name=job.name))
     if names := [other.name for other in duplicates_of(ctx, job, schedule)]:
         return [*found, make_reason("job.twins", jobs=names[:5], skill=job.skill)]
     return [*found, *_about_heavy_starts(ctx, job, schedule)]
+
+
+def reaches_nobody(job: Job, catalog: Catalog) -> bool:
+    """Tell whether a job has something to post, as a reminder does, and no chat to post it to."""
+    skill = catalog.find(job.skill)
+    posts = skill is not None and any(step.kind == "say" for step in skill.every_step)
+    return posts and not targets.for_notices(job, catalog)
 
 
 def about_zone(ctx: Context, schedule: Schedule, *, chosen: bool) -> Iterator[Reason]:

@@ -8,6 +8,7 @@ that is delivered again after a crash is not lost.
 from dataclasses import replace
 from functools import partial
 
+from bot.channel_registry import channel_of
 from bot.channels.base import ChatOpened, Incoming
 from bot.commands import Call, Deferred, NeedsConfirmation, dispatch, lines
 from bot.commands.model import Service
@@ -133,7 +134,9 @@ async def _finish(
         return replace(reply, sections=reply.sections[:-1])
     if not plan.is_exact:
         reply = wording.with_short_form(reply, incoming, step)
-    return wording.with_undo_of_this_change(reply, step) if incoming.chat else reply
+    if channel_of(incoming.sender) == "terminal":  # where a button is shown as a command to type
+        return reply
+    return step.call.with_own_undo(reply)
 
 
 def _claim(call: Call, incoming: Incoming, plan: MessagePlan, number: int) -> bool:

@@ -145,18 +145,6 @@ def with_short_form(reply: Reply, incoming: Incoming, step: PlannedCommand) -> R
     return replace(reply, sections=[*reply.sections, Section("\n".join(lines), buttons)])
 
 
-def with_undo_of_this_change(reply: Reply, step: PlannedCommand) -> Reply:
-    """Tie a reply's Undo button to its own command, since it may be pressed late, or twice."""
-    undo = verb_name("undo", step.call.tr.lang)
-
-    def tied(each: Button) -> Button:
-        is_undo = each.command.partition(" ")[0] == undo
-        return replace(each, command=f"{undo} change={step.call.act}") if is_undo else each
-
-    sections = [replace(each, buttons=list(map(tied, each.buttons))) for each in reply.sections]
-    return replace(reply, sections=sections) if step.call.request.writes else reply
-
-
 def not_this_question(tr: Translator, question: PendingQuestion) -> Reply:
     """Say that a yes replied to another message, and offer the open question's buttons again."""
     commands = Section(tr("common.text", text=[cut(each, _LONGEST_COMMAND) for each in question.commands]))

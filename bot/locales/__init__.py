@@ -8,6 +8,8 @@ A text is a `str.format` template with a few more format specs:
     {bytes:size}     1.2 GB
 
 A list is joined, None is nothing, and a `Reason` value is worded in turn. A password in a URL is hidden.
+
+Some texts tell people what to type. `web_wording.toml` has what the dashboard says instead, by their codes.
 """
 
 import re
@@ -59,10 +61,14 @@ class Translator(Formatter):
     lang: Lang
     tz: str
     now: float
+    on_a_page: bool = False  # the reader has buttons and forms, and types no commands
 
     def __call__(self, code: str, /, **data: Any) -> str:
         area, _, key = code.partition(".")
-        return printable(self.vformat(catalogue(area)[key][self.lang], (), data))
+        texts = catalogue(area)[key]
+        if self.on_a_page:
+            texts = catalogue("web_wording").get(code, texts)
+        return printable(self.vformat(texts[self.lang], (), data))
 
     def of(self, reason: Mapping[str, Any]) -> str:
         return self(reason["code"], **reason)

@@ -64,3 +64,9 @@ def button(tr: Translator, verb: str, *arguments: object, label: str = "", about
     caption = tr(label) if label else name.capitalize()
     command = " ".join([name, *map(str, arguments)])
     return Button(f"{caption} {about}".rstrip(), command, danger=verb in _DANGEROUS)
+
+
+def undo_button(tr: Translator, verb: str, act: str) -> Button:
+    """Return a button that takes back one change and no other. `act` is its ID in the audit trail."""
+    label = tr("job.undo_button", verb=verb_name(verb, tr.lang))
+    return Button(label, f"{verb_name('undo', tr.lang)} change={act}")

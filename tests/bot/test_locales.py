@@ -40,3 +40,8 @@ def test_every_code_in_the_source_has_a_text():
 def test_every_background_part_has_a_name_in_status_and_on_the_dashboard():
     codes = {code for part in PARTS for code in (f"service.part_{part}", f"web_system.{part}")}
     assert codes - TEXTS.keys() == set()
+
+
+def test_the_dashboards_own_wording_replaces_a_text_and_needs_no_other_values():
+    for code, texts in catalogue("web_wording").items():
+        assert names(texts["en"]) <= names(TEXTS[code]["en"]), code

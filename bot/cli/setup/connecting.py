@@ -14,6 +14,7 @@ import typer
 
 from bot import envfile
 from bot.channel_registry import CHANNELS
+from bot.channels.terminal import draw_qr_code
 from bot.cli import print_json
 from bot.cli.home import open_home
 from bot.cli.setup.questions import ask, check_value
@@ -151,11 +152,7 @@ class Setup:
         return credentials
 
     def _show(self, code: "Code") -> None:
-        import segno
-
-        # Half blocks make it fit 80 columns. Without Unicode it is drawn in reverse video, twice as wide.
-        compact = (sys.stdout.encoding or "").lower().startswith("utf")
-        segno.make_qr(code.content, error="L").terminal(sys.stdout, compact=compact, border=2)
+        print(draw_qr_code(code.content, sys.stdout))
         self._say("connect.scan", life=code.life)
         print(printable(code.link), flush=True)
 

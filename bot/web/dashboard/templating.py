@@ -37,7 +37,7 @@ def translator_of(request: web.Request) -> Translator:
     ]
     known: dict[str, Lang] = {"zh": "zh", "en": "en"}
     lang = next(filter(None, (known.get(wish.strip()[:2].lower()) for wish in wishes)), runtime.settings.lang)
-    return Translator(lang, runtime.catalog.tz, runtime.now())
+    return Translator(lang, runtime.catalog.tz, runtime.now(), on_a_page=True)
 
 
 def render_page(request: web.Request, template: str, status: int = 200, /, **values: Any) -> web.Response:

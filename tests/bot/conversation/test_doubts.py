@@ -54,20 +54,20 @@ async def test_an_undo_button_takes_back_its_own_change_once(any_talk):
     await talk.ok("edit backup 0 4 * * *")
     moved = await talk.ok("move backup to 5am")
     await talk.ok("edit 剪辑 0 1 * * *")
-    assert not (await talk.press(moved, "Undo")).reply.refused
-    assert (await talk.press(moved, "Undo")).reply.refused
+    assert not (await talk.press(moved, "Undo edit")).reply.refused
+    assert (await talk.press(moved, "Undo edit")).reply.refused
     assert await schedules(talk, "backup", "剪辑") == ["0 4 * * *", "0 1 * * *"]
 
     removed = await talk.ok("remove backup")
-    await talk.press(removed, "Undo")
-    assert (await talk.press(removed, "Undo")).reply.refused
+    await talk.press(removed, "Undo remove")
+    assert (await talk.press(removed, "Undo remove")).reply.refused
     assert await schedules(talk, "backup") == ["0 4 * * *"]
 
 
 async def test_an_undo_button_leaves_a_job_that_has_changed_since(talk):
     moved = await talk.ok("move backup to 5am")
     await talk.ok("edit backup 0 6 * * *")
-    assert (await talk.press(moved, "Undo")).reply.code == "job.changed_since"
+    assert (await talk.press(moved, "Undo edit")).reply.code == "job.changed_since"
 
 
 async def test_undo_that_after_a_pause_does_not_reach_an_older_edit(any_talk):
