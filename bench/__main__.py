@@ -5,12 +5,15 @@ import os
 import platform
 import sys
 
-from bench import arrivals, clock, entry_points, files, forecast, items, sentences, unusual
+from bench import arrivals, batches, clock, entry_points, files, forecast, items, release, sentences, unusual
 from bench.harness import Missing
 
 BENCHMARKS = {
     "python": items.python_items,
     "commands": items.commands,
+    "files": batches.small_files,
+    "video": batches.video,
+    "release": release.against_release,
     "burst": clock.burst,
     "webhooks": entry_points.webhooks,
     "postgres": items.on_postgres,

@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 
 from bench.harness import PEERS, Line, interleaved, program, run_job, scratch, seconds_of, service
@@ -38,9 +39,11 @@ def peer(script, *arguments):
         return float(subprocess.run(command, cwd=folder, check=True, stdout=subprocess.PIPE).stdout)
 
 
-def python_items(runs, count=20_000):
-    us, huey = interleaved(runs, lambda: ours(PYTHON, count), lambda: peer("on_huey.py", count))
-    yield Line(f"{us:,.0f} items/s, huey {huey:,.0f}: {us / huey:.2f}x (goal 2x)", us >= 2 * huey)
+def python_items(runs):
+    for count, goal in ((4000, 3), (20_000, 2)):  # huey slows down as its queue grows
+        us, huey = interleaved(runs, partial(ours, PYTHON, count), partial(peer, "on_huey.py", count))
+        text = f"{count:,} items at {us:,.0f}/s, huey {huey:,.0f}: {us / huey:.2f}x (goal {goal}x)"
+        yield Line(text, us >= goal * huey)
 
 
 def commands(runs, count=5000):

@@ -1,6 +1,7 @@
 """`cronbeat serve`, `worker` and `demo`. They load the service only when they run."""
 
 import asyncio
+import gc
 import os
 import signal
 import sys
@@ -66,6 +67,7 @@ def worker(quiet: Quiet = None) -> None:
     async def run() -> None:
         stop = _stop_signal()
         async with app.working(settings, declarations):
+            gc.freeze()
             await stop.wait()
 
     with logging_to(settings, console="warning" if quiet else "info"):
@@ -121,6 +123,7 @@ async def _service(settings: Settings, terminal: Terminal, console: str | None) 
 
     with logging_to(settings, console=console):
         async with app.serving(settings, terminal) as runtime:
+            gc.freeze()  # all this lives as long as the process, so no collection need pause to look at it
             yield runtime
 
 
