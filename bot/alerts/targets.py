@@ -15,6 +15,7 @@ from storage import jobs
 from storage.models import Job
 from storage.outbox import deliveries, subscriptions
 from storage.outbox.models import Target
+from storage.queries.history import JobSummary
 
 TERMINAL = "terminal"  # the channel that is shown every message, and so is nobody's target
 
@@ -71,18 +72,20 @@ def failing_targets(settings: Settings, catalog: Catalog) -> list[Target]:
     return [target for target in failing if target.name in current]
 
 
-def describe_urls(owners: Iterable[Job], settings: Settings, catalog: Catalog) -> dict[str, Reason]:
+def describe_urls(
+    owners: Iterable[Job | JobSummary], settings: Settings, catalog: Catalog
+) -> dict[str, Reason]:
     """Return, by target, each URL's host and the entry that holds it, for the settings and for these jobs."""
-    lists: list[tuple[str | None, Sequence[str]]] = [
-        (job.name, options_of(job, catalog).alert_urls) for job in owners
-    ]
-    described = {}
-    for job_name, urls in [*lists, (None, settings.alert_urls)]:
+    lists: dict[tuple[str, ...], str | None] = {settings.alert_urls: None}  # each with a job that has it
+    for job in owners:
+        lists.setdefault(catalog.options(job.skill, job.options).alert_urls, job.name)
+    described: dict[str, Reason] = {}
+    for urls, job_name in lists.items():
         for number, url in enumerate(urls, 1):
             address = addresses.read(url, settings.environ)
             code = "web_alerts.url_of_job" if job_name else "web_alerts.url_of_settings"
             host = address.host or address.label
-            described[address.name] = make_reason(code, host=host, n=number, job=job_name)
+            described.setdefault(address.name, make_reason(code, host=host, n=number, job=job_name))
     return described
 
 

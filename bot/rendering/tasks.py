@@ -89,7 +89,7 @@ def task_card(
     sections = [Section(text) for text in paragraphs if text]
     if task.is_pipeline:
         sections += approval_sections(task, tr)
-    if buttons := _buttons(task, job, failed, tr, dropped_steps=dropped_steps):
+    if buttons := _buttons(task, job, failed, tr):
         sections.append(Section(buttons=buttons))
     title = tr("task.title", task=task.label, job=job.name, status=make_reason(f"status.{task.status}"))
     return Reply(title, sections, TONES.get(task.status, "info"), views.task(task, catalog, tr), lang=tr.lang)
@@ -114,14 +114,20 @@ def _between_segments(task: Task, tr: Translator) -> Iterator[str]:
             yield with_position(f"⏸ {item_name(item, tr)}", item, tr)
 
 
-def _buttons(
-    task: Task, job: Job, failed: list[Item], tr: Translator, *, dropped_steps: bool
-) -> list[Button]:
-    unfinished = task.status in _UNFINISHED or (dropped_steps and task.has_ended)
+def can_retry(task: Task, job: Job, *, has_failed_items: bool) -> bool:
+    """Tell whether the task has work that failed, was left undone, or lost its optional steps."""
+    if job.is_monitor:
+        return False
+    if has_failed_items or task.status in _UNFINISHED:
+        return True
+    return task.has_ended and task.degraded and bool(progress.degraded(task.id, 1))
+
+
+def _buttons(task: Task, job: Job, failed: list[Item], tr: Translator) -> list[Button]:
     offered = {
         "task": not task.has_ended,
         "logs": bool(task.started_at),
-        "retry": not job.is_monitor and (bool(failed) or unfinished),
+        "retry": can_retry(task, job, has_failed_items=bool(failed)),
         "ignore": any(item.fingerprint and not item.ignored for item in failed),
         "cancel": not task.has_ended,
         "why": task.has_ended and not task.started_at,

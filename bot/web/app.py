@@ -10,6 +10,7 @@ from bot.runtime import Runtime
 from bot.web import api, files, pings
 from bot.web.base import RUNTIME, HttpRefusal, json_response
 from bot.web.dashboard import routes as dashboard
+from bot.web.dashboard import task_files
 from bot.web.webhooks.route import Webhooks
 from scheduler.log import log_bug
 from scheduler.reasons import Reason, Refusal, make_reason
@@ -25,7 +26,7 @@ def make_app(runtime: Runtime) -> web.Application:
     app[api.CLOSING] = asyncio.Event()
     app.on_shutdown.append(api.stop_waiting)
     app.add_routes([web.post("/hooks/{job}", Webhooks(runtime).receive), *api.routes, *dashboard.routes])
-    app.add_routes([web.get("/files/{token}", files.download)])
+    app.add_routes([web.get("/files/{token}", files.download), *task_files.routes])
     for path in ("/ping/{key}", "/ping/{key}/{signal:[^/]*}"):
         app.add_routes([web.get(path, pings.receive), web.post(path, pings.receive)])
     for channel in runtime.channels.values():

@@ -5,10 +5,9 @@ from typing import Any, NamedTuple
 
 from peewee import Case, fn
 
-from storage.models import Attempt, Item, Job, Task
+from storage.models import Item, Job, Task
 from storage.outbox import Incident, Message
 from storage.outbox.models import Target
-from storage.queries.history import with_items
 from storage.states import ItemStatus, TaskStatus
 
 
@@ -73,20 +72,6 @@ def batches(task_id: int, first: int, last: int) -> dict[int, Counter[ItemStatus
         for batch, status, count in _tuples(query.group_by(Item.batch, Item.status)):
             counts[batch][status] += count
     return dict(sorted(counts.items()))
-
-
-def latest_anomalies(task_id: int, most: int) -> list[tuple[Attempt, Item | None]]:
-    """Return a task's attempts that went wrong, newest first, each with its item."""
-    return _latest_attempts((Attempt.task_id == task_id) & Attempt.reason.is_null(False), most)
-
-
-def latest_output(task_id: int, most: int) -> list[tuple[Attempt, Item | None]]:
-    """Return a task's attempts that left output, newest first, each with its item."""
-    return _latest_attempts((Attempt.task_id == task_id) & (fn.length(Attempt.output) > 0), most)
-
-
-def _latest_attempts(wanted: object, most: int) -> list[tuple[Attempt, Item | None]]:
-    return with_items(list(Attempt.select().where(wanted).order_by(Attempt.id.desc()).limit(most)))
 
 
 class OpenTotals(NamedTuple):

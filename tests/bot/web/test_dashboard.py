@@ -27,7 +27,7 @@ class Page(HTMLParser):
         attributes = dict(attributes)
         assert not any(name == "style" or name.startswith("on") for name in attributes)
         if tag in ("script", "img", "link"):
-            assert attributes.get("src", attributes.get("href", "")).startswith("static/")
+            assert attributes.get("src", attributes.get("href", "")).startswith(("static/", "tasks/T"))
         self.commands += [attributes["data-command"]] if "data-command" in attributes else []
 
     def handle_data(self, data):

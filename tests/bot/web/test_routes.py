@@ -10,6 +10,7 @@ import pytest
 
 from bot.web.app import make_app
 from bot.web.dashboard import routes as dashboard
+from bot.web.dashboard import task_files
 from storage import key_values
 from tests.bot.web.helpers import READ_TOKEN, bearer, github, log_in
 from tests.bot.web.schema_check import SPEC, fits
@@ -47,7 +48,7 @@ def routes(world):
 
 def filled(path, job="deploy", task="T1"):
     return path.format(
-        job=job, task=task, key=uuid.uuid4(), token=uuid.uuid4().hex, signal="fail", file="page.js"
+        job=job, task=task, key=uuid.uuid4(), token=uuid.uuid4().hex, signal="fail", file="page.js", item=1
     )
 
 
@@ -113,7 +114,7 @@ async def test_the_read_token_changes_nothing_and_a_jobs_secret_opens_nothing_el
 
 
 async def test_the_description_has_every_route_that_programs_use(world, client):
-    pages = {re.sub(r":[^}]*", "", route.path) for route in dashboard.routes}
+    pages = {re.sub(r":[^}]*", "", route.path) for route in [*dashboard.routes, *task_files.routes]}
     real = {(method, path) for method, path in routes(world) if path not in pages and method != "HEAD"}
     served = await (await client.get("/api/openapi.json")).json()
     assert served == SPEC

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from bot.web.dashboard.pages import alerts, job, job_form, overview, system, task
+from bot.web.dashboard.pages import alerts, approvals, item, job, job_form, overview, system, task, task_logs
 from bot.web.dashboard.pages.request import PageRequest, Values
 
 # Each address, with its template and the function that gives the template's values.
@@ -11,6 +11,9 @@ PAGES: dict[str, tuple[str, Callable[[PageRequest], Values]]] = {
     "/jobs/{job}": ("job", job.read),
     "/add": ("job_form", job_form.read),
     "/tasks/{task}": ("task", task.read),
+    "/tasks/{task}/items/{item}": ("item", item.read),
+    "/tasks/{task}/logs": ("task_logs", task_logs.read),
+    "/approvals": ("approvals", approvals.read),
     "/alerts": ("alerts", alerts.read),
     "/system": ("system", system.read),
 }

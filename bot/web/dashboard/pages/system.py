@@ -1,24 +1,68 @@
-"""The page about the service's own parts."""
+"""The page about the service's own parts: workers, resources, chat links, and the targets of alerts."""
 
-from bot.alerts.targets import failing_targets
+from typing import NamedTuple
+
+from bot.alerts import targets
+from bot.rendering import resources
 from bot.rendering.buttons import button
+from bot.reply import Button
 from bot.runtime import Runtime
 from bot.web.dashboard.pages.request import PageRequest, Values
 from scheduler.worker import leases
 from storage import key_values
-from storage.queries import dashboard
+from storage.outbox import deliveries, subscriptions
+from storage.outbox.models import Target
+from storage.queries import dashboard, history
+
+_MOST_TARGETS = 50
+
+
+class ShownTarget(NamedTuple):
+    name: str
+    description: str
+    row: Target | None  # None until something has been sent to it
+    next_try: float | None  # None if no message waits for it
+    test: Button
 
 
 def read(request: PageRequest) -> Values:
+    runtime = request.runtime
+    every = _targets(request)
     return {
-        "health": request.runtime.health(),
+        "health": runtime.health(),
         "workers": leases.alive(),
         "busy": dashboard.attempts_by_worker(),
-        "links": chat_links(request.runtime),
-        "failing": failing_targets(request.runtime.settings, request.runtime.catalog),
+        "resources": resources.usage(runtime.catalog, request.tr, lambda _: True),
+        "links": chat_links(runtime),
+        "targets": every[:_MOST_TARGETS],
+        "more_targets": len(every[_MOST_TARGETS:]),
         "buttons": [button(request.tr, verb) for verb in ("status", "skills", "doctor")],
     }
 
 
 def chat_links(runtime: Runtime) -> Values:
     return {name: link for name, link in key_values.with_prefix("link.").items() if name in runtime.channels}
+
+
+def describe_urls(request: PageRequest) -> dict[str, str]:
+    """Return, by target, the host and the entry of every alert URL."""
+    runtime = request.runtime
+    described = targets.describe_urls(history.job_summaries(), runtime.settings, runtime.catalog)
+    return {name: request.tr.of(reason) for name, reason in described.items()}
+
+
+def _targets(request: PageRequest) -> list[ShownTarget]:
+    """Return the targets that fail, then the other URLs and the chats that asked for alerts."""
+    runtime, tr = request.runtime, request.tr
+    urls, queues = describe_urls(request), deliveries.queues()
+    failing = [each.name for each in targets.failing_targets(runtime.settings, runtime.catalog)]
+    return [
+        ShownTarget(
+            name,
+            urls.get(name, name),
+            Target.fetch(name),
+            queues[name].next_try if name in queues else None,
+            button(tr, "alerts", "test", name, label="web_alerts.test_alerts"),
+        )
+        for name in dict.fromkeys([*failing, *urls, *subscriptions.all_chats()])
+    ]

@@ -1,0 +1,41 @@
+"""The page of one item: its steps, its questions, its results, and the whole log of each attempt."""
+
+from bot.rendering.approvals import answer_lines
+from bot.rendering.buttons import button
+from bot.web.base import HttpRefusal
+from bot.web.dashboard import logs
+from bot.web.dashboard.pages.approvals import questions
+from bot.web.dashboard.pages.request import PageRequest, Values
+from bot.web.dashboard.pages.task_view import TaskView
+from bot.web.dashboard.paging import Paging
+from bot.web.dashboard.steps import steps_of
+from storage.queries import task_pages
+from storage.states import ItemStatus
+
+ATTEMPTS_A_PAGE = 5
+_ANSWERS_SHOWN = 10
+
+
+def read(request: PageRequest) -> Values:
+    view = TaskView.of(request, shows_output=True)
+    task, item = view.task, task_pages.item(view.task.id, request.number("item"))
+    if not item:
+        raise HttpRefusal(404, "web_task.no_item", task=task.label)
+    path, row = f"{view.path}/items/{item.id}", view.row(item)
+    paging = Paging(path, request.arguments, task_pages.count_attempts(task.id, item.id), ATTEMPTS_A_PAGE)
+    buttons = list(row.buttons)
+    if item.value and item.value.isprintable() and "」" not in item.value:
+        buttons.append(button(view.tr, "why", task.label, f"「{item.value}」"))
+    has_results = item.status is ItemStatus.DONE
+    return view.values | {
+        "item": item,
+        "row": row,
+        "buttons": buttons,
+        "steps": steps_of(item, view.snapshot),
+        "questions": questions(request, task_pages.questions_about(task.id, [item.id])),
+        "answers": answer_lines(task_pages.closed_questions(task.id, _ANSWERS_SHOWN, item.id), view.tr),
+        "results": view.results(path, item.id) if has_results else None,
+        "live": logs.log_of(item.output) if item.status is ItemStatus.RUNNING else None,
+        "attempts": logs.with_logs(task_pages.attempts(task.id, paging.window, item.id)),
+        "paging": paging,
+    }

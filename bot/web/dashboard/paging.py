@@ -1,0 +1,46 @@
+"""Splits a long list into pages, and makes the addresses that lead between them."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from urllib.parse import urlencode
+
+from bot.web.base import task_number
+from storage.queries.task_pages import Window
+
+# The arguments that choose what a page lists, and the key of a task's link.
+_KEPT = ("key", "show", "q", "page", "results")
+
+
+def address(path: str, arguments: Mapping[str, str], **changes: object) -> str:
+    """Return a page's address with its present arguments, some of them changed. None leaves one out."""
+    query = {name: arguments.get(name) for name in _KEPT} | changes
+    text = urlencode({name: value for name, value in query.items() if value}, errors="replace")
+    return f"{path}?{text}" if text else path
+
+
+@dataclass(frozen=True)
+class Paging:
+    """One page of a list of `total` rows. The query argument `name` chooses it."""
+
+    path: str
+    arguments: Mapping[str, str]
+    total: int
+    size: int
+    name: str = "page"
+
+    @property
+    def last(self) -> int:
+        return max(math.ceil(self.total / self.size), 1)
+
+    @property
+    def number(self) -> int:
+        """The page that was asked for, or the nearest that exists, since a list may shrink."""
+        return min(max(task_number(self.arguments.get(self.name, "")), 1), self.last)
+
+    @property
+    def window(self) -> Window:
+        return Window((self.number - 1) * self.size, self.size)
+
+    def address_of(self, number: int) -> str:
+        return address(self.path, self.arguments, **{self.name: number})
