@@ -19,7 +19,7 @@ def read_message(text: str, given: dict[str, Any], key: str | None) -> Incoming:
         raise Refusal("bridge.no_sender")
     chat = _id(given, "chat") or sender
     message_id = _id(given, "id") or key
-    quote = Quote(_optional(given, "quote_id", str), (_optional(given, "quote", str) or "")[:LONGEST_QUOTE])
+    quote = Quote(_id(given, "quote_id"), (_optional(given, "quote", str) or "")[:LONGEST_QUOTE])
     sent_at = _optional(given, "sent_at", int, float)
     if sent_at is not None and not 0 <= sent_at < 10**11:
         raise Refusal("bridge.bad_field", field="sent_at")
@@ -37,12 +37,13 @@ def read_message(text: str, given: dict[str, Any], key: str | None) -> Incoming:
 
 
 def _id(given: dict[str, Any], field: str) -> str | None:
-    """Read an ID, which must be one word so that `allow` and `chat=` can name it."""
+    """Read an ID. That of a person or a chat must be one word, so that `allow` and `chat=` can name it."""
     value = _optional(given, field, str, int)
     if value is None or value == "":
         return None
     word = str(value)
-    if len(word) > LONGEST_ID or not word.isprintable() or (field != "id" and re.search(r"[\s,，、]", word)):
+    is_several_words = field in ("sender", "chat") and re.search(r"[ ,，、]", word)
+    if len(word) > LONGEST_ID or not word.isprintable() or is_several_words:
         raise Refusal("bridge.bad_id", field=field, limit=LONGEST_ID)
     return word
 

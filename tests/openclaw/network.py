@@ -5,12 +5,12 @@ import socket
 import subprocess
 import sys
 import threading
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 
 from tests.needs import lacking, need
 
 UNSHARE = ["--user", "--map-root-user", "--net"]
-# Runs in the namespace. A socket stays in the namespace that made it, so this hands out listening ones.
+# Runs in the namespace. A socket stays in the namespace that made it, so this hands them out.
 KEEPER = """
 import fcntl, socket, struct
 SIOCSIFFLAGS, IFF_UP = 0x8914, 1
@@ -18,13 +18,16 @@ fcntl.ioctl(socket.socket(), SIOCSIFFLAGS, struct.pack("16sH22x", b"lo", IFF_UP)
 parent = socket.socket(fileno=0)
 parent.send(b"up")
 while port := parent.recv(16):
-    with socket.create_server(("127.0.0.1", int(port))) as listener:
-        socket.send_fds(parent, [b"listening"], [listener.fileno()])
+    with socket.socket() if port == b"client" else socket.create_server(("127.0.0.1", int(port))) as made:
+        socket.send_fds(parent, [b"made"], [made.fileno()])
 """
 
 
 class Network:
-    """Run a program inside with `[*network.enter, PROGRAM]`. Only `listen` and `expose` lead out."""
+    """Run a program inside with `[*network.enter, PROGRAM]`.
+
+    Only `listen` and `expose` lead out, and only `publish` leads in.
+    """
 
     def __enter__(self):
         unshare, nsenter = need("unshare"), need("nsenter")
@@ -35,11 +38,11 @@ class Network:
             self._keeper = subprocess.Popen([unshare, *UNSHARE, sys.executable, "-c", KEEPER], stdin=theirs)
         assert self._channel.recv(16) == b"up"
         self.enter = [nsenter, f"--target={self._keeper.pid}", "--user", "--net", "--preserve-credentials"]
-        self._exposed = {}
+        self._exposed, self._published, self._lock = {}, [], threading.Lock()
         return self
 
     def __exit__(self, *_):
-        for listener in self._exposed.values():
+        for listener in (*self._exposed.values(), *self._published):
             listener.shutdown(socket.SHUT_RDWR)
             listener.close()
         self._channel.close()
@@ -47,30 +50,42 @@ class Network:
 
     def listen(self, port=0):
         """A socket of this process that listens on the namespace's loopback."""
-        self._channel.send(str(port).encode())
-        _, [descriptor], _, _ = socket.recv_fds(self._channel, 16, 1)
-        listener = socket.socket(fileno=descriptor)
-        listener.set_inheritable(False)
-        return listener
+        return self._socket(str(port).encode())
 
     def expose(self, port):
         """Make a server of the test's, on 127.0.0.1, reachable inside at the same address."""
         if port not in self._exposed:
             self._exposed[port] = self.listen(port)
-            threading.Thread(target=_accept, args=(self._exposed[port], port), daemon=True).start()
+            _forward(self._exposed[port], port, socket.socket)
+
+    def publish(self, listener):
+        """Pass what connects to this listening socket of the test's on to the same port inside."""
+        self._published.append(listener)
+        _forward(listener, listener.getsockname()[1], lambda: self._socket(b"client"))
+
+    def _socket(self, request):
+        with self._lock:
+            self._channel.send(request)
+            _, [descriptor], _, _ = socket.recv_fds(self._channel, 16, 1)
+        made = socket.socket(fileno=descriptor)
+        made.set_inheritable(False)
+        return made
 
 
-def _accept(listener, port):
-    with suppress(OSError):
-        while True:
-            threading.Thread(target=_relay, args=(listener.accept()[0], port), daemon=True).start()
+def _forward(listener, port, make_socket):
+    def accept():
+        with suppress(OSError):
+            while True:
+                pair = (listener.accept()[0], make_socket())
+                threading.Thread(target=_relay, args=(*pair, port), daemon=True).start()
+
+    threading.Thread(target=accept, daemon=True).start()
 
 
-def _relay(inside, port):
-    with suppress(OSError), ExitStack() as stack:
-        stack.enter_context(inside)
-        outside = stack.enter_context(socket.create_connection(("127.0.0.1", port)))
-        other = {inside: outside, outside: inside}
+def _relay(caller, onward, port):
+    with suppress(OSError), caller, onward:
+        onward.connect(("127.0.0.1", port))
+        other = {caller: onward, onward: caller}
         while True:
             for ready in select.select(list(other), [], [])[0]:
                 if not (data := ready.recv(65536)):
