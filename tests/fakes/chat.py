@@ -60,6 +60,7 @@ class Posted:
 class FakeChat:
     name = admin = stranger = group = other_group = None  # bare IDs, without `name:`
     has_groups = True  # without them, `group` is the direct chat of `admin`
+    has_buttons = True  # without them, a message lists the commands to type
     rates = ()  # of (messages, seconds), for each chat
 
     def __init__(self):

@@ -24,6 +24,7 @@ class FakeTelegram(FakeChat):
     name = "bridge"
     admin, stranger = "telegram:1001", "telegram:1002"
     group, other_group = "-100500", "-100600"
+    admin_name = "User 1001"
     has_buttons = False
 
     def __init__(self, listener):

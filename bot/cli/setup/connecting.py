@@ -65,7 +65,8 @@ CONNECTORS = (
         documented=False,
     ),
 )
-_NAMES = [connector.name for connector in CONNECTORS]
+OPENCLAW = "openclaw"  # it has no code to scan, and a setup of its own
+_NAMES = [*(connector.name for connector in CONNECTORS), OPENCLAW]
 
 
 def connect(
@@ -76,13 +77,20 @@ def connect(
     replace: Annotated[bool, typer.Option("--replace", help="Replace the credentials that are set.")] = False,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON, and the code on stderr.")] = False,
 ) -> int:
-    """Create a chat's bot by scanning a code, and connect to it."""
+    """Create a chat's bot by scanning a code, or install the plugin for OpenClaw's chats."""
     connector = next((each for each in CONNECTORS if chat.casefold() in (each.name, *each.aliases)), None)
-    if not connector:
+    if chat.casefold() == OPENCLAW and typing:
+        raise Refusal("bridge.nothing_to_type")
+    if not connector and chat.casefold() != OPENCLAW:
         raise Refusal("connect.unknown", name=chat[:100], names=_NAMES)
     with redirect_stdout(sys.stderr if as_json else sys.stdout):
-        setup = Setup(connector, asking=sys.stdin.isatty() and not as_json)
-        result = setup.run(typing=typing, replace=replace)
+        asking = sys.stdin.isatty() and not as_json
+        if connector:
+            result = Setup(connector, asking=asking).run(typing=typing, replace=replace)
+        else:
+            from bot.cli.setup.openclaw import OpenClawSetup
+
+            result = OpenClawSetup(asking=asking).run(renew=replace)
     if as_json:
         print_json(result)
     return 1 if result["problem"] else 0
