@@ -4,6 +4,7 @@ python -m tests.chaos [--items N] [--disruptions N] [--seed N] [--postgres] [--p
 """
 
 import argparse
+import math
 import os
 import random
 import signal
@@ -22,6 +23,8 @@ from tests.postgres import Cluster, free_port
 from tests.world import Service, wait_for
 
 LEASE = 2
+SPREAD = 0.85  # the part of the batch over which the disruptions are spread
+RESERVE = 0.9  # past this part, steps wait until the last disruption is made
 SKILLS = """
 [skills.churn]
 source = { dir = "inbox", settle = "0" }
@@ -38,7 +41,7 @@ name=${CRONBEAT_ITEM##*/}
 echo "$name" >> started
 setsid sleep 600 >/dev/null 2>&1 &
 echo "$name first half" > "$CRONBEAT_OUT/$name"
-sleep $PAUSE
+sleep $PAUSE; while [ -e hold ]; do sleep 0.1; done
 echo "$name attempt $CRONBEAT_ATTEMPT end" >> "$CRONBEAT_OUT/$name"
 '''
 """
@@ -71,6 +74,9 @@ class Chaos:
         self.ports = [free_port() for role in self.roles if role == "serve"]
         self.published, self.faults, self._watching = {}, [], True
         self.folders, self._folders_lock = [self.home / "out"], threading.Lock()
+        self._hit_steps = set()
+        self._hold, self._hold_lock = self.home / "hold", threading.Lock()  # steps wait while it exists
+        self._hold_from = math.inf  # published files
 
     def run(self, items, disruptions, pause):
         began = time.monotonic()
@@ -82,23 +88,20 @@ class Chaos:
             (self.home / f"inbox/{number}").write_text(f"content {number}")
         task = self.service.json("run", "churn")["id"][1:]
         self.processes = [self._spawn(index) for index in range(len(self.roles))]
-        watcher = threading.Thread(target=self._watch_output)
-        watcher.start()
-        wanted = len(self._wanted(items))
+        threads = [threading.Thread(target=each) for each in self._background_work()]
+        for thread in threads:
+            thread.start()
         try:
-            for disruption in range(disruptions):
-                # Spread by progress, so that every disruption lands on work in flight.
-                wait_for(lambda: len(self.published) > 0.85 * wanted * disruption / disruptions, 300)  # noqa: B023
-                if len(self.published) >= wanted:
-                    break
-                self._disrupt()
+            self._make_disruptions(disruptions, len(self._wanted(items)))
             wait_for(lambda: self._query(f"SELECT finished_at FROM task WHERE id = {task}")[0][0], 600)
             self._check(items, task)
         finally:
             self._watching = False
-            watcher.join()
+            # One that read SQLite while the home is deleted would find it without its log, as it was earlier.
+            for thread in threads:
+                thread.join()
             for process in self.processes:
-                process.send_signal(signal.SIGCONT)
+                process.kill()
             self.service.close()
         with suppress(AssertionError):
             wait_for(lambda: not self._descendants(), 5)
@@ -114,6 +117,21 @@ class Chaos:
             "seconds": round(time.monotonic() - began),
             "faults": self.faults,
         }
+
+    def _background_work(self):
+        """Return the functions that run in threads until `_watching` is false."""
+        return [self._watch_output]
+
+    def _make_disruptions(self, count, wanted):
+        """Spread them by progress, and keep the batch from ending first, so each meets work in flight."""
+        self._hold_from = RESERVE * wanted
+        for made in range(count):
+            wait_for(lambda: len(self.published) > SPREAD * wanted * made / count, 300)  # noqa: B023
+            assert len(self.published) < wanted, f"the batch ended after {made} disruptions"
+            self._disrupt()
+        with self._hold_lock:
+            self._hold_from = math.inf
+            self._hold.unlink(missing_ok=True)
 
     def _wanted(self, items):
         """Return the names that must be published in the end."""
@@ -156,10 +174,10 @@ class Chaos:
             process.wait()
             self.processes[index] = self._spawn(index)
         else:
-            try:
-                wait_for(lambda: self._hit(target, how), 10)
-            except AssertionError:  # no step ran in that time, so this one does not count
-                self.disruptions.update({f"{how} {target}": -1, "found nothing to hit": 1})
+            self._hold.touch()  # on a busy machine, a search of the processes takes longer than a step
+            wait_for(lambda: self._hit(target, how), 60)
+            if len(self.published) < self._hold_from:
+                self._hold.unlink()
         for index, process in enumerate(self.processes):
             # One that starts while PostgreSQL is down gives up, and systemd would start it again.
             if process.poll() is not None:
@@ -173,27 +191,37 @@ class Chaos:
             self.folders.append(moved)
 
     def _hit(self, target, how):
-        """A frozen supervisor or step is never thawed: the service has to notice it."""
+        """Signal a running step or its supervisor, and tell whether there was one.
+
+        No attempt is hit twice. What is frozen is never thawed: the service has to notice it.
+        """
         with suppress(psutil.NoSuchProcess):
-            supervisors = [
-                supervisor for each in self.processes for supervisor in psutil.Process(each.pid).children()
-            ]
-            busy = [
-                (supervisor, step)
-                for supervisor in supervisors
-                for step in supervisor.children()
-                if step.name() in ("sh", "dash")
-            ]
-            if busy:
-                victim = self.random.choice(busy)[target == "step"]
+            if steps := [each for each in self._running_steps() if each[0] not in self._hit_steps]:
+                step, supervisor = self.random.choice(steps)
+                victim = step if target == "step" else supervisor
                 victim.send_signal(signal.SIGKILL if how == "kill" else signal.SIGSTOP)
+                self._hit_steps.add(step)
                 return True
         return False
+
+    def _running_steps(self):
+        """Return each running step's shell, with its supervisor."""
+        steps = []
+        for service in self.processes:
+            for process in psutil.Process(service.pid).children(recursive=True):
+                with suppress(psutil.NoSuchProcess):
+                    is_shell = process.name() in ("sh", "dash") and process.status() != psutil.STATUS_ZOMBIE
+                    if is_shell and (parent := psutil.Process(process.ppid())).ppid() == service.pid:
+                        steps.append((process, parent))
+        return steps
 
     def _watch_output(self):
         """Looks as a consumer would: a file must be whole when first seen, and never be replaced."""
         while self._watching:
             self._look()
+            with self._hold_lock:
+                if len(self.published) >= self._hold_from:
+                    self._hold.touch()
             time.sleep(0.1)
 
     def _look(self):

@@ -1,7 +1,6 @@
 """The chaos run for a pipeline: a checkpoint, a resource, and a question that a thread answers over HTTP."""
 
 import json
-import threading
 import time
 import urllib.request
 from collections import Counter, defaultdict
@@ -32,7 +31,7 @@ echo "$name" >> started
 echo "$name cut" >> trace
 setsid sleep 600 >/dev/null 2>&1 &
 echo "$name first half" > "$CRONBEAT_WORK/cut"
-sleep $PAUSE
+sleep $PAUSE; while [ -e hold ]; do sleep 0.1; done
 '''
 [[skills.churn.steps]]
 uses = "gpu"
@@ -42,7 +41,7 @@ echo "$name gpu" >> trace
 exec 9> "slot-$CRONBEAT_SLOT"
 flock --nonblock 9 || test $? != 1 || echo "$name clash" >> trace
 mv "$CRONBEAT_WORK/cut" "$CRONBEAT_OUT/$name"
-sleep $PAUSE
+sleep $PAUSE; while [ -e hold ]; do sleep 0.1; done
 '''
 [[skills.churn.steps]]
 ask = "{name}"
@@ -51,7 +50,7 @@ run = '''
 name=${CRONBEAT_ITEM##*/}
 echo "$name upload" >> trace
 echo "$name attempt $CRONBEAT_ATTEMPT end" >> "$CRONBEAT_OUT/$name"
-sleep $PAUSE
+sleep $PAUSE; while [ -e hold ]; do sleep 0.1; done
 '''
 """
 STEPS = ["cut", "gpu", "upload"]
@@ -66,10 +65,12 @@ class PipelineChaos(Chaos):
     weight_of_children = 4  # a restart takes seconds, and a long run has a thousand disruptions
     other_kinds = ()  # an item whose folder is moved away rightly starts over
 
-    def run(self, items, disruptions, pause):
+    def __init__(self, home, seed, cluster=None):
+        super().__init__(home, seed, cluster)
         self.acknowledged = {}  # the reply, by the question's number
-        threading.Thread(target=self._answer_questions, daemon=True).start()
-        return super().run(items, disruptions, pause)
+
+    def _background_work(self):
+        return [*super()._background_work(), self._answer_questions]
 
     def _wanted(self, items):
         return {name for name in super()._wanted(items) if not is_rejected(name)}
@@ -78,7 +79,7 @@ class PipelineChaos(Chaos):
         """Sends each answer again until the database shows it, so some arrive twice."""
         while self._watching:
             time.sleep(0.3)
-            with suppress(Exception):  # the database is not there yet, or is being restarted
+            with suppress(Exception):  # the database is being restarted
                 self._answer(
                     self._query("SELECT task_id, number, text FROM approval WHERE state = 'waiting'")
                 )
