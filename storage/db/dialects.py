@@ -28,7 +28,22 @@ _CONNECTION: dict[str, Any] = {
 _PLANNER = dict.fromkeys(
     ("enable_seqscan", "enable_bitmapscan", "enable_mergejoin", "enable_hashjoin", "jit"), "off"
 )
-_KEEPALIVES = {"tcp_keepalives_idle": 5, "tcp_keepalives_interval": 2, "tcp_keepalives_count": 5}
+_LOCK_SILENCE = 15_000  # milliseconds, after which the server frees the locks of a machine that is gone
+
+
+def _ended_after_silence(milliseconds: int) -> dict[str, int]:
+    """Return the settings with which the server ends a session whose machine no longer answers.
+
+    Its idle timeouts miss a session that waits for the rest of a statement or of its rows, and TCP by
+    itself gives that one two hours.
+    """
+    seconds = milliseconds // 1000
+    return {
+        "tcp_keepalives_idle": max(seconds // 2, 1),
+        "tcp_keepalives_interval": 1,
+        "tcp_keepalives_count": min(max(seconds // 2, 1), 100),  # for a server without the next one
+        "tcp_user_timeout": milliseconds,
+    }
 
 
 class _CheckedSqliteDatabase(peewee.SqliteDatabase):
@@ -195,9 +210,10 @@ class Postgres:
 
     def _open_session(self) -> Any:
         """Open a connection for queries. Raises Gone if our tables were there before, and are no more."""
-        # A frozen process must let go of the write lock well before the others' leases run out.
+        # A frozen or cut-off process must let go of the write lock well before the others' leases run out.
         idle_limit = int(max(self._lease / 3, 1) * 1000)
-        connection = self._connect({**_PLANNER, "idle_in_transaction_session_timeout": idle_limit})
+        limits = {**_ended_after_silence(idle_limit), "idle_in_transaction_session_timeout": idle_limit}
+        connection = self._connect({**_PLANNER, **limits})
         has_tables = connection.execute("SELECT to_regclass('fact') IS NOT NULL").fetchone()[0]
         if self._had_tables and not has_tables:
             name = connection.info.dbname
@@ -284,7 +300,9 @@ class Postgres:
         The server frees the locks of a machine that is gone, and the leader's also if it is frozen.
         """
         idle_limit = int(max(self._lease, 3) * 1000) if name is LockName.LEADER else 0
-        connection = self._connect({**_KEEPALIVES, "idle_session_timeout": idle_limit})
+        connection = self._connect(
+            {**_ended_after_silence(_LOCK_SILENCE), "idle_session_timeout": idle_limit}
+        )
         return AdvisoryLock.try_acquire(connection, name.value, shared=shared)
 
     def is_locked(self, name: LockName) -> bool:
