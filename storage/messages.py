@@ -93,6 +93,7 @@ class ServiceAlert(MessageBody):
     reason: Reason
     about: str | None = None  # a failing target, which must not get this message
     test: bool = False
+    all_clear: bool = False  # an outage that was alerted is over
 
 
 @dataclass(frozen=True)

@@ -61,6 +61,7 @@ overlap = "queue"
 
 class Chaos:
     skills = SKILLS + TICK
+    tick = 1  # seconds between the second job's firings
     weight_of_children = 1  # how much likelier a supervisor or a step is hit than anything else
     other_kinds = (("output folder", "move"), ("cronbeat.toml", "empty"))  # of disruption, beside signals
 
@@ -259,7 +260,7 @@ class Chaos:
             row[0]
             for row in self._query("SELECT scheduled_at FROM task WHERE \"trigger\" != 'run' ORDER BY 1")
         ]
-        if ticks != [ticks[0] + second for second in range(len(ticks))]:
+        if ticks != [ticks[0] + self.tick * number for number in range(len(ticks))]:
             self.faults.append("a firing was dropped or doubled")
         with suppress(AssertionError):  # a thread removes them, a moment after the commit
             wait_for(lambda: not list((self.home / "out").glob(".*")), 10)

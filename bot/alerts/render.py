@@ -210,6 +210,8 @@ def _title(message: Message, body: MessageBody, job: Job | None, tr: Translator)
         code = "unusual.title_held"
     elif isinstance(body, ServiceAlert) and body.test:
         code, tone = "alert.test_title", "info"
+    elif isinstance(body, ServiceAlert) and body.all_clear:
+        code, tone = "reason.all_clear_title", "good"
     elif resource := _missing_resource(body):
         name = job.name if job else None
         return tr("pipeline.no_resource_title", job=name, task=_task_label(message), resource=resource), tone
@@ -312,7 +314,7 @@ def _json(
     trouble = body if isinstance(body, JobAlert) else JobAlert(None)
     if isinstance(body, UnusualAlert):
         trouble = JobAlert(None, item=body.item)
-    return {
+    fields: dict[str, Any] = {
         "id": message.label if message.id and message.kind in ALERTS else None,
         "kind": message.kind,
         "task_id": _task_label(message),
@@ -322,3 +324,6 @@ def _json(
         "last_heartbeat": tr.iso(trouble.last_heartbeat, "milliseconds"),
         "anomalies": trouble.anomalies,
     }
+    if isinstance(body, ServiceAlert) and body.all_clear:
+        fields["all_clear"] = True
+    return fields

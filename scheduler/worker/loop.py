@@ -65,7 +65,9 @@ class WorkerLoop:
             leases.machine(),
             settings.resources,
         )
-        self._lock_timeout = min(0.5, settings.lease / 10)
+        # With SQLite the wait is short, so that supervisors' leases are renewed while the file is locked. On
+        # PostgreSQL another of our threads may be waiting for another machine's commit, which is no outage.
+        self._lock_timeout = settings.lease if database.dialect().shared else min(0.5, settings.lease / 10)
         self._missing_resources = MissingResources(grace=settings.lease)
         # A supervisor's lease is renewed with ours, every quarter, and runs out before ours does.
         self._pool = SupervisorPool(self.id, 0.6 * settings.lease, catalog().home / "tmp", self._load_spec)
@@ -87,7 +89,7 @@ class WorkerLoop:
 
     def start(self) -> None:
         with database.transaction():
-            self._renew_lease()
+            self._pool.claims_end = self._renew_lease()
         self._thread.start()
 
     def stop(self, drain: float) -> None:
@@ -238,7 +240,8 @@ class WorkerLoop:
                 batch.store_activity(attempt)
             batch.store_reports(self._reports)
             if rescuing:
-                self._renew_lease()
+                rescue.tell_of_return(self.id, self._settings.role, now)
+                claims_end = self._renew_lease()
                 my_claims = {(attempt.claim.id, attempt.claim.token) for attempt in self._running}
                 rescue.rescue_orphans(self.id, self._settings.role, dead, my_claims, now)
                 self._missing_resources.check(batch.catalog, now)
@@ -257,6 +260,7 @@ class WorkerLoop:
         self._slice_ends = time.monotonic() + _TIME_SLICE
         if rescuing:
             self._next_rescue = tick + min(self._settings.lease / 4, 5)
+            self._pool.claims_end = claims_end
             self._renew_supervisors(tick)
             self._pool.close_idle()
             if steady:
@@ -292,8 +296,12 @@ class WorkerLoop:
         given = database.read(partial(task_inputs.load, context.task.id))
         return context.build_spec(given, self._environ, self._settings.step_environ)
 
-    def _renew_lease(self) -> None:
-        settings = self._settings
+    def _renew_lease(self) -> float:
+        """Extend the stored lease, and return the tick until which no other machine can take our items.
+
+        It counts from before the write: over a bad link, word of the commit may come when the lease is over.
+        """
+        settings, tick = self._settings, time.monotonic()
         about = {"machine": leases.machine(), "pid": os.getpid(), "started_at": time.time()}
         workers.renew(
             self.id,
@@ -303,6 +311,7 @@ class WorkerLoop:
             resources=dict(settings.resources),
             **about,
         )
+        return tick + settings.lease if database.dialect().shared else NEVER
 
     def _renew_supervisors(self, tick: float) -> None:
         self._next_renewal = tick + self._settings.lease / 4

@@ -1,5 +1,6 @@
 """A worker's supervisor processes: gives them attempts, and collects their reports."""
 
+import math
 import os
 import select
 import time
@@ -43,6 +44,7 @@ class SupervisorPool:
         self._never_started: list[tuple[RunningAttempt, Report]] = []
         self._last_start = self._linger_until = 0.0
         self._closed = False
+        self.claims_end = math.inf  # from then on, by the monotonic clock, others may take the worker's items
 
     def wake(self) -> None:
         """End a wait in `collect`. Any thread may call this."""
@@ -80,7 +82,7 @@ class SupervisorPool:
 
     def renew_leases(self) -> None:
         for supervisor in self._busy:
-            supervisor.renew(self._lease)
+            supervisor.renew(self._lease, self.claims_end)
 
     def kill_frozen(self, silent_since: float) -> None:
         """Kill each supervisor that has said nothing since then. Its attempt will end as lost."""
@@ -128,7 +130,7 @@ class SupervisorPool:
         self._last_start = attempt.active_at = time.monotonic()
         # Starting a process takes longer than a commit, so only Python steps gain from sharing one.
         self._linger_until = self._last_start + 2 * _LINGER if context.only_calls_functions else 0
-        supervisor.start(spec, attempt.request)
+        supervisor.start(spec, attempt.request, self.claims_end)
 
     def _end_unstarted(self, attempt: RunningAttempt, report: EndReport) -> None:
         self._never_started.append((attempt, report))

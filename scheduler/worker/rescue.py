@@ -16,6 +16,7 @@ from scheduler.worker import cleanup, leases
 from storage import jobs, outbox, tasks, workers
 from storage.messages import ServiceAlert
 from storage.models import Item, Worker
+from storage.outbox import messages
 from storage.queries import progress, work
 
 
@@ -61,6 +62,12 @@ def rescue_orphans(
         failures.hand_back(progress.by_ids(ids))
     for task in [*map(tasks.get, {*lost, *forgotten}), *work.tasks_without_wakeup()]:
         tasks.wake(task)
+
+
+def tell_of_return(me: str, role: str, now: float) -> None:
+    """Give the all-clear if this service was taken for dead, which has alerted. Call it before renewing."""
+    if role == "serve" and not Worker.fetch(me):
+        messages.post_all_clear(make_reason("reason.machine_back", machine=leases.machine().split()[0]), now)
 
 
 def take_back(lost: Sequence[Item], now: float) -> None:

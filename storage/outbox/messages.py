@@ -6,7 +6,7 @@ from peewee import fn
 
 from storage.db.signals import announce
 from storage.db.table import update_row
-from storage.messages import MessageBody, MessageKind
+from storage.messages import MessageBody, MessageKind, Reason, ServiceAlert
 from storage.models import Job
 from storage.outbox.models import ALERTS, TROUBLE, Delivery, Incident, Message, Withheld
 from storage.states import NEVER
@@ -26,6 +26,11 @@ def post(body: MessageBody, now: float, job_id: int | None = None, task_id: int 
     return Message.create(
         kind=body.kind.value, job_id=job_id, task_id=task_id, data=vars(body), created_at=now
     )
+
+
+def post_all_clear(reason: Reason, now: float) -> None:
+    """Tell the targets of alerts about cronbeat itself that an outage is over. It needs no `ack`."""
+    acknowledge(post(ServiceAlert(reason, all_clear=True), now), "cronbeat", now)
 
 
 def hold(message: Message, until: float) -> None:

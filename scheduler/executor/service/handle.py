@@ -2,6 +2,7 @@
 
 import glob
 import hashlib
+import math
 import os
 import shutil
 import subprocess
@@ -58,7 +59,7 @@ class SupervisorHandle:
         """Return a file descriptor that is readable when `read` has something to do."""
         return self._wire.reads
 
-    def start(self, spec: ExecutionSpec, request: AttemptRequest) -> None:
+    def start(self, spec: ExecutionSpec, request: AttemptRequest, not_after: float = math.inf) -> None:
         """Ask for an attempt. The spec is sent only if the supervisor has not had it lately."""
         self._spec, self._request = spec, request
         if spec["id"] not in self._sent_specs:
@@ -66,7 +67,7 @@ class SupervisorHandle:
                 del self._sent_specs[next(iter(self._sent_specs))]
             self._sent_specs[spec["id"]] = None
             self._wire.send(("spec", spec))
-        self._wire.send(("start", spec["id"], request, _lease_deadline(self._lease)))
+        self._wire.send(("start", spec["id"], request, _lease_deadline(self._lease, not_after)))
 
     def read(self) -> list[Report]:
         """Return the reports that have arrived. If the supervisor died, its attempt ends as lost."""
@@ -101,9 +102,9 @@ class SupervisorHandle:
         """Ask for the running attempt to be stopped. Its last report follows."""
         self._wire.send(("stop",))
 
-    def renew(self, seconds: float) -> None:
+    def renew(self, seconds: float, not_after: float = math.inf) -> None:
         """Extend the lease. Unless it is renewed again, the attempt is dead within this time."""
-        self._wire.send(("renew", _lease_deadline(seconds)))
+        self._wire.send(("renew", _lease_deadline(seconds, not_after)))
 
     def kill(self) -> None:
         """Kill the supervisor and everything under it, now. The next `read` reports the loss."""
@@ -172,13 +173,14 @@ def _kill_marked(prefix: str, session: int | None = None) -> int:
     return len(seen)
 
 
-def _lease_deadline(lease: float) -> tuple[float, float]:
+def _lease_deadline(lease: float, not_after: float) -> tuple[float, float]:
     """Return when the supervisor must start to kill, and the grace that it may then give.
 
-    The first is a point in time, so a message that is read late extends nothing.
+    The first is a point in time, so a message that is read late extends nothing. The attempt is dead by
+    `not_after`, on the monotonic clock, even if the lease would last longer.
     """
     margin = min(1, lease / 5)
-    return time.monotonic() + lease - margin, margin / 2
+    return min(time.monotonic() + lease, not_after) - margin, margin / 2
 
 
 def _prefix(worker: str) -> str:
