@@ -51,6 +51,7 @@ class Sender:
         self._sending: dict[str, asyncio.Task[None]] = {}  # by target
         self._subscribers: list[str] = []  # as last read, for when the database cannot be
         self._emergency: _Emergency | None = None
+        self._recording = asyncio.Lock()
 
     async def run(self) -> None:
         """Work until cancelled. A send that is under way then goes on, so that `flush` does not repeat it."""
@@ -141,7 +142,7 @@ class Sender:
     async def _guarded_round(self) -> float:
         try:
             await self._follow_clock_set_back()
-            await self._record_emergency()
+            await self.record_emergency()
             due_at = min(await self._route(), await self._start_sends())
             await self._attacher.remove_unneeded()
             return due_at
@@ -280,6 +281,11 @@ class Sender:
             how = cast(Literal["app", "sms", "phone"], buzz.topic.value)
             outcome = await transport.outcome_of(channel.buzz(buzz.receipt, admins, how))
             await self._write_until_stored(partial(delivery.end_buzz, buzz, outcome))
+
+    async def record_emergency(self) -> None:
+        """Store the alert that went out without the database, if there is one. It needs no leader."""
+        async with self._recording:
+            await self._record_emergency()
 
     async def _record_emergency(self) -> None:
         emergency = self._emergency

@@ -1,6 +1,7 @@
 """The leader: the one process that sends the outbox. A standby takes over by itself."""
 
 import asyncio
+import socket
 import time
 from collections.abc import Callable
 from contextlib import AbstractAsyncContextManager, nullcontext, suppress
@@ -8,11 +9,12 @@ from contextlib import AbstractAsyncContextManager, nullcontext, suppress
 from bot.alerts.sender import Sender
 from bot.app.parts import Parts
 from bot.runtime import Runtime
-from scheduler.reasons import Reason
+from scheduler.reasons import Reason, make_reason
 from scheduler.worker import leases
 from storage.db import database
 from storage.db.errors import Unavailable
 from storage.db.locks import Lock, LockName
+from storage.outbox import messages
 
 _FLUSH_TIMEOUT = 10  # seconds for alerts to go out before the process ends
 
@@ -21,10 +23,12 @@ class Leadership:
     """Competes for the leader lock, and runs the sender while it holds it."""
 
     def __init__(self, runtime: Runtime, parts: Parts) -> None:
-        self._sender, self._parts = Sender(runtime), parts
+        self._runtime, self._sender, self._parts = runtime, Sender(runtime), parts
         self._loop, self._lease = asyncio.get_running_loop(), runtime.settings.lease
         self._lock: Lock | None = None
         self._was_leader = False  # when last we could tell: during an outage, nobody can be asked
+        self._alerting = asyncio.Lock()
+        self._all_clear: asyncio.Task[None] | None = None  # it waits for the end of the last outage
 
     async def compete(
         self,
@@ -47,20 +51,47 @@ class Leadership:
     def alert_outage(self, reason: Reason) -> None:
         """Alert without the database, if this process is the leader. Any thread may call this."""
         if self._was_leader:
-            asyncio.run_coroutine_threadsafe(self._sender.emergency(reason), self._loop)
+            asyncio.run_coroutine_threadsafe(self._alert_once(reason), self._loop)
 
     async def close(self) -> None:
         """Send what is waiting, unless another process leads, and give up the lock."""
+        if self._all_clear:
+            self._all_clear.cancel()
         with suppress(Unavailable, OSError):
             if await self._acquire():
                 await self._sender.flush(_FLUSH_TIMEOUT)
         await self._release()
         await self._sender.close()
 
+    async def _alert_once(self, reason: Reason) -> None:
+        """Send an outage's one alert, or wait while it is being sent."""
+        async with self._alerting:
+            if self._all_clear is None or self._all_clear.done():
+                alerted_at = time.monotonic()
+                await self._sender.emergency(reason)
+                self._all_clear = asyncio.create_task(self._give_all_clear(alerted_at))
+
+    async def _give_all_clear(self, alerted_at: float) -> None:
+        """Store the outage's alert and its all-clear once the database works, whoever leads by then."""
+
+        def post() -> None:
+            down = time.monotonic() - alerted_at
+            why = make_reason("reason.database_back", machine=socket.gethostname(), down=down)
+            messages.post_all_clear(why, self._runtime.now())
+
+        while True:
+            await asyncio.sleep(1)
+            if self._runtime.health()["database"]:
+                with suppress(Unavailable):
+                    await self._sender.record_emergency()
+                    await self._runtime.store.write(post)
+                    return
+
     async def _hold(self, defer_to_service: bool) -> None:
         """Return once another process is to lead.
 
         A lost lock is tried for again during one lease, so the chat links stay up to tell of the outage.
+        The alert goes out before they close, even if the worker still hangs on a connection that was cut.
         """
 
         def must_step_down(lock: Lock) -> bool:
@@ -70,14 +101,16 @@ class Leadership:
         confirmed_at = time.monotonic()
         while True:
             await asyncio.sleep(1)
+            is_retry = self._lock is None  # the first failure may only mean that this process was frozen
             try:
                 lock = await self._acquire()
                 if lock is None or await asyncio.to_thread(must_step_down, lock):
                     return
                 confirmed_at = time.monotonic()
-            except (Unavailable, OSError):
+            except (Unavailable, OSError) as error:
                 await self._release()
-                if time.monotonic() - confirmed_at > self._lease:
+                if is_retry and time.monotonic() - confirmed_at > self._lease:
+                    await self._alert_once(make_reason("reason.database", cause=str(error), at=time.time()))
                     return  # if it is we who are cut off, a standby leads now
 
     async def _acquire(self) -> Lock | None:

@@ -114,6 +114,21 @@ def test_no_command_hides_a_moved_database_and_moving_it_back_mends_all(service)
     assert service.ended(service.get("/hooks/j", {})["id"])["status"] == "succeeded"
 
 
+@pytest.mark.slow
+async def test_an_outage_gets_one_alert_and_then_an_all_clear_that_needs_no_ack(world, robots):
+    await world.start(JOB, CRONBEAT_ALERT_URLS=robots.url("hook"), CRONBEAT_LEASE="4s")
+    with closing(sqlite3.connect(world.home / "cronbeat.db", isolation_level=None)) as locker:
+        locker.execute("BEGIN IMMEDIATE")
+        await until(lambda: robots.got["hook"])
+    await until(lambda: len(robots.got["hook"]) == 2)
+
+    alert, all_clear = robots.got["hook"]
+    assert "all_clear" not in alert
+    assert (all_clear["kind"], all_clear["all_clear"]) == ("service", True)
+    assert all_clear["text"].startswith("cronbeat works again")
+    assert [bool(each["acknowledged_at"]) for each in await world.data("alerts")] == [True, False]
+
+
 async def test_a_postgres_database_that_is_dropped_and_made_again_gives_503(world, robots, cluster):
     url = cluster.new_database()
     await world.start(JOB, CRONBEAT_DATABASE_URL=url, CRONBEAT_ALERT_URLS=robots.url("hook"))
