@@ -79,7 +79,8 @@ def transaction(lock_timeout: float = 10, *, shared: bool = False, durable: bool
         yield from _savepoint(_open.after_commit)
         return
     if not _write_lock.acquire(timeout=lock_timeout):
-        raise Unavailable("database is locked")
+        # With a server, the thread that has the lock may hang on a connection that was cut.
+        raise Unavailable("database is locked" + (", or does not answer" if _dialect.shared else ""))
     after_commit: list[Callable[[], object]] = []
     try:
         if _dialect.shared:
