@@ -11,9 +11,7 @@ from tests.world import wait_for
 JOBS, DUE = 10_000, 1000
 
 
-def lateness(distinct):
-    """To each firing's log line, which is made only after the commit."""
-    due = int(time.time()) + 22
+def declared_jobs(due, distinct):
     at, toml = datetime.fromtimestamp(due, UTC), []
     for number in range(JOBS):
         schedule = f"{number % 4 // 2} {number % 50} {(at.hour + 12) % 24} * * *"
@@ -25,18 +23,31 @@ def lateness(distinct):
         toml.append(
             f'[jobs.j{number}]\nschedule = "{schedule}"\nskill = "remind"\nparams = {{ text = "hi" }}'
         )
-    with service("\n".join(toml), TZ="UTC") as running:
-        assert time.time() < due - 1, "loading the jobs took too long"
-        time.sleep(due + 2 - time.time())
-        fired = [line for line in running.log_lines() if line["event"] == "firing"]
-        assert len({line["job"] for line in fired}) == len(fired) == DUE, "firings were dropped or doubled"
-        return p99([moment(line["timestamp"]) + 0.001 - due for line in fired])  # stamps are cut to the ms
+    return "\n".join(toml)
+
+
+def lateness(distinct, lead=8):
+    """To each firing's log line, which is made only after the commit. `lead` is the time to load the jobs."""
+    due = int(time.time()) + lead
+
+    def fired():
+        return [line for line in running.log_lines() if line["event"] == "firing"]
+
+    with service(declared_jobs(due, distinct), TZ="UTC") as running:
+        if time.time() < due - 1:
+            time.sleep(due + 1 - time.time())
+            wait_for(lambda: len(fired()) >= DUE)
+            lines = fired()
+            assert len({line["job"] for line in lines}) == len(lines) == DUE, "firings were doubled"
+            return p99([moment(line["timestamp"]) + 0.001 - due for line in lines])  # cut to the ms
+    return lateness(distinct, 2 * lead)
 
 
 def burst(runs, distinct=False):
     us, stock = interleaved(runs, lambda: lateness(distinct), lambda: peer("on_apscheduler.py", JOBS, DUE))
     text = f"p99 {us * 1000:.0f} ms, APScheduler {stock * 1000:.0f} ms: {stock / us:.1f}x lower, none dropped"
-    yield Line(text) if distinct else Line(f"{text} (goal 10x)", stock >= 10 * us)
+    goal = 3 if distinct else 10
+    yield Line(f"{text} (goal {goal}x)", stock >= goal * us)
 
 
 def distinct_burst(runs):

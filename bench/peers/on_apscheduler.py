@@ -10,19 +10,21 @@ from apscheduler.triggers.cron import CronTrigger
 
 
 async def main(jobs, due_together):
-    due = int(time.time()) + 8
-    at, late = datetime.fromtimestamp(due, UTC), []
+    late = []
 
     async def body():
         late.append(time.time() - due)
 
     scheduler = AsyncIOScheduler(timezone=UTC, job_defaults={"misfire_grace_time": None})
-    for number in range(jobs):
-        times = {"hour": (at.hour + 12) % 24, "minute": number % 50, "second": number % 4 // 2}
-        if number < due_together:
-            times = {"hour": at.hour, "minute": at.minute, "second": at.second}
-        scheduler.add_job(body, CronTrigger(**times, timezone=UTC))
     scheduler.start()
+    for number in range(due_together, jobs):
+        times = {"hour": (datetime.now(UTC).hour + 12) % 24, "minute": number % 50, "second": number % 4 // 2}
+        scheduler.add_job(body, CronTrigger(**times, timezone=UTC))
+    due = int(time.time()) + 3
+    at = datetime.fromtimestamp(due, UTC)
+    for _ in range(due_together):
+        scheduler.add_job(body, CronTrigger(hour=at.hour, minute=at.minute, second=at.second, timezone=UTC))
+    await asyncio.sleep(0)  # each new job has asked for a wake-up, which must not count
     assert time.time() < due, "loading the jobs took too long"
     while len(late) < due_together:
         await asyncio.sleep(0.5)

@@ -1,16 +1,12 @@
-"""The clock trigger. APScheduler says when a schedule is due, and `firings.py` makes the tasks."""
+"""The clock trigger. `wakeups.py` says when a schedule is due, and `firings.py` makes the tasks."""
 
 import queue
 import threading
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from datetime import UTC, datetime
 from typing import NamedTuple
-
-from apscheduler.executors.debug import DebugExecutor
-from apscheduler.schedulers.background import BackgroundScheduler
-from apscheduler.triggers.base import BaseTrigger
 
 from scheduler.config import Catalog
 from scheduler.definitions import options_of, schedule_of
@@ -19,6 +15,7 @@ from scheduler.reasons import Refusal, make_reason
 from scheduler.schedules import Schedule, fingerprint, reading_changed
 from scheduler.triggers import firings
 from scheduler.triggers.firings import TimedJob, Timer
+from scheduler.triggers.wakeups import Wakeups
 from storage import jobs, key_values, outbox
 from storage.db import database, signals
 from storage.db.errors import Unavailable
@@ -36,40 +33,15 @@ class _Warning(NamedTuple):
     job_id: int | None = None
 
 
-class _TimerTrigger(BaseTrigger):  # type: ignore[misc]
-    """Tells APScheduler when a timer is next due."""
-
-    def __init__(self, timer: Timer) -> None:
-        self._timer = timer
-
-    def get_next_fire_time(self, previous: datetime | None, now: datetime) -> datetime | None:
-        """Return the next time after now. Past ones are left out, since the jobs' cursors account for them.
-
-        It never raises, because that would end APScheduler's thread.
-        """
-        schedule, lead = self._timer
-        try:
-            due = schedule.next(max(previous or now, now).timestamp() + lead + 1e-5)
-            return None if due is None else datetime.fromtimestamp(due - lead, UTC)
-        except Exception:
-            log_bug("a schedule failed")
-            return None
-
-
 class Clock:
-    """Keeps one APScheduler timer for each distinct schedule, and commits firings in a thread of its own."""
+    """Keeps one timer for each distinct schedule, and commits firings in a thread of its own."""
 
     def __init__(self, catalog: Callable[[], Catalog]) -> None:
         self._catalog = catalog
-        self._scheduler = BackgroundScheduler(
-            timezone=UTC,
-            executors={"default": DebugExecutor()},  # a firing only joins our queue, which needs no thread
-            job_defaults={"misfire_grace_time": None, "coalesce": True},
-        )
         self._thread = threading.Thread(target=self._run, name="clock", daemon=True)
-        self._inbox: queue.SimpleQueue[Timer | None] = queue.SimpleQueue()  # None only wakes the thread
+        self._inbox: queue.SimpleQueue[float | None] = queue.SimpleQueue()  # None only wakes the thread
+        self._wakeups = Wakeups(self._inbox.put)
         self._jobs: dict[Timer, dict[int, TimedJob]] = {}
-        self._apscheduler_ids: dict[Timer, str] = {}
         self._due: set[Timer] = set()
         self._loaded_version: object = None
         self._jobs_changed = True
@@ -81,7 +53,7 @@ class Clock:
 
     def start(self) -> None:
         """Account for what was missed, and then go on in the background."""
-        self._scheduler.start()
+        self._wakeups.start()
         self._tick()
         self._thread.start()
 
@@ -90,13 +62,11 @@ class Clock:
         self._inbox.put(None)
         if self._thread.is_alive():
             self._thread.join()
-        if self._scheduler.running:
-            self._scheduler.shutdown()
+        self._wakeups.stop()
 
     def has_ended(self) -> bool:
         """Tell whether our thread or APScheduler's is gone, so that nothing would fire any more."""
-        threads = (self._thread, getattr(self._scheduler, "_thread", None))
-        return not all(thread and thread.is_alive() for thread in threads)
+        return not (self._thread.is_alive() and self._wakeups.is_alive())
 
     def is_alive(self) -> bool:
         return not self.has_ended() and time.monotonic() - self._ticked_at < 30
@@ -114,7 +84,8 @@ class Clock:
                     received += [self._inbox.get() for _ in range(self._inbox.qsize())]
                 except queue.Empty:
                     received = []
-                self._due.update(timer for timer in received if timer)
+                for instant in filter(None, received):
+                    self._due |= self._wakeups.take(instant)
                 try:
                     self._tick()
                 except Unavailable:
@@ -143,13 +114,14 @@ class Clock:
         if abs(self._wall_offset - offset_before) > 1:
             log("the clock jumped", "warning", seconds=round(self._wall_offset - offset_before))
             self._up_since = min(self._up_since, time.time())
-            self._set_timers(())
+            self._wakeups.keep_only(set())
+            self._jobs = {}
             self._loaded_version, self._jobs_changed = None, True
 
     def _load_jobs(self) -> None:
         """Group the live jobs by their timers, and tell people of those that cannot fire as written."""
         catalog, now = self._catalog(), time.time()
-        by_timer: dict[Timer, dict[int, TimedJob]] = defaultdict(dict)
+        by_schedule: dict[tuple[Schedule, float], dict[int, TimedJob]] = defaultdict(dict)
         warnings: list[_Warning] = []
         on_workdays: list[Job] = []
         read_anew: list[tuple[Job, Schedule]] = []
@@ -163,7 +135,7 @@ class Clock:
                 why = make_reason("reason.broken_schedule", job=job.name, why=cause)
                 warnings.append(_Warning(f"schedule.{job.id}.{job.anchor}", ServiceAlert(why)))
                 continue
-            by_timer[Timer(schedule, lead)][job.id] = TimedJob(job.name, options)
+            by_schedule[schedule, lead][job.id] = TimedJob(job.name, options)
             if schedule.uses_workdays:
                 on_workdays.append(job)
             if job.reading != fingerprint(schedule):
@@ -177,34 +149,35 @@ class Clock:
                     _record_reading(job, schedule, now)
                 if count := jobs.pull_back_cursors(now + _CORRECTION, now):
                     outbox.post(ServiceAlert(make_reason("reason.clock_set_back", count=count)), now)
-        for timer, timed in by_timer.items():
-            if timer not in self._apscheduler_ids or timed != self._jobs[timer]:
-                self._due.add(timer)  # a job that is new to us may have due times behind it
-        self._jobs = dict(by_timer)
-        self._set_timers(by_timer)
+        self._set_timers(by_schedule)
 
-    def _set_timers(self, timers: Iterable[Timer]) -> None:
-        wanted, ids = set(timers), self._apscheduler_ids
-        for timer in ids.keys() - wanted:
-            apscheduler_id = ids.pop(timer)
-            if self._scheduler.get_job(apscheduler_id):
-                self._scheduler.remove_job(apscheduler_id)
-        for timer in wanted - ids.keys():
-            ids[timer] = self._scheduler.add_job(self._inbox.put, _TimerTrigger(timer), (timer,)).id
+    def _set_timers(self, by_schedule: dict[tuple[Schedule, float], dict[int, TimedJob]]) -> None:
+        """Keep a timer for each schedule and lead. One that we had goes on as it was."""
+        timers = {(timer.schedule, timer.lead): timer for timer in self._jobs}
+        before, self._jobs = self._jobs, {}
+        for key, timed in by_schedule.items():
+            timer = timers.get(key) or Timer(*key)
+            self._jobs[timer] = timed
+            if timed != before.get(timer):
+                self._due.add(timer)  # a job that is new to us may have due times behind it
+        self._wakeups.keep_only(set(self._jobs))
 
     def _fire_due(self) -> None:
         """Fire all that is due in one commit. If a bug stops that, only the faulty timer is left out."""
         due = {timer: self._jobs[timer] for timer in self._due & self._jobs.keys()}
         with database.transaction():
-            if not self._try_to_fire(due):
+            now = time.time()
+            if not self._try_to_fire(due, now):
                 for timer, timed in due.items():
-                    self._try_to_fire({timer: timed})
+                    self._try_to_fire({timer: timed}, now)
         self._due.clear()
+        for timer in due:
+            self._wakeups.add(timer, now)
 
-    def _try_to_fire(self, due: dict[Timer, dict[int, TimedJob]]) -> bool:
+    def _try_to_fire(self, due: dict[Timer, dict[int, TimedJob]], now: float) -> bool:
         try:
             with database.transaction():
-                firings.fire(due, self._catalog(), time.time(), up_since=self._up_since)
+                firings.fire(due, self._catalog(), now, up_since=self._up_since)
         except Unavailable:
             raise
         except Exception:

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import NamedTuple
 
 from scheduler.config import Catalog, Options
@@ -23,11 +23,28 @@ SILENT_AFTER = 3  # firings in a row that do not run, before an alert
 _JUST_BEFORE = 0.001
 
 
-class Timer(NamedTuple):
-    """What jobs have in common that fire together."""
+class Timer:
+    """What jobs have in common that fire together.
 
-    schedule: Schedule
-    lead: float = 0  # seconds ahead of the due time, for `exact`
+    It remembers the last two due times that it worked out. The clock asks for them in advance, so that a
+    firing waits for no calendar arithmetic.
+    """
+
+    __slots__ = ("_known", "lead", "schedule")
+
+    def __init__(self, schedule: Schedule, lead: float = 0) -> None:
+        self.schedule = schedule
+        self.lead = lead  # seconds ahead of the due time, for `exact`
+        self._known: tuple[tuple[float, float | None], ...] = ()  # a time, and the first due time after it
+
+    def next(self, after: float) -> float | None:
+        """Return the first due time strictly after this one."""
+        for since, due in self._known:
+            if since <= after and (due is None or after < due):
+                return due
+        due = self.schedule.next(after)
+        self._known = (*self._known[-1:], (after, due))
+        return due
 
 
 class TimedJob(NamedTuple):
@@ -37,8 +54,7 @@ class TimedJob(NamedTuple):
     options: Options
 
 
-@dataclass(frozen=True)
-class DueTimes:
+class DueTimes(NamedTuple):
     """The due times since a cursor: `missed` of them, from `first` to `last_missed`, and then `on_time`."""
 
     first: float
@@ -59,13 +75,14 @@ def fire(
     new: list[NewTask] = []
     names: list[str] = []
     fired_at: dict[float, list[int]] = defaultdict(list)
-    for (schedule, lead), timed in due.items():
-        horizon = now + lead + _JUST_BEFORE if lead else now
+    for timer, timed in due.items():
+        schedule = timer.schedule
+        horizon = now + timer.lead + _JUST_BEFORE if timer.lead else now
         times = None
         # In the order of their cursors, most jobs have the same due times as the one before.
         for start, job_id, skips_left in sorted(cursors[job_id] for job_id in timed if job_id in cursors):
             if times is None or start >= times.first:
-                times = _due_times(schedule, start, missed_until, horizon)
+                times = _due_times(timer, start, missed_until, horizon)
                 if times is None:
                     break
             is_plain = not (skips_left or times.missed or job_id in busy or timed[job_id].options.avoid)
@@ -73,7 +90,7 @@ def fire(
                 job_firings = _JobFirings(jobs.by_id(job_id), timed[job_id].options, catalog, now)
                 rest: DueTimes | None = times
                 if skips_left:
-                    rest = _due_times(schedule, job_firings.leave_out(schedule, times), missed_until, horizon)
+                    rest = _due_times(timer, job_firings.leave_out(schedule, times), missed_until, horizon)
                 if rest:
                     job_firings.account_for(schedule, rest)
             else:
@@ -96,16 +113,16 @@ def fire_overdue(job: Job, catalog: Catalog, now: float) -> None:
     jobs.refresh(job)
 
 
-def _due_times(schedule: Schedule, start: float, missed_until: float, horizon: float) -> DueTimes | None:
-    first = schedule.next(start) if start < horizon else None
+def _due_times(timer: Timer, start: float, missed_until: float, horizon: float) -> DueTimes | None:
+    first = timer.next(start) if start < horizon else None
     if first is None or first > horizon:
         return None
-    missed, last_missed = schedule.between(start, missed_until) if first <= missed_until else (0, None)
+    missed, last_missed = timer.schedule.between(start, missed_until) if first <= missed_until else (0, None)
     on_time = []
-    due = first if last_missed is None else schedule.next(last_missed)
+    due = first if last_missed is None else timer.next(last_missed)
     while due is not None and due <= horizon:
         on_time.append(due)
-        due = schedule.next(due)
+        due = timer.next(due)
     return DueTimes(first, missed, last_missed or first, on_time)
 
 
