@@ -20,7 +20,7 @@ async def main(jobs, due_together):
     for number in range(due_together, jobs):
         times = {"hour": (datetime.now(UTC).hour + 12) % 24, "minute": number % 50, "second": number % 4 // 2}
         scheduler.add_job(body, CronTrigger(**times, timezone=UTC))
-    due = int(time.time()) + 3
+    due = int(time.time() + 2.5)
     at = datetime.fromtimestamp(due, UTC)
     for _ in range(due_together):
         scheduler.add_job(body, CronTrigger(hour=at.hour, minute=at.minute, second=at.second, timezone=UTC))

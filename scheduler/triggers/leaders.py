@@ -12,10 +12,13 @@ from storage.models import Job
 
 def follow(job: Job, written: Sequence[str], catalog: Catalog) -> None:
     """Tie the job to those that its schedule names. A declared job may name one that is yet to come."""
-    declared = {name.casefold() for name in catalog.jobs}
     look_up = jobs.by_name if job.origin == "chat" else jobs.by_address
+
+    def is_a_job(name: str) -> bool:
+        return bool(look_up(name)) or name.casefold() in map(str.casefold, catalog.jobs)
+
     leaders: dict[str, Job | None] = {}
-    for name in job_names(written, lambda name: name.casefold() in declared or bool(look_up(name))):
+    for name in job_names(written, is_a_job):
         _check_no_cycle([job.name], name, set())
         leaders[name] = look_up(name)
         if not leaders[name] and job.origin == "chat":
