@@ -28,7 +28,7 @@ def schedules(due, distinct):
 
 
 def store_jobs(home, texts):
-    """Replace the home's one job by a copy for each schedule. As commands, that would take most of the run."""
+    """Replace the home's one job by a copy for each schedule. Commands would take most of the run."""
     reading = cache(lambda text: fingerprint(parse(text, tz="UTC", anchor=0)))
     with closing(sqlite3.connect(home / "cronbeat.db")) as stored, stored:
         stored.row_factory = sqlite3.Row

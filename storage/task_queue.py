@@ -169,5 +169,10 @@ def count_open(job_id: int, *, only_queued: bool) -> int:
     return int(query.count())
 
 
-def jobs_with_open_tasks() -> set[int]:
-    return {row[0] for row in execute("SELECT DISTINCT job_id FROM task WHERE finished_at IS NULL")}
+def jobs_with_open_tasks(job_ids: Sequence[int]) -> set[int]:
+    """Return those of these jobs that have an open task, at one look-up each, however long its queue."""
+    query = (
+        f"SELECT id FROM job WHERE id {database.dialect().in_list}"
+        " AND EXISTS (SELECT 1 FROM task WHERE job_id = job.id AND finished_at IS NULL)"
+    )
+    return {row[0] for row in execute(query, (json.dumps(job_ids),)).fetchall()}

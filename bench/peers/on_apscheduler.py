@@ -16,15 +16,16 @@ async def main(jobs, due_together):
         late.append(time.time() - due)
 
     scheduler = AsyncIOScheduler(timezone=UTC, job_defaults={"misfire_grace_time": None})
-    scheduler.start()
+    scheduler.start(paused=True)
+    began = time.time()
     for number in range(due_together, jobs):
         times = {"hour": (datetime.now(UTC).hour + 12) % 24, "minute": number % 50, "second": number % 4 // 2}
         scheduler.add_job(body, CronTrigger(**times, timezone=UTC))
-    due = int(time.time() + 2.5)
+    due = int(time.time() + 2 + (time.time() - began) / 2)  # on a slow machine, the rest takes longer too
     at = datetime.fromtimestamp(due, UTC)
     for _ in range(due_together):
         scheduler.add_job(body, CronTrigger(hour=at.hour, minute=at.minute, second=at.second, timezone=UTC))
-    await asyncio.sleep(0)  # each new job has asked for a wake-up, which must not count
+    scheduler.resume()
     assert time.time() < due, "loading the jobs took too long"
     while len(late) < due_together:
         await asyncio.sleep(0.5)

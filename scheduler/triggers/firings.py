@@ -70,8 +70,9 @@ def fire(
 
     It is a hot path: jobs that are idle and have exactly one due time share every statement.
     """
-    missed_until, busy = max(up_since, now - LATE), task_queue.jobs_with_open_tasks()
-    cursors = jobs.cursors([job_id for timed in due.values() for job_id in timed])
+    missed_until = max(up_since, now - LATE)
+    job_ids = [job_id for timed in due.values() for job_id in timed]
+    cursors, busy = jobs.cursors(job_ids), task_queue.jobs_with_open_tasks(job_ids)
     new: list[NewTask] = []
     names: list[str] = []
     fired_at: dict[float, list[int]] = defaultdict(list)

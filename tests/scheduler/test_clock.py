@@ -1,5 +1,6 @@
 """APScheduler, with the machine's clock moved under it."""
 
+import random
 import time
 from datetime import datetime
 
@@ -7,8 +8,9 @@ import pytest
 import time_machine
 
 from scheduler import jobs
-from scheduler.schedules import Schedule
+from scheduler.schedules import Schedule, parse
 from scheduler.triggers.clock import Clock
+from scheduler.triggers.firings import Timer
 from storage import jobs as stored_jobs
 from storage.db import database
 from tests.scheduler.engine import outbox, tasks_of
@@ -107,3 +109,26 @@ def test_the_chat_hears_once_ahead_of_a_year_with_no_workday_data(wall, engine, 
     clocks()
     assert [(row.job_id, row.data["reason"]["year"]) for row in outbox("notice")] == [(job.id, 2040)]
     assert jobs.next_run(job, engine.catalog, time.time() + 30 * 86400)
+
+
+def test_different_schedules_that_are_due_together_share_a_commit_and_go_on(wall, engine, clocks):
+    together = [engine.add(f"j{n}", f"0,1 0 9 4,{n} * *", **NOTE) for n in range(5, 25)]
+    removed = engine.add("removed", "0 9 * * *", **NOTE)
+    clocks()
+    with database.transaction():
+        stored_jobs.remove(removed, time.time())
+    wall.move_to(MONDAY_NINE - 1.5)
+    wait_for(lambda: all(len(dues(job)) == 2 for job in together))
+    assert {tuple(dues(job)) for job in together} == {(MONDAY_NINE, MONDAY_NINE + 1)}
+    assert len({tasks_of(job)[0].created_at for job in together}) == 1
+    assert dues(removed) == []
+
+
+@pytest.mark.parametrize("text", ["30 2 * * *", "*/30 * * * *", "every 7h", "2027-03-14 12:00"])
+def test_a_timer_remembers_only_what_its_schedule_would_say(text):
+    start = datetime.fromisoformat("2027-03-13T00:00:00-05:00").timestamp()  # the clocks change next day
+    schedule = parse(text, tz="America/New_York", anchor=start)
+    timer, dice, at = Timer(schedule), random.Random(1), start
+    for _ in range(500):
+        at = dice.choice([at + 1800, at - 600, at - 0.001, at, schedule.next(at) or start])
+        assert timer.next(at) == schedule.next(at)
