@@ -1,7 +1,8 @@
 import pytest
 
 from bot.channels.feishu.channel import Feishu
-from tests.bot.alerts.harness import AlertService
+from storage import people
+from tests.bot.alerts.harness import ADMIN, MEMBER, OPS, AlertService
 from tests.fakes.feishu import FakeFeishu
 from tests.fakes.robots import FakeRobots
 
@@ -35,3 +36,15 @@ async def feishu(monkeypatch):
         monkeypatch.setattr(Feishu, "chat_rate", (1000, 1))
         monkeypatch.setattr(Feishu, "app_rate", (1000, 1))
         yield fake
+
+
+@pytest.fixture
+async def say(alerts, feishu):
+    """Start the service with an admin and a member, and give a function that sends it a message."""
+    await alerts.start(**feishu.env, CRONBEAT_ADMINS=ADMIN)
+    await alerts.runtime.store.write(lambda: people.grant(MEMBER, "member", ADMIN, alerts.now))
+
+    async def say(text, sender=ADMIN, chat=OPS):
+        return await alerts.reply(text, sender, chat)
+
+    return say

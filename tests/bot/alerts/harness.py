@@ -17,6 +17,7 @@ from tests.world import Home
 
 NOON = datetime.fromisoformat("2027-03-01T12:00:00+08:00").timestamp()
 MINUTE, HOUR, DAY = 60, 3600, 86400
+ADMIN, MEMBER, OPS = "feishu:ou_admin", "feishu:ou_member", "feishu:oc_ops"
 
 
 class AlertService(Home):

@@ -6,22 +6,10 @@ import pytest
 
 from storage import jobs, outbox, people
 from storage.outbox import deliveries
-from tests.bot.alerts.harness import DAY, HOUR, MINUTE
+from tests.bot.alerts.harness import ADMIN, DAY, HOUR, MEMBER, MINUTE, OPS
 
-ADMIN, MEMBER = "feishu:ou_admin", "feishu:ou_member"
-OPS, OTHER = "feishu:oc_ops", "feishu:oc_other"
+OTHER = "feishu:oc_other"
 WANG = {"id": "feishu:ou_wang", "name": "小王"}
-
-
-@pytest.fixture
-async def say(alerts, feishu):
-    await alerts.start(**feishu.env, CRONBEAT_ADMINS=ADMIN)
-    await alerts.runtime.store.write(lambda: people.grant(MEMBER, "member", ADMIN, alerts.now))
-
-    async def say(text, sender=MEMBER, chat=OPS):
-        return await alerts.reply(text, sender, chat)
-
-    return say
 
 
 async def remind(alerts, text="交周报", mentions=None, chats=(OPS,), name="weekly", skill="remind"):
@@ -73,8 +61,8 @@ async def test_a_snoozed_reminder_outlives_its_job_a_restart_and_pruning(alerts,
     await alerts.runtime.store.write(lambda: jobs.remove(job, alerts.now))
     buttons = dict(feishu.posted[0].buttons)
     assert list(buttons) == ["Done", "In 10 min", "In 1 hour"]
-    await say(buttons["In 10 min"])
-    assert "“交周报” comes back at 2027-03-01 13:00" in (await say(buttons["In 1 hour"])).text
+    await say(buttons["In 10 min"], MEMBER)
+    assert "“交周报” comes back at 2027-03-01 13:00" in (await say(buttons["In 1 hour"], MEMBER)).text
     await alerts.runtime.store.write(lambda: outbox.prune(alerts.now + DAY))
     await alerts.start()
     await alerts.passes(HOUR - 1)
@@ -88,8 +76,8 @@ async def test_a_snoozed_reminder_outlives_its_job_a_restart_and_pruning(alerts,
 
 async def test_done_calls_a_snooze_off(alerts, say, feishu):
     await remind(alerts)
-    assert not (await say("稍后 10分钟")).refused
-    assert "will not come back" in (await say(dict(feishu.posted[0].buttons)["Done"])).text
+    assert not (await say("稍后 10分钟", MEMBER)).refused
+    assert "will not come back" in (await say(dict(feishu.posted[0].buttons)["Done"], MEMBER)).text
     await alerts.passes(HOUR)
     assert len(feishu.posted) == 1
 
@@ -115,7 +103,7 @@ async def test_a_snoozed_alert_is_silent_until_it_comes_back_and_then_escalates(
 async def test_a_snoozed_alert_that_is_over_does_not_come_back(alerts, say, feishu, ending):
     await alerts.fails(job := await alerts.job(chats=[OPS]))
     await alerts.passes()
-    await say("snooze A1 1h")
+    await say("snooze A1 1h", MEMBER)
     await (alerts.recovers(job) if ending == "recovery" else alerts.reply(ending))
     await alerts.passes()
     posted = len(feishu.posted)
@@ -135,7 +123,7 @@ async def test_a_snoozed_alert_that_is_over_does_not_come_back(alerts, say, feis
 )
 async def test_a_snooze_that_is_refused_says_why(alerts, say, text, chat, hint):
     await remind(alerts)
-    reply = await say(text, chat=chat)
+    reply = await say(text, MEMBER, chat)
     assert reply.refused
     assert hint in reply.text
 

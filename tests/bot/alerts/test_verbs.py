@@ -7,23 +7,10 @@ import time
 import pytest
 
 from bot.alerts import probe, targets
-from storage import people
-from tests.bot.alerts.harness import MINUTE
+from tests.bot.alerts.harness import ADMIN, MEMBER, MINUTE, OPS
 from tests.world import until
 
-ADMIN, MEMBER = "feishu:ou_admin", "feishu:ou_member"
-OPS, OTHER = "feishu:oc_ops", "feishu:oc_other"
-
-
-@pytest.fixture
-async def say(alerts, feishu):
-    await alerts.start(**feishu.env, CRONBEAT_ADMINS=ADMIN)
-    await alerts.runtime.store.write(lambda: people.grant(MEMBER, "member", ADMIN, alerts.now))
-
-    async def say(text, sender=ADMIN, chat=OPS):
-        return await alerts.reply(text, sender, chat)
-
-    return say
+OTHER = "feishu:oc_other"
 
 
 @pytest.fixture
