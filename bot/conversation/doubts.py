@@ -25,10 +25,10 @@ _HAVE_AN_OPPOSITE = ("add", "pause", "resume", "mute")
 
 
 def about_typed_commands(
-    ctx: Context, incoming: Incoming, todo: Sequence[PlannedCommand], asked: PendingQuestion | None
+    ctx: Context, incoming: Incoming, planned: Sequence[PlannedCommand], asked: PendingQuestion | None
 ) -> Reading | None:
     """Ask first where exact commands may be a question, a reminder's text, or a pause."""
-    changes = [step for step in todo if step.call.request.writes and not step.call.request.args.confirmed]
+    changes = [step for step in planned if step.call.request.writes and not step.call.request.args.confirmed]
     if incoming.exact or ctx.role == "anyone" or not changes:
         return None
     plain = [step for step in changes if not step.call.request.args.pairs]
@@ -41,7 +41,7 @@ def about_typed_commands(
     else:
         return None
     commands = []
-    for step in todo:
+    for step in planned:
         typed = step.understood
         text = typed.command.rstrip("?？ ") if _is_a_question(typed.command) else typed.command
         commands.append(sentences.ProposedCommand(typed.verb, typed.job, text))

@@ -104,16 +104,16 @@ class _Planner:
             return self._from_reading(Reading(Outcome.CONFIRM, lang, commands, Cause.TWO_READINGS), None)
         return self._from_reading(Reading(Outcome.ACT, lang, commands), None)
 
-    def _typed(self, todo: Sequence[PlannedCommand]) -> MessagePlan:
+    def _typed(self, planned: Sequence[PlannedCommand]) -> MessagePlan:
         """Plan exact commands as they are, unless there is a doubt about what their sender meant."""
         ctx, incoming = self.ctx, self.incoming
-        reading = doubts.about_typed_commands(ctx, incoming, todo, self.asked)
-        if not reading and len(todo) == 1 and ctx.role != "anyone":
-            ctx = replace(ctx, tr=todo[0].call.tr)
-            reading = doubts.about_the_quoted_message(ctx, incoming.quote, todo[0])
+        reading = doubts.about_typed_commands(ctx, incoming, planned, self.asked)
+        if not reading and len(planned) == 1 and ctx.role != "anyone":
+            ctx = replace(ctx, tr=planned[0].call.tr)
+            reading = doubts.about_the_quoted_message(ctx, incoming.quote, planned[0])
         if not reading:
-            return self._run(todo, is_exact=True)
-        self._speak(todo[0].call.tr.lang)
+            return self._run(planned, is_exact=True)
+        self._speak(planned[0].call.tr.lang)
         return self._from_reading(reading, None)
 
     def _instead_of_an_empty_list(self, outcome: object) -> MessagePlan | None:
@@ -138,15 +138,15 @@ class _Planner:
 
     def _run(
         self,
-        todo: Sequence[PlannedCommand],
+        planned: Sequence[PlannedCommand],
         *,
         is_exact: bool = False,
         answers: PendingQuestion | None = None,
     ) -> MessagePlan:
         """Plan to carry out steps. A look-up leaves a question open, unless any text would answer it."""
         takes_any_text = self.asked is not None and self.asked.takes_any_text
-        has_moved_on = takes_any_text or any(step.call.request.writes for step in todo)
-        return MessagePlan(todo, is_exact=is_exact, answers=answers, drops_question=has_moved_on)
+        has_moved_on = takes_any_text or any(step.call.request.writes for step in planned)
+        return MessagePlan(planned, is_exact=is_exact, answers=answers, drops_question=has_moved_on)
 
     def _button_answer(self, question_id: str, word: str) -> MessagePlan:
         asked = self.asked
@@ -227,8 +227,8 @@ class _Planner:
         match reading.outcome:
             case Outcome.ACT:
                 like = self._call(mentions, asks_first=True)
-                todo = [steps.step_from_text(self.ctx, like, each.text) for each in reading.commands]
-                return self._run(todo, answers=answers)
+                planned = [steps.step_from_text(self.ctx, like, each.text) for each in reading.commands]
+                return self._run(planned, answers=answers)
             case Outcome.CONFIRM:
                 return self._ask_to_confirm(reading, mentions)
             case Outcome.ASK:
@@ -254,16 +254,18 @@ class _Planner:
     def _ask_to_confirm(self, reading: Reading, mentions: tuple[Mention, ...]) -> MessagePlan:
         """Ask first, unless the commands would be refused anyway."""
         like = self._call(mentions, asks_first=True)
-        todo = [steps.checked(steps.step_from_text(self.ctx, like, each.text)) for each in reading.commands]
-        if hopeless := [step for step in todo if isinstance(step.checked, Refused)]:
+        planned = [
+            steps.checked(steps.step_from_text(self.ctx, like, each.text)) for each in reading.commands
+        ]
+        if hopeless := [step for step in planned if isinstance(step.checked, Refused)]:
             return self._run(hopeless[:1])
         commands = [
             step.checked.command if isinstance(step.checked, NeedsConfirmation) else step.understood.command
-            for step in todo
+            for step in planned
         ]
         question = PendingQuestion(self.ctx.tr.lang, commands, mentions=mentions)
-        reply = wording.confirmation(self.ctx, self.incoming, question, todo, reading.cause)
-        proposed = [step.understood for step in todo]
+        reply = wording.confirmation(self.ctx, self.incoming, question, planned, reading.cause)
+        proposed = [step.understood for step in planned]
         return MessagePlan(reply=reply, proposed=proposed, asks=question.worded_as(reply.text))
 
     def _ask_for_more(self, reading: Reading, mentions: tuple[Mention, ...]) -> MessagePlan:

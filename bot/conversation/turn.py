@@ -74,13 +74,13 @@ def _rehearse(whole: Call, incoming: Incoming) -> Answer:
     plan = plan_for(whole, incoming)
     if plan.reply:
         return Answer(plan.reply, plan.proposed, asks=plan.asks is not None)
-    todo = [step if step.checked else steps.checked(step) for step in plan.steps]
+    planned = [step if step.checked else steps.checked(step) for step in plan.steps]
     replies = [
         step.checked if isinstance(step.checked, Reply) else wording.rehearsal(incoming, step)
-        for step in todo
+        for step in planned
     ]
     asks = any(isinstance(reply, NeedsConfirmation) for reply in replies)
-    return Answer(lines.joined(replies), [step.understood for step in todo], asks)
+    return Answer(lines.joined(replies), [step.understood for step in planned], asks)
 
 
 async def _say(
