@@ -57,6 +57,7 @@ class AttemptRequest(TypedDict):
     out: NotRequired[str]  # a staging folder to make, and to remove unless the attempt succeeds
     spool: NotRequired[str]  # source: the file to list the items in, one JSON `[item, stamp]` a line
     fingerprint: NotRequired[list[str]]  # report one first. `[stamp, SHA-256]` if known, else empty
+    cleared: NotRequired[bool]  # the steps may run on that known content: report only another
     degraded: NotRequired[bool]  # skip optional steps
     degrade_at: NotRequired[float]  # or skip them from this time on
     keep_as: NotRequired[str]  # how the paths begin of the folders for files that steps send

@@ -86,6 +86,18 @@ def check_content(context: StageContext, claim: Claim, report: FingerprintReport
     return True
 
 
+def is_content_cleared(context: StageContext, claim: Claim) -> bool:
+    """Tell whether the steps may run on the content that a new claim's item had when it was listed.
+
+    If so, its supervisor need not ask `check_content`, unless it finds that the file has changed.
+    """
+    if not claim.stamp or not claim.fingerprint or _may_pause_midway(context):
+        return False
+    if _known_state(context, claim.fingerprint):
+        return False
+    return not progress.is_duplicate_running(claim, claim.fingerprint)
+
+
 def _known_state(context: StageContext, fingerprint: str) -> ContentState | None:
     """Return why this content needs no work, if it does not. A rejection holds even with `dedupe` off."""
     dedupe = context.snapshot.options.dedupe
@@ -96,12 +108,17 @@ def _known_state(context: StageContext, fingerprint: str) -> ContentState | None
     return state if dedupe or state is ContentState.REJECTED else None
 
 
+def _may_pause_midway(context: StageContext) -> bool:
+    """Tell whether an item may be pending with work done, between two segments or with its output held."""
+    return context.is_pipeline or context.snapshot.options.unusual == "hold"
+
+
 def _duplicates_under_way(context: StageContext, item: Item) -> list[Item]:
     """Return the job's items with the same content that are between two segments, or held.
 
     An earlier item that has failed gives up its checkpoint here, since this one now takes its place.
     """
-    if item.folder or not (context.is_pipeline or context.snapshot.options.unusual == "hold"):
+    if item.folder or not _may_pause_midway(context):
         return []
     under_way = []
     for other in pipeline_items.duplicates_with_progress(item, context.job.id):

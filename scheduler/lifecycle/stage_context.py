@@ -82,7 +82,7 @@ class StageContext:
         return f"{self.task.dispatch_id}-"
 
     @cached_property
-    def _takes_fingerprints(self) -> bool:
+    def takes_fingerprints(self) -> bool:
         """Files are hashed even with `dedupe` off: for later tasks, and to keep duplicates apart."""
         source = self.snapshot.skill.source
         return bool(self.snapshot.options.dedupe or self.asks or (source and source.dir))
@@ -165,7 +165,7 @@ class StageContext:
                 request["out"] = self.item_folder(claim)
         elif skill.output and self.stage is Stage.STEPS and not options.mark_done:
             request["out"] = staging_folder(skill.output, task, claim.id, claim.attempt)
-        if claim.value and self._takes_fingerprints:
+        if claim.value and self.takes_fingerprints:
             request["fingerprint"] = (
                 [claim.stamp, claim.fingerprint] if claim.stamp and claim.fingerprint else []
             )

@@ -12,6 +12,7 @@ from typing import NamedTuple
 from scheduler.config import Catalog, Options, TaskSnapshot, segments
 from scheduler.lifecycle import holds, resources, rules, snapshots
 from scheduler.lifecycle.forecast import (
+    ENOUGH,
     Dropping,
     Forecast,
     OpenItem,
@@ -136,6 +137,8 @@ def speed_of(job_id: int, snapshot: TaskSnapshot, task: Task | None = None) -> S
     Tasks of another skill do not count. Those with other parameters of their own count only as a last resort.
     """
     own = _samples(task, snapshot, SAMPLES) if task and task.work_seconds else []
+    if len(own) >= ENOUGH and not any(step.optional for step in snapshot.skill.steps):
+        return learn(own)  # the history could add nothing
     earlier = [
         each
         for each in stored.tasks_that_worked(job_id)

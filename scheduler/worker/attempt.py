@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from scheduler.executor.protocol import AttemptRequest
-from scheduler.lifecycle import finish_by
+from scheduler.lifecycle import finish_by, results
 from scheduler.lifecycle.stage_context import StageContext
 from storage.items import Claim
 
@@ -43,4 +43,6 @@ class RunningAttempt:
         request = context.request(claim)
         if context.snapshot.options.finish_by and finish_by.drop_optional_steps(context, claim):
             request["degraded"] = True
+        if "fingerprint" in request and results.is_content_cleared(context, claim):
+            request["cleared"] = True
         return cls(context, claim, request, on_spare_slot)

@@ -46,7 +46,7 @@ class CommitBatch:
         """Confirm finished items, and claim as many more of the same task. It is the hot path.
 
         The number running stays the same, so no concurrency limit needs checking, and on PostgreSQL several
-        machines may do this at once.
+        machines may do this at once, unless the items have fingerprints.
         """
         by_task: dict[int, list[tuple[RunningAttempt, DoneReport]]] = defaultdict(list)
         for attempt, report in done:

@@ -2,7 +2,7 @@
 
 import json
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import partial
 from itertools import islice
@@ -19,6 +19,9 @@ from storage.items import NewItem
 from storage.states import ContentState
 
 _CHUNK = 2000
+_SMALL_FILE = 64 * 1024  # bytes, which take less time to hash than to report from an attempt
+_SLOW_READ = 0.001  # seconds for a small file, on average. Above it, attempts do better side by side
+_SLACK = 0.1  # seconds
 
 
 class _Stopped(Exception):
@@ -45,6 +48,7 @@ class _Listing:
         self._attempt, self._db = attempt, db
         self._context, self._options = attempt.context, attempt.context.snapshot.options
         self._stored = self._processed = self._set_aside = 0
+        self._time_to_hash = _SLACK
         self._seen: set[str] = set()  # these two only under `limit`
         self._failed_before: list[NewItem] = []
 
@@ -53,6 +57,8 @@ class _Listing:
         for listed in _chunks(self._attempt.request["spool"]):
             count += len(listed)
             new = self._with_known_fingerprints(listed)
+            if not limit and not self._options.nice:
+                new = self._with_small_files_hashed(new)
             if self._options.dedupe:
                 new = self._without_finished(new)
             if limit and self._options.dedupe:
@@ -78,6 +84,21 @@ class _Listing:
             for value, stamp in listed
         ]
 
+    def _with_small_files_hashed(self, new: list[NewItem]) -> list[NewItem]:
+        """Hash the small files that have no fingerprint, for as long as the disk proves quick."""
+        hashed: dict[str, NewItem] = {}
+        for item in new:
+            size = items.size_in(item.stamp)
+            if not item.fingerprint and size is not None and size <= _SMALL_FILE and self._time_to_hash > 0:
+                began = time.monotonic()
+                hashed[item.value] = self._hashed(item)
+                self._time_to_hash += _SLOW_READ - (time.monotonic() - began)
+        self._remember(hashed.values())
+        # Later copies are left for their attempts to hash, so that the first one is the one that runs.
+        firsts = {item.fingerprint: item for item in reversed(hashed.values())}
+        hashed = {item.value: item for item in firsts.values()}
+        return [hashed.get(item.value, item) for item in new]
+
     def _without_finished(self, new: list[NewItem]) -> list[NewItem]:
         """Leave out, and count, the items whose content is known to be processed or set aside."""
         wanted = [item.fingerprint for item in new if item.fingerprint]
@@ -89,7 +110,7 @@ class _Listing:
         return [item for item in new if item.fingerprint not in known]
 
     def _first_with_new_content(self, new: list[NewItem], room: int) -> list[NewItem]:
-        """Return the first `room` items that need work. Only here are files hashed ahead of their attempts.
+        """Return the first `room` items that need work. Files of any size are hashed to find them.
 
         Files that have failed before are kept for the room that is left at the end. Otherwise a few broken
         ones could use up the `limit` every night.
@@ -98,7 +119,10 @@ class _Listing:
         for listed in new:
             if len(taken) >= room:
                 break
-            item = self._hashed(listed)
+            item = listed
+            if not item.fingerprint:
+                item = self._hashed(listed)
+                self._remember([item])
             if not item.fingerprint:
                 taken.append(item)
             elif item.fingerprint in self._seen:
@@ -112,15 +136,23 @@ class _Listing:
         return taken
 
     def _hashed(self, item: NewItem) -> NewItem:
-        if item.fingerprint:
-            return item
         with suppress(OSError):  # its attempt will say what is wrong
             value = reveal(item.value, self._item_secrets)  # what its attempt will hash
             stamp, sha = fingerprint(value, self._context.snapshot.skill.cwd, self._note_progress)
-            if stamp:
-                self._db.write(partial(fingerprints.remember_file, item.value, stamp, sha))
             return NewItem(item.value, stamp or None, sha)
         return item
+
+    def _remember(self, hashed: Iterable[NewItem]) -> None:
+        files = [
+            (item.value, item.stamp, item.fingerprint) for item in hashed if item.stamp and item.fingerprint
+        ]
+
+        def change() -> None:
+            for path, stamp, sha in files:
+                fingerprints.remember_file(path, stamp, sha)
+
+        if files:
+            self._db.write(change)
 
     def _note_progress(self) -> None:
         if self._attempt.stopping:

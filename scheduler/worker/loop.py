@@ -220,7 +220,8 @@ class WorkerLoop:
                 return None
         batch = CommitBatch(self._capacity, self._catalog(), now)
         # Fingerprints need the lock to themselves, or two machines could each miss the other's duplicate.
-        with database.transaction(self._lock_timeout, shared=not fingerprinted, durable=bool(done)):
+        shared = not any(attempt.context.takes_fingerprints for attempt, _ in self._reports)
+        with database.transaction(self._lock_timeout, shared=shared, durable=bool(done)):
             batch.complete_and_claim_next(done)
             batch.check_contents(fingerprinted)
         return batch

@@ -123,3 +123,16 @@ def test_a_turn_on_postgres_reads_no_more_rows_for_a_long_task(cluster, tmp_path
         read = database.execute(query).fetchone()[0]
     database.disconnect()
     assert read < 50
+
+
+@pytest.mark.usefixtures("database")
+def test_only_the_transaction_that_asks_for_it_skips_the_wait_for_the_disk():
+    def setting(**how):
+        with database.transaction(**how):
+            return database.execute("PRAGMA synchronous").fetchone()[0]
+
+    normal, full = 1, 2
+    assert [setting(), setting(durable=False), setting()] == [full, normal, full]
+    setting(durable=False)
+    database.disconnect()
+    assert [setting(durable=False), setting()] == [normal, full]

@@ -9,6 +9,7 @@ from contextlib import suppress
 from typing import Any
 
 from scheduler.executor.failure import Failed
+from scheduler.executor.fingerprint import stamp_of
 from scheduler.executor.io_child import disk, folders, item_folder, sending, sources
 from scheduler.executor.mounts import open_source
 from scheduler.executor.wire import frame
@@ -46,6 +47,13 @@ def _search(pattern: str, text: str) -> bool:
         signal.setitimer(signal.ITIMER_VIRTUAL, 0)
 
 
+def _open_if_unchanged(
+    path: str, stamp: str, output: str | None, staging: str | None, mounts: dict[str, str]
+) -> dict[str, str] | None:
+    """Open the output folders if the item's file still has this stamp. Otherwise return None."""
+    return folders.open_output(output, staging, mounts) if stamp_of(path) == stamp else None
+
+
 def _finish(fingerprinted: tuple[str, str, str, str] | None, staging: str | None) -> tuple[bool, list[str]]:
     """Do all that follows an item's steps: tell whether its file was rewritten, and sync its staged files."""
     was_rewritten = fingerprinted is not None and sources.was_rewritten(*fingerprinted)
@@ -55,6 +63,7 @@ def _finish(fingerprinted: tuple[str, str, str, str] | None, staging: str | None
 OPERATIONS: dict[str, Callable[..., Any]] = {
     "open source": open_source,
     "open output": folders.open_output,
+    "open": _open_if_unchanged,
     "list output": folders.files_in,
     "sync": _finish,
     "prune": folders.prune,

@@ -108,11 +108,12 @@ def _run(attempt: AttemptContext) -> EndReport:
         folder = spec["output"] or spec["cwd"]
         if space := attempt.file_operation("measure disk", folder, spec["min_free"], spec["mounts"]):
             return NoSpaceReport(kind="end", outcome="no space", space=space)
-    if not _read_item(attempt):
-        return InterruptedReport(kind="end", outcome="gone")
-    if part and segment.is_out_of_date(attempt, part):
-        return InterruptedReport(kind="end", outcome="changed")
-    _open_folders(attempt, end)
+    if "cleared" not in request or not _open_for_cleared_item(attempt, end):
+        if not _read_item(attempt):
+            return InterruptedReport(kind="end", outcome="gone")
+        if part and segment.is_out_of_date(attempt, part):
+            return InterruptedReport(kind="end", outcome="changed")
+        _open_folders(attempt, end)
     if part and not segment.begin(attempt, part):
         return InterruptedReport(kind="end", outcome="spoilt")
     if spec["payload"] is not None:
@@ -150,6 +151,22 @@ def _end_of_segment(attempt: AttemptContext, part: SegmentRequest, *, degraded: 
     if degraded:
         report["degraded"] = True
     return report
+
+
+def _open_for_cleared_item(attempt: AttemptContext, end: DoneReport) -> bool:
+    """Do the work of `_read_item` and `_open_folders` in one call. Return False if the file has changed."""
+    spec, request = attempt.spec, attempt.request
+    path, (stamp, sha256) = os.path.join(spec["cwd"], request["item"]), request["fingerprint"]
+    staging = request.get("out")
+    output = spec["output"] if staging else None
+    attempt.opened_folders = True
+    mounts = attempt.file_operation("open", path, stamp, output, staging, spec["mounts"])
+    if mounts is None:
+        return False
+    attempt.stamp, attempt.sha256, attempt.staged = stamp, sha256, bool(staging)
+    if mounts:
+        end["mounts"] = mounts
+    return True
 
 
 def _read_item(attempt: AttemptContext) -> bool:

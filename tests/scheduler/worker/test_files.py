@@ -215,3 +215,30 @@ def test_limit_moves_on_through_items_that_hold_a_secret(engine):
     stored = [item.value for _ in range(2) for item in items_of(engine.run(job))]
     assert stored == ["a?***{SHOP}", "b?***{SHOP}"]
     assert engine.lines() == ["a?s3cret", "b?s3cret"]
+
+
+@pytest.mark.parametrize("size", [10, 100_000], ids=["hashed when listed", "hashed by its attempt"])
+def test_each_content_runs_once_whichever_part_hashes_it(engine, size):
+    engine.receive({f"{number:02}.in": str(number // 2).ljust(size) for number in range(20)})
+    task = engine.run(engine.job(COPY))
+    assert (task.done, task.skipped) == (10, 10)
+    assert sorted(text.strip() for text in engine.published().values()) == list("0123456789")
+    assert FileFingerprint.select().count() == 20
+
+
+def test_of_small_copies_the_first_is_the_one_that_runs(engine):
+    engine.receive({"a.in": "same", "b.in": "same", "c.in": "same"})
+    engine.run(engine.job(COPY))
+    assert engine.published() == {"a.txt": "same"}
+
+
+@pytest.mark.parametrize(("new_text", "done"), [("other", 2), ("first", 1)])
+def test_a_small_file_that_changes_after_the_listing_is_judged_by_its_new_content(engine, new_text, done):
+    engine.receive({"a.in": "first", "b.in": "second"})
+    rewrite = f"""case "$CRONBEAT_ITEM" in *a.in) printf {new_text} > inbox/b.in;; esac"""
+    job = engine.job(COPY.replace("steps = [", f"steps = [{{ run = '{rewrite}' }},"), concurrency=1)
+    task = engine.run(job)
+    assert (task.done, task.skipped) == (done, 2 - done)
+    assert set(engine.published().values()) == {"first", new_text}
+    engine.receive({"c.in": "second"})  # which no step has seen
+    assert engine.run(job).done == 1
