@@ -5,6 +5,7 @@ from typing import Any
 
 from peewee import BigIntegerField, DoubleField, IntegerField, TextField, fn
 
+from storage.db.database import execute
 from storage.db.table import Id, Json, Raw, Table, boolean_column, enum_column, update_row
 from storage.models import Item
 from storage.states import ApprovalState
@@ -33,6 +34,8 @@ class Approval(Table):
 Approval.add_index(Approval.task_id, Approval.number, unique=True)
 Approval.add_index(Approval.state, Approval.task_id, Approval.expires_at)
 Approval.add_index(Approval.job_id, Approval.state, Approval.message_id)
+Approval.add_index(Approval.job_id, Approval.state, Approval.item)
+Approval.add_index(Approval.task_id, Approval.item_id, Approval.number)
 _WAITING = Approval.state == ApprovalState.WAITING
 
 
@@ -101,10 +104,21 @@ def last_task_of_job(job_id: int) -> int | None:
     return last.task_id if last else None
 
 
-def waiting_message_ids(job_id: int) -> set[int]:
-    """Return the IDs of the job's messages that have a question which still waits."""
-    query = Approval.select(Approval.message_id).where(_WAITING & (Approval.job_id == job_id)).distinct()
-    return {each.message_id for each in query if each.message_id}
+def waiting_message_ids(job_id: int, most: int) -> set[int]:
+    """Return the IDs of up to so many of the job's messages that have a question which still waits."""
+    query = (
+        "SELECT message_id FROM approval WHERE job_id = ? AND state = 'waiting' AND message_id > ?"
+        " ORDER BY message_id LIMIT 1"
+    )
+    found = [0]
+    while len(found) <= most and (row := execute(query, (job_id, found[-1])).fetchone()):
+        found.append(row[0])
+    return set(found[1:])
+
+
+def any_waits_in_message(job_id: int, message_id: int) -> bool:
+    asked_there = (Approval.job_id == job_id) & (Approval.message_id == message_id)
+    return bool(Approval.select().where(_WAITING & asked_there).exists())
 
 
 def of_message(job_id: int, message_id: int) -> list[Approval]:

@@ -30,9 +30,10 @@ LONGEST_LEAD = 3
 
 # An open task that does not wait for its turn. Queries repeat this text so that they can use its index.
 HAS_TURN = "finished_at IS NULL AND coalesce(waiting_why, '') <> 'overlap'"
-# And the same for a task that does wait for its turn, and for an item whose checkpoint is kept for `retry`.
-IN_LINE = "waiting_why = 'overlap'"
-KEEPS_CHECKPOINT = "status = 'failed' AND folder IS NOT NULL"
+# The conditions of other partial indexes.
+IN_LINE = "waiting_why = 'overlap'"  # a task that waits for its turn
+KEEPS_CHECKPOINT = "status = 'failed' AND folder IS NOT NULL"  # an item that `retry` can resume
+IS_DUPLICATE = "waiting_why = 'twin'"  # an item that waits for another with the same content
 
 
 class Job(Table):
@@ -295,6 +296,7 @@ Item.add_index(Item.fingerprint, Item.status, where=Item.fingerprint.is_null(Fal
 Item.add_index(Item.task_id, Item.needs, Item.number, where=Item.needs.is_null(False))
 Item.add_index(Item.task_id, name="item_with_folder", where=Item.folder.is_null(False))
 Item.add_index(Item.task_id, name="item_keeps_checkpoint", where=SQL(KEEPS_CHECKPOINT))
+Item.add_index(Item.task_id, Item.status, Item.not_before, name="item_duplicate", where=SQL(IS_DUPLICATE))
 Item.add_index(Item.worker, where=Item.worker.is_null(False))
 
 

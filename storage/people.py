@@ -2,7 +2,7 @@
 
 import hashlib
 import os
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from enum import StrEnum
 from typing import Any, Literal
 
@@ -58,7 +58,7 @@ class Change(Table):
     """The audit trail. One command that changes several jobs leaves a row for each, with one `act`."""
 
     id = Id()
-    act = TextField()
+    act = TextField(index=True)
     at = DoubleField(index=True)
     job_id = BigIntegerField(null=True, index=True)
     sender = TextField()
@@ -67,6 +67,9 @@ class Change(Table):
     verb = TextField()
     detail = Json()  # what was typed after the verb
     before = Json(null=True)  # the columns that `undo` puts back; null where there is nothing to undo
+
+
+Change.add_index(Change.chat, Change.id)
 
 
 def names(ids: Collection[str]) -> dict[str, str]:
@@ -160,10 +163,27 @@ def last_change(chat: str | None, since: float, job_id: int | None = None) -> Ch
     return next(iter((query.where(Change.job_id == job_id) if job_id else query).limit(1)), None)
 
 
-def undoable(since: float) -> list[Change]:
-    """Return the changes since a time that `undo` can take back, newest first."""
-    query = Change.select().where((Change.at >= since) & Change.before.is_null(False))
-    return list(query.order_by(Change.id.desc()))
+def undoable_of_act(act: str, since: float) -> list[Change]:
+    """Return those of one command's changes that `undo` can take back, newest first."""
+    return list(_undoable(since).where(Change.act == act))
+
+
+def last_undoable_of_job(job_id: int, since: float) -> Change | None:
+    return next(iter(_undoable(since).where(Change.job_id == job_id).limit(1)), None)
+
+
+def undoable_in_chat(chat: str | None, since: float) -> Iterator[Change]:
+    """Yield the changes made in a chat that `undo` can take back, newest first. Each is read when wanted."""
+    query = _undoable(since).where(Change.chat.is_null() if chat is None else Change.chat == chat).limit(1)
+    found = list(query)
+    while found:
+        yield found[0]
+        found = list(query.where(Change.id < found[0].id))
+
+
+def _undoable(since: float) -> Any:
+    is_undoable = (Change.at >= since) & Change.before.is_null(False) & Change.job_id.is_null(False)
+    return Change.select().where(is_undoable).order_by(Change.id.desc())
 
 
 def mark_undone(change: Change) -> bool:

@@ -1,17 +1,19 @@
-"""Drops old history, a little to a commit. Fingerprints and the names of published files are kept."""
+"""Drops old history, a little to a commit. `forgetting.py` has fingerprints and published names."""
 
+import re
 import time
 from collections.abc import Iterator
 
 from peewee import fn
 
-from storage import arrivals, items, measurements, outbox, people, retention
+from storage import arrivals, items, key_values, measurements, outbox, people, retention
 from storage.approvals import Approval
 from storage.db.database import read, transaction
-from storage.models import Attempt, Dependency, Item, Job, Task, TaskInput
+from storage.models import Attempt, Dependency, FormerName, Item, Job, KeyValue, Task, TaskInput
 
 _AT_ONCE = 5000
 _KEYS_LIVE = 7 * 86400  # a delivery's ID must find its task for this long
+_ABOUT_A_JOB = re.compile(r"(?:warned\.schedule\.|warned\.reading\.|watching\.|early_warning:)([0-9]+)")
 
 
 def prune(now: float, age: float, records: int, output_bytes: int) -> None:
@@ -32,6 +34,17 @@ def prune(now: float, age: float, records: int, output_bytes: int) -> None:
         measurements.prune()
         retention.prune(now)
         Dependency.delete().where(Dependency.follower_id.not_in(Job.select(Job.id))).execute()
+        FormerName.delete().where(
+            (FormerName.job_id > 0) & FormerName.job_id.not_in(Job.select(Job.id))
+        ).execute()
+        _drop_values_of_pruned_jobs()
+
+
+def _drop_values_of_pruned_jobs() -> None:
+    for key in list(KeyValue.select(KeyValue.key).scalars()):
+        about = _ABOUT_A_JOB.match(key)
+        if about and not Job.fetch(int(about[1])):
+            key_values.delete(key)
 
 
 def _finished(now: float, before: float, at_once: int = 500) -> Iterator[list[int]]:

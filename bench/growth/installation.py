@@ -8,7 +8,7 @@ from storage import jobs as stored_jobs
 from storage import people
 from storage.db import database
 from storage.models import Attempt, Item, Job, Task
-from storage.outbox import Delivery, Message
+from storage.outbox import Delivery, Incident, Message
 from tests.scheduler.lifecycle.simulation import FAILURE
 
 DAY = 86400
@@ -29,6 +29,9 @@ def fill(site, size):
             _store_history(ended)
         _store_history([(busy, site.now - 10 * (2 * size - run), run % 10 == 0) for run in range(2 * size)])
         Job.update(alerting=True).where(Job.id.in_([job.id for job in many if job.id % 10 == 0])).execute()
+        for job in many[9::10]:
+            alert = Message.get(Message.job_id == job.id)
+            Incident.create(job_id=job.id, opened_at=alert.created_at, alert_id=alert.id)
         for job in many:
             _record_edit(job, site.now - 3600)
         for number in range(size // 10):
@@ -48,8 +51,8 @@ def fill(site, size):
     live = site.start(site.add("live", "0 3 * * *", "report", chats=[CHAT]))
     with database.transaction():
         Message.update(routed=True).execute()
-    alert = Message.select().where(Message.job_id == busy.id).order_by(Message.id.desc()).get()
-    failed = Task.get_by_id(alert.task_id)
+    alert = Message.select().where(Message.job_id == many[-1].id).get()
+    failed = Task.select().where(Task.job_id == busy.id, Task.failed > 0).order_by(Task.id.desc()).get()
     rows = {"batch": batch, "review": review, "odd": odd, "live": live, "failed": failed, "alert": alert}
     return {name: row.label for name, row in rows.items()}
 

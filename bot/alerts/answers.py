@@ -39,7 +39,7 @@ def after_ignore(task: Task, catalog: Catalog, by: str, now: float) -> None:
     The incident is closed without a word, and the job's next success is no recovery: nothing was mended.
     Trouble that a later task has reported stays open.
     """
-    if not all(item.ignored for item in progress.failed_or_retrying(task.id)):
+    if progress.has_unignored_failures(task.id):
         return
     latest = messages.newest(TROUBLE, job_id=task.job_id)
     if latest and (latest.task_id or 0) > task.id:

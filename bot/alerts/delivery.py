@@ -15,8 +15,8 @@ from scheduler.log import log
 from scheduler.reasons import make_reason
 from storage import people
 from storage.messages import ServiceAlert
-from storage.outbox import deliveries, messages
-from storage.outbox.models import PAID_BUZZES, Delivery, DeliveryForm, Target, Topic
+from storage.outbox import deliveries, lines, messages
+from storage.outbox.models import NOTICES, PAID_BUZZES, Delivery, DeliveryForm, Target, Topic
 
 DAY = 86400
 LIFE = DAY  # a delivery is tried for this long
@@ -39,18 +39,17 @@ def choose(target: str, now: float) -> list[Delivery]:
     keep their order, and so do its notices. Of the oldest in each such line, the one that was tried least
     goes next, so a message that keeps failing holds up no other job.
     """
-    due = deliveries.due(target, now, 1000)
-    if tests := [each for each in due if each.topic is Topic.TEST]:
-        return tests
-    oldest: dict[tuple[int | None, bool], Delivery] = {}
-    for each in due:
-        oldest.setdefault((each.job_id, _is_notice(each)), each)
-    if not oldest:
+    candidates = lines.first_in_line(target, now)
+    if not candidates:
         return []
-    first = min(oldest.values(), key=lambda each: (each.tries, _is_notice(each), each.id))
+    first = min(
+        candidates, key=lambda each: (each.topic is not Topic.TEST, each.tries, _is_notice(each), each.id)
+    )
+    if first.topic is Topic.TEST:
+        return lines.due_with(first, now)
     if first.form is DeliveryForm.WHOLE:
         return [first]
-    return [each for each in due if each.form is DeliveryForm.SUMMARY and each.topic is first.topic]
+    return lines.due_with(first, now, DeliveryForm.SUMMARY)
 
 
 def prepare(chosen: Sequence[Delivery], renderer: Renderer) -> DeliveryRequest:
@@ -133,7 +132,7 @@ def _report_failing(
 
 
 def _is_notice(delivery: Delivery) -> bool:
-    return delivery.topic in (Topic.NOTICE, Topic.CONTENT)
+    return delivery.topic in NOTICES
 
 
 def _is_summary(chosen: Sequence[Delivery]) -> bool:

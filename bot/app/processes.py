@@ -28,7 +28,7 @@ from scheduler.config import encoding_warnings
 from scheduler.log import log
 from scheduler.reasons import Refusal
 from scheduler.triggers.new_files.trigger import NewFiles
-from scheduler.worker import cleanup
+from scheduler.worker import cleanup, forgetting
 from scheduler.worker.lookahead import Lookahead
 from scheduler.worker.loop import WorkerLoop, WorkerSettings
 from storage import pruning
@@ -246,7 +246,8 @@ class _Process:
             self._worker.use_environ(settings.environ)
 
     def _clean_up(self) -> None:
-        """Delete what is past its keeping time: stray staging folders, history and output."""
+        """Delete what is past its keeping time: stray folders, history, output, and rows of deleted files."""
         settings, now = self.runtime.settings, time.time()
         cleanup.sweep(self.runtime.catalog, now - settings.keep)
         pruning.prune(now, settings.keep, settings.keep_records, settings.keep_output)
+        forgetting.forget_what_is_gone(self.runtime.catalog, now)

@@ -7,6 +7,7 @@ import shutil
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from datetime import UTC, datetime
+from itertools import islice
 from pathlib import Path
 from typing import Literal
 
@@ -47,7 +48,7 @@ def doctor(ctx: Context, args: Args) -> Reply:
     found = [
         {"check": name, "level": level, "text": ctx.tr.of(finding)}
         for name, check in CHECKS.items()
-        for level, finding in list(check(ctx))[:20] or [("ok", make_reason(f"doctor.{name}_ok"))]
+        for level, finding in list(islice(check(ctx), 20)) or [("ok", make_reason(f"doctor.{name}_ok"))]
     ]
     lines = {
         level: [f"{mark} {each['text']}" for each in found if each["level"] == level]
@@ -193,15 +194,8 @@ def _ask_healthz(ctx: Context) -> dict[str, bool]:
 
 
 def _duplicates(ctx: Context) -> Findings:
-    reported: set[int] = set()
-    for job in ctx.jobs()[:200]:
-        if job.id in reported or job.pause_ends(ctx.now):
-            continue
-        with suppress(Refusal):
-            if duplicates := warnings.duplicates_of(ctx, job, schedule_of(job, ctx.catalog)):
-                reported |= {other.id for other in duplicates}
-                names = [job.name, *(other.name for other in duplicates[:5])]
-                yield "warn", make_reason("doctor.twins", jobs=names, skill=job.skill)
+    for group in warnings.duplicate_groups(ctx):
+        yield "warn", make_reason("doctor.twins", jobs=[job.name for job in group[:6]], skill=group[0].skill)
 
 
 def _calendar(ctx: Context) -> Findings:

@@ -157,9 +157,7 @@ def ignore(ctx: Context, args: Args) -> Outcome:
         if picked:
             ignore_items(task, ctx.catalog, ctx.now, picked)
         # A one-off that failed or was missed has stayed listed for this moment.
-        remaining = [
-            item for item in progress.failed_or_retrying(task.id) if item.is_counted and not item.ignored
-        ]
+        remaining = progress.has_unignored_failures(task.id, only_counted=True)
         retired = not remaining and one_offs.retire_if_over(ctx.unchanged(job), ctx.catalog, ctx.now)
         if not picked and not retired:
             raise Refusal("task.nothing_to_ignore", task=task.label)

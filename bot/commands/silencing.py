@@ -19,7 +19,7 @@ from storage import jobs
 from storage.messages import MessageKind
 from storage.models import Job
 from storage.outbox import deliveries, incidents, messages
-from storage.outbox.models import TROUBLE, Message
+from storage.outbox.models import TROUBLE, Incident, Message
 from storage.queries import history
 
 DAY = 86400
@@ -30,8 +30,8 @@ _SNOOZABLE = (*TROUBLE, MessageKind.SERVICE, MessageKind.SAY)
 @command("ack", writes=True, help="alert.help_ack")
 def ack(ctx: Context, args: Args) -> Outcome:
     [word] = ctx.arguments(args, 1, 1)
-    with_incident = {incident.job_id for incident in incidents.all_open()}
     if ctx.means_all(word):
+        with_incident = {incident.job_id for incident in incidents.all_open()}
         meant = history.jobs_by_id(
             [summary.id for summary in ctx.job_summaries() if summary.id in with_incident]
         )
@@ -49,7 +49,9 @@ def ack(ctx: Context, args: Args) -> Outcome:
             return _ack_jobs(ctx, args, [jobs.by_id(message.job_id)])
         job = jobs.by_id(ctx.task(word).job_id)
     can_retire = job.origin == "chat" and not job.is_removed and is_over(job, ctx.catalog, ctx.now)
-    if job.id in with_incident or can_retire:
+    incident = Incident.fetch(job.id)
+    has_incident = incident is not None and incident.opened_at is not None and not job.is_removed
+    if has_incident or can_retire:
         return _ack_jobs(ctx, args, [job])
     raise Refusal("alert.nothing_to_ack", what=bare(word)[:100])
 

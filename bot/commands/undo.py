@@ -53,28 +53,30 @@ def _last_changes(ctx: Context, named: Job | None, act: str | None) -> list[tupl
 
     An Undo button gives the `act` of its own command, so a late or second press undoes no other.
     """
-    recent = people.undoable(ctx.now - UNDO_LIFE)
-    owners = history.jobs_by_id(list({change.job_id for change in recent if change.job_id}))
-    visible = [
-        (each, owners[each.job_id]) for each in recent if each.job_id and ctx.sees(owners[each.job_id])
+    since = ctx.now - UNDO_LIFE
+    changes = people.undoable_of_act(act, since) if act else _changes_of_last_act(ctx, named, since)
+    owners = history.jobs_by_id([change.job_id for change in changes if change.job_id])
+    chosen = [
+        (each, owners[each.job_id]) for each in changes if each.job_id and ctx.sees(owners[each.job_id])
     ]
-    if act:
-        candidates = [(change, job) for change, job in visible if change.act == act]
-    elif named:
-        candidates = [(change, job) for change, job in visible if job.id == named.id]
-    else:
-        candidates = [(change, job) for change, job in visible if change.chat == ctx.chat]
-    if not candidates:
+    if not chosen:
         raise Refusal("job.undone_already" if act else "job.nothing_to_undo")
-    last = candidates[0][0]
-    if last.by_admin and ctx.role != "admin":
+    if chosen[0][0].by_admin and ctx.role != "admin":
         raise Refusal("people.admins_change")
-    newest = {job.id: change for change, job in reversed(visible)}
-    chosen = [(change, job) for change, job in candidates if change.act == last.act]
     for change, job in chosen:
-        if change is not newest[job.id]:
+        if change != people.last_undoable_of_job(job.id, since):
             raise Refusal("job.changed_since", name=job.name)
     return chosen
+
+
+def _changes_of_last_act(ctx: Context, named: Job | None, since: float) -> list[Change]:
+    if named:
+        last = people.last_undoable_of_job(named.id, since)
+        return [last] if last else []
+    for change in people.undoable_in_chat(ctx.chat, since):
+        if change.job_id and ctx.sees(Job.load(change.job_id)):
+            return people.undoable_of_act(change.act, since)
+    return []
 
 
 def _check_undo(ctx: Context, job: Job, change: Change) -> Callable[[], None]:

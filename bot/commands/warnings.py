@@ -1,6 +1,8 @@
 """Warnings that a schedule alone cannot give: about the server's zone, the skill, and other jobs."""
 
-from collections.abc import Iterator
+import json
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
@@ -18,6 +20,7 @@ from storage.queries import history
 
 _RUNS_COMPARED = 30
 _JOBS_COMPARED = 100  # so that `add` stays quick among thousands
+_NEIGHBOURS = 10  # on either side, with which `doctor` compares a job
 _BATCH_SECONDS = 3600  # how long a batch is taken to last, since it has not run yet
 _STAGGER_MINUTES = 15
 
@@ -61,13 +64,40 @@ def duplicates_of(ctx: Context, job: Job, schedule: Schedule) -> list[Job]:
     work = _work_of(ctx, job)
     if work is None or job.is_monitor:
         return []
+    others = _active_others(ctx, job, [job.skill])
+    return _overlapping(ctx, job, schedule, [each for each in others if _work_of(ctx, each[0]) == work])
+
+
+def duplicate_groups(ctx: Context) -> Iterator[list[Job]]:
+    """Yield each job that has duplicates, followed by them, unless it is itself an earlier one's duplicate.
+
+    Only jobs with the same work are compared, and among many of those only the ones whose next runs are near.
+    """
+    by_work: dict[tuple[str, str], list[tuple[Job, Schedule]]] = defaultdict(list)
+    for job, schedule in _able_to_fire(ctx, ctx.jobs()):
+        if not job.is_monitor and (work := _work_of(ctx, job)) and schedule.next(ctx.now):
+            by_work[job.skill, work].append((job, schedule))
+    for alike in by_work.values():
+        if len(alike) > _NEIGHBOURS + 1:
+            alike.sort(key=lambda each: each[1].next(ctx.now) or 0)
+        reported: set[int] = set()
+        for place, (job, schedule) in enumerate(alike[:_JOBS_COMPARED]):
+            if job.id in reported or len(alike) == 1:
+                continue
+            near = alike[max(place - _NEIGHBOURS, 0) : place] + alike[place + 1 : place + 1 + _NEIGHBOURS]
+            if duplicates := _overlapping(ctx, job, schedule, near):
+                reported |= {other.id for other in duplicates}
+                yield [job, *duplicates]
+
+
+def _overlapping(ctx: Context, job: Job, schedule: Schedule, others: list[tuple[Job, Schedule]]) -> list[Job]:
+    """Return those of the others that fire close to one of this job's next runs."""
     reach = _BATCH_SECONDS if _is_heavy(ctx, job.skill) else 60
     runs = schedule.upcoming(ctx.now, _RUNS_COMPARED)
-    ids = [each.id for each in ctx.job_summaries() if each.skill == job.skill]
     return [
         other
-        for other, theirs in _active_others(ctx, job, ids)
-        if _work_of(ctx, other) == work and any(_fires_between(theirs, at - reach, at + reach) for at in runs)
+        for other, theirs in others
+        if any(_fires_between(theirs, at - reach, at + reach) for at in runs)
     ]
 
 
@@ -75,9 +105,7 @@ def _about_heavy_starts(ctx: Context, job: Job, schedule: Schedule) -> Iterator[
     """Warn if other heavy jobs start in the same minute as this one, and suggest a free minute."""
     if not _is_heavy(ctx, job.skill):
         return
-    heavy = list(
-        _active_others(ctx, job, [each.id for each in ctx.job_summaries() if _is_heavy(ctx, each.skill)])
-    )
+    heavy = _active_others(ctx, job, [name for name in ctx.catalog.skills if _is_heavy(ctx, name)])
 
     def starting_with(at: float) -> list[str]:
         minute = at // 60 * 60
@@ -91,12 +119,21 @@ def _about_heavy_starts(ctx: Context, job: Job, schedule: Schedule) -> Iterator[
             return
 
 
-def _active_others(ctx: Context, job: Job, ids: list[int]) -> Iterator[tuple[Job, Schedule]]:
-    """Yield the newest of these jobs that can fire, with their schedules, leaving out `job` itself."""
-    for other in history.jobs_by_id([each for each in ids if each != job.id][-_JOBS_COMPARED:]).values():
+def _active_others(ctx: Context, job: Job, skills: list[str]) -> list[tuple[Job, Schedule]]:
+    """Return the newest other jobs of these skills that the caller sees and that can fire."""
+    if ctx.sees_all:
+        ids = history.newest_job_ids(skills, _JOBS_COMPARED + 1)
+    else:
+        ids = [each.id for each in ctx.job_summaries() if each.skill in skills]
+    others = history.jobs_by_id([each for each in ids if each != job.id][-_JOBS_COMPARED:])
+    return list(_able_to_fire(ctx, others.values()))
+
+
+def _able_to_fire(ctx: Context, jobs: Iterable[Job]) -> Iterator[tuple[Job, Schedule]]:
+    for job in jobs:
         with suppress(Refusal):
-            if not other.pause_ends(ctx.now):
-                yield other, schedule_of(other, ctx.catalog)
+            if not job.pause_ends(ctx.now):
+                yield job, schedule_of(job, ctx.catalog)
 
 
 def _fires_between(schedule: Schedule, after: float, before: float) -> bool:
@@ -110,7 +147,7 @@ def _is_heavy(ctx: Context, name: str) -> bool:
     return skill is not None and (bool(skill.source) or any(step.kind == "openclaw" for step in skill.steps))
 
 
-def _work_of(ctx: Context, job: Job) -> object:
+def _work_of(ctx: Context, job: Job) -> str | None:
     """Return what is equal for two jobs of one skill that do the same work, or None if the job cannot run.
 
     A reminder or a digest for another chat is other work.
@@ -120,4 +157,4 @@ def _work_of(ctx: Context, job: Job) -> object:
     except Refusal:
         return None
     only_posts = all(step.kind == "say" for step in snapshot.skill.steps)
-    return snapshot.params, job.chats if only_posts else None
+    return json.dumps([snapshot.params, job.chats if only_posts else None], sort_keys=True, default=str)

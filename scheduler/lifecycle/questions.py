@@ -44,11 +44,11 @@ def release_for_idle(task: Task, now: float) -> None:
 
 def settle(job_id: int, now: float) -> None:
     """After questions were closed, drop the unsent messages that have nothing left to ask."""
-    still_asking = approvals.waiting_message_ids(job_id)
+    still_asking = approvals.waiting_message_ids(job_id, 2)
     for message in messages.unsent_of_job(job_id, QUESTIONS):
-        is_needed = (
-            message.id in still_asking if message.kind == MessageKind.QUESTIONS else bool(still_asking)
-        )
+        is_needed = bool(still_asking)
+        if message.kind == MessageKind.QUESTIONS:
+            is_needed = approvals.any_waits_in_message(job_id, message.id)
         if not is_needed:
             deliveries.drop_message(message, now)
     held = _held(job_id)
@@ -61,4 +61,5 @@ def _held(job_id: int) -> Message | None:
 
 
 def _count_unanswered(job_id: int, held: Message) -> int:
-    return len(approvals.waiting_message_ids(job_id) - {held.id})
+    """Count the job's other messages that still ask, as far as their number makes a difference."""
+    return len(approvals.waiting_message_ids(job_id, len(WAITS)) - {held.id})

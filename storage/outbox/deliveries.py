@@ -7,14 +7,17 @@ function that settles one leaves alone those that are no longer pending.
 from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple
 
-from peewee import fn
+from peewee import SQL, fn
 
+from storage.db.database import execute
 from storage.db.signals import announce
 from storage.db.table import update_row
 from storage.messages import MessageKind, Reason
 from storage.outbox.models import (
     BUZZES,
     ESCALATIONS,
+    IS_PENDING,
+    OF_JOB,
     PAID_BUZZES,
     Card,
     Delivery,
@@ -26,7 +29,7 @@ from storage.outbox.models import (
 )
 from storage.states import NEVER
 
-_PENDING = Delivery.settled_at >= NEVER  # not `state`, which has no index
+_PENDING = Delivery.settled_at >= NEVER
 
 
 class Queue(NamedTuple):
@@ -106,7 +109,7 @@ def expire(due_before: float, why: Reason, now: float) -> None:
 
 def drop_escalations(job_id: int, now: float) -> None:
     """Drop the reminders and buzzes about this job's alerts that have not gone out."""
-    unsent = _PENDING & (Delivery.job_id == job_id) & Delivery.topic.in_(ESCALATIONS)
+    unsent = _pending_of(job_id) & Delivery.topic.in_(ESCALATIONS)
     Delivery.update(state=DeliveryState.DROPPED, settled_at=now).where(unsent).execute()
 
 
@@ -138,6 +141,10 @@ def end_buzz(buzz: Delivery, why: Reason | None) -> None:
     update_row(buzz, f"state = '{DeliveryState.FAILED}'", state=state, why=why)
 
 
+def _pending_of(job_id: int) -> Any:
+    return SQL(IS_PENDING) & (SQL(OF_JOB) == job_id)
+
+
 def _count_try(sent: Sequence[Delivery], **values: Any) -> None:
     still_pending = _PENDING & Delivery.id.in_([each.id for each in sent])
     Delivery.update(tries=Delivery.tries + 1, **values).where(still_pending).execute()
@@ -164,9 +171,10 @@ def count_held(chat: str) -> int:
 def recent(target: str, topic: Topic, since: float, due_by: float) -> list[Delivery]:
     """Return a target's deliveries that are pending or were settled since a time. Of summaries, the last."""
     mine = (Delivery.target == target) & (Delivery.topic == topic) & (Delivery.due_at <= due_by)
-    query = Delivery.select().where((Delivery.settled_at > since) & mine).order_by(Delivery.id.desc())
-    summary = Delivery.form == DeliveryForm.SUMMARY
-    return [*query.where(~summary).limit(200), *query.where(summary).limit(1)]
+    query = Delivery.select().where((Delivery.settled_at > since) & mine)
+    query = query.order_by(Delivery.settled_at.desc(), Delivery.id.desc())
+    whole, summary = (Delivery.form == form for form in (DeliveryForm.WHOLE, DeliveryForm.SUMMARY))
+    return [*query.where(whole).limit(200), *query.where(summary).limit(1)]
 
 
 def count_paid_buzzes(since: float) -> int:
@@ -175,19 +183,17 @@ def count_paid_buzzes(since: float) -> int:
 
 
 def pending_of(job_id: int) -> list[Delivery]:
-    return list(Delivery.select().where(_PENDING & (Delivery.job_id == job_id)))
-
-
-def due(target: str, now: float, most: int) -> list[Delivery]:
-    """Return a target's due deliveries, oldest first. Jobs' own content comes last, so it hides no alert."""
-    query = Delivery.select().where(_PENDING & (Delivery.target == target) & (Delivery.due_at <= now))
-    return list(query.order_by(Delivery.topic == Topic.CONTENT, Delivery.id).limit(most))
+    return list(Delivery.select().where(_pending_of(job_id)))
 
 
 def queues() -> dict[str, Queue]:
-    """Return the queue of each target that has something pending."""
-    oldest = Delivery.select(Delivery.target, fn.MIN(Delivery.due_at)).where(_PENDING)
-    due_since: dict[str, float] = dict(oldest.group_by(Delivery.target).tuples().execute())
+    """Return the queue of each target that has something pending. It takes one index look-up for each."""
+    query = f"SELECT target, due_at FROM delivery WHERE {IS_PENDING} AND target > ? ORDER BY 1, 2 LIMIT 1"
+    due_since: dict[str, float] = {}
+    name = ""
+    while row := execute(query, (name,)).fetchone():
+        name = row[0]
+        due_since[name] = row[1]
     rests_until = {
         target.name: max(target.retry_at, target.paced_until)
         for target in Target.select().where(Target.name.in_(list(due_since)))

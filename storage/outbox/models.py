@@ -2,7 +2,7 @@
 
 from enum import StrEnum
 
-from peewee import BigIntegerField, DoubleField, TextField
+from peewee import SQL, BigIntegerField, DoubleField, TextField
 
 from storage.db.table import (
     Id,
@@ -47,6 +47,7 @@ class Topic(StrEnum):
 PAID_BUZZES = (Topic.BUZZ_SMS, Topic.BUZZ_PHONE)
 BUZZES = (Topic.BUZZ_APP, *PAID_BUZZES)
 ESCALATIONS = (Topic.REMIND, *BUZZES)
+NOTICES = (Topic.NOTICE, Topic.CONTENT)  # these ask for nothing
 
 
 class DeliveryForm(StrEnum):
@@ -87,6 +88,7 @@ class Message(Table):
 
 
 Message.add_index(Message.routed, Message.id)
+Message.add_index(Message.job_id, Message.kind, Message.routed)
 
 
 class Incident(Table):
@@ -128,6 +130,17 @@ class Delivery(Table):
     tries = counter_column()
     why = Json(null=True)
     receipt = TextField(null=True, index=True)  # the chat service's ID of the message
+
+
+IS_PENDING = "state = 'pending'"  # queries repeat this text so that they can use the indexes below
+OF_JOB = "coalesce(job_id, 0)"
+for _name, _columns in {
+    "due": (Delivery.target, Delivery.due_at),
+    "tries": (Delivery.target, Delivery.topic, Delivery.tries, Delivery.id),
+    "line": (SQL(OF_JOB), Delivery.target, Delivery.topic, Delivery.id),
+}.items():
+    Delivery.add_index(*_columns, name=f"delivery_pending_{_name}", where=SQL(IS_PENDING))
+Delivery.add_index(Delivery.target, Delivery.topic, Delivery.form, Delivery.settled_at, Delivery.id)
 
 
 class Target(Table):

@@ -27,7 +27,9 @@ def of_backfill(backfill_id: int) -> list[Task]:
 
 
 def backfill_is_open(backfill_id: int) -> bool:
-    return bool(Task.select().where((Task.backfill_id == backfill_id) & _OPEN).exists())
+    """Tell whether any of its tasks is open. They end in order, so the search begins with the newest."""
+    query = Task.select(Task.id).where((Task.backfill_id == backfill_id) & _OPEN)
+    return query.order_by(Task.id.desc()).get_or_none() is not None
 
 
 def open_backfill_tasks(job_id: int) -> list[Task]:

@@ -51,6 +51,12 @@ def job_summaries(*, removed_too: bool = False) -> list[JobSummary]:
     return list(map(JobSummary._make, execute(query).fetchall()))
 
 
+def newest_job_ids(skills: Sequence[str], most: int) -> list[int]:
+    """Return the IDs of the newest live jobs of these skills, oldest first."""
+    query = "SELECT id FROM job WHERE skill = ? AND removed_at IS NULL ORDER BY id DESC LIMIT ?"
+    return sorted(row[0] for skill in skills for row in execute(query, (skill, most)).fetchall())[-most:]
+
+
 def jobs_by_id(ids: Sequence[int]) -> dict[int, Job]:
     """Return these jobs by their IDs, in the order given."""
     chunks = (ids[start : start + _CHUNK] for start in range(0, len(ids), _CHUNK))

@@ -5,7 +5,11 @@ from collections.abc import Sequence
 from storage.db.database import execute
 from storage.items import CLAIMABLE, Claim
 from storage.models import Item
-from storage.states import NEVER, ItemStatus, Wait, WaitReason
+from storage.states import NEVER, ItemStatus, Stage, Wait, WaitReason
+
+_RETRYING = (
+    (Item.status == ItemStatus.PENDING) & (Item.not_before > 0) & (Item.waiting_why == WaitReason.BACKOFF)
+)
 
 
 def count_running(task_id: int) -> int:
@@ -73,11 +77,16 @@ def has_only_ignored_failures(task_id: int) -> bool:
 def failed_or_retrying(task_id: int, most: int | None = None) -> list[Item]:
     """Return the items that are given up or wait for another attempt, by their failure numbers."""
     mine = Item.select().where(Item.task_id == task_id).order_by(Item.failure_number).limit(most)
-    retrying = (
-        (Item.status == ItemStatus.PENDING) & (Item.not_before > 0) & (Item.waiting_why == WaitReason.BACKOFF)
-    )
-    found = [*mine.where(Item.status == ItemStatus.FAILED), *mine.where(retrying)]
+    found = [*mine.where(Item.status == ItemStatus.FAILED), *mine.where(_RETRYING)]
     return sorted(found, key=lambda item: item.failure_number or 0)[:most]
+
+
+def has_unignored_failures(task_id: int, *, only_counted: bool = False) -> bool:
+    """Tell whether any of the items that `failed_or_retrying` gives has not been ignored."""
+    mine = Item.select().where((Item.task_id == task_id) & ~Item.ignored)
+    if only_counted:
+        mine = mine.where(Item.stage == Stage.STEPS)
+    return bool(mine.where(Item.status == ItemStatus.FAILED).exists() or mine.where(_RETRYING).exists())
 
 
 def degraded(task_id: int, most: int | None = None) -> list[Item]:

@@ -3,8 +3,11 @@
 import pytest
 
 from scheduler import jobs
+from scheduler.lifecycle.cancel import cancel
 from scheduler.triggers import requests
 from storage import jobs as stored_jobs
+from storage.db.database import transaction
+from storage.outbox import Message
 from storage.queries import work
 from storage.states import Trigger
 from tests.costs import counting
@@ -85,3 +88,38 @@ def test_a_removed_job_is_found_by_its_name_without_reading_the_other_removed_on
     with counting() as count:
         assert stored_jobs.last_removed("été").name == "ÉTÉ"
     assert count.steps < 300
+
+
+def steps_to_run_one_more(simulation):
+    simulation.commit()
+    with counting() as count:
+        simulation.end(simulation.running[0])
+    return count.steps
+
+
+def test_an_item_costs_the_same_with_ten_times_as_many_waiting_for_its_resource(database, tmp_path):
+    simulation = Simulation(tmp_path, SKILLS + '[skills.on_gpu.source]\ncommand = "ls"')
+    job, steps = simulation.add(skill="on_gpu"), []
+    for count in (50, 500):
+        simulation.listed = [str(number) for number in range(count)]
+        task = simulation.start(job)
+        simulation.end(*simulation.commit().to_start)
+        steps.append(steps_to_run_one_more(simulation))
+        simulation.do(cancel, task)
+        simulation.work()
+    assert steps[1] <= 1.25 * steps[0]
+
+
+def test_a_question_costs_the_same_with_ten_times_as_many_tasks_waiting_for_answers(database, tmp_path):
+    simulation = Simulation(tmp_path, '[skills.s]\nsteps = [{ ask = "ok?" }, { run = "true" }]')
+    job, steps = simulation.add(), []
+    for waiting in (15, 135):
+        queue(simulation, job, waiting)
+        simulation.work()
+        with transaction():
+            Message.update(routed=True).execute()
+        with counting() as count:
+            simulation.start(job)
+            simulation.work()
+        steps.append(count.steps)
+    assert steps[1] <= 1.25 * steps[0]
