@@ -6,7 +6,8 @@ from scheduler.config import Catalog, Options
 from scheduler.schedules import Schedule, parse
 from storage.models import Job
 
-_parse = lru_cache(8192)(parse)  # so that a schedule read before a transaction is not parsed again inside it
+# A schedule read before a transaction is not parsed again inside it, nor whenever another job changes.
+_parse = lru_cache(20_000)(parse)
 
 
 def options_of(job: Job, catalog: Catalog) -> Options:

@@ -4,7 +4,8 @@ import os
 import shutil
 import tempfile
 import time
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 from storage import migrations
@@ -13,6 +14,7 @@ from storage.db.dialects import Postgres, Sqlite, dialect_for
 from storage.db.errors import Unavailable, Unusable
 from storage.db.table import Id
 from storage.migrations import TABLES
+from storage.models import Dependency, FormerName, Job
 
 _CHUNK = 5000
 
@@ -40,6 +42,26 @@ def copy_to(url: str, *, replace: bool = False) -> dict[str, int]:
     finally:
         source.database.close()
         target.database.close()
+
+
+@contextmanager
+def on_a_copy_of_the_jobs(url: str, lease: float) -> Iterator[None]:
+    """During the block, give this process a scratch database that has the jobs and nothing else.
+
+    Changes can be tried out there without the write lock. `url` is the open database's, to go back to.
+    """
+    source = database.dialect()
+    with tempfile.TemporaryDirectory(prefix="cronbeat-") as scratch:
+        try:
+            migrations.open_database(os.path.join(scratch, "jobs.db"), backups=Path(scratch))
+            with database.transaction(), closing(source.database):
+                source.begin_snapshot()
+                for table in (Job, FormerName, Dependency):
+                    _copy_table(table, source, database.dialect())
+            yield
+        finally:
+            database.disconnect()
+            database.connect(url, lease)
 
 
 def restore(backup: Path, url: str, backups: Path) -> dict[str, int]:

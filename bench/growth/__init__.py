@@ -3,6 +3,7 @@
     meter.py          CPU time and SQLite's steps, and the verdict
     site.py           a scratch home; installation.py fills one with jobs and their history
     verbs.py          every verb, on such an installation
+    pages.py          every page and every route that reads, on the same
     features.py       the scheduler's features, each on a new site
     memory.py         the real service with many schedules
 
@@ -13,7 +14,7 @@ from contextlib import ExitStack
 from functools import partial
 from typing import NamedTuple
 
-from bench.growth import features, installation, memory, verbs
+from bench.growth import features, installation, memory, pages, verbs
 from bench.growth.meter import compare, counting_steps
 from bench.growth.site import Site, new_site
 from bench.harness import Line
@@ -26,6 +27,10 @@ class Installation(NamedTuple):
     size: int
     names: dict
 
+    def count(self, unit):
+        """Return how many of a case's units there are: one, unless they grow with the installation."""
+        return round(self.size * installation.SHARES[unit]) if unit in installation.SHARES else 1
+
 
 def every_case(runs, words=()):
     def is_wanted(name):
@@ -33,7 +38,10 @@ def every_case(runs, words=()):
 
     for verb in verbs.without_a_case():
         yield Line(f"the verb {verb} has no case in bench/growth/verbs.py", False)
+    for path in pages.without_a_case():
+        yield Line(f"the route {path} has no case in bench/growth/pages.py", False)
     cases = [(f"verb {verb.text}", verb.unit, partial(verbs.measure, verb)) for verb in verbs.VERBS]
+    cases += [(f"page {page.address}", page.unit, partial(pages.measure, page)) for page in pages.PAGES]
     with counting_steps():
         yield from _on_installations([case for case in cases if is_wanted(case[0])], runs)
         for case in features.FEATURES:

@@ -250,7 +250,7 @@ def new_files(site, count):
     settled = {str(path): path.stat() for path in site.receive(count)}
     with Meter(count) as meter:
         offers.record(job.id, settled)
-        offer = offers.Offer(job, site.catalog, SourceFiles(skill.source, skill.output), lambda: None)
+        offer = offers.Offer(job, site.catalog, SourceFiles.of(skill.source, skill.output), lambda: None)
         assert offer.choose() and offer.admit(site.catalog, site.now)
     return meter.cost
 

@@ -13,6 +13,7 @@ from tests.scheduler.lifecycle.simulation import FAILURE
 
 DAY = 86400
 NIGHTS = 3  # of each job's history
+SHARES = {"job": 1, "item": 1, "failed item": 0.1, "question": 0.1}  # how many there are, for each job
 
 
 def fill(site, size):
@@ -54,7 +55,8 @@ def fill(site, size):
     alert = Message.select().where(Message.job_id == many[-1].id).get()
     failed = Task.select().where(Task.job_id == busy.id, Task.failed > 0).order_by(Task.id.desc()).get()
     rows = {"batch": batch, "review": review, "odd": odd, "live": live, "failed": failed, "alert": alert}
-    return {name: row.label for name, row in rows.items()}
+    item = Item.get(Item.task_id == batch.id, Item.number == 1)
+    return {name: row.label for name, row in rows.items()} | {"item": item.id}
 
 
 def _add_numbered(site, number):

@@ -4,6 +4,7 @@ import time
 
 from bench.growth.site import SKILLS, new_site
 from bench.harness import Line, megabytes
+from storage import jobs
 from storage.db import database
 from storage.models import Task
 from tests.world import Service
@@ -19,7 +20,9 @@ def every_minute(seconds=15):
             for number in range(JOBS):
                 hours = ",".join(str(hour) for hour in range(24) if hour != (soon + number // 60 % 12) % 24)
                 schedule = f"{number % 60} * {hours} * * ? 2000-{2090 + number // 720}"
-                site.add(f"job-{number}", schedule, "remind", {"text": "hello"})
+                jobs.create(
+                    f"job-{number}", site.now, schedule=schedule, skill="remind", params={"text": "hi"}
+                )
         running = Service(site.home)
         try:
             running.start(SKILLS, TZ="UTC")

@@ -60,6 +60,12 @@ class Meter:
         gc.unfreeze()
 
 
+def wants_more(costs):
+    """Tell whether to repeat something that has cost this so far. Only a long first run stands alone."""
+    spent = sum(cost.cpu for cost in costs)
+    return spent < 1 if len(costs) < 2 else len(costs) < 6 and spent < 0.2
+
+
 def is_flat(small, large):
     """Tell whether a unit costs at most a quarter more at the large size, in CPU time and in steps."""
     allowed = MOST_GROWTH * large.units / small.units

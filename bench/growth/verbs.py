@@ -3,7 +3,7 @@
 from contextlib import suppress
 from typing import NamedTuple
 
-from bench.growth.meter import Meter
+from bench.growth.meter import Meter, wants_more
 from bench.growth.site import ADMIN, OWNER
 from bot.commands import Caller
 from bot.commands.registry import commands
@@ -18,7 +18,6 @@ class Verb(NamedTuple):
     by: Caller = OWNER
 
 
-SHARES = {"job": 1, "item": 1, "failed item": 0.1, "question": 0.1}  # of the installation's size
 VERBS = [
     Verb("ack {alert}"),
     Verb("ack all", "job"),
@@ -92,8 +91,8 @@ class _Undo(Exception):
 def measure(verb, installation):
     """Return the least cost of a command. Its first run, which fills the caches, is seldom the cheapest."""
     installation.site.open()
-    units, costs = round(installation.size * SHARES[verb.unit]) if verb.unit in SHARES else 1, []
-    while len(costs) < 2 or (len(costs) < 6 and sum(cost.cpu for cost in costs) < 0.2):
+    units, costs = installation.count(verb.unit), []
+    while wants_more(costs):
         with suppress(_Undo), database.transaction():
             with Meter(units) as meter:
                 installation.site.say(verb.text.format(**installation.names), verb.by)

@@ -60,7 +60,7 @@ def may_have_been_accepted(refusal: Refusal) -> bool:
     return refusal.code in _ONCE_GUESSED_AT
 
 
-@lru_cache(maxsize=4096)  # the clock asks for every job whenever one changes
+@lru_cache(maxsize=20_000)  # the clock asks for every job whenever one changes
 def fingerprint(schedule: Schedule) -> str:
     """Return a short text that stays the same for as long as the schedule is read the same."""
     reading = _canonical((schedule.rule, schedule.follows or None))
@@ -78,6 +78,8 @@ def _canonical(value: object) -> str:
     if isinstance(value, frozenset):
         return ",".join(sorted(f"({_canonical(item)})" for item in value))
     if isinstance(value, tuple):
+        if set(map(type, value)) == {int}:  # up to 1,440 minutes
+            return ",".join(map(str, value))
         return ",".join(map(_canonical, value))
     return str(value)
 
