@@ -65,8 +65,8 @@ def drop_content_of_pruned_jobs(digests_in_use: Collection[str], most: int) -> N
     unused = list(set(read(lambda: list(orphaned.scalars()))) - in_use)[:_AT_ONCE]
     of_unused_work = is_orphan & is_done & Content.skill_digest.in_(unused)
     # EXCEPT, because `file` has no index on the fingerprint, which every item would pay for.
-    without_a_file = Content.select(Content.fingerprint).where(of_unused_work)
-    without_a_file = without_a_file.except_(FileFingerprint.select(FileFingerprint.fingerprint))
+    candidates = Content.select(Content.fingerprint).where(of_unused_work)
+    without_a_file = candidates.except_(FileFingerprint.select(FileFingerprint.fingerprint))
     not_done = Content.select(Content.fingerprint).where(is_orphan & ~is_done)
     for found, condition in ((without_a_file, of_unused_work), (not_done, is_orphan & ~is_done)):
         for some in chunked(read(found.limit(most).tuples().execute), _AT_ONCE):
