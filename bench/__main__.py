@@ -5,7 +5,19 @@ import os
 import platform
 import sys
 
-from bench import arrivals, batches, clock, entry_points, files, forecast, items, release, sentences, unusual
+from bench import (
+    arrivals,
+    batches,
+    clock,
+    dashboard,
+    entry_points,
+    files,
+    forecast,
+    items,
+    release,
+    sentences,
+    unusual,
+)
 from bench.harness import Missing
 
 BENCHMARKS = {
@@ -27,6 +39,7 @@ BENCHMARKS = {
     "feishu": entry_points.with_feishu,
     "scale": items.scale,
     "history": entry_points.long_history,
+    "job_pages": dashboard.job_pages,
     "sentences": sentences.reading,
     "forecast": forecast.accuracy,
     "unusual": unusual.accuracy,

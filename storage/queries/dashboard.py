@@ -37,12 +37,6 @@ def last_runs(job_id: int, most: int) -> list[Run]:
     return [Run(*row) for row in _tuples(query)][::-1]
 
 
-def ended_since(since: float, most: int) -> list[Run]:
-    """Return the tasks that ended since this time, the latest first."""
-    query = Task.select(*_RUN_COLUMNS).where(Task.finished_at >= since).order_by(Task.finished_at.desc())
-    return [Run(*row) for row in _tuples(query.limit(most))]
-
-
 def under_way(most: int) -> list[Task]:
     """Return the tasks that have begun and not ended, the oldest first."""
     begun = Task.select(Task.id).where(Task.finished_at.is_null() & (Task.status != TaskStatus.QUEUED))

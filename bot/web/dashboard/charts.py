@@ -11,19 +11,23 @@ from zoneinfo import ZoneInfo
 
 from scheduler.config import Catalog
 from scheduler.definitions import options_of, schedule_of
+from scheduler.lifecycle import holds
 from scheduler.reasons import Refusal
 from scheduler.schedules import Schedule
 from storage.models import Job
-from storage.queries import dashboard
+from storage.queries import dashboard, job_lists
 from storage.queries.dashboard import Run
 from storage.states import TaskStatus
 
 DAY, SLOT = 86400, 1800
 SLOTS = 2 * DAY // SLOT
 LANES = 10
-_MOST_RUNS, _MOST_DUE_TIMES = 20_000, 20_000  # past these the timeline is partial, and says so
-# From mild to severe. `planned` and `overrun` exist only in charts, and a status not listed is the worst.
+# Past these the timeline is partial, and says so. They keep the overview quick with thousands of jobs.
+MOST_JOBS, _MOST_RUNS, _MOST_DUE_TIMES = 200, 5000, 3000
+# From mild to severe. `avoided`, `planned` and `overrun` exist only in charts.
+# A status not listed is the worst.
 _SEVERITY = (
+    "avoided",
     "planned",
     TaskStatus.SUCCEEDED,
     TaskStatus.CANCELLED,
@@ -53,10 +57,15 @@ class Timeline:
     ticks: list[tuple[float, str]]
     partial: bool
 
+    @property
+    def statuses(self) -> list[str]:
+        """Those that its lanes show, for the legend."""
+        return sorted({mark.status for _, marks in self.lanes for mark in marks}, key=_severity)
+
 
 def timeline(jobs: Sequence[Job], catalog: Catalog, now: float) -> Timeline:
     """Chart the last day as it went, and the next as it will go if each job takes its usual time."""
-    ended = dashboard.ended_since(now - DAY, _MOST_RUNS)
+    ended = job_lists.ended_since([job.id for job in jobs], now - DAY, _MOST_RUNS)
     going = [Run(*(getattr(task, name) for name in Run._fields)) for task in dashboard.under_way(1000)]
     runs: dict[int, list[Run]] = defaultdict(list)
     for run in (*ended, *going):
@@ -65,8 +74,10 @@ def timeline(jobs: Sequence[Job], catalog: Catalog, now: float) -> Timeline:
     due_times: dict[Schedule, list[float]] = {}
     room = _MOST_DUE_TIMES
     for job in jobs:
-        window = options_of(job, catalog).window or 0
-        spans[job] = [span for run in runs[job.id] for span in _spans(run, window, now)]
+        options = options_of(job, catalog)
+        spans[job] = [span for run in runs[job.id] for span in _spans(run, options.window or 0, now)]
+        if not catalog.find(job.skill):  # it cannot run
+            continue
         with suppress(Refusal):
             if (schedule := schedule_of(job, catalog)) not in due_times:
                 due_times[schedule] = list(_sampled(schedule, now)) if room > 0 else []
@@ -74,9 +85,11 @@ def timeline(jobs: Sequence[Job], catalog: Catalog, now: float) -> Timeline:
             took = [run.seconds(now) for run in runs[job.id] if run.started_at and run.finished_at]
             usual = median(took or [0])
             resumes = job.pause_ends(now) or 0
-            spans[job] += [(due, due + usual, "planned") for due in due_times[schedule] if due > resumes]
+            coming = [due for due in due_times[schedule] if due > resumes][job.skips_left :]
+            starts = {holds.window_end(options, catalog, due) or due for due in coming}
+            spans[job] += [(start, start + usual, "planned") for start in starts if start < now + DAY]
     shown = sorted(filter(spans.get, jobs), key=lambda job: _interest(job, spans[job]), reverse=True)
-    lanes = [(job, _marks(spans[job], now)) for job in shown[:LANES]]
+    lanes = [(job, _marks([*spans[job], *_avoided(job, catalog, now)], now)) for job in shown[:LANES]]
     ours = [span for job in shown if not job.is_monitor for span in spans[job]]
     partial = len(ended) == _MOST_RUNS or room <= 0
     return Timeline(_load(ours, now), lanes, len(shown) - len(lanes), _ticks(now, catalog.tz), partial)
@@ -90,6 +103,17 @@ def _spans(run: Run, window: float, now: float) -> Iterator[Span]:
     yield run.started_at, end, run.status
     if 0 < window < end - run.started_at:
         yield run.started_at + window, end, "overrun"
+
+
+def _avoided(job: Job, catalog: Catalog, now: float) -> Iterator[Span]:
+    """Yield the job's `avoid` windows, as far as they lie in the chart."""
+    with suppress(Refusal):
+        windows = holds.windows_of(options_of(job, catalog), catalog)
+        start: float | None = now - DAY
+        while start is not None and start < now + DAY:
+            if end := windows.end_of(start):
+                yield start, end, "avoided"
+            start = windows.next_start(end or start)
 
 
 def _sampled(schedule: Schedule, now: float) -> Iterator[float]:

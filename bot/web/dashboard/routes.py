@@ -3,23 +3,19 @@
 import asyncio
 import re
 from collections.abc import Awaitable, Callable
-from dataclasses import replace
 from typing import Any
 from urllib.parse import quote
 
 from aiohttp import web
 
-from bot import commands, links
-from bot.commands.parser import from_text
-from bot.reply import Reply
+from bot import links
 from bot.web.auth import unauthorized
 from bot.web.base import RUNTIME, HttpRefusal, task_number
-from bot.web.dashboard import pages, visitors
+from bot.web.dashboard import actions, pages, visitors
 from bot.web.dashboard.pages.request import PageRequest
 from bot.web.dashboard.templating import CHOICES, FOLDER, HEADERS, render_page, root_of, translator_of
 from bot.web.dashboard.visitors import COOKIE, Visitor
-from scheduler.config import check_name
-from scheduler.reasons import Reason, Refusal
+from scheduler.reasons import Reason
 from storage import logins
 from storage.logins import LoginKind
 
@@ -96,6 +92,10 @@ async def log_in(request: web.Request) -> web.Response:
     if not (session := await visitors.open_session(request.app[RUNTIME], token, form.get("code", ""))):
         error = "web.wrong_token" if token else "web.link_expired"
         return await asyncio.to_thread(render_page, request, "login", 401, code=None, to=to, error=error)
+    if earlier := request.cookies.get(
+        COOKIE
+    ):  # the browser is about to forget it, so nobody could log it out
+        await request.app[RUNTIME].store.write(lambda: logins.revoke(earlier))
     response = _redirect(request, to)
     secure = request.secure or request.headers.get("X-Forwarded-Proto") == "https"
     response.set_cookie(
@@ -127,58 +127,10 @@ async def prefer(request: web.Request) -> web.Response:
     return response
 
 
-@routes.post("/do")
-async def do(request: web.Request) -> web.Response:
-    visitor, form = await visitors.checked_form(request)
-    return await _show(request, visitor, await _perform(request, visitor, *_argv(form.get("command", ""))))
-
-
-@routes.post("/explain")
-async def explain(request: web.Request) -> web.Response:
-    visitor, form = await visitors.checked_form(request)
-    reply = await _perform(request, visitor, "explain", form.get("schedule", ""), "count=3", *_zone(form))
-    return await _show(
-        request, visitor, replace(reply, sections=[replace(each, buttons=()) for each in reply.sections])
-    )
-
-
-@routes.post("/add")
-async def add(request: web.Request) -> web.Response:
-    visitor, form = await visitors.checked_form(request)
-    name, schedule, skill, options = (
-        form.get(key, "").strip() for key in ("name", "schedule", "skill", "options")
-    )
-    try:
-        check_name(name)  # here, because the command would take its second word for the schedule's first
-    except Refusal as refusal:
-        return await _show(request, visitor, commands.refused(translator_of(request), refusal.reason))
-    params = [
-        f"{key.removeprefix('param.')}={value}" for key, value in form.items() if key.startswith("param.")
-    ]
-    reply = await _perform(
-        request, visitor, "add", name, schedule, skill, *_argv(options), *params, *_zone(form)
-    )
-    return await _show(
-        request, visitor, reply, go="" if reply.refused else f"jobs/{quote(reply.data['name'])}"
-    )
-
-
-def _argv(text: str) -> list[str]:
-    """Split a text into arguments, as a chat message would be."""
-    args = from_text(text)
-    return [*args.words, *(f"@{each}" for each in args.mentions), *map("=".join, args.pairs.items())]
-
-
-def _zone(form: dict[str, str]) -> list[str]:
-    return [f"tz={zone}"] if (zone := form.get("tz", "").strip()) else []
-
-
-async def _perform(request: web.Request, visitor: Visitor, *argv: str) -> Reply:
-    return await commands.perform(request.app[RUNTIME], argv, visitor.caller(translator_of(request).lang))
-
-
-async def _show(request: web.Request, visitor: Visitor, reply: Reply, go: str = "") -> web.Response:
-    return await asyncio.to_thread(render_page, request, "reply", visitor=visitor, reply=reply, go=go)
+routes.post("/do")(actions.do)
+routes.post("/say")(actions.say)
+routes.post("/explain")(actions.explain)
+routes.post("/add")(actions.save)
 
 
 def _redirect(request: web.Request, to: str) -> web.Response:

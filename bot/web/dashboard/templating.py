@@ -25,7 +25,7 @@ HEADERS = {
     "Referrer-Policy": "no-referrer",  # an address may hold a link's key
     "X-Content-Type-Options": "nosniff",
 }
-_NO_TASK_STATUS = ("planned", "overrun", "crowded", "done")
+_NO_TASK_STATUS = ("planned", "overrun", "crowded", "avoided", "done")
 
 
 def translator_of(request: web.Request) -> Translator:
@@ -43,9 +43,9 @@ def translator_of(request: web.Request) -> Translator:
 def render_page(request: web.Request, template: str, status: int = 200, /, **values: Any) -> web.Response:
     tr: Translator = values.pop("t", None) or translator_of(request)
 
-    def clock(at: float) -> str:
+    def clock(at: float, tz: str = tr.tz) -> str:
         """Format a time without its zone, which the foot of the page names."""
-        local, today = (datetime.fromtimestamp(each, ZoneInfo(tr.tz)) for each in (at, tr.now))
+        local, today = (datetime.fromtimestamp(each, ZoneInfo(tz)) for each in (at, tr.now))
         return f"{local:{'' if local.year == today.year else '%Y-'}%m-%d %H:%M:%S}".removesuffix(":00")
 
     theme = request.cookies.get("cronbeat_theme")
@@ -54,6 +54,7 @@ def render_page(request: web.Request, template: str, status: int = 200, /, **val
         "clock": clock,
         "status_word": lambda status: tr(f"{'web' if status in _NO_TASK_STATUS else 'status'}.{status}"),
         "item_name": item_name,
+        "qr_code": _qr_code,
         "theme": theme if theme in CHOICES["theme"] else "auto",
         "root": root_of(request),
         "here": request.raw_path[1:],
@@ -61,6 +62,13 @@ def render_page(request: web.Request, template: str, status: int = 200, /, **val
     }
     html = printable(_templates().get_template(f"{template}.html").render(common | values))
     return web.Response(text=html, status=status, content_type="text/html", headers=HEADERS)
+
+
+def _qr_code(content: str) -> str:
+    """Return a QR code as an SVG element. It is dark on light in every theme, which scanners expect."""
+    import segno
+
+    return str(segno.make_qr(content, error="L").svg_inline(omitsize=True, light="#fff", svgclass="qr"))
 
 
 def root_of(request: web.Request) -> str:

@@ -31,7 +31,7 @@ class Visitor:
         return self.role == "admin"
 
     def caller(self, lang: Lang) -> Caller:
-        return Caller(self.sender, self.role, lang=lang)
+        return Caller(self.sender, self.role, lang=lang, on_a_page=True)
 
 
 async def visitor_of(request: web.Request) -> Visitor | None:

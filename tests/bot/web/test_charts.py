@@ -34,3 +34,12 @@ def test_the_timeline_shows_overruns_behind_and_pile_ups_ahead(database, tmp_pat
     assert hours == [("planned", 12, 3), ("succeeded", -12, 3), ("overrun", -10, 1)]
     assert [(mark.at - NOON) / HOUR for mark in chart.load if mark.size > 1] == [14]
     assert (chart.lanes[0][1][1].x, chart.lanes[0][1][1].width) == (25, 6.25)
+
+
+def test_windows_to_avoid_are_drawn_and_a_run_inside_one_moves_to_its_end(database, tmp_path):
+    catalog = read_catalog("", home=tmp_path, tz="UTC")
+    with storage.transaction():
+        job = lifecycle.add(catalog, NOON, "n", "0,30 3 * * *", "digest", {}, {"avoid": "2am to 5am"})
+    [(_, marks)] = charts.timeline([job], catalog, NOON).lanes
+    hours = [(mark.status, (mark.at - NOON) / HOUR, mark.size / HOUR) for mark in marks]
+    assert hours == [("avoided", -10, 3), ("avoided", 14, 3), ("planned", 17, 0)]

@@ -4,8 +4,9 @@ from html.parser import HTMLParser
 
 from bot import links
 from bot.channels.base import Incoming
-from storage import jobs, people
+from storage import people
 from storage.db.errors import Unavailable
+from storage.queries import job_lists
 from tests.bot.web.helpers import READ_TOKEN, alerted, bearer, csrf_of, log_in
 from tests.fakes.robots import FakeRobots
 from tests.world import TOKEN, until
@@ -117,7 +118,7 @@ async def test_only_our_own_pages_can_send_a_command(world, start_web):
     client = await start_web()
     old, csrf = await log_in(client), await log_in(client)
     form = {"command": "pause deploy", "name": "new", "schedule": "manual", "skill": "keep"}
-    for path in ("/do", "/add", "/explain", "/logout"):
+    for path in ("/do", "/say", "/add", "/explain", "/logout"):
         for proof, site in [
             ("", "same-origin"),
             (old, "same-origin"),
@@ -177,7 +178,7 @@ async def test_a_password_in_a_url_reaches_no_page_and_no_reader(world, start_we
     await world.data("add site manual check_site url=http://me:first-secret@127.0.0.1/")
     await world.data("edit site url=http://me:second-secret@127.0.0.1/")
     shown = (await page(client, "/jobs/site")).text
-    assert shown.count("me:***@") == 3 and "-secret" not in shown
+    assert shown.count("me:***@") == 4 and "-secret" not in shown
     for token, password in ((READ_TOKEN, "***"), (TOKEN, "second-secret")):
         listed = await (await client.get("/api/jobs", headers=bearer(token))).json()
         [job] = [each for each in listed if each["name"] == "site"]
@@ -209,6 +210,7 @@ async def test_every_page_in_both_languages_keeps_hostile_text_as_text(world, st
             "/tasks/T1",
             "/tasks/T2",
             "/add",
+            "/jobs/文件/edit",
             "/system",
         ):
             text = (await page(client, path, **{"Accept-Language": lang})).text
@@ -242,7 +244,7 @@ async def test_a_browser_gets_a_failure_as_a_page(world, start_web, monkeypatch)
     assert "nothing at this address" in (await page(world.http, "/no/such/page", 404)).text
     assert (await world.http.get("/api/nothing", headers=BROWSER)).content_type == "application/json"
     with monkeypatch.context() as patch:
-        patch.setattr(jobs, "live", refuse)
+        patch.setattr(job_lists, "job_states", refuse)
         text = (await page(world.http, "/", 503)).text
     assert "database is not available" in text
     assert "db.internal" not in text
@@ -257,7 +259,7 @@ async def test_jobs_are_paged_and_searched_and_trouble_comes_first(world, start_
 
     async def names(query):
         html = await (await world.http.get(f"/?{query}")).text()
-        return re.findall(r'href="jobs/(\w+)', html.partition('id="jobs"')[2])
+        return re.findall(r'href="jobs/(\w+)', html.partition('id="jobs"')[2].partition("</section>")[0])
 
     assert [await names(query) for query in ("", "page=2", "page=99", "q=GATE", "q=nothing")] == [
         ["zebra", "deploy"],

@@ -48,7 +48,14 @@ def routes(world):
 
 def filled(path, job="deploy", task="T1"):
     return path.format(
-        job=job, task=task, key=uuid.uuid4(), token=uuid.uuid4().hex, signal="fail", file="page.js", item=1
+        job=job,
+        task=task,
+        key=uuid.uuid4(),
+        token=uuid.uuid4().hex,
+        signal="fail",
+        file="page.js",
+        item=1,
+        verb="run",
     )
 
 

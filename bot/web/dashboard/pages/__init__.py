@@ -2,13 +2,26 @@
 
 from collections.abc import Callable
 
-from bot.web.dashboard.pages import alerts, approvals, item, job, job_form, overview, system, task, task_logs
+from bot.web.dashboard.pages import (
+    alerts,
+    approvals,
+    item,
+    job,
+    job_action,
+    job_form,
+    overview,
+    system,
+    task,
+    task_logs,
+)
 from bot.web.dashboard.pages.request import PageRequest, Values
 
 # Each address, with its template and the function that gives the template's values.
 PAGES: dict[str, tuple[str, Callable[[PageRequest], Values]]] = {
     "/": ("overview", overview.read),
     "/jobs/{job}": ("job", job.read),
+    "/jobs/{job}/edit": ("job_form", job_form.read),
+    "/jobs/{job}/forms/{verb}": ("reply", job_action.read),
     "/add": ("job_form", job_form.read),
     "/tasks/{task}": ("task", task.read),
     "/tasks/{task}/items/{item}": ("item", item.read),

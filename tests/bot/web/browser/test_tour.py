@@ -23,7 +23,7 @@ async def test_log_in_add_a_job_watch_its_task_and_acknowledge_an_alert(service,
     await page.get_by_label("Schedule").fill("30 2 1 1 *")
     await expect(page.locator("#explained")).to_contain_text("01-01 02:30")
     await page.get_by_role("combobox", name="Skill").select_option("gate")
-    await click("button", "Add a job")
+    await click("button", "Save the job")
     await expect(heading).to_have_text("夜间")
 
     await click("button", "Run")
@@ -49,13 +49,12 @@ async def test_log_in_add_a_job_watch_its_task_and_acknowledge_an_alert(service,
     await click("button", "中文")
     await click("link", "告警")
     await expect(page.locator(".alerts")).to_contain_text("已确认")
-    assert tab.errors == []
-    tab.expect_error("404")
 
     await page.goto(f"{service.url}/jobs/upload")
     page.once("dialog", lambda question: question.accept())
+    await page.get_by_text("更多操作").click()
     await click("button", "删除")
-    await expect(heading).to_have_text("没有找到")
+    await expect(heading).to_have_text("upload 已删除")
     await click("button", "关闭")
     await click("button", "退出登录")
     await expect(heading).to_have_text("登录 cronbeat")
