@@ -45,6 +45,7 @@ class Login:
         self._fake = fake
         self.codes, self.polls, self.statuses = [], 0, []
         self.digits = None  # that the phone shows after the scan
+        self._known = []  # the tokens that the client already has
         self._scanned = None
 
     def scan(self, link):

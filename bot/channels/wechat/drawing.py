@@ -83,7 +83,9 @@ def _text(reply: Reply, limit: int) -> str:
     def drawn(each: Reply) -> str:
         return markdown(each, tables=True)
 
-    return drawn(fit(replace(reply, mentions=()).flattened(), lambda each: len(drawn(each)), limit))
+    # `fit` cuts by bytes, and a character has up to four.
+    whole = replace(reply, mentions=()).flattened()
+    return drawn(fit(whole, lambda each: 4 * len(drawn(each)), 4 * limit))
 
 
 def _joined(*parts: str) -> str:
