@@ -44,10 +44,20 @@ class Findings:
     greeted: bool = False
 
 
+class Dialogue(Protocol):
+    """How a flow reaches the person at the terminal."""
+
+    def show(self, code: Code) -> None:
+        """Draw a code, and say how to scan it."""
+
+    def ask_digits(self, *, is_retry: bool) -> str:
+        """Ask for the digits that the phone shows after the scan."""
+
+
 class Flow(Protocol):
     """The functions of a channel's `registration` module."""
 
-    async def register(self, settings: Settings, show: Callable[[Code], None]) -> Credentials:
+    async def register(self, settings: Settings, dialogue: Dialogue) -> Credentials:
         """Get a code, show it, and wait for its scan. Raise a Refusal if that gives no credentials."""
 
     async def check(

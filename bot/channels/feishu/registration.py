@@ -16,7 +16,7 @@ from bot.channels.feishu import checks
 from bot.channels.feishu.api import DOMAINS, Api
 from bot.channels.feishu.channel import DIRECT_CHAT_OPENED, Feishu
 from bot.channels.feishu.outgoing import Outgoing
-from bot.channels.registration import Code, Credentials, Findings, request, wait_for_scan
+from bot.channels.registration import Code, Credentials, Dialogue, Findings, request, wait_for_scan
 from bot.reply import Reply, cut
 from bot.settings import Settings
 from scheduler.reasons import Refusal, make_reason
@@ -58,8 +58,8 @@ class _Answer(msgspec.Struct):
         return Refusal("connect.not_offered")
 
 
-async def register(settings: Settings, show: Callable[[Code], None]) -> Credentials:
-    return await _Registration(settings.feishu_domain).run(show)
+async def register(settings: Settings, dialogue: Dialogue) -> Credentials:
+    return await _Registration(settings.feishu_domain).run(dialogue.show)
 
 
 class _Registration:

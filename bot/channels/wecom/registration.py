@@ -4,14 +4,13 @@ WeCom does not document this flow. It is the one that Tencent's own command line
 """
 
 import sys
-from collections.abc import Callable
 from urllib.parse import urlencode
 
 import aiohttp
 import msgspec
 
 from bot.channels.link import LinkLost, first_to_end, unreachable
-from bot.channels.registration import Code, Credentials, Findings, request, wait_for_scan
+from bot.channels.registration import Code, Credentials, Dialogue, Findings, request, wait_for_scan
 from bot.channels.wecom.channel import WeCom
 from bot.channels.wecom.connection import open_connection
 from bot.reply import Reply
@@ -39,7 +38,7 @@ class _Answer(msgspec.Struct):
     data: _Data | None = None
 
 
-async def register(settings: Settings, show: Callable[[Code], None]) -> Credentials:
+async def register(settings: Settings, dialogue: Dialogue) -> Credentials:
     def url(path: str, **query: object) -> str:
         return f"{settings.wecom_scan_url}/ai/qc/{path}?{urlencode(query)}"
 
@@ -58,7 +57,7 @@ async def register(settings: Settings, show: Callable[[Code], None]) -> Credenti
     begun = await ask("generate", source=SOURCE, plat=PLATFORMS.get(sys.platform, 0))
     if not (begun.scode and begun.auth_url):
         raise Refusal("connect.not_offered")
-    show(Code(begun.auth_url, url("gen", source=SOURCE, scode=begun.scode), LIFE))
+    dialogue.show(Code(begun.auth_url, url("gen", source=SOURCE, scode=begun.scode), LIFE))
     return await wait_for_scan(poll, LIFE, lambda: INTERVAL)
 
 

@@ -2,10 +2,14 @@
 
 import asyncio
 import os
+import re
+import signal
 import sys
+import threading
 import time
-from collections.abc import Mapping
-from contextlib import redirect_stdout
+import unicodedata
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, redirect_stdout
 from dataclasses import dataclass
 from importlib import import_module
 from typing import TYPE_CHECKING, Annotated, Any, cast
@@ -39,12 +43,20 @@ class Connector:
     name: str  # of its channel
     aliases: tuple[str, ...]
     label: str  # the locale code of its name
-    questions: dict[str, str]  # the locale code that asks for each variable, the ID first
+    questions: dict[str, str]  # the locale code that asks for each variable, if they can be typed
     documented: bool = True  # if not, people are told so, and a scan that fails falls back to typing
+    warning: str | None = None  # the locale code of what people must know before they scan
+    offer: str | None = None  # the locale code of `init`'s question, for one with no values to type
+
+    @property
+    def variables(self) -> list[str]:
+        """The variables that turn its channel on: the ID, and then the secret."""
+        spec = CHANNELS[self.name]
+        return [variable(spec.id_setting), variable(spec.secret_setting)]
 
     @property
     def id_variable(self) -> str:
-        return next(iter(self.questions))
+        return self.variables[0]
 
     def flow(self) -> "Flow":
         return cast("Flow", import_module(f"bot.channels.{self.name}.registration"))
@@ -63,6 +75,14 @@ CONNECTORS = (
         "connect.wecom",
         {"WECOM_BOT_ID": "setup.ask_wecom_id", "WECOM_BOT_SECRET": "setup.ask_wecom_secret"},
         documented=False,
+    ),
+    Connector(
+        "wechat",
+        ("微信", "个人微信", "weixin"),
+        "wechat.name",
+        {},
+        warning="wechat.warning",
+        offer="wechat.offer",
     ),
 )
 OPENCLAW = "openclaw"  # it has no code to scan, and a setup of its own
@@ -109,6 +129,8 @@ class Setup:
 
     def run(self, *, typing: bool = False, replace: bool = False) -> dict[str, Any]:
         """Get credentials, save and check them, and return what `--json` prints."""
+        if typing and not self._connector.questions:
+            raise Refusal("connect.scan_only", chat=make_reason(self._connector.label))
         self._check_can_save()
         old_id = self._id_in(self._settings)
         if old_id and not replace:
@@ -134,7 +156,7 @@ class Setup:
     def _check_can_save(self) -> None:
         """Refuse before a bot is created, if its credentials could not be saved or would have no effect."""
         environ = self._settings.process_environ
-        keys = [key for key in self._connector.questions if key in environ]
+        keys = [key for key in self._connector.variables if key in environ]
         keys += [key for key in self._optional_secrets if environ.get(key)]
         if keys:
             raise Refusal("connect.in_environment", keys=keys, file=str(self._file))
@@ -149,20 +171,37 @@ class Setup:
         connector = self._connector
         if not connector.documented:
             self._say("connect.undocumented", name=connector.name)
+        if connector.warning:
+            self._say(connector.warning)
+            if self._asking and not typer.confirm(self._tr("connect.ask_go_on")):
+                raise Refusal("connect.called_off")
         try:
-            credentials = asyncio.run(connector.flow().register(self._settings, self._show))
+            credentials = asyncio.run(connector.flow().register(self._settings, self))
             _check_values(credentials)
         except Refusal as refusal:
+            if not connector.questions:
+                raise Refusal("connect.scan_again", why=refusal.reason, name=connector.name) from None
             if connector.documented or not self._asking:
                 raise Refusal("connect.not_saved", why=refusal.reason, name=connector.name) from None
             self._say("connect.type_instead", why=refusal.reason)
             return self._type()
         return credentials
 
-    def _show(self, code: "Code") -> None:
+    def show(self, code: "Code") -> None:
         print(draw_qr_code(code.content, sys.stdout))
         self._say("connect.scan", life=code.life)
         print(printable(code.link), flush=True)
+
+    def ask_digits(self, *, is_retry: bool) -> str:
+        if not sys.stdin.isatty():
+            raise Refusal("connect.digits_need_terminal")
+        question = self._tr("connect.ask_digits_again" if is_retry else "connect.ask_digits")
+        with _interrupted_at_once():
+            while True:
+                digits = "".join(unicodedata.normalize("NFKC", typer.prompt(question)).split())
+                if re.fullmatch(r"[0-9]{1,20}", digits):
+                    return digits
+                self._say("connect.only_digits")
 
     def _type(self) -> "Credentials":
         from bot.channels.registration import Credentials
@@ -231,6 +270,19 @@ class Setup:
                     break
             time.sleep(0.1)
         return why
+
+
+@contextmanager
+def _interrupted_at_once() -> Iterator[None]:
+    """Let Ctrl-C end a prompt. Inside `asyncio.run` it would only take effect after the answer."""
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    handler = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, handler)
 
 
 def _check_values(credentials: "Credentials") -> None:

@@ -22,7 +22,7 @@ from scheduler.reasons import Refusal
 _QUESTIONS = (
     {"TZ": "setup.ask_zone"},
     {"CRONBEAT_LANG": "setup.ask_lang"},
-    *(connector.questions for connector in CONNECTORS),
+    *(connector.questions for connector in CONNECTORS if connector.questions),
     {"CRONBEAT_ALERT_URLS": "setup.ask_alert_urls"},
 )
 _SCAN = ("scan", "扫码")  # typed in place of a bot's ID
@@ -89,4 +89,11 @@ def _interview(settings: Settings) -> tuple[dict[str, str], list[Connector]]:
         elif answer:
             answers |= {first: answer} | {key: ask(tr, key, tr(row[key]), None) for key in others}
             tr = replace(tr, lang=lang_of({"CRONBEAT_LANG": tr.lang} | answers))
+    for connector in CONNECTORS:
+        if (
+            connector.offer
+            and not settings.environ.get(connector.id_variable)
+            and typer.confirm(tr(connector.offer))
+        ):
+            to_scan.append(connector)
     return answers, to_scan

@@ -244,7 +244,7 @@ async def test_init_offers_the_scan_and_goes_on_after_one_fails(person, feishu, 
     monkeypatch.setattr(starter, "has_systemd", lambda: False)
     monkeypatch.setenv("TZ", "UTC")
     feishu.registration.offered = False
-    person.types("en\nScan\n扫码\n\n")
+    person.types("en\nScan\n扫码\n\n\n")
     await person.runs(init, scan=wecom)
     assert "Nothing was saved" in person.out
     assert (load().feishu_app_id, load().wecom_bot_id) == ("", BOT_ID)

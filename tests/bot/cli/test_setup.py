@@ -31,7 +31,7 @@ def test_the_starter_s_commented_skill_works_once_uncommented(tmp_path):
 
 @pytest.mark.filterwarnings("ignore::getpass.GetPassWarning")
 def test_init_asks_until_an_answer_is_good_and_skips_what_is_set(monkeypatch, capsys):
-    typed = io.StringIO("Beijing\nAsia/Shanghai\nzh\ncli_a\ns3cret\nbark://host/key\n")
+    typed = io.StringIO("Beijing\nAsia/Shanghai\nzh\ncli_a\ns3cret\nbark://host/key\n\n")
     typed.isatty = lambda: True
     monkeypatch.setattr(sys, "stdin", typed)
     monkeypatch.setattr("getpass.getpass", input)  # it would read the real terminal
