@@ -24,6 +24,7 @@ OPTIONS: Mapping[str, Mapping[str, Any]] = {
     "check_site": _CHECK,
     "check_disk": _CHECK,
 }
+OPENCLAW_KEYS = ("message", "agent", "model", "thinking", "session")  # of the step, and of the skill
 IN_CHINESE = {"提醒": "remind", "网站检查": "check_site", "磁盘检查": "check_disk"}
 PARAMS_IN_CHINESE: Mapping[str, Mapping[str, str]] = {
     "check_site": {"网址": "url", "地址": "url", "包含": "contains", "证书天数": "cert_days"},
@@ -39,8 +40,8 @@ def builtins(home: Path) -> dict[str, Skill]:
         skill("digest", steps=(Step("say", ""),)),  # see `Skill.is_digest`
         skill(
             "openclaw",
-            params={"skill": "", "message": "", "agent": ""},
-            steps=(Step("openclaw", "{skill}", extra={"message": "{message}", "agent": "{agent}"}),),
+            params=dict.fromkeys(("skill", *OPENCLAW_KEYS), ""),
+            steps=(Step("openclaw", "{skill}", extra={key: f"{{{key}}}" for key in OPENCLAW_KEYS}),),
             admin_only=True,
         ),
         skill(

@@ -103,7 +103,8 @@ class Gateway:
         return self.json("gateway", "call", method, "--params", json.dumps(params), "--timeout", 120_000)
 
     def _write_config(self):
-        models = [{"id": "plain", "name": "plain"}, {"id": "deep", "name": "deep", "reasoning": True}]
+        thinks = {"reasoning": True, "compat": {"supportsReasoningEffort": True}}
+        models = [{"id": "plain", "name": "plain"}, {"id": "deep", "name": "deep", **thinks}]
         provider = {
             "baseUrl": self.model.url,
             "api": "openai-completions",

@@ -61,6 +61,7 @@ def test_a_skill_that_is_unknown_or_not_ready_starts_no_turn(steps):
         ("excuse", "pattern DONE. I could not open the file.", False),
         ("error", "turn failed. The model is overloaded", False),
         ("down", "status 1. the gateway is not running", False),
+        ("unreachable", "status 1. Gateway not reachable", False),
         ("garbage", "up to date. Welcome to OpenClaw", False),
         ("timeout", "may still finish", True),
         ("silent-gateway", "may still finish", True),
@@ -82,7 +83,9 @@ def test_a_stopped_turn_is_aborted_and_one_past_our_timeout_is_not_repeated(step
     assert (end["reason"]["code"], end["final"]) == ("step.timeout", True)
 
 
-@pytest.mark.parametrize("word", ["no-reply", "heartbeat"])
+@pytest.mark.parametrize(
+    "word", ["no-reply", "heartbeat", "bold-no-reply", "text-then-no-reply", "tool-then-no-reply"]
+)
 def test_an_agent_with_nothing_to_say_succeeds_with_no_output(steps, word):
     end = steps.finish(built_in(steps, message=f"fake:{word}"))
     assert end["outcome"] == "done"
@@ -90,9 +93,44 @@ def test_an_agent_with_nothing_to_say_succeeds_with_no_output(steps, word):
 
 
 def test_any_other_incomplete_turn_fails(steps):
-    assert "could not generate" in reason_text(steps.finish(built_in(steps, message="fake:incomplete")))
+    assert "couldn't generate" in reason_text(steps.finish(built_in(steps, message="fake:incomplete")))
 
 
 def test_an_expect_pattern_that_backtracks_is_stopped(steps):
     step = Step("openclaw", "", extra={"message": "fake:flat", "expect": r"(.*.*.*.*)*!"})
     assert "was stopped after 2" in reason_text(steps.run(step, path=PATH))
+
+
+def test_the_reason_is_the_cause_alone_and_the_log_keeps_the_hints(steps):
+    end = steps.finish(built_in(steps, message="fake:rejected"))
+    assert (
+        end["reason"]["tail"] == "LLM request failed: provider rejected the request schema or tool payload."
+    )
+    assert "Try: openclaw doctor" in end["output"]
+
+
+def test_a_silent_reply_is_logged_and_must_still_meet_expect(steps):
+    def run(answer, expect):
+        return steps.run(Step("openclaw", "", extra={"message": answer, "expect": expect}), path=PATH)
+
+    end = run("fake:text-then-no-reply", "is well")
+    assert (end["outcome"], end.get("stdout")) == ("done", None)
+    assert "All is well" in end["output"]
+    assert "pattern DONE" in reason_text(run("fake:no-reply", "DONE"))
+
+
+def test_a_turn_has_its_model_thinking_level_and_session(steps):
+    extra = {"message": "Drink water", "model": "{model}", "thinking": "low", "session": "agent:ops:standup"}
+    steps.run(Step("openclaw", "meeting-notes", extra=extra), params={"model": "a/b"}, path=PATH)
+    listing, turn = calls(steps)
+    assert (turn["model"], turn["thinking"], turn["session_key"]) == ("a/b", "low", "agent:ops:standup")
+    assert listing["agent"] == turn["agent"] == "ops"
+    assert "The scheduled job nightly sent this." in turn["message"]
+
+
+def test_a_thinking_level_that_the_model_lacks_is_left_out_with_a_note(steps):
+    extra = {"message": "fake:hello", "model": "scripted/plain", "thinking": "high"}
+    end = steps.run(Step("openclaw", "", extra=extra), path=PATH)
+    assert end["stdout"] == "hello\n"
+    assert "no thinking level high" in end["output"]
+    assert [call["thinking"] for call in calls(steps)] == ["high", None]
