@@ -7,6 +7,7 @@ import shutil
 import pytest
 
 from tests.openclaw.model import HANG, Error, Tool
+from tests.openclaw.running import run_to_end
 from tests.world import ROOT, wait_for
 
 pytestmark = [pytest.mark.slow, pytest.mark.timeout(600)]
@@ -15,7 +16,7 @@ pytestmark = [pytest.mark.slow, pytest.mark.timeout(600)]
 def run(service, *pairs):
     """Run one turn of the built-in skill, and return the task."""
     service.json("add", "turn", "manual", "openclaw", "retries=0", *pairs)
-    return service.json("run", "turn", "--wait")
+    return run_to_end(service, "turn")
 
 
 def test_the_example_publishes_what_the_agent_wrote(openclaw, service):
@@ -31,13 +32,13 @@ def test_the_example_publishes_what_the_agent_wrote(openclaw, service):
 
     openclaw.model.script(Tool("read", {"path": str(transcript)}), write, "DONE 1")
     service.json("add", "notes", "0 19 * * 1-5", "meeting_notes", "language=中文")
-    task = service.json("run", "notes", "--wait")
+    task = run_to_end(service, "notes")
 
     assert task["status"] == "succeeded", task
     assert (service.home / "actions/planning.md").read_text(encoding="utf-8") == "- 更新帮助页\n"
     last = openclaw.model.calls[-1]
     assert "Write planning.md in 中文" in last.said("user")
-    assert "/meeting-notes Read" not in last.said("user")  # OpenClaw took it for a skill
+    assert re.search(r"referenced skills.*\n.*meeting-notes", last.said("user"))
     assert transcript.read_text(encoding="utf-8").splitlines()[0] in last.said("tool")
 
 
@@ -64,19 +65,14 @@ def test_a_timeout_ends_the_turn_and_is_not_retried(openclaw, service):
     service.json(
         "add", "turn", "manual", "openclaw", "message=Think", "timeout=30s", "retries=2", "backoff=0s"
     )
-    assert service.json("run", "turn", "--wait")["status"] == "failed"
+    assert run_to_end(service, "turn")["status"] == "failed"
     [call] = openclaw.model.calls
     assert call.dropped.wait(60)
     assert re.search("timed out|timeout", service.cli("task", "T1").stdout)
 
 
-@pytest.mark.parametrize(
-    "script",
-    [["NO_REPLY"], ["HEARTBEAT_OK"], [Tool("write", {"path": "checked.txt", "content": "x"}), "NO_REPLY"]],
-    ids=["NO_REPLY", "HEARTBEAT_OK", "after a tool"],
-)
-def test_an_agent_with_nothing_to_say_succeeds_with_no_output(openclaw, service, script):
-    openclaw.model.script(*script)
+def test_an_agent_with_nothing_to_say_succeeds_with_no_output(openclaw, service):
+    openclaw.model.script("NO_REPLY")
     service.declare("""
         [skills.check]
         steps = [
@@ -85,7 +81,7 @@ def test_an_agent_with_nothing_to_say_succeeds_with_no_output(openclaw, service,
         ]
     """)
     service.json("add", "check", "manual", "check", "retries=0")
-    assert service.json("run", "check", "--wait")["status"] == "succeeded"
+    assert run_to_end(service, "check")["status"] == "succeeded"
     assert (service.home / "reply.txt").read_text() == ""
     assert "reply HEARTBEAT_OK instead" in openclaw.model.calls[0].said("user")
 

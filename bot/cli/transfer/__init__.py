@@ -8,6 +8,7 @@ import time
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -16,7 +17,7 @@ import typer
 from bot import envfile
 from bot.cli import print_json
 from bot.cli.home import declarations_of, open_home
-from bot.cli.transfer import crontab, listing, report
+from bot.cli.transfer import crontab, delivery, listing, report
 from bot.cli.transfer.imported import ImportedJob, SecretVariables
 from bot.cli.transfer.merge import merge
 from bot.locales import Translator
@@ -71,6 +72,7 @@ def import_(
         found = crontab.read(text, name, catalog, tz=zone, system=system, secrets=secrets)
         if found and not any(job.skill for job in found):
             raise Refusal("transfer.not_a_crontab", file=name, line=found[0].at)
+    database.read(partial(delivery.choose_chats, found, settings))
     if warning := encoding_warning(name, content):
         warnings.append(warning)
 

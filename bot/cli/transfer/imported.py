@@ -16,6 +16,16 @@ _SECRET_NAME = re.compile(r"(?i)pass|pwd|secret|token|key|auth|cred|cookie|sessi
 _SECRET_VALUE = re.compile(r"://|\$\{|^(?=.*\d)(?=.*[A-Za-z])[\w+=-]{20,}$")
 
 
+@dataclass(frozen=True)
+class Recipient:
+    """A chat as OpenClaw names it."""
+
+    channel: str
+    to: str
+    account: str = ""
+    thread: str = ""
+
+
 @dataclass
 class ImportedJob:
     """One job of the input. With `why`, it is one that we cannot take."""
@@ -27,6 +37,9 @@ class ImportedJob:
     params: dict[str, Any] = field(default_factory=dict)
     options: dict[str, Any] = field(default_factory=dict)
     chats: list[str] = field(default_factory=list)
+    recipient: Recipient | None = None  # who got its answers from OpenClaw
+    # The skills and parameters that earlier versions made of the same job, by which they are recognised.
+    earlier_forms: list[tuple[str, dict[str, Any]]] = field(default_factory=list)
     enabled: bool = True  # where it comes from
     keeps_name: bool = False  # its name is its identity, and not one that we made up
     warnings: list[Reason] = field(default_factory=list)

@@ -66,15 +66,23 @@ def read(
             elif "skill" in source:
                 _read_ours(job, source, catalog)
             else:
-                openclaw.read(job, source, tz=tz, now=now, secrets=secrets)
+                preview = (document.get("deliveryPreviews") or {}).get(source.get("id"), {})
+                openclaw.read(job, source, preview, tz=tz, now=now, secrets=secrets)
         except Refusal as refusal:
             job.why = refusal.reason
         except KeyError as error:
             job.why = make_reason("field.missing_key", key=error.args[0])
         except (TypeError, ValueError, AttributeError, ArithmeticError, OSError):
             job.why = make_reason("transfer.odd_job")
-    warnings = [make_reason("transfer.more_pages", n=len(jobs))] if document.get("hasMore") else []
-    return jobs, warnings
+    return jobs, [_more_pages(document)] if document.get("hasMore") else []
+
+
+def _more_pages(document: Mapping[str, Any]) -> Reason:
+    """Return the warning for one page of OpenClaw's list, with the command that imports the next."""
+    count, offset = len(document["jobs"]), document.get("nextOffset")
+    params = json.dumps({"includeDisabled": True, "offset": offset if isinstance(offset, int) else count})
+    command = f"openclaw gateway call cron.list --params '{params}' --json | cronbeat import -"
+    return make_reason("transfer.more_pages", n=count, command=command)
 
 
 def _read_ours(job: ImportedJob, source: Mapping[str, Any], catalog: Catalog) -> None:

@@ -3,7 +3,8 @@
 import json
 import re
 from collections import defaultdict, deque
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 from bot.cli.transfer.imported import ImportedJob
 from scheduler import jobs
@@ -49,21 +50,21 @@ def _free_name(name: str, last_numbers: dict[str, int]) -> str:
         last_numbers[name] += 1
 
 
-def _work(job: Job | ImportedJob) -> str:
-    return json.dumps([job.skill, job.params], sort_keys=True, default=str)
+def _work(skill: str, params: Mapping[str, Any]) -> str:
+    return json.dumps([skill, params], sort_keys=True, default=str)
 
 
 def _mark_existing(imported: Sequence[ImportedJob]) -> None:
     """Pair imported jobs with stored ones that do the same work, each stored job at most once.
 
     They pair by schedule first and then, in case the schedule was edited, by name. A name that we made up
-    may have been given a number.
+    may have been given a number. A job that an earlier version imported with other parameters pairs last.
     """
     by_times: dict[tuple[str, str, object], deque[Job]] = defaultdict(deque)
     by_name: dict[tuple[str, str], deque[Job]] = defaultdict(deque)
     by_stem: dict[tuple[str, str], deque[Job]] = defaultdict(deque)
     for each in stored.live():
-        work, name = _work(each), each.name.casefold()
+        work, name = _work(each.skill, each.params), each.name.casefold()
         by_times[work, each.schedule, each.options.get("tz")].append(each)
         by_name[work, name].append(each)
         for stem in {name, re.sub(r"-\d+$", "", name)}:
@@ -77,9 +78,12 @@ def _mark_existing(imported: Sequence[ImportedJob]) -> None:
                 paired.add(candidate.id)
                 job.name, job.exists = candidate.name, True
 
-    for job in imported:
-        if not job.keeps_name:
-            pair(job, by_times[_work(job), job.schedule, job.options["tz"]])
-    for job in imported:
-        index = by_name if job.keeps_name else by_stem
-        pair(job, index[_work(job), job.name.casefold()])
+    current = [(job, _work(job.skill, job.params)) for job in imported]
+    earlier = [(job, _work(*form)) for job in imported for form in job.earlier_forms]
+    for forms in (current, earlier):
+        for job, work in forms:
+            if not job.keeps_name:
+                pair(job, by_times[work, job.schedule, job.options["tz"]])
+        for job, work in forms:
+            index = by_name if job.keeps_name else by_stem
+            pair(job, index[work, job.name.casefold()])

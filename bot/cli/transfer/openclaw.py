@@ -7,64 +7,82 @@ from collections.abc import Mapping
 from datetime import UTC, datetime
 from typing import Any
 
+from bot.cli.transfer import delivery
 from bot.cli.transfer.imported import ImportedJob, SecretVariables, job_name
 from scheduler import fields as f
 from scheduler.reasons import Refusal, make_reason
 from scheduler.schedules import interval_text, parse
 
-_WITHOUT_EQUIVALENT = (
-    "pacing",
-    "failureAlert",
-    "toolsAllow",
-    "model",
-    "fallbacks",
-    "thinking",
-    "lightContext",
-)
+_WITHOUT_EQUIVALENT = ("pacing", "failureAlert", "toolsAllow", "fallbacks", "lightContext")
+_OWNERS_KEYS = ("heartbeat-task:", "claw:")  # declaration keys of work that the owner asked for
 _COMMAND_TIMEOUT = 600  # OpenClaw's default, in seconds
 
 
 def read(
-    job: ImportedJob, source: Mapping[str, Any], *, tz: str, now: float, secrets: SecretVariables
+    job: ImportedJob,
+    source: Mapping[str, Any],
+    preview: Mapping[str, Any],
+    *,
+    tz: str,
+    now: float,
+    secrets: SecretVariables,
 ) -> None:
-    """Fill a job in from one of OpenClaw's. One of an unknown shape raises whatever error it causes."""
+    """Fill a job in from one of OpenClaw's and its entry in `deliveryPreviews`.
+
+    One of an unknown shape raises whatever error it causes.
+    """
     job.name = job_name(str(source.get("name") or source.get("id") or source.get("jobId") or ""))
     job.enabled = f.flag(source.get("enabled", True))
-    if source.get("declarationKey"):
+    if (key := source.get("declarationKey")) and not key.startswith(_OWNERS_KEYS):
+        raise Refusal("transfer.declared", key=key[:100])
+    if str(source.get("description")).startswith("[managed-by="):  # the only mark in older versions
         raise Refusal("transfer.housekeeping")
     if source.get("trigger"):
         raise Refusal("transfer.condition")
     schedule, payload = source["schedule"], source["payload"]
     job.options = {"tz": f.zone(schedule.get("tz") or tz), "retries": 0}  # a turn may not be safe to repeat
     job.schedule = _schedule(schedule, source.get("createdAtMs"), job.options["tz"], now)
+    settings = {**source, **payload}  # older versions wrote some of the payload's fields in the job itself
     match payload["kind"]:
         case "agentTurn":
-            _set_agent_turn(job, source, payload["message"])
+            chosen = {key: settings.get(key) for key in ("model", "thinking")}
+            _set_agent_turn(job, source, payload["message"], session=_session(job, source), **chosen)
         case "systemEvent":  # an instruction that the agent reads in its main session
-            _set_agent_turn(job, {**source, "sessionTarget": "main"}, payload["text"])
+            _set_agent_turn(job, source, payload["text"], session="main")
+            job.earlier_forms.append(("remind", {"text": payload["text"]}))
         case "command":
             _set_command(job, payload, secrets)
         case kind:
             raise Refusal("transfer.kind", kind=str(kind))
-    if payload.get("timeoutSeconds") is not None:
-        job.options["timeout"] = f"{payload['timeoutSeconds']}s"
-    delivery = _delivery_mode(source)
-    if delivery == "announce":
-        job.options["notify"] = "output"
-    if delivery != "none":
-        job.warnings.append(make_reason("transfer.delivery"))
-    settings = {**source, **payload}
+    if settings.get("timeoutSeconds") is not None:
+        job.options["timeout"] = f"{settings['timeoutSeconds']}s"
+    delivery.read(job, source, preview)
     # `toolsAllow = ["*"]` restricts nothing, and OpenClaw writes it for every job.
     if dropped := [key for key in _WITHOUT_EQUIVALENT if settings.get(key) not in (None, False, ["*"])]:
         job.warnings.append(make_reason("transfer.dropped", keys=dropped))
 
 
-def _set_agent_turn(job: ImportedJob, source: Mapping[str, Any], message: str) -> None:
-    job.skill, job.params = "openclaw", {"message": message}
+def _set_agent_turn(job: ImportedJob, source: Mapping[str, Any], message: str, **chosen: str | None) -> None:
+    params = {"message": message}
     if source.get("agentId"):
-        job.params["agent"] = source["agentId"]
-    if source.get("sessionTarget", "isolated") != "isolated":
-        job.warnings.append(make_reason("transfer.session"))
+        params["agent"] = source["agentId"]
+    job.skill, job.params = "openclaw", params | {key: value for key, value in chosen.items() if value}
+    job.earlier_forms.append(("openclaw", params))
+
+
+def _session(job: ImportedJob, source: Mapping[str, Any]) -> str | None:
+    """Return the key of the session that an agent turn shares, or None if each run has a new one."""
+    match source.get("sessionTarget") or "isolated":
+        case "isolated":
+            return None
+        case "main":
+            return "main"
+        case "current":  # the conversation in which the job was made
+            return source.get("sessionKey")
+        case str(target) if target.startswith("session:"):
+            return target.removeprefix("session:")
+    job.warnings.append(make_reason("transfer.session"))
+    return None
 
 
 def _set_command(job: ImportedJob, payload: Mapping[str, Any], secrets: SecretVariables) -> None:
@@ -75,21 +93,6 @@ def _set_command(job: ImportedJob, payload: Mapping[str, Any], secrets: SecretVa
     words = " ".join(secrets.assignment(name, value) for name, value in env.items())
     job.set_command(command, payload.get("cwd") or "", payload.get("input") or "", words)
     job.options |= {"heartbeat": "process", "timeout": f"{_COMMAND_TIMEOUT}s"}
-
-
-def _delivery_mode(source: Mapping[str, Any]) -> str:
-    """Return where a job's answer goes: `announce` (to a chat), `webhook` or `none`.
-
-    Older versions say so in the payload, with `deliver` or just a recipient, or call the mode `deliver`.
-    """
-    payload, delivery = source["payload"], source.get("delivery") or {}
-    if mode := delivery.get("mode"):
-        return "announce" if mode == "deliver" else f.choice("announce", "webhook", "none")(mode)
-    if payload["kind"] == "systemEvent":  # the main session answers in its owner's chat
-        return "announce"
-    if payload.get("deliver") is False:
-        return "none"
-    return "announce" if payload.get("deliver") or payload.get("to") or delivery.get("to") else "none"
 
 
 def _schedule(schedule: Mapping[str, Any], created_ms: float | None, tz: str, now: float) -> str:

@@ -37,7 +37,8 @@ def data(result: ImportResult, tr: Translator) -> dict[str, Any]:
     """Return what `--json` prints."""
 
     def as_json(job: ImportedJob) -> dict[str, Any]:
-        plain = {key: getattr(job, key) for key in ("at", "name", "schedule", "skill", "params", "options")}
+        keys = ("at", "name", "schedule", "skill", "params", "options", "chats")
+        plain = {key: getattr(job, key) for key in keys}
         return plain | {"warnings": [tr.of(warning) for warning in job.warnings]}
 
     return {
@@ -67,6 +68,8 @@ def overview(result: ImportResult, tr: Translator, catalog: Catalog) -> str:
             work = job.params["command"] if job.skill == "shell" else " ".join([job.skill, *pairs])
             tz = catalog.options(job.skill, job.options).tz
             lines.append(tr("transfer.new", name=job.name, schedule=job.schedule, tz=tz, work=work))
+            if job.chats:
+                lines.append("    " + tr("transfer.chats", chats=job.chats))
             lines += [f"    ! {tr.of(warning)}" for warning in job.warnings]
     added, taken = len(result.added), len(result.taken)
     counts = tr("transfer.counts", new=added, known=taken - added, left=len(result.jobs) - taken)

@@ -6,12 +6,17 @@ from types import SimpleNamespace
 
 import pytest
 
+from bot.channel_registry import CHANNELS
+from bot.channels.wechat.messages import chat_of
 from bot.cli import transfer
 from bot.cli.transfer import crontab as crontab_reader
+from bot.cli.transfer import delivery
 from bot.cli.transfer.crontab import split_input
-from bot.cli.transfer.imported import SecretVariables
+from bot.cli.transfer.imported import ImportedJob, Recipient, SecretVariables
 from bot.cli.transfer.naming import name_for
+from storage import conversations
 from storage.db import database
+from storage.outbox import subscriptions
 from tests.refusals import refusal
 
 ME = pwd.getpwuid(os.geteuid())
@@ -204,7 +209,7 @@ def test_openclaw_s_jobs(cli):
     assert (tidy["schedule"], tidy["options"]["timeout"]) == ("rate(1 hour) from 2027-01-15T08:00:00Z", "30s")
     assert (report["paused"], tidy["paused"]) == (False, True)
     assert done["added"][2]["schedule"] == "2099-03-01T01:00:00+00:00"
-    assert (renew["skill"], renew["params"]) == ("openclaw", {"message": "Renew"})
+    assert (renew["skill"], renew["params"]) == ("openclaw", {"message": "Renew", "session": "main"})
     assert renew["options"]["notify"] == "output"
     assert cli.take(json.dumps(listed))["already"] == ["晨-报", "tidy", "renew"]
 
@@ -338,6 +343,145 @@ def test_a_list_in_a_code_fence_is_read_and_an_unknown_delivery_is_not_guessed(c
     assert "announce" in done["left"][0]["why"]
 
 
+def turn(name="a", payload=None, **more):
+    return claw(name, DAILY, {"kind": "agentTurn", "message": "hi"} | (payload or {}), **more)
+
+
+@pytest.mark.parametrize(
+    ("job", "kept"),
+    [
+        (turn(payload={"model": "a/b", "thinking": "low"}), {"model": "a/b", "thinking": "low"}),
+        (turn(model="a/b", thinking="off"), {"model": "a/b", "thinking": "off"}),
+        (turn(sessionTarget="isolated", sessionKey="agent:main:main"), {}),
+        (turn(sessionTarget="main", agentId="ops"), {"agent": "ops", "session": "main"}),
+        (turn(sessionTarget="session:stand-up"), {"session": "stand-up"}),
+        (turn(sessionTarget="current", sessionKey="agent:ops:x"), {"session": "agent:ops:x"}),
+        (turn(sessionTarget="current"), {}),
+    ],
+)
+def test_a_turn_keeps_its_model_thinking_level_and_session(cli, job, kept):
+    (added,) = cli.take(json.dumps([job | {"delivery": {"mode": "none"}}]))["added"]
+    assert (added["params"], added["warnings"]) == ({"message": "hi"} | kept, [])
+
+
+def announce(**delivery):
+    return turn(delivery={"mode": "announce", **delivery})
+
+
+@pytest.fixture
+def bridged(monkeypatch):
+    monkeypatch.setenv("CRONBEAT_BRIDGE_TOKEN", "bridge-token-0123456789")
+
+
+@pytest.mark.parametrize(
+    ("job", "chat"),
+    [
+        (announce(channel="telegram", to=-100, threadId=7), "bridge:telegram//-100/7"),
+        (announce(channel="qqbot", to="qqbot:c2c:AB", accountId="two"), "bridge:qqbot/two/c2c:AB"),
+        (announce(channel="last", to="telegram:5"), "bridge:telegram//5"),
+        (turn(delivery={"channel": "Slack", "to": "channel:C1"}), "bridge:slack//channel:C1"),
+        (turn(payload={"deliver": True, "channel": "feishu", "to": "chat:oc_1"}), "bridge:feishu//chat:oc_1"),
+        (turn(payload={"provider": "whatsapp", "to": "+15550100"}), "bridge:whatsapp//+15550100"),
+        (turn(deliver=True, channel="telegram", to="5"), "bridge:telegram//5"),
+        (announce(channel="last"), None),
+        (announce(channel="telegram", to="${GROUP}"), None),
+        (announce(to="user:5"), None),
+        (turn(sessionTarget="isolated"), None),
+    ],
+)
+def test_a_delivery_target_is_kept_through_the_bridge_and_never_guessed(cli, bridged, job, chat):
+    (added,) = cli.take(json.dumps([job]))["added"]
+    assert added["options"]["notify"] == "output"
+    assert cli.jobs()["a"]["chats"] == added["chats"] == ([chat] if chat else [])
+    assert ["no fixed delivery target" in each for each in added["warnings"]] == ([] if chat else [True])
+
+
+def test_last_is_the_chat_that_openclaw_says_it_is(cli, bridged):
+    previews = {
+        "1": {"label": "announce -> telegram:telegram:5", "detail": "resolved from last, main session"},
+        "2": {"label": "announce -> last:5", "detail": "last -> no route, will fail-closed"},
+    }
+    listed = [announce(channel="last") | {"id": key} for key in previews]
+    done = cli.take(json.dumps({"jobs": listed, "deliveryPreviews": previews}))
+    assert [job["chats"] for job in done["added"]] == [["bridge:telegram//5"], []]
+
+
+def test_a_chat_that_we_are_in_comes_before_the_bridge(cli, monkeypatch):
+    targets = [("feishu", "chat:oc_in"), ("feishu", "oc_out"), ("feishu", "user:ou_1"), ("wecom", "user:li")]
+    listed = json.dumps([announce(channel=channel, to=to) for channel, to in targets])
+
+    def preview():
+        added = cli.take(listed, yes=False)["added"]
+        return [job["chats"][0] for job in added], [" ".join(job["warnings"]) for job in added]
+
+    cli.export()  # which opens the database
+    with database.transaction():
+        conversations.meet("feishu:oc_in", 0)
+        subscriptions.subscribe("wecom:dm-li", [])
+    chats, warnings = preview()
+    assert all(chat.startswith("bridge:") for chat in chats)
+    assert all("connect openclaw" in warning for warning in warnings)
+
+    for name in ("FEISHU_APP_ID", "FEISHU_APP_SECRET", "WECOM_BOT_ID", "WECOM_BOT_SECRET"):
+        monkeypatch.setenv(name, "cli_0123456789abcdef")
+    chats, warnings = preview()
+    assert chats == ["feishu:oc_in", "feishu:oc_out", "bridge:feishu//user:ou_1", "wecom:dm-li"]
+    assert "Add cronbeat's bot" in warnings[1]
+
+    monkeypatch.setenv("CRONBEAT_BRIDGE_TOKEN", "bridge-token-0123456789")
+    chats, warnings = preview()
+    assert chats == ["feishu:oc_in", "bridge:feishu//oc_out", "bridge:feishu//user:ou_1", "wecom:dm-li"]
+    assert not any(warnings)
+
+
+def test_the_wechat_chat_of_openclaw_s_plugin_is_ours_once_we_are_connected(cli):
+    cli.export()  # which opens the database
+    with database.transaction():
+        conversations.meet(f"wechat:{chat_of('o9x@im.wechat')}", 0)
+    job = ImportedJob(1, "a", recipient=Recipient("openclaw-weixin", "o9x@im.wechat"))
+    switched_on = SimpleNamespace(**{spec.id_setting: "x" for spec in CHANNELS.values()})
+    database.read(lambda: delivery.choose_chats([job], switched_on))
+    assert job.chats == ["wechat:dm-o9x"]
+
+
+def test_a_webhook_s_address_is_not_stored(cli):
+    done = cli.take(json.dumps([turn(delivery={"mode": "webhook", "to": "https://example.com/s3cret"})]))
+    assert "webhook" in done["added"][0]["warnings"][0]
+    assert "s3cret" not in json.dumps([done, cli.export()])
+
+
+def test_jobs_that_an_earlier_version_imported_stay_as_they_are(cli, bridged):
+    def stored(name, skill, schedule="0 7 * * *", **params):
+        options = {"tz": "Europe/Paris", "retries": 0}
+        return {"name": name, "schedule": schedule, "skill": skill, "params": params, "options": options}
+
+    earlier = [
+        stored("event", "remind", text="Renew"),
+        stored("renamed", "openclaw", message="hi"),
+        stored("moved", "openclaw", "0 8 * * *", message="Tidy"),
+    ]
+    cli.take(json.dumps(earlier))
+    before = cli.jobs()
+    listed = [
+        claw("event", DAILY, {"kind": "systemEvent", "text": "Renew"}),
+        turn("a", {"model": "a/b"}, delivery={"mode": "announce", "channel": "telegram", "to": "5"}),
+        claw("moved", DAILY, {"kind": "systemEvent", "text": "Tidy"}),
+    ]
+    assert cli.take(json.dumps(listed))["already"] == ["event", "renamed", "moved"]
+    assert cli.jobs() == before
+    done = cli.take(json.dumps([*listed, turn("b", {"model": "c/d"})]))
+    assert [job["name"] for job in done["added"]] == ["b"]
+
+
+def test_housekeeping_is_told_from_the_owner_s_own_declared_jobs(cli):
+    listed = [
+        turn("old", description="[managed-by=memory-core.short-term-promotion] Promote"),
+        turn("task", declarationKey="heartbeat-task:main:0a1b"),
+    ]
+    done = cli.take(json.dumps(listed))
+    assert ([job["name"] for job in done["left"]], list(cli.jobs())) == (["old"], ["task"])
+
+
 def read_crontab(text):
     catalog = SimpleNamespace(defaults={})
     return crontab_reader.read(text, "input", catalog, tz="UTC", system=None, secrets=SecretVariables({}))
@@ -375,6 +519,8 @@ def test_a_job_of_any_shape_is_taken_or_explained(cli):
     chosen = random.Random(12)
     samples = [
         claw("a", DAILY, delivery={"mode": "announce"}),
+        turn("a", {"model": "a/b"}, id="1", sessionTarget="current", sessionKey="k", declarationKey="claw:a"),
+        announce(channel="feishu", to="oc_1", accountId="a", threadId=1),
         claw("a", {"kind": "every", "everyMs": 60_000, "anchorMs": 1}, {"kind": "systemEvent", "text": "x"}),
         claw(
             "a", {"kind": "at", "at": "2099-01-01"}, {"kind": "command", "argv": ["a"], "env": {}, "cwd": "/"}

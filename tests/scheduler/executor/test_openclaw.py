@@ -64,6 +64,7 @@ def test_a_skill_that_is_unknown_or_not_ready_starts_no_turn(steps):
         ("unreachable", "status 1. Gateway not reachable", False),
         ("garbage", "up to date. Welcome to OpenClaw", False),
         ("timeout", "may still finish", True),
+        ("lost", "may still finish", True),
         ("silent-gateway", "may still finish", True),
     ],
 )

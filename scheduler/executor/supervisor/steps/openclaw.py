@@ -20,6 +20,7 @@ _SILENT_WORD = re.compile(r"\W*(NO_REPLY|HEARTBEAT_OK)\W*", re.IGNORECASE)
 _SILENT_ENDING = re.compile(r"[\s*]NO_REPLY$", re.IGNORECASE)
 # What OpenClaw prints in place of a NO_REPLY that follows a tool call.
 _NO_SUMMARY = "The tool run finished, but no final summary was produced."
+_CONNECTION_LOST = "may still be running this turn (accepted run"
 _UNSUPPORTED_THINKING = re.compile(r'Thinking level "\w+" is not supported')
 _checked: set[tuple[int, str]] = set()  # the spec and skill that were last found good
 
@@ -158,7 +159,8 @@ def _reply(attempt: AttemptContext, status: int, answer: dict[str, Any]) -> str:
     all_errors = bool(payloads) and all(each.get("isError") for each in payloads)
     if status or error or cut_off or all_errors or answer.get("ok") is False or state != "ok":
         _give_as_cause(attempt, error or reply or str(answer.get("summary") or ""))
-        if cut_off or re.search(r"timed? ?out", attempt.output.tail(), re.IGNORECASE):
+        timed_out = re.search(r"timed? ?out", attempt.output.tail(), re.IGNORECASE)
+        if cut_off or timed_out or _CONNECTION_LOST in attempt.output.text():
             raise Failed("step.openclaw_timeout", final=True)
         raise exit_failure(status, "openclaw") if status else Failed("step.openclaw_error")
     if not answer:
