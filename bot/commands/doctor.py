@@ -7,15 +7,16 @@ import shutil
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from datetime import UTC, datetime
+from functools import partial
 from itertools import islice
 from pathlib import Path
-from typing import Literal
 
 from bot import channels, service_reports
 from bot.channel_registry import is_personal_wechat
 from bot.channels.base import Channel
-from bot.commands import warnings
+from bot.commands import doctor_worker, warnings
 from bot.commands.context import Context
+from bot.commands.findings import Findings, Level
 from bot.commands.parser import Args
 from bot.commands.registry import command
 from bot.commands.status import link_states
@@ -31,8 +32,6 @@ from storage.db import database
 from storage.db.errors import Unavailable
 from storage.models import Job
 
-Level = Literal["bad", "warn", "ok"]
-Findings = Iterator[tuple[Level, Reason]]
 MARKS: dict[Level, str] = {"bad": "❌", "warn": "⚠️", "ok": "✅"}
 LOW_DISK = 1 << 30
 # A shell line's first word, unless the shell itself knows it.
@@ -45,9 +44,10 @@ _PROGRAM = re.compile(
 @command("doctor", who="admin")
 def doctor(ctx: Context, args: Args) -> Reply:
     ctx.arguments(args, 0, 0)
+    checks = WORKER_CHECKS if doctor_worker.is_for_workers(ctx) else CHECKS
     found = [
         {"check": name, "level": level, "text": ctx.tr.of(finding)}
-        for name, check in CHECKS.items()
+        for name, check in checks.items()
         for level, finding in list(islice(check(ctx), 20)) or [("ok", make_reason(f"doctor.{name}_ok"))]
     ]
     lines = {
@@ -230,12 +230,12 @@ def _channels(ctx: Context) -> Findings:
         yield "warn", make_reason("doctor.no_channel")
 
 
-def _boot(ctx: Context) -> Findings:
+def _boot(ctx: Context, advice: str = "doctor.no_boot") -> Findings:
     config = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config")
     folders = (Path("/etc/systemd/system"), config / "systemd/user")
     enabled = any(next(folder.glob("*.wants/cronbeat.service"), None) for folder in folders)
     if not enabled:
-        yield "warn", make_reason("doctor.in_container" if Path("/.dockerenv").exists() else "doctor.no_boot")
+        yield "warn", make_reason("doctor.in_container" if Path("/.dockerenv").exists() else advice)
 
 
 def _ping(ctx: Context) -> Findings:
@@ -284,4 +284,11 @@ CHECKS: dict[str, Callable[[Context], Findings]] = {
     "boot": _boot,
     "ping": _ping,
     "phone": _phone,
+}
+WORKER_CHECKS: dict[str, Callable[[Context], Findings]] = {
+    **{name: check for name, check in CHECKS.items() if name not in ("ping", "phone")},
+    "zone": doctor_worker.zone,
+    "service": doctor_worker.service,
+    "channels": doctor_worker.channels,
+    "boot": partial(_boot, advice="doctor.no_worker_boot"),
 }

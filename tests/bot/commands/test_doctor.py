@@ -2,6 +2,7 @@ import asyncio
 import shutil
 
 from tests.fakes.feishu import FakeFeishu
+from tests.world import wait_for
 
 
 def findings(data, check):
@@ -63,3 +64,22 @@ def test_a_key_of_env_that_loads_but_is_close_to_a_setting_is_pointed_out(client
     (client.home / ".env").write_text("CRONBEAT_RESOURCE=gpu=1\n")
     client.declare("[jobs]")
     assert "Did you mean CRONBEAT_RESOURCES?" in client.say("doctor")
+
+
+def test_a_workers_home_is_not_blamed_for_what_is_set_at_the_service(service, cluster, tmp_path):
+    url = cluster.new_database()
+    service.start(
+        '[jobs.j]\nschedule = "manual"\nskill = "remind"\nparams = { text = "hi" }', CRONBEAT_DATABASE_URL=url
+    )
+    service.spawn("worker", CRONBEAT_HOME=str(tmp_path / "worker"))
+    wait_for(lambda: len(service.json("status")["workers"]) == 2)
+    assert "reach no phone" in findings(service.json("doctor"), "phone")[0][1]
+
+    service.kill()
+    wait_for(lambda: service.json("status")["service"] == "down")
+    data = service.json("doctor", CRONBEAT_HOME=str(tmp_path / "worker"))
+
+    [bad] = [each["text"] for each in data["findings"] if each["level"] == "bad"]
+    assert "On its machine, run: cronbeat serve" in bad
+    assert findings(data, "ping") == []
+    assert [level for level, _ in findings(data, "channels")] == ["ok"]
