@@ -7,7 +7,7 @@ import urllib.request
 from contextlib import closing
 
 from bench.harness import Line, service
-from tests.world import TOKEN
+from tests.world import TOKEN, wait_for
 
 GOAL = 300  # milliseconds
 SKILLS = '[skills.report]\nparams = { client = "" }\nsteps = [{ run = ["true"] }]\n'
@@ -32,6 +32,13 @@ def milliseconds(running, path, runs):
             response.read()
         times.append(1000 * (time.perf_counter() - began))
     return statistics.median(times[1:])
+
+
+def is_healthy(running):
+    try:
+        return running.get("/healthz")
+    except OSError:
+        return False
 
 
 def with_jobs(count, runs):
@@ -61,7 +68,8 @@ def with_jobs(count, runs):
                 " VALUES (?1, ?2, 'clock', 'old', ?3, ?3, ?3, ?3 + 30, 1, 1)",
                 tasks,
             )
-        running.start()
+        running.process = running.spawn("serve")
+        wait_for(lambda: is_healthy(running), 300)  # the clock reads every schedule first
         return {path: milliseconds(running, path, runs) for path in JOB_PAGES}
 
 
