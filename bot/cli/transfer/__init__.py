@@ -6,7 +6,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import nullcontext
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -26,7 +26,7 @@ from scheduler import fields as f
 from scheduler.config import Catalog
 from scheduler.config.files import MAX_BYTES, decode_file, encoding_warning, read_bytes
 from scheduler.reasons import Reason, Refusal
-from storage import jobs
+from storage import backup, jobs
 from storage.db import database
 
 REST = "crontab.rest"  # in the home
@@ -38,10 +38,6 @@ def _settings_and_catalog() -> tuple[Settings, Catalog]:
     if declarations.problem:
         raise Refusal("common.text", text=declarations.problem)
     return settings, declarations.catalog
-
-
-class _Preview(Exception):
-    """Undoes the transaction: a preview is the real import, rolled back."""
 
 
 def import_(
@@ -77,17 +73,17 @@ def import_(
         warnings.append(warning)
 
     def attempt(*, apply: bool) -> report.ImportResult:
-        """Import copies of the jobs that were found, and roll that back unless `apply` is set."""
+        """Import copies of the jobs that were found, into a scratch database unless `apply` is set."""
         copies = [replace(job) for job in found]
         result = report.ImportResult(copies, applied=apply, resume=resume, is_json=is_json, warnings=warnings)
-        with suppress(_Preview), database.transaction():
+        place = nullcontext() if apply else backup.on_a_copy_of_the_jobs(settings.database, settings.lease)
+        with place, database.transaction():
             merge(copies, catalog, now, resume=resume)
             new_keys = secrets.values.keys() - stored.keys()
             result.secrets = sorted(new_keys.intersection(_env_keys(result.added)))
             result.crontab = None if is_json else crontab.comment_out(text, copies)
-            if not apply:
-                raise _Preview
-            _write_files(result, secrets, settings.home)  # before the commit: no job without its secrets
+            if apply:
+                _write_files(result, secrets, settings.home)  # before the commit: no job without its secrets
         return result
 
     tr = Translator(settings.lang, settings.tz, now)
