@@ -1,12 +1,14 @@
 """The dashboard's lists of a task's items, attempts, results and questions, each read a page at a time."""
 
 from enum import StrEnum
+from functools import reduce
+from operator import or_
 from typing import Any, NamedTuple
 
 from peewee import Function, Value, fn
 
 from storage.approvals import Approval
-from storage.db.database import dialect
+from storage.db.database import db, dialect
 from storage.db.table import encode
 from storage.models import Attempt, Item, OutputName, Task
 from storage.queries.history import with_items
@@ -36,33 +38,36 @@ _RETRYING = (
 _FAILED = Item.status.in_([ItemStatus.FAILED, ItemStatus.PENDING]) & (
     (Item.status == ItemStatus.FAILED) | _RETRYING
 )
+_CLOSED = [state for state in ApprovalState if state is not ApprovalState.WAITING]
 
 
-def count_items(task_id: int, wanted: ItemFilter, piece: str = "") -> int:
-    return int(_item_ids(task_id, wanted, piece).count())
+def count_items(task_id: int, wanted: ItemFilter) -> int:
+    return int(_item_ids(task_id, wanted).count())
 
 
-def items(task_id: int, wanted: ItemFilter, piece: str, window: Window) -> list[Item]:
-    """Return a task's counted items in their order. `piece` is a part of their value."""
-    # The IDs come first, so that the sort needs only the index.
-    ids = _cut(_item_ids(task_id, wanted, piece).order_by(Item.number), window)
-    return list(Item.select().where(Item.id.in_([each.id for each in ids])).order_by(Item.number))
+def item_ids(task_id: int, wanted: ItemFilter, window: Window) -> list[int]:
+    """Return the IDs of some of a task's counted items, in their order. This reads only the index."""
+    return list(_cut(_item_ids(task_id, wanted).order_by(Item.number), window).scalars())
 
 
-def _item_ids(task_id: int, wanted: ItemFilter, piece: str) -> Any:
-    mine = (Item.task_id == task_id) & (Item.number > 0)
-    if piece:
-        mine &= _value_holds(piece) | _value_holds(piece.lower()) | _value_holds(piece.upper())
-    if wanted is ItemFilter.FAILED:
-        mine &= _FAILED
-    elif wanted is not ItemFilter.ALL:
-        mine &= Item.status == ItemStatus(wanted)
-    return Item.select(Item.id).where(mine)
+def search_items(task_id: int, wanted: ItemFilter, piece: str) -> list[int]:
+    """Return the IDs of all the items whose value holds this text, as it is or all in one letter case.
+
+    Values are stored as bytes, which the databases cannot compare without regard to case.
+    """
+    spellings = [
+        Value(encode(each), converter=False, unpack=False) for each in {piece, piece.lower(), piece.upper()}
+    ]
+    holds = reduce(or_, (Function(dialect().position, [Item.value, each]) > 0 for each in spellings))
+    query = _item_ids(task_id, wanted).where(holds).order_by(Item.number)
+    return [row[0] for row in db.execute(query)]
 
 
-def _value_holds(piece: str) -> Any:
-    """Values are stored as bytes, which the databases cannot compare without regard to letter case."""
-    return Function(dialect().position, [Item.value, Value(encode(piece), converter=False, unpack=False)]) > 0
+def _item_ids(task_id: int, wanted: ItemFilter) -> Any:
+    query = Item.select(Item.id).where((Item.task_id == task_id) & (Item.number > 0))
+    if wanted is ItemFilter.ALL:
+        return query
+    return query.where(_FAILED if wanted is ItemFilter.FAILED else Item.status == ItemStatus(wanted))
 
 
 def failed_stages(task_id: int) -> list[Item]:
@@ -99,8 +104,12 @@ def count_results(task: Task, item_id: int | None = None) -> int:
 
 
 def results(task: Task, window: Window, item_id: int | None = None) -> list[OutputName]:
-    """Return the files that a task or one item has published, by path, less those still being renamed."""
-    found = list(_cut(_results(task, item_id).order_by(OutputName.path), window))
+    """Return the files that a task or one item has published, by path."""
+    return list(_cut(_results(task, item_id).order_by(OutputName.path), window))
+
+
+def without_unpublished(found: list[OutputName]) -> list[OutputName]:
+    """Leave out the names that are only reserved, whose files are still to be renamed."""
     publishing = Item.id.in_([each.item_id for each in found]) & Item.publish.is_null(False)
     unfinished = {each.id for each in Item.select(Item.id).where(publishing)}
     return [each for each in found if each.item_id not in unfinished]
@@ -128,17 +137,18 @@ def waiting_questions(task_id: int | None, window: Window) -> list[Approval]:
 def waiting_numbers(task_id: int) -> tuple[int, int]:
     """Return the lowest and the highest number among a task's waiting questions. It must have one."""
     waiting = (Approval.state == ApprovalState.WAITING) & (Approval.task_id == task_id)
-    query = Approval.select(fn.MIN(Approval.number), fn.MAX(Approval.number)).where(waiting)
-    first, last = query.scalar(as_tuple=True)
-    return first, last
+    # A task's numbers rise with the IDs, which the index has.
+    query = Approval.select(fn.MIN(Approval.id), fn.MAX(Approval.id)).where(waiting)
+    first, last = map(Approval.load, query.scalar(as_tuple=True))
+    return first.number, last.number
 
 
 def closed_questions(task_id: int, most: int, item_id: int | None = None) -> list[Approval]:
     """Return a task's questions that no longer wait, the last asked first."""
-    closed = (Approval.task_id == task_id) & (Approval.state != ApprovalState.WAITING)
+    closed = (Approval.task_id == task_id) & Approval.state.in_(_CLOSED)
     if item_id:
         closed &= Approval.item_id == item_id
-    return list(Approval.select().where(closed).order_by(Approval.number.desc()).limit(most))
+    return list(Approval.select().where(closed).order_by(Approval.id.desc()).limit(most))
 
 
 def question(task_id: int, number: int) -> Approval | None:
@@ -147,10 +157,10 @@ def question(task_id: int, number: int) -> Approval | None:
     return Approval.get_or_none(waiting & (Approval.number == number))
 
 
-def questions_about(task_id: int, item_ids: list[int]) -> list[Approval]:
-    """Return the waiting questions about these items."""
-    waiting = (Approval.task_id == task_id) & (Approval.state == ApprovalState.WAITING)
-    return list(Approval.select().where(waiting & Approval.item_id.in_(item_ids)))
+def questions_about(item: Item) -> list[Approval]:
+    """Return the waiting questions about an item."""
+    waiting = (Approval.task_id == item.task_id) & (Approval.state == ApprovalState.WAITING)
+    return list(Approval.select().where(waiting & (Approval.item_id == item.id)))
 
 
 def _cut(query: Any, window: Window) -> Any:

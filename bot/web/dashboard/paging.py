@@ -1,13 +1,15 @@
 """Splits a long list into pages, and makes the addresses that lead between them."""
 
 import math
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from typing import TypeVar
 from urllib.parse import urlencode
 
 from bot.web.base import task_number
 from storage.queries.task_pages import Window
 
+T = TypeVar("T")
 # The arguments that choose what a page lists, and the key of a task's link.
 _KEPT = ("key", "show", "q", "page", "results")
 
@@ -44,3 +46,12 @@ class Paging:
 
     def address_of(self, number: int) -> str:
         return address(self.path, self.arguments, **{self.name: number})
+
+
+def read_page(
+    empty: Paging, read: Callable[[Window], list[T]], count: Callable[[], int]
+) -> tuple[list[T], Paging]:
+    """Return one page of a list that is slow to search. If it is as short as usual, it is searched once."""
+    rows = read(Window(0, empty.size + 1))
+    paging = replace(empty, total=count() if len(rows) > empty.size else len(rows))
+    return (rows[: empty.size] if paging.number == 1 else read(paging.window)), paging

@@ -48,6 +48,8 @@ async def test_items_are_filtered_searched_and_paged(world, start, database_url,
     shown = await shows(world, "/tasks/T1", "1–2 of 3")
     assert {"retry T1 1", "ignore T1 2", "retry T1", "ignore T1", "why T1"} <= set(shown.commands)
 
+    await shows(world, "/alerts", "Item: cam-")
+
     first, second = (await addresses(world, "/tasks/T1", "items"))[:2]
     own = await shows(world, second, "working on bad c")
     assert "working on bad a" not in own.text
@@ -102,7 +104,7 @@ async def test_steps_checkpoints_and_resources_follow_an_item(world, start):
     assert "Resource gpu 1 of 1 in use 1 item waits" in shown.text
     await shows(world, "/system", "staged T1 · 1 item waits")
     running = (await addresses(world, "/tasks/T1?show=running", "items"))[0]
-    await shows(world, running, "cut done ⚑ checkpoint encode running uses gpu upload not started")
+    await shows(world, running, "cut done ⚑ checkpoint encode running uses gpu upload to come")
     (world.home / "open").touch()
     await world.ended("T1")
     await shows(world, running, "cut done ⚑ checkpoint encode done uses gpu upload failed")

@@ -1,5 +1,6 @@
 """The page of alerts, and an alert as any page shows it."""
 
+import os
 import re
 from dataclasses import replace
 from typing import NamedTuple
@@ -8,8 +9,9 @@ from bot.alerts import targets
 from bot.alerts.render import Renderer
 from bot.locales import Translator
 from bot.rendering.buttons import button
-from bot.reply import Button, Reply, Section
+from bot.reply import Button, Reply
 from bot.web.dashboard.pages.request import PageRequest, Values
+from bot.web.dashboard.pages.task_view import path_in_source
 from bot.web.dashboard.paging import Paging, address
 from storage import measurements, outbox, people
 from storage.messages import MessageKind
@@ -86,6 +88,7 @@ def shown(request: PageRequest, alert: Message) -> ShownAlert:
     """Return an alert with those of its buttons that would still do something."""
     runtime, tr = request.runtime, request.tr
     reply = Renderer(runtime.settings, runtime.catalog, tr).render(alert).reply
+    reply = _with_item_path(request, alert, reply)
     if alert.kind == MessageKind.SERVICE:
         is_open = dashboard.service_alert_stands(alert)
         buttons = answer_buttons(tr, alert.label) if is_open else []
@@ -137,12 +140,26 @@ def _deliveries(request: PageRequest, alert: Message) -> list[tuple[Delivery, st
     return [(each, _describe(request, each.target, each)) for each in outbox.deliveries_of(alert.id)]
 
 
+def _with_item_path(request: PageRequest, alert: Message, reply: Reply) -> Reply:
+    """Name the alert's file by its path in the source. A chat is told only its name."""
+    item, job = alert.data.get("item"), messages.job_of(alert)
+    if not (item and job and item.startswith("/")):
+        return reply
+    names = (os.path.basename(item), path_in_source(item, request.runtime.catalog.find(job.skill)))
+    return _reworded(reply, *(request.tr("alert.item", item=name) for name in names))
+
+
 def _with_target_described(request: PageRequest, alert: Message, reply: Reply) -> Reply:
     """Put a failing target's host and entry in the place of its name. A chat is told only the name."""
     if not (target := alert.data.get("about")):
         return reply
-    words = _describe(request, target, alert)
-    return replace(reply, sections=[Section(part.text.replace(target, words)) for part in reply.sections])
+    return _reworded(reply, target, _describe(request, target, alert))
+
+
+def _reworded(reply: Reply, old: str, new: str) -> Reply:
+    return replace(
+        reply, sections=[replace(part, text=part.text.replace(old, new)) for part in reply.sections]
+    )
 
 
 def _describe(request: PageRequest, target: str, row: Message | Delivery) -> str:

@@ -7,7 +7,7 @@ from bot.web.dashboard import logs
 from bot.web.dashboard.pages.approvals import questions
 from bot.web.dashboard.pages.request import PageRequest, Values
 from bot.web.dashboard.pages.task_view import TaskView
-from bot.web.dashboard.paging import Paging
+from bot.web.dashboard.paging import Paging, read_page
 from bot.web.dashboard.steps import steps_of
 from storage.queries import task_pages
 from storage.states import ItemStatus
@@ -22,7 +22,11 @@ def read(request: PageRequest) -> Values:
     if not item:
         raise HttpRefusal(404, "web_task.no_item", task=task.label)
     path, row = f"{view.path}/items/{item.id}", view.row(item)
-    paging = Paging(path, request.arguments, task_pages.count_attempts(task.id, item.id), ATTEMPTS_A_PAGE)
+    attempts, paging = read_page(
+        Paging(path, request.arguments, 0, ATTEMPTS_A_PAGE),
+        lambda window: task_pages.attempts(task.id, window, item.id),
+        lambda: task_pages.count_attempts(task.id, item.id),
+    )
     buttons = list(row.buttons)
     if item.value and item.value.isprintable() and "」" not in item.value:
         buttons.append(button(view.tr, "why", task.label, f"「{item.value}」"))
@@ -32,10 +36,10 @@ def read(request: PageRequest) -> Values:
         "row": row,
         "buttons": buttons,
         "steps": steps_of(item, view.snapshot),
-        "questions": questions(request, task_pages.questions_about(task.id, [item.id])),
+        "questions": questions(request, task_pages.questions_about(item)),
         "answers": answer_lines(task_pages.closed_questions(task.id, _ANSWERS_SHOWN, item.id), view.tr),
         "results": view.results(path, item.id) if has_results else None,
         "live": logs.log_of(item.output) if item.status is ItemStatus.RUNNING else None,
-        "attempts": logs.with_logs(task_pages.attempts(task.id, paging.window, item.id)),
+        "attempts": logs.with_logs(attempts),
         "paging": paging,
     }

@@ -11,7 +11,7 @@ from bot import views
 from bot.rendering import forecasts, resources
 from bot.rendering.approvals import answer_lines
 from bot.rendering.buttons import button
-from bot.rendering.tasks import can_retry, waiting_lines
+from bot.rendering.tasks import can_retry
 from bot.reply import Button
 from bot.shapes import ItemCounts, Resource
 from bot.web.dashboard import logs
@@ -57,7 +57,6 @@ def read(request: PageRequest) -> Values:
             "counts": counts,
             "buttons": _buttons(view),
             "notes": _notes(view),
-            "waiting": "".join(waiting_lines(task, tr)),
             "finish": finish.rounded(tr.now) if finish else None,
             "heartbeat_timeout": options.heartbeat_timeout,
             "batches": _batches(task, options.batch_size),
@@ -128,9 +127,13 @@ def _item_list(view: TaskView, counts: ItemCounts) -> Values:
     if task.last_failure_number:
         sizes[ItemFilter.FAILED] = task_pages.count_items(task.id, ItemFilter.FAILED)
     piece = arguments.get("q", "").strip()[:200]
-    total = task_pages.count_items(task.id, chosen, piece) if piece else sizes[chosen]
+    matches = task_pages.search_items(task.id, chosen, piece) if piece else []
+    total = len(matches) if piece else sizes[chosen]
     paging = Paging(view.path, {**arguments, "show": chosen}, total, ITEMS_A_PAGE)
-    found = task_pages.items(task.id, chosen, piece, paging.window) if total else []
+    if piece:
+        found = progress.by_ids(matches[paging.window.skip :][:ITEMS_A_PAGE])
+    else:
+        found = progress.by_ids(task_pages.item_ids(task.id, chosen, paging.window))
     troubled_stages = task_pages.failed_stages(task.id) if task.last_failure_number else []
     only = found[0] if task.total == 1 and found else None
     return {

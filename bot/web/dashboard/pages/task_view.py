@@ -4,16 +4,16 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
-from bot.locales import Translator
+from bot.locales import Translator, printable
 from bot.rendering.buttons import button
 from bot.rendering.items import item_name, with_position
 from bot.reply import Button, cut
 from bot.web.base import HttpRefusal
 from bot.web.dashboard import task_files
 from bot.web.dashboard.pages.request import PageRequest, Values
-from bot.web.dashboard.paging import Paging
+from bot.web.dashboard.paging import Paging, read_page
 from bot.web.dashboard.task_files import ShownFile
-from scheduler.config import TaskSnapshot
+from scheduler.config import Skill, TaskSnapshot
 from scheduler.lifecycle import snapshots
 from scheduler.reasons import Refusal
 from storage import jobs, tasks
@@ -32,6 +32,13 @@ _TONES = {
     "done": "good",
     "failed": "bad",
 }
+
+
+def path_in_source(value: str, skill: Skill | None) -> str:
+    """Return an item's value, less the source's folder."""
+    if skill and skill.source and skill.source.dir:
+        value = value.removeprefix(f"{skill.source.dir}/")
+    return cut(printable(value), _LONGEST_NAME, keep_end=True)
 
 
 class ItemRow(NamedTuple):
@@ -90,9 +97,7 @@ class TaskView:
         """Return a name that tells the item from the task's others: a file's is its path in the source."""
         if item.stage is not Stage.STEPS or not item.value:
             return item_name(item, self.tr)
-        source = self.snapshot.skill.source if self.snapshot else None
-        name = item.value.removeprefix(f"{source.dir}/") if source and source.dir else item.value
-        return cut(name, _LONGEST_NAME, keep_end=True)
+        return path_in_source(item.value, self.snapshot.skill if self.snapshot else None)
 
     def row(self, item: Item) -> ItemRow:
         state = self._state(item)
@@ -100,9 +105,15 @@ class TaskView:
 
     def results(self, path: str, item_id: int | None = None) -> tuple[list[ShownFile], Paging]:
         """Return one page of the files that the task, or one of its items, has published."""
-        total = task_pages.count_results(self.task, item_id) if self.request.visitor else 0
-        paging = Paging(path, self.request.arguments, total, RESULTS_A_PAGE, "results")
-        rows = task_pages.results(self.task, paging.window, item_id) if total else []
+        empty = Paging(path, self.request.arguments, 0, RESULTS_A_PAGE, "results")
+        if not self.request.visitor:
+            return [], empty
+        rows, paging = read_page(
+            empty,
+            lambda window: task_pages.results(self.task, window, item_id),
+            lambda: task_pages.count_results(self.task, item_id),
+        )
+        rows = task_pages.without_unpublished(rows)
         folder = self.snapshot.skill.output if self.snapshot else None
         return task_files.look_at([task_files.of_result(row, folder) for row in rows]), paging
 
@@ -137,7 +148,8 @@ class TaskView:
             facts.append(tr.span(max(item.finished_at - item.started_at, 0) + earlier))
         if item.attempt > 1:
             facts.append(tr("web_task.attempt", n=item.attempt))
-        return with_position(" · ".join(facts), item, tr)
+        line = " · ".join(facts)
+        return line if state == "asking" else with_position(line, item, tr)
 
     def _buttons(self, item: Item, state: str) -> list[Button]:
         """Return Retry and Ignore for an item that has failed. Both name it by its failure number."""
