@@ -16,6 +16,7 @@ from bench import (
     items,
     release,
     sentences,
+    task_pages,
     unusual,
 )
 from bench.harness import Missing
@@ -40,6 +41,7 @@ BENCHMARKS = {
     "scale": items.scale,
     "history": entry_points.long_history,
     "job_pages": dashboard.job_pages,
+    "task_pages": task_pages.task_pages,
     "sentences": sentences.reading,
     "forecast": forecast.accuracy,
     "unusual": unusual.accuracy,

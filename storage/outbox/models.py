@@ -88,6 +88,7 @@ class Message(Table):
 
 
 Message.add_index(Message.routed, Message.id)
+Message.add_index(Message.kind, Message.id)
 Message.add_index(Message.job_id, Message.kind, Message.routed)
 
 

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from peewee import Case, fn
 
+from storage.messages import MessageKind
 from storage.models import Item, Job, Task
 from storage.outbox import Incident, Message
 from storage.outbox.models import Target
@@ -103,8 +104,8 @@ def unanswered(now: float) -> list[Message]:
     """Return the alerts that still ask for a human, newest first. Those about the service age out instead."""
     waiting = Incident.opened_at.is_null(False) & ~Incident.acked & Job.key.is_null(False)
     incidents = Incident.select(Incident.alert_id).join(Job, on=Job.id == Incident.job_id).where(waiting)
-    no_job = Message.select().where(Message.job_id.is_null()).order_by(Message.id.desc()).limit(50)
-    fresh = [each for each in no_job if each.kind == "service" and each.created_at > now - 86400]
+    about_service = Message.select().where(Message.kind == MessageKind.SERVICE).order_by(Message.id.desc())
+    fresh = [each for each in about_service.limit(200) if each.created_at > now - 86400]
     found = [*Message.select().where(Message.id.in_(incidents)), *filter(service_alert_stands, fresh)]
     return sorted(found, key=lambda each: each.id, reverse=True)
 

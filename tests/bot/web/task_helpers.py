@@ -2,7 +2,7 @@
 
 import re
 
-from tests.bot.web.test_dashboard import page
+from tests.bot.web import test_dashboard
 from tests.world import until
 
 SKILLS = """
@@ -59,6 +59,13 @@ async def run(world, skill, options=""):
     """Add a job of this skill under the same name, and return the ID of its first task."""
     await world.data(f"add {skill} manual {skill} {options}")
     return (await world.data(f"run {skill}"))["id"]
+
+
+async def page(*arguments, **headers):
+    """The page, without the `login` button that every page has at its foot."""
+    shown = await test_dashboard.page(*arguments, **headers)
+    shown.commands = [each for each in shown.commands if each != "login"]
+    return shown
 
 
 async def shows(world, path, words):

@@ -10,8 +10,7 @@ from scheduler.reasons import make_reason
 from storage import outbox
 from storage.messages import ServiceAlert
 from tests.bot.web.helpers import SKILLS, alerted
-from tests.bot.web.task_helpers import shows
-from tests.bot.web.test_dashboard import page
+from tests.bot.web.task_helpers import page, shows
 from tests.fakes.robots import KEY, FakeRobots
 from tests.fakes.wecom import FakeWeCom
 

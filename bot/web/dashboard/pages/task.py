@@ -93,7 +93,10 @@ def _buttons(view: TaskView) -> list[Button]:
     buttons = []
     only_ignored = bool(failed) and not counted and not task.left and not task.degraded
     if can_retry(task, view.job, has_failed_items=bool(failed)) and not only_ignored:
-        buttons.append(button(tr, "retry", task.label, label="web_task.retry_all" if of_several else ""))
+        # With its `finish_by`, the task would only drop the optional steps again.
+        pairs = ["finish_by=none"] if task.has_ended and forecasts.dropped_for_target(task) else []
+        label = "web_task.retry_all" if of_several else ""
+        buttons.append(button(tr, "retry", task.label, *pairs, label=label))
     if counted and counted.is_counted and not view.job.is_monitor:
         buttons.append(button(tr, "ignore", task.label, label="web_task.ignore_all" if of_several else ""))
     if not task.has_ended:
