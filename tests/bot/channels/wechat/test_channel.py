@@ -129,7 +129,8 @@ async def test_a_quote_by_text_works_and_an_unknown_one_or_a_doubt_changes_nothi
     await run(world, "nightly")
     alert = await wechat.wait_for("nightly T1")
     await wechat.say("pause it", quote={"svr_id": "12345"})
-    await wechat.say("Pause?", quote={"svr_id": "12345"})
+    await wechat.say("should I pause it?", quote=alert)
+    await wechat.say("Pause", quote={"svr_id": "12345"})
     assert not (await world.data("show nightly"))["paused"]
     await wechat.say("pause it", quote={"message_item": alert.raw})
     assert (await world.data("show nightly"))["paused"]
