@@ -20,8 +20,7 @@ class BridgedGateway(Gateway):
         self.network.expose(port)
         self.owner = Service(home)
         self.owner.env |= {"CRONBEAT_PORT": str(port), "PATH": self.path}
-        self.connected = self.run_connect()
-        assert self.connected["problem"] is None, self.console
+        assert self.run_connect()["problem"] is None, self.console
         wait_for(lambda: self.chat.polls, TIMEOUT)
 
     def run_connect(self, *flags):
@@ -57,5 +56,6 @@ class BridgedGateway(Gateway):
         self._config |= {
             "gateway": {"mode": "local", "bind": "loopback", "port": door.getsockname()[1], "auth": auth},
             "channels": {"telegram": channel},
+            "plugins": {"allow": ["telegram"]},  # it starts sooner, and `connect` must get ours on the list
         }
         super()._write_config()

@@ -2,6 +2,7 @@
 
 import asyncio
 import base64
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
@@ -21,6 +22,7 @@ from scheduler.reasons import Reason, make_reason
 
 T = TypeVar("T")
 MAX_FILE = 20 * MB
+FILE_TRIES = 3  # the bridge does not say whether a failure will pass
 SEND_TIMEOUT = 60
 
 
@@ -47,6 +49,7 @@ class Bridge(Channel):
 
     def __init__(self, settings: Settings, handler: Handler | None = None) -> None:
         self._url, self._token = settings.bridge_url, settings.bridge_token
+        self._file_failures: Counter[str] = Counter()  # by key
 
     async def listen(self, handler: Handler) -> None:
         await stay_connected(self.name, handler, self._watch, self.timing)
@@ -87,9 +90,13 @@ class Bridge(Channel):
         try:
             await self._post({"chat": chat, "key": key, "file": {"name": file.name, "base64": content}})
         except Undelivered as refusal:
-            if refusal.why["code"] in ("bridge.failed", "bridge.unconfirmed"):
+            if refusal.why["code"] == "bridge.failed":
+                self._file_failures[key] += 1
+            if refusal.remedy == "give_up" or self._file_failures[key] >= FILE_TRIES:
+                del self._file_failures[key]
                 raise Undelivered(refusal.why, "shorten") from None
             raise
+        del self._file_failures[key]
 
     async def _post(self, message: dict[str, Any]) -> str | None:
         """Hand one message to the bridge, and return its ID if the bridge confirms that it was sent."""

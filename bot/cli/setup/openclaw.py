@@ -61,9 +61,7 @@ class OpenClawSetup:
             print(self._tr("bridge.fault", why=fault))
         else:
             print(self._tr("bridge.works" if is_up else "bridge.next"))
-        with database.transaction():
-            pairing = people.new_pairing_code(time.time())
-        print(self._tr("bridge.pair", pairing=pairing, life=people.CODE_LIFE))
+        pairing = self._offer_pairing(is_up)
         return {
             "channel": Bridge.name,
             "id": new.bridge_url,
@@ -72,6 +70,16 @@ class OpenClawSetup:
             "admin": None,
             "pairing_code": pairing,
         }
+
+    def _offer_pairing(self, service_is_up: bool) -> str | None:
+        """Say how to become an admin. A stopped service gets no code, since its start would end that."""
+        if not service_is_up:
+            print(self._tr("bridge.pair_later"))
+            return None
+        with database.transaction():
+            pairing = people.new_pairing_code(time.time())
+        print(self._tr("bridge.pair", pairing=pairing, life=people.CODE_LIFE))
+        return pairing
 
     def _check_can_start(self, renew: bool) -> None:
         """Refuse before OpenClaw is changed, if the token could not be saved or would have no effect."""

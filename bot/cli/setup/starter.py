@@ -1,6 +1,7 @@
 """`cronbeat init`: a starter home, and the settings that most people need."""
 
 import json
+import shutil
 import sys
 import time
 from dataclasses import replace
@@ -62,6 +63,8 @@ def init(
             Setup(connector, asking=True).run()
         except Refusal as refusal:
             print(tr.of(refusal.reason))
+    if asking and shutil.which("openclaw") and not settings.bridge_token:
+        print(tr("bridge.offer"))
     if asking and has_systemd() and typer.confirm(tr("setup.ask_service")):
         install()
     elif asking:

@@ -40,6 +40,16 @@ CHANNELS = {
 }
 
 
+@pytest.fixture(
+    params=[*CHANNELS, pytest.param("openclaw", marks=[pytest.mark.slow, pytest.mark.timeout(900)])]
+)
+def chat(request):
+    """Each channel's fake. Behind `openclaw` is the real Gateway, with our plugin."""
+    if request.param == "openclaw":
+        return request.getfixturevalue("bridged").chat
+    return CHANNELS[request.param]()
+
+
 @pytest.fixture
 async def serve(service):
     """Starts the fakes, and then the service with each one's admin."""
@@ -76,9 +86,8 @@ async def stops_with_a_clean_log(service):
     assert not [word for word in ("Traceback", *SECRETS) if word in written], service.console
 
 
-@pytest.mark.parametrize("channel", CHANNELS)
-async def test_a_conversation(service, serve, channel):
-    await serve(chat := CHANNELS[channel]())
+async def test_a_conversation(service, serve, chat):
+    await serve(chat)
 
     assert "02:00" in await chat.say("add nightly 0 2 * * * broken")
     assert "nightly" in await chat.say("列表")
@@ -120,9 +129,8 @@ async def test_a_conversation(service, serve, channel):
     await stops_with_a_clean_log(service)
 
 
-@pytest.mark.parametrize("channel", CHANNELS)
-async def test_a_conversation_in_sentences(service, serve, channel):
-    await serve(chat := CHANNELS[channel]())
+async def test_a_conversation_in_sentences(service, serve, chat):
+    await serve(chat)
     await chat.say("add 备份 0 4 * * * report")
 
     assert "对应命令：暂停 备份" in await chat.say("把备份停一下")
@@ -134,11 +142,12 @@ async def test_a_conversation_in_sentences(service, serve, channel):
     refusal = await chat.say("把备份删了吧", user=chat.stranger)
     assert f"{chat.name}:{chat.stranger}" in refusal and "备份" not in refusal
     question = await chat.ask("把备份删了吧")
-    await until(lambda: question.buttons)
     await chat.say("好", user=chat.stranger)
-    assert "Only the person" in await chat.click(question, "确定", user=chat.stranger)
+    if chat.has_buttons:
+        await until(lambda: question.buttons)
+        assert "Only the person" in await chat.click(question, "确定", user=chat.stranger)
     assert await paused(service) == {"备份": False}
-    assert "已删除" in await chat.click(question, "确定")
+    assert "已删除" in await (chat.click(question, "确定") if chat.has_buttons else chat.say("好"))
     assert await paused(service) == {}
 
     # A reminder mentions whoever asked for it. WeCom has no mentions for a bot, so it shows the name.
@@ -151,9 +160,10 @@ async def test_a_conversation_in_sentences(service, serve, channel):
     if mention:
         assert reminder.mentioned == [chat.admin, "ou_wang"]
     else:
-        assert (f"@{chat.admin}" in reminder.text) == chat.has_groups and not chat.is_markup(reminder)
+        shown = f"＠{chat.admin_name}" if chat.name == "bridge" else f"@{chat.admin}"
+        assert (shown in reminder.text) == chat.has_groups and not chat.is_markup(reminder)
 
-    if chat.name != "wechat":  # it does not say that a chat was opened, and lets no bot write first
+    if chat.name not in ("wechat", "bridge"):  # they do not say that a chat was opened
         seen = len(chat.posted)
         await chat.open_chat(user=chat.stranger)
         await chat.wait_for("Hello", f"allow {chat.name}:{chat.stranger}", after=seen)

@@ -21,7 +21,7 @@ export async function answerCommand(api, event, host) {
       : "cronbeat did not answer, so this may not have been done. Run cronbeat doctor on its machine.";
   }
   const mayAnswer = Boolean(text) && event.sendPolicy !== "deny"; // a repeat gets no text
-  const queuedFinal = mayAnswer && host.dispatcher.sendFinalReply({ text });
+  const queuedFinal = mayAnswer && host.dispatcher.sendFinalReply({ text, replyToId: event.ctx.MessageSid });
   host.recordProcessed("completed", { reason: "cronbeat" });
   host.markIdle("message_completed");
   return { handled: true, queuedFinal, counts: host.dispatcher.getQueuedCounts() };

@@ -213,11 +213,14 @@ async def test_a_file_that_is_too_large_or_refused_gives_way_to_a_link(world, ro
     with pytest.raises(Undelivered) as refusal:
         await bridge.upload(File(str(path), "orders.txt", MAX_FILE + 1))
     assert refusal.value.remedy == "give_up"
-    route.answers.append(outcome("unconfirmed"))
-    with pytest.raises(Undelivered) as refusal:
-        await bridge.send("team", Reply("Orders", files=[File(str(path), "orders.txt", 2)]), "key")
-    assert refusal.value.remedy == "shorten"
-    assert [each["file"] for each in route.got] == [{"name": "orders.txt", "base64": "NDI="}]
+    remedies = []
+    for status in ("unconfirmed", "failed", "failed", "failed"):
+        route.answers.append(outcome(status))
+        with pytest.raises(Undelivered) as refusal:
+            await bridge.send("team", Reply("Orders", files=[File(str(path), "orders.txt", 2)]), "key")
+        remedies.append(refusal.value.remedy)
+    assert remedies == ["shorten", "retry", "retry", "shorten"]
+    assert [each["file"] for each in route.got] == [{"name": "orders.txt", "base64": "NDI="}] * 4
 
 
 async def test_doctor_names_each_fault_of_the_bridge(serving, route):

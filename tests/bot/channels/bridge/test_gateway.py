@@ -37,12 +37,13 @@ async def serving(world, chat):
     return await world.start(SKILLS, CRONBEAT_ADMINS=f"bridge:{chat.admin}", **chat.env)
 
 
-async def test_the_pairing_code_of_connect_makes_the_admin_and_no_model_is_called(bridged, chat):
+async def test_a_paired_person_is_answered_after_either_prefix_with_no_model_call(bridged, chat):
     owner = bridged.owner
     await asyncio.to_thread(owner.start, SKILLS)
     try:
         assert f"bridge:{chat.admin}" in await chat.say("list", direct=True)
-        await chat.say(f"pair {bridged.connected['pairing_code']}", direct=True)
+        code = (await asyncio.to_thread(owner.json, "pair"))["code"]
+        await chat.say(f"pair {code}", direct=True)
         assert "Added" in await chat.say("add nightly 0 2 * * * broken", direct=True)
         assert "nightly" in await chat.say("列表", prefix="定时 ", direct=True)
         assert "nightly" in await chat.say("列表", prefix="定时")
@@ -137,6 +138,7 @@ async def test_a_running_service_and_the_gateway_both_pick_up_a_new_token(bridge
         result = await asyncio.to_thread(bridged.run_connect, "--replace")
         assert result["problem"] is None and old not in json.dumps(result)
         assert chat.env["CRONBEAT_BRIDGE_TOKEN"] != old
-        assert f"bridge:{chat.admin}" in await chat.say("whoami")
+        await chat.say(f"pair {result['pairing_code']}", user=chat.stranger, direct=True)
+        assert "admin" in await chat.say("whoami", user=chat.stranger)
     finally:
         owner.close()
