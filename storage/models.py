@@ -30,6 +30,7 @@ LONGEST_LEAD = 3
 
 # An open task that does not wait for its turn. Queries repeat this text so that they can use its index.
 HAS_TURN = "finished_at IS NULL AND coalesce(waiting_why, '') <> 'overlap'"
+WAITS_FOR_PEOPLE = "(CASE WHEN waiting_why = 'approval' THEN 1 ELSE 0 END)"  # a column of that index
 # The conditions of other partial indexes.
 IN_LINE = "waiting_why = 'overlap'"  # a task that waits for its turn
 KEEPS_CHECKPOINT = "status = 'failed' AND folder IS NOT NULL"  # an item that `retry` can resume
@@ -223,7 +224,7 @@ class Task(Table):
 
 Task.add_index(Task.job_id, Task.id)
 Task.add_index(Task.job_id, Task.id, name="task_open", where=Task.finished_at.is_null())
-Task.add_index(Task.job_id, Task.id, name="task_has_turn", where=SQL(HAS_TURN))
+Task.add_index(Task.job_id, SQL(WAITS_FOR_PEOPLE), Task.id, name="task_has_turn", where=SQL(HAS_TURN))
 Task.add_index(Task.job_id, Task.backfill_id, Task.id, name="task_in_line", where=SQL(IN_LINE))
 Task.add_index(Task.job_id, Task.ready_at, where=Task.ready_at.is_null(False))
 Task.add_index(Task.job_id, Task.key, unique=True, where=Task.key.is_null(False))

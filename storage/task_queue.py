@@ -10,7 +10,7 @@ from storage.db import database
 from storage.db.database import execute, marks
 from storage.db.signals import announce
 from storage.db.table import update_row
-from storage.models import HAS_TURN, IN_LINE, Task
+from storage.models import HAS_TURN, IN_LINE, WAITS_FOR_PEOPLE, Task
 from storage.states import TaskStatus, Trigger, WaitReason
 
 _OPEN_OF_JOB = "FROM task WHERE job_id = ? AND finished_at IS NULL"
@@ -129,7 +129,7 @@ def open_of(job_id: int, limit: int = 2**31 - 1) -> list[Task]:
 
 def with_turn(job_id: int, *, of_backfill: bool = False) -> Task | None:
     """Return an open task of the job that waits neither for another nor only for people, if any does."""
-    not_for_people = f"coalesce(waiting_why, '') <> '{WaitReason.APPROVAL}'"
+    not_for_people = f"{WAITS_FOR_PEOPLE} = 0"
     wanted = f"{not_for_people} AND backfill_id IS NOT NULL" if of_backfill else not_for_people
     query = f"SELECT id FROM task WHERE job_id = ? AND {HAS_TURN} AND {wanted} ORDER BY id LIMIT 1"
     found = execute(query, (job_id,)).fetchone()

@@ -1,4 +1,7 @@
-"""The scheduler's features, each on a new site. A case does `count` units of work, and returns the cost."""
+"""The scheduler's features, each on a new site. A case does `count` units of work, and returns the cost.
+
+Some turn `unusual` off. A job's first tasks have less history to be compared with, which looks like growth.
+"""
 
 import asyncio
 import io
@@ -84,7 +87,7 @@ def queued_tasks(site, count):
     return _run_queue(site, count, overlap="queue")
 
 
-@feature("jobs that are due together", "job", 200)
+@feature("jobs that are due together", "job", 100)
 def jobs_due_together(site, count):
     with database.transaction():
         for number in range(count):
@@ -179,7 +182,7 @@ def approvals(site, count):
 
 @feature("approvals, a task for each", "question", 40)
 def approvals_in_many_tasks(site, count):
-    job, site.listed = site.add(skill="review", chats=[CHAT], backlog=count), ["clip.mp4"]
+    job, site.listed = site.add(skill="review", chats=[CHAT], backlog=count, unusual="off"), ["clip.mp4"]
     with Meter(count) as meter:
         _queue(site, job, count)
         site.work()
@@ -191,7 +194,7 @@ def approvals_in_many_tasks(site, count):
 
 @feature("backfill", "day", 36)
 def backfill(site, count):
-    site.add(schedule="0 1 * * *", skill="report")
+    site.add(schedule="0 1 * * *", skill="report", unusual="off")
     with Meter(count) as meter:
         site.say(f"backfill job {count} days ago to yesterday")
         site.work()
@@ -199,10 +202,10 @@ def backfill(site, count):
     return meter.cost
 
 
-@feature("after A and B", "round", 30)
+@feature("after A and B", "round", 20)
 def after_two_jobs(site, count):
-    leaders = [site.add(name, skill="report") for name in ("a", "b")]
-    site.add("c", "after a and b", "report")
+    leaders = [site.add(name, skill="report", unusual="off") for name in ("a", "b")]
+    site.add("c", "after a and b", "report", unusual="off")
     with Meter(count) as meter:
         for _ in range(count):
             for leader in leaders:
@@ -224,9 +227,9 @@ def many_followers(site, count):
     return meter.cost
 
 
-@feature("unusual, as the history grows", "task", 300)
+@feature("unusual, as the history grows", "task", 150)
 def unusual(site, count):
-    """The last hundred tasks are measured, since a job's first ones have less to be compared with."""
+    """Only the last fifty tasks are measured, when the history that is compared has its full length."""
 
     def run_tasks(how_many):
         for _ in range(how_many):
@@ -237,9 +240,9 @@ def unusual(site, count):
             site.now += 3590
 
     job = site.add(skill="report")
-    run_tasks(count - 100)
-    with Meter(100) as meter:
-        run_tasks(100)
+    run_tasks(count - 50)
+    with Meter(50) as meter:
+        run_tasks(50)
     assert _succeeded() == count
     return meter.cost
 

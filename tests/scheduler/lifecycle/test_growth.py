@@ -122,4 +122,4 @@ def test_a_question_costs_the_same_with_ten_times_as_many_tasks_waiting_for_answ
             simulation.start(job)
             simulation.work()
         steps.append(count.steps)
-    assert steps[1] <= 1.25 * steps[0]
+    assert steps[1] <= 1.1 * steps[0]
