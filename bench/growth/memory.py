@@ -2,30 +2,30 @@
 
 import time
 
-from bench.growth.site import SKILLS, new_site
+from bench.growth.site import new_site
 from bench.harness import Line, megabytes
 from storage import jobs
 from storage.db import database
 from storage.models import Task
-from tests.world import Service
+from tests.world import Service, wait_for
 
 JOBS, MOST_MEGABYTES = 5000, 150
 
 
 def every_minute(seconds=15):
-    """No two schedules are equal: they differ in their second, an hour that they skip, or their last year."""
+    """No two schedules are equal: they differ in their second, an hour that they skip, or their zone."""
     with new_site() as site:
-        soon = time.gmtime(site.now + 6 * 3600).tm_hour
         with database.transaction():
             for number in range(JOBS):
-                hours = ",".join(str(hour) for hour in range(24) if hour != (soon + number // 60 % 12) % 24)
-                schedule = f"{number % 60} * {hours} * * ? 2000-{2090 + number // 720}"
-                jobs.create(
-                    f"job-{number}", site.now, schedule=schedule, skill="remind", params={"text": "hi"}
-                )
+                hours = ",".join(str(hour) for hour in range(24) if hour != number // 60 % 24)
+                reminder = {"skill": "remind", "params": {"text": "hello"}}
+                options = {"tz": f"Etc/GMT-{1 + number // 1440}"}
+                schedule = f"{number % 60} * {hours} * * *"
+                jobs.create(f"job-{number}", site.now, schedule=schedule, options=options, **reminder)
         running = Service(site.home)
         try:
-            running.start(SKILLS, TZ="UTC")
+            running.process = running.spawn("serve", CRONBEAT_PORT="0")
+            wait_for(lambda: Task.select().exists(), timeout=300)
             most, end = 0, time.monotonic() + seconds
             while time.monotonic() < end:
                 most = max(most, megabytes(running))
@@ -33,7 +33,6 @@ def every_minute(seconds=15):
         finally:
             running.close()
         fired = Task.select().count()
-    assert fired
     text = (
         f"{JOBS:,} every-minute schedules take {most:.0f} MB over {fired:,} firings (goal {MOST_MEGABYTES})"
     )

@@ -26,7 +26,7 @@ def test_a_preview_works_while_another_process_writes(database_url, tmp_path, ca
     def take(lines, *, yes):
         (tmp_path / "crontab").write_text(lines)
         transfer.import_(str(tmp_path / "crontab"), yes=yes, as_json=True)
-        return json.loads(capsys.readouterr().out)["jobs"]
+        return json.loads(capsys.readouterr().out)["added"]
 
     if database_url:
         monkeypatch.setenv("CRONBEAT_DATABASE_URL", database_url)
@@ -34,7 +34,7 @@ def test_a_preview_works_while_another_process_writes(database_url, tmp_path, ca
     take(first, yes=True)
     with holding_the_write_lock(database_url or str(tmp_path / "home/cronbeat.db")):
         previewed = take(first + second, yes=False)
-    assert [job["name"] for job in previewed] == ["backup", "backup-2"]
+    assert [job["name"] for job in previewed] == ["backup-2"]
     assert jobs.names() == ["backup"]
     take(first + second, yes=True)
     assert sorted(jobs.names()) == ["backup", "backup-2"]
