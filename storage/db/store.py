@@ -23,6 +23,7 @@ class Store:
     def __init__(self) -> None:
         self._loop = asyncio.get_running_loop()
         self._writes: queue.SimpleQueue[_Write | None] = queue.SimpleQueue()
+        self._gathered: list[_Write] = []
         self._readers = ThreadPoolExecutor(3, "reader")
         self._writer: threading.Thread | None = None
         self.start_writer()
@@ -52,10 +53,22 @@ class Store:
         It returns a result or an exception for each, so a burst of webhooks costs a few statements.
         """
         future: asyncio.Future[T] = self._loop.create_future()
-        self._writes.put((change, argument, future))
+        if not self._gathered:
+            self._loop.call_soon(self._hand_over)
+        self._gathered.append((change, argument, future))
         return future
 
+    def _hand_over(self) -> None:
+        """Give the writer all writes of one turn of the loop.
+
+        Woken for the first, it would commit that one alone, and fight the loop for the GIL meanwhile.
+        """
+        gathered, self._gathered = self._gathered, []
+        for write in gathered:
+            self._writes.put(write)
+
     async def close(self) -> None:
+        self._hand_over()
         self._writes.put(None)
         if self._writer:
             await asyncio.to_thread(self._writer.join)
