@@ -3,6 +3,7 @@
 import json
 import os
 import shlex
+import shutil
 import signal
 import subprocess
 import sys
@@ -40,16 +41,27 @@ class Gateway:
             self.network = stack.enter_context(Network())
             self.model = Model(self.network.listen())
             stack.callback(self.model.close)
-            self._write_config()
             self._write_launcher(program)
             stack.callback(self.stop)
             self._process = None
-            self.start()
+            self._start_afresh()
             self._stack = stack.pop_all()
         return self
 
     def __exit__(self, *_):
         self._stack.close()
+
+    def _start_afresh(self, tries=3):
+        """Start with no state. A busy machine can miss a 5 s limit in OpenClaw's first start."""
+        shutil.rmtree(self.home / ".openclaw", ignore_errors=True)
+        self._write_config()
+        try:
+            self.start()
+        except AssertionError:
+            if tries == 1 or "lease heartbeat did not become ready" not in self.console:
+                raise
+            self.stop()
+            self._start_afresh(tries - 1)
 
     def start(self):
         with open(self.home / "console.txt", "wb") as console:
