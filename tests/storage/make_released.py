@@ -1,6 +1,8 @@
 """Keeps a database of today's format, with every kind of record, and what the commands said of it.
 
 python -m tests.storage.make_released
+
+Until a format is released, delete its two files and run this again after each change to a model.
 """
 
 import asyncio
@@ -13,10 +15,11 @@ from contextlib import closing
 from pathlib import Path
 
 from storage.db import database
-from storage.migrations import MIGRATIONS, open_database
+from storage.discarded_folders import DiscardedFolder
+from storage.migrations import MIGRATIONS, TABLES, open_database
 from storage.models import Worker
 from storage.outbox.models import Card
-from tests.fakes.feishu import FakeFeishu
+from tests.fakes.feishu import CONTACT_SCOPES, FakeFeishu
 from tests.postgres import free_port
 from tests.world import Service, until
 
@@ -35,6 +38,22 @@ after = [{ say = "{done} done" }]
 accept = '\\w+'
 steps = [{ run = 'test "$CRONBEAT_ITEM" = first || test -e open || exec sleep 600' }]
 
+[resources]
+gpu = 1
+
+[skills.studio]
+source = { dir = "clips", settle = "0" }
+output = "published"
+steps = [
+  { name = "cut", run = ["cp", "{item}", "{out}/{name}"], checkpoint = true, uses = "gpu" },
+  { ask = "Publish {name}?", show = "{out}/{name}", wait = "3650d" },
+  { send = "{out}/{name}" },
+]
+
+[skills.report]
+output = "reports"
+steps = [{ run = 'echo fine > "$CRONBEAT_OUT/$$.txt"' }]
+
 [jobs.declared]
 schedule = "manual"
 skill = "gate"
@@ -43,7 +62,10 @@ FILES = {"视频 1.txt": "good 1", "copy.txt": "good 1", "two.txt": "good 2", "b
 SAID = [
     "add 备份 0 2 29 2 * copy note=你好 tz=Asia/Kolkata",
     "add later after 备份 remind text=ok on=any",
-    "add gone manual remind text=bye",
+    "add going manual remind text=bye",
+    "rename going gone",
+    "add summary 0 9 29 2 * digest",
+    "add tidy manual report keep=1",
     "watch elsewhere 0 3 29 2 * grace=5m",
     "remove gone",
     "edit 备份 notify=always",
@@ -52,7 +74,7 @@ SAID = [
     "alerts here",
     "run 备份",
 ]
-ASKED = ["list", "task T1", "task T2", "alerts", "allow", "hook declared"]
+ASKED = ["list", "task T1", "task T2", "alerts", "allow", "hook declared", "task T5", "approve"]
 
 
 def fill_home(service):
@@ -60,6 +82,9 @@ def fill_home(service):
     (service.home / "inbox").mkdir()
     for name, text in FILES.items():
         (service.home / "inbox" / name).write_text(text)
+    (service.home / "clips").mkdir()
+    for name in ("a.txt", "b.txt"):
+        (service.home / "clips" / name).write_text(name)
 
 
 def replace_everywhere(path, old, new):
@@ -73,9 +98,15 @@ def replace_everywhere(path, old, new):
         stored.execute("VACUUM")
 
 
+async def command(service, *words):
+    """Run a command in a thread, so that the fake chat goes on answering meanwhile."""
+    return await asyncio.to_thread(service.json, *words)
+
+
 async def live(service):
     """An evening's use, which ends in a crash."""
     async with FakeFeishu() as chat:
+        chat.scopes |= CONTACT_SCOPES
         env = {
             "CRONBEAT_ADMINS": f"feishu:{chat.admin}",
             "CRONBEAT_ALERT_URLS": f"http://127.0.0.1:{free_port()}",
@@ -84,13 +115,30 @@ async def live(service):
         for text in SAID:
             await chat.say(text)
         await until(lambda: [task["job"] for task in service.get("/api/tasks") if task["finished_at"]][1:])
-        await until(lambda: service.json("alerts"))
+        await until(lambda: command(service, "alerts"))
         await chat.say("ack T1")
-        service.json("hook", "declared")
+        await until(lambda: any(each.text.startswith("ok") for each in chat.posted))
+        await chat.say("snooze 1d")
+        await command(service, "hook", "declared")
         service.get("/hooks/declared", {"items": ["first", "second"]})
         service.get("/hooks/declared", {"event": "a third party's payload"})
         await until(lambda: service.get("/api/tasks/T3")["items"]["done"])
+        await use_a_pipeline(service, chat)
+        for job in ("tidy", "tidy", "summary"):
+            await command(service, "run", job, "--wait")
+        await until(lambda: len(list((service.home / "reports").glob("*.txt"))) == 1)
+        for verb in ("pair", "login"):
+            await command(service, verb)
+        await chat.say("please delete tidy")  # which leaves a question open
         service.kill()
+
+
+async def use_a_pipeline(service, chat):
+    """Leave the task T5 with one item approved and sent, and one that waits behind its checkpoint."""
+    await chat.say("add studio on new files studio")
+    await until(lambda: len(service.json("approve")) == 2)
+    await chat.say("approve T5 1")
+    await until(lambda: service.get("/api/tasks/T5")["items"]["done"])
 
 
 def main():
@@ -100,13 +148,19 @@ def main():
         fill_home(service := Service(home))
         try:
             asyncio.run(live(service))
+        except AssertionError:
+            print(service.console)
+            raise
         finally:
             service.close()
         service.env |= {"CRONBEAT_ADMINS": "", "CRONBEAT_PORT": ""}
         answers = {text: service.json(*text.split()) for text in ASKED}
         open_database(os.path.join(home, "cronbeat.db"), backups=service.home)
         Card.create(task_id=3, chat="feishu:oc_group", due_at=time.time())  # it takes five minutes
+        DiscardedFolder.create(path=f"{home}/work/old")  # the service deletes one at once
         Worker.update(machine="server").execute()
+        empty = [table._meta.table_name for table in TABLES if not table.select().exists()]
+        assert not empty, f"the evening must also leave a row in {empty}"
         database.execute("VACUUM INTO ?", (str(path),))
     replace_everywhere(path, home, HOME)
     text = json.dumps(answers, ensure_ascii=False, indent=1).replace(home, HOME)

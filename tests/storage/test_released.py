@@ -12,6 +12,7 @@ from storage.db import database
 from storage.migrations import MIGRATIONS, TABLES, format_2, open_database
 from storage.outbox import subscriptions
 from tests.storage.make_released import FOLDER, HOME, fill_home, replace_everywhere
+from tests.world import wait_for
 
 RELEASED = sorted(FOLDER.glob("*.db"))
 each_format = pytest.mark.parametrize("released", RELEASED, ids=lambda path: path.stem)
@@ -37,8 +38,8 @@ def holds(now, then):
     return now == then
 
 
-def test_every_earlier_format_is_kept():
-    assert {path.stem for path in RELEASED} >= {f"format-{n + 1}" for n in range(len(MIGRATIONS))}
+def test_every_format_is_kept():
+    assert {path.stem for path in RELEASED} == {f"format-{n + 1}" for n in range(len(MIGRATIONS) + 1)}
 
 
 @each_format
@@ -83,6 +84,22 @@ def test_the_commands_say_the_same_and_the_work_goes_on(released, service):
     )
     again = service.json("run", "备份", "retries=0", "--wait")["items"]
     assert (again["skipped"], again["done"], again["failed"]) == (3, 0, 1)
+
+
+def test_a_pipeline_of_format_2_goes_on_although_its_saved_files_are_gone(service):
+    fill_home(service)
+    path = shutil.copy(FOLDER / "format-2.db", service.home / "cronbeat.db")
+    replace_everywhere(path, HOME, str(service.home))
+    [waiting] = service.json("task", "T5")["active_items"]
+    assert waiting["checkpoint"]
+    service.start(CRONBEAT_LEASE="2s", CRONBEAT_KEEP="3650d")
+
+    def approve_until_published():  # the item starts over, and so asks again
+        service.cli("approve", "studio")
+        return (service.home / "published" / "b.txt").exists()
+
+    wait_for(approve_until_published)
+    assert not (service.home / "published" / "a.txt").exists()  # it was done before, and is not run again
 
 
 def test_subscriptions_and_the_scopes_of_digests_are_kept(tmp_path):
