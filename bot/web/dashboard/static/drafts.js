@@ -4,17 +4,23 @@ const LIFE = 86_400_000;
 
 const valueOf = (field) => (field.type === "checkbox" ? field.checked : field.value);
 
+// The value in the page's markup. On a slow link, people type before this script has arrived.
+function initialValueOf(field) {
+  if (field.type === "checkbox") return field.defaultChecked;
+  if (field.options) return (field.querySelector("[selected]") ?? field.options[0]).value;
+  return field.defaultValue;
+}
+
 export class Draft {
   constructor(form, name) {
     this.key = PREFIX + name;
     this.fields = [...form.elements].filter((field) => field.name && field.type !== "hidden");
-    this.initial = new Map(this.fields.map((field) => [field, valueOf(field)]));
     form.addEventListener("input", () => this.save());
   }
 
   // The fields that differ from how the page gave them. Only these are kept, so the rest stay current.
   get changed() {
-    return this.fields.filter((field) => valueOf(field) !== this.initial.get(field));
+    return this.fields.filter((field) => valueOf(field) !== initialValueOf(field));
   }
 
   save() {

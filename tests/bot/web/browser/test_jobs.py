@@ -5,6 +5,7 @@ from playwright.async_api import expect
 
 from tests.bot.web.helpers import READ_TOKEN, SKILLS
 from tests.bot.web.job_pages import add_history
+from tests.world import until
 
 pytestmark = pytest.mark.slow
 
@@ -18,8 +19,11 @@ async def deploy(world):
 async def test_edit_and_remove_a_job_and_take_both_back(world, tab):
     page = tab.page
     await tab.log_in(world.url, "jobs/deploy")
+    held = []  # the first field is filled in before the form's script arrives, as on a slow link
+    await page.route("**/job_form.js", lambda route: held.append(route))
     await tab.click("link", "Edit")
     await page.get_by_label("Schedule").fill("every day at 4:15")
+    await (await until(lambda: held))[0].continue_()
     await page.get_by_role("combobox", name="force").select_option(label="yes")
     await page.get_by_text("When it fails").click()
     await expect(page.get_by_role("textbox", name="Retries")).to_have_attribute("placeholder", "3")
