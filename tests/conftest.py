@@ -17,7 +17,7 @@ def pytest_collection_modifyitems(items):
     """
     if not os.environ.get("CRONBEAT_TEST_ALL"):
         for item in items:
-            if item.get_closest_marker("slow"):
+            if item.get_closest_marker("slow") or item.get_closest_marker("alone"):
                 item.add_marker(pytest.mark.skip(reason="slow: set CRONBEAT_TEST_ALL=1 to run it"))
     items.sort(key=lambda item: item.path.parent.name != "tests")
 

@@ -1,6 +1,5 @@
 """The short form of `make chaos`: every kind of disruption at least once."""
 
-import os
 import threading
 
 import pytest
@@ -9,7 +8,7 @@ from tests.chaos import Chaos
 from tests.chaos_pipeline import PipelineChaos
 from tests.postgres import Cluster
 
-pytestmark = pytest.mark.skipif(not os.environ.get("CRONBEAT_TEST_ALL"), reason="runs in CI; see make chaos")
+pytestmark = pytest.mark.slow
 
 
 @pytest.mark.timeout(300)

@@ -7,7 +7,7 @@ import pytest
 
 from tests.openclaw.running import run_to_end
 
-pytestmark = [pytest.mark.slow, pytest.mark.timeout(600)]
+pytestmark = [pytest.mark.alone, pytest.mark.timeout(600)]
 JOBS = [
     "--name 早报 --cron '30 8 * * 1-5' --tz Asia/Tokyo --message 总结 --session session:morning"
     " --model scripted/deep --thinking high --announce --channel telegram --to -100123",

@@ -11,7 +11,7 @@ from tests.openclaw.gateway import Gateway
 from tests.openclaw.model import HANG, Error, Tool
 from tests.world import ROOT
 
-pytestmark = [pytest.mark.slow, pytest.mark.timeout(600)]
+pytestmark = [pytest.mark.alone, pytest.mark.timeout(600)]
 
 
 def stand_in(folder, *arguments):

@@ -10,7 +10,7 @@ from tests.openclaw.model import HANG, Error, Tool
 from tests.openclaw.running import run_to_end
 from tests.world import ROOT, wait_for
 
-pytestmark = [pytest.mark.slow, pytest.mark.timeout(600)]
+pytestmark = [pytest.mark.alone, pytest.mark.timeout(600)]
 
 
 def run(service, *pairs):

@@ -41,7 +41,7 @@ CHANNELS = {
 
 
 @pytest.fixture(
-    params=[*CHANNELS, pytest.param("openclaw", marks=[pytest.mark.slow, pytest.mark.timeout(900)])]
+    params=[*CHANNELS, pytest.param("openclaw", marks=[pytest.mark.alone, pytest.mark.timeout(900)])]
 )
 def chat(request):
     """Each channel's fake. Behind `openclaw` is the real Gateway, with our plugin."""

@@ -8,7 +8,7 @@ import pytest
 
 from tests.world import until
 
-pytestmark = [pytest.mark.slow, pytest.mark.timeout(900)]
+pytestmark = [pytest.mark.alone, pytest.mark.timeout(900)]
 
 SKILLS = """
 [skills.broken]

@@ -15,7 +15,7 @@ from tests.needs import lacking
 from tests.openclaw.gateway import TIMEOUT
 from tests.world import until
 
-pytestmark = [pytest.mark.slow, pytest.mark.timeout(900)]
+pytestmark = [pytest.mark.alone, pytest.mark.timeout(900)]
 
 CHANNEL, ACCOUNT = "openclaw-weixin", "f00d-im-bot"
 SKILLS = '[skills.broken]\nsteps = [{ run = "exit 1" }]\nbackoff = ["10ms"]'
