@@ -25,7 +25,7 @@ def every_minute(seconds=15):
         running = Service(site.home)
         try:
             running.process = running.spawn("serve", CRONBEAT_PORT="0")
-            wait_for(lambda: Task.select().exists(), timeout=300)
+            wait_for(lambda: Task.select().exists(), timeout=600)
             most, end = 0, time.monotonic() + seconds
             while time.monotonic() < end:
                 most = max(most, megabytes(running))

@@ -15,7 +15,7 @@ def holding_the_write_lock(url):
     """As another process does. A thread has the connection, since each has its own."""
     other = dialect_for(url, lease=600)
     with ThreadPoolExecutor(1) as thread:
-        thread.submit(other.begin, 1, shared=False).result()
+        thread.submit(other.begin, 1, shared=False, durable=True).result()
         try:
             yield
         finally:
