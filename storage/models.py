@@ -92,7 +92,7 @@ class Job(Table):
         return end if end > now else None
 
 
-Job.add_index(Job.skill, Job.id)
+Job.add_index(Job.skill, Job.id, where=Job.removed_at.is_null())
 
 
 class FormerName(Table):
