@@ -71,6 +71,8 @@ class Sender:
                     more_is_due = await self.do_round() <= self._now()
                     if self._sending:
                         await self._wake.wait()
+                    elif self._wake.is_set():
+                        continue  # a send has begun and ended within the round, and may have others behind it
                     elif not more_is_due and not was_sending:
                         # A robot's pause between two messages is worth waiting for. A backoff is not.
                         next_try = await self._store.read(partial(deliveries.next_paced_try, self._now()))

@@ -1,5 +1,6 @@
 """Choosing a target's next message takes no more work when many wait, and keeps the promised order."""
 
+import asyncio
 import random
 
 import pytest
@@ -64,3 +65,16 @@ def test_a_mixed_queue_is_sent_in_the_promised_order(any_database):
         "feishu:ops": NOW + 1,
         "feishu:sales": NOW,
     }
+
+
+async def test_a_flush_goes_on_when_a_send_is_over_before_its_round_is(alerts, robots, monkeypatch):
+    await alerts.start(robots.url("receiver"))
+    for name in "abc":
+        await alerts.fails(await alerts.job(name))
+
+    async def outlast_the_sends():
+        await asyncio.gather(*alerts.sender._sending.values())
+
+    monkeypatch.setattr(alerts.sender._attacher, "remove_unneeded", outlast_the_sends)
+    await alerts.sender.flush(60)
+    assert len(robots.got["receiver"]) == 3
