@@ -40,7 +40,7 @@ class Grant(Table):
 
 
 class Pairing(Table):
-    """The code that makes whoever sends it an admin. There is at most one."""
+    """A code that makes whoever sends it an admin. Using one ends them all."""
 
     code_digest = TextField(primary_key=True)
     expires_at = DoubleField()
@@ -109,28 +109,31 @@ def admins(settings_admins: Iterable[str]) -> list[str]:
     return list(dict.fromkeys([*settings_admins, *granted]))
 
 
-def new_pairing_code(now: float) -> str:
-    """Return a new pairing code, which ends any earlier one. Only its digest is stored."""
+def new_pairing_code(now: float, *, keep_earlier: bool = False) -> str:
+    """Return a new pairing code, which normally ends the earlier ones. Only its digest is stored."""
     code = "".join(_ALPHABET[byte % 32] for byte in os.urandom(10))
-    Pairing.delete().execute()
+    ended = Pairing.delete().where(Pairing.expires_at <= now) if keep_earlier else Pairing.delete()
+    ended.execute()
     Pairing.insert(code_digest=_digest(code), expires_at=now + CODE_LIFE).execute()
     return f"{code[:5]}-{code[5:]}"
 
 
 def pair(code: str, sender: str, now: float) -> bool:
     """Make the sender an admin if the code is right. A wrong guess is counted, so commit either way."""
-    pairing = Pairing.get_or_none(Pairing.expires_at > now)
-    if not pairing:
-        return False
-    guesses = pairing.wrong_guesses
-    if guesses.get(sender, 0) >= GUESSES_EACH or sum(guesses.values()) >= GUESSES_IN_ALL:
-        return False
-    if _digest(code) != pairing.code_digest:
-        update_row(pairing, wrong_guesses=guesses | {sender: guesses.get(sender, 0) + 1})
+    usable = [each for each in Pairing.select().where(Pairing.expires_at > now) if _may_guess(each, sender)]
+    if _digest(code) not in [each.code_digest for each in usable]:
+        for pairing in usable:
+            guesses = pairing.wrong_guesses
+            update_row(pairing, wrong_guesses=guesses | {sender: guesses.get(sender, 0) + 1})
         return False
     Pairing.delete().execute()
     grant(sender, Access.ADMIN, sender, now)
     return True
+
+
+def _may_guess(pairing: Pairing, sender: str) -> bool:
+    guesses = pairing.wrong_guesses
+    return bool(guesses.get(sender, 0) < GUESSES_EACH and sum(guesses.values()) < GUESSES_IN_ALL)
 
 
 def _digest(code: str) -> str:

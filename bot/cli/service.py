@@ -141,7 +141,8 @@ async def _greet(runtime: "Runtime", terminal: Terminal, *, chatting: bool) -> N
     settings, tr = runtime.settings, runtime.tr()
     lines = [tr("service.started", home=str(settings.home), at=tr.now, url=base_url(settings))]
     if len(runtime.channels) > 1 and not await runtime.store.read(lambda: people.admins(settings.admins)):
-        code = await runtime.store.write(lambda: people.new_pairing_code(tr.now))
+        # `connect` may have just printed a code, and told the person to start the service.
+        code = await runtime.store.write(lambda: people.new_pairing_code(tr.now, keep_earlier=True))
         lines.append(tr("people.code", pairing=code, life=people.CODE_LIFE))
     if chatting:
         lines += map(tr.of, encoding_warnings(settings.home))  # the log, which has them too, is not shown

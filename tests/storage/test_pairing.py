@@ -24,3 +24,18 @@ def test_a_pairing_code_and_its_wrong_guesses_survive_the_upgrade(tmp_path):
         assert people.role_of("feishu:owner", None) == "admin"
     finally:
         database.disconnect()
+
+
+def test_codes_that_live_side_by_side_share_their_wrong_guesses_and_their_one_use(tmp_path):
+    open_database(str(tmp_path / "cronbeat.db"), backups=tmp_path)
+    try:
+        ended = people.new_pairing_code(1000)
+        codes = [people.new_pairing_code(1000), people.new_pairing_code(1001, keep_earlier=True)]
+        for _ in range(people.GUESSES_EACH):
+            assert not people.pair(ended, "wecom:guesser", 1002)
+        assert not any(people.pair(code, "wecom:guesser", 1002) for code in codes)
+        assert not people.pair(codes[0], "wecom:late", 1000 + people.CODE_LIFE)
+        assert people.pair(codes[0], "wecom:owner", 1002)
+        assert not people.pair(codes[1], "wecom:second", 1002)
+    finally:
+        database.disconnect()
