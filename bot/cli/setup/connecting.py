@@ -21,7 +21,7 @@ from bot.channel_registry import CHANNELS
 from bot.channels.terminal import draw_qr_code
 from bot.cli import print_json
 from bot.cli.home import open_home
-from bot.cli.setup.questions import ask, check_value
+from bot.cli.setup.questions import ask, check_value, confirm
 from bot.locales import Translator, printable
 from bot.reply import Reply, Section
 from bot.settings import Settings, load, variable
@@ -90,7 +90,7 @@ _NAMES = [*(connector.name for connector in CONNECTORS), OPENCLAW]
 
 
 def connect(
-    chat: Annotated[str, typer.Argument(help=" or ".join(_NAMES))],
+    chat: Annotated[str, typer.Argument(help=" or ".join(_NAMES), show_default=False)] = "",
     typing: Annotated[
         bool, typer.Option("--type", help="Type the ID and secret of an existing bot.")
     ] = False,
@@ -98,6 +98,8 @@ def connect(
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON, and the code on stderr.")] = False,
 ) -> int:
     """Create a chat's bot by scanning a code, or install the plugin for OpenClaw's chats."""
+    if not chat:
+        raise Refusal("connect.which", names=_NAMES)
     connector = next((each for each in CONNECTORS if chat.casefold() in (each.name, *each.aliases)), None)
     if chat.casefold() == OPENCLAW and typing:
         raise Refusal("bridge.nothing_to_type")
@@ -164,7 +166,7 @@ class Setup:
             raise Refusal("connect.unwritable", file=str(self._file))
 
     def _confirm_replacing(self, old_id: str) -> None:
-        if not (self._asking and typer.confirm(self._tr("connect.ask_replace", id=old_id))):
+        if not (self._asking and confirm(self._tr, self._tr("connect.ask_replace", id=old_id))):
             raise Refusal("connect.kept", id=old_id)
 
     def _scan(self) -> "Credentials":
@@ -173,7 +175,7 @@ class Setup:
             self._say("connect.undocumented", name=connector.name)
         if connector.warning:
             self._say(connector.warning)
-            if self._asking and not typer.confirm(self._tr("connect.ask_go_on")):
+            if self._asking and not confirm(self._tr, self._tr("connect.ask_go_on")):
                 raise Refusal("connect.called_off")
         try:
             credentials = asyncio.run(connector.flow().register(self._settings, self))

@@ -11,12 +11,11 @@ from pathlib import Path
 from secrets import token_urlsafe
 from typing import Any
 
-import typer
-
 from bot import envfile
 from bot.channels import bridge
 from bot.channels.bridge.channel import Bridge
 from bot.cli.home import open_home
+from bot.cli.setup.questions import confirm
 from bot.links import base_url
 from bot.locales import Translator, printable
 from bot.settings import Settings
@@ -61,7 +60,7 @@ class OpenClawSetup:
             print(self._tr("bridge.fault", why=fault))
         else:
             print(self._tr("bridge.works" if is_up else "bridge.next"))
-        pairing = self._offer_pairing(is_up)
+        pairing = self._offer_pairing()
         return {
             "channel": Bridge.name,
             "id": new.bridge_url,
@@ -71,11 +70,8 @@ class OpenClawSetup:
             "pairing_code": pairing,
         }
 
-    def _offer_pairing(self, service_is_up: bool) -> str | None:
-        """Say how to become an admin. A stopped service gets no code, since its start would end that."""
-        if not service_is_up:
-            print(self._tr("bridge.pair_later"))
-            return None
+    def _offer_pairing(self) -> str:
+        """Say how to become an admin, and return the code."""
         with database.transaction():
             pairing = people.new_pairing_code(time.time())
         print(self._tr("bridge.pair", pairing=pairing, life=people.CODE_LIFE))
@@ -97,7 +93,7 @@ class OpenClawSetup:
         other = self._config("plugins.entries.cronbeat.config.url")
         if other in (None, own_url):
             return
-        if not (self._asking and typer.confirm(self._tr("bridge.ask_take_over", url=other))):
+        if not (self._asking and confirm(self._tr, self._tr("bridge.ask_take_over", url=other))):
             raise Refusal("bridge.kept", url=other)
 
     def _route_url(self) -> str:

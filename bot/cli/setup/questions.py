@@ -1,4 +1,4 @@
-"""Asks for a setting in the terminal."""
+"""Asks for a setting, or for a yes or no, in the terminal."""
 
 import unicodedata
 
@@ -8,6 +8,9 @@ from bot.locales import Translator
 from bot.settings import VARIABLES, Settings
 from scheduler import fields as f
 from scheduler.reasons import Refusal
+
+_YES = ("y", "yes", "是", "是的", "好", "好的", "要", "确定", "确认")
+_NO = ("", "n", "no", "否", "不", "不是", "不要", "不用", "取消")
 
 
 def check_value(key: str, value: str) -> None:
@@ -30,3 +33,13 @@ def ask(tr: Translator, key: str, question: str, default: str | None, keywords: 
             print(tr.of(refusal.reason))
         else:
             return answer
+
+
+def confirm(tr: Translator, question: str) -> bool:
+    """Ask until the answer is a yes or a no, in English or Chinese. Enter alone means no."""
+    while True:
+        typed = typer.prompt(f"{question} [y/N]", "", show_default=False)
+        word = unicodedata.normalize("NFKC", typed).casefold().strip().rstrip(".。")
+        if word in _YES or word in _NO:
+            return word in _YES
+        print(tr("setup.yes_or_no"))

@@ -12,7 +12,7 @@ import typer
 
 from bot import envfile
 from bot.cli.setup.connecting import CONNECTORS, Connector, Setup
-from bot.cli.setup.questions import ask
+from bot.cli.setup.questions import ask, confirm
 from bot.cli.setup.service import has_systemd, install
 from bot.locales import Translator
 from bot.settings import VARIABLES, Settings, lang_of, load
@@ -65,7 +65,7 @@ def init(
             print(tr.of(refusal.reason))
     if asking and shutil.which("openclaw") and not settings.bridge_token:
         print(tr("bridge.offer"))
-    if asking and has_systemd() and typer.confirm(tr("setup.ask_service")):
+    if asking and has_systemd() and confirm(tr, tr("setup.ask_service")):
         install()
     elif asking:
         print(tr("setup.next", file=str(settings.home / ".env")))
@@ -96,7 +96,7 @@ def _interview(settings: Settings) -> tuple[dict[str, str], list[Connector]]:
         if (
             connector.offer
             and not settings.environ.get(connector.id_variable)
-            and typer.confirm(tr(connector.offer))
+            and confirm(tr, tr(connector.offer))
         ):
             to_scan.append(connector)
     return answers, to_scan

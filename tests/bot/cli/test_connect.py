@@ -227,6 +227,18 @@ async def test_wecom_is_scanned_and_its_login_tried(person, wecom):
     assert "does not document" in person.out and ROBOT_SECRET not in person.out
 
 
+async def test_the_pairing_code_outlives_the_start_of_the_service(person, wecom, service):
+    await person.runs(connect, "wecom", scan=wecom)
+    await asyncio.to_thread(service.start)
+    await until(lambda: "To become an admin" in service.console)  # the service has made a code of its own
+    await wecom.connected(2)
+    assert "now an admin" in await wecom.say(re.search(r"“(pair \S+)”", person.out)[1], direct=True)
+
+
+async def test_without_a_chat_the_choices_are_named(person):
+    assert "feishu, wecom, wechat, openclaw" in await person.is_refused()
+
+
 async def test_wecom_s_code_expires(person, monkeypatch):
     monkeypatch.setattr(wecom_flow, "LIFE", 0.05)
     assert "expired" in await person.is_refused("wecom")

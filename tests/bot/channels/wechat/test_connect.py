@@ -47,6 +47,14 @@ async def test_a_no_to_the_warning_asks_wechat_for_nothing(person, wechat):
     assert not wechat.registration.codes
 
 
+@pytest.mark.parametrize(("no", "yes"), [("否", "是"), ("不要", "好的。"), ("Ｎ", " ｙ ")])
+async def test_the_warning_is_answered_as_a_chinese_keyboard_types(person, wechat, no, yes):
+    person.types(f"也许\n{no}\n{yes}\n")
+    assert "No code was shown" in await person.is_refused("wechat")
+    assert person.out.count("Type y for yes") == 1
+    assert await person.runs(connect, "wechat", scan=wechat) == 0
+
+
 async def test_the_digits_on_the_phone_are_asked_for_until_they_are_right(person, wechat):
     wechat.registration.digits = "4821"
     person.types("y\nabc\n1111\n４８ ２１\n")
