@@ -40,6 +40,11 @@ _PUSH_SERVICES = (
     (r"pushplus://[\w-]+/?(?:\?(?:topic|channel)=[\w-]+(?:&channel=\w+)?)?", services.PUSHPLUS),
 )
 
+# Services that write to a person's own phone or mailbox. PushPlus's `topic` and `channel` can name a group.
+_PERSONAL = re.compile(
+    r"(?:schan|barks?|ntfys?|mailtos?|pushdeers?|gotifys?|pover)://|pushplus://(?!.*[?&](?:topic|channel)=)"
+)
+
 
 @dataclass(frozen=True)
 class Address:
@@ -52,6 +57,11 @@ class Address:
     def name(self) -> str:
         """The target's name, such as `ntfys-3fa9c1`. It is stored, so it must not change."""
         return f"{self.label}-{sha256(self.url.encode(errors='replace')).hexdigest()[:6]}"
+
+    @property
+    def is_personal(self) -> bool:
+        """Whether it reaches one person. A service that is not known to is taken for a group."""
+        return bool(_PERSONAL.match(self.url))
 
     @property
     def host(self) -> str | None:

@@ -8,7 +8,6 @@ from dataclasses import replace
 
 from bot.alerts import targets, timing
 from bot.alerts.render import Renderer
-from bot.alerts.targets import TargetKind
 from bot.channels.base import HeldMessage
 from bot.reply import Reply, Section
 from bot.settings import Settings
@@ -21,9 +20,9 @@ READ_AT_ONCE = 20  # more than fit in one answer
 
 
 def forward(held: Sequence[Delivery], settings: Settings, catalog: Catalog, now: float) -> None:
-    """Send each notice that has no other target to where people get its job's alerts.
+    """Send each notice that has no other target to the private ones among its job's alert targets.
 
-    An alert has gone to all of those already.
+    It was meant for a direct chat, so no group may get it. An alert has gone to all targets already.
     """
     for delivery in held:
         message = messages.get(delivery.message_id)
@@ -31,8 +30,8 @@ def forward(held: Sequence[Delivery], settings: Settings, catalog: Catalog, now:
             continue
         if any(each.target != delivery.target for each in deliveries.deliveries_of(message.id)):
             continue
-        for target in targets.for_alerts(messages.job_of(message), settings, catalog):
-            if target != delivery.target and targets.kind_of(target) is not TargetKind.PROGRAM:
+        for target in targets.for_private_notices(messages.job_of(message), settings, catalog):
+            if target != delivery.target:
                 timing.enqueue(message, target, delivery.topic, settings, now, urgent=True)
 
 

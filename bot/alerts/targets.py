@@ -55,6 +55,13 @@ def for_alerts(job: Job | None, settings: Settings, catalog: Catalog) -> list[st
     return list(dict.fromkeys(found))
 
 
+def for_private_notices(job: Job | None, settings: Settings, catalog: Catalog) -> list[str]:
+    """Return those targets of a job's alerts that are known to reach one person, and no group."""
+    direct = subscriptions.direct_chats()
+    chats = [chat for chat in subscriptions.chats_for(job) if chat in direct]
+    return [*chats, *(name for name, each in urls_for(job, settings, catalog).items() if each.is_personal)]
+
+
 def every_target(settings: Settings, catalog: Catalog, named: Sequence[Job]) -> dict[str, int | None]:
     """Return all targets, or these jobs'. Each has the ID of a job by which the sender can find its URL."""
     found: dict[str, int | None] = dict.fromkeys(urls_for(None, settings, catalog))

@@ -107,7 +107,7 @@ def _subscribe(ctx: Context, args: Args) -> Outcome:
     named = [ctx.job(word) for word in words if bare(word) and not ctx.means_all(word)]
 
     def change() -> None:
-        subscriptions.subscribe(chat, named)
+        subscriptions.subscribe(chat, named, direct=ctx.direct)
         ctx.record(None, args)
 
     text = ctx.tr("alert.here_some" if named else "alert.here", jobs=[job.name for job in named])

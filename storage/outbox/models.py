@@ -184,6 +184,7 @@ class Subscription(Table):
 
     chat = TextField(primary_key=True)
     job_keys = Json(default=list)  # names in one letter case; with none, it gets every alert
+    direct = boolean_column()  # only that admin reads the chat
 
 
 class DigestScope(Table):

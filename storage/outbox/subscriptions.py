@@ -8,10 +8,10 @@ from storage.models import Job
 from storage.outbox.models import DigestScope, Subscription
 
 
-def subscribe(chat: str, jobs: Sequence[Job]) -> None:
+def subscribe(chat: str, jobs: Sequence[Job], *, direct: bool = False) -> None:
     """Bring these jobs' alerts to a chat, or with no jobs every alert, in place of what it got before."""
     unsubscribe(chat)
-    Subscription.create(chat=chat, job_keys=[job.name.casefold() for job in jobs])
+    Subscription.create(chat=chat, job_keys=[job.name.casefold() for job in jobs], direct=direct)
 
 
 def unsubscribe(chat: str) -> None:
@@ -29,6 +29,11 @@ def follow_rename(old_name: str, new_name: str) -> None:
 
 def all_chats() -> list[str]:
     return [row.chat for row in Subscription.select().order_by(Subscription.chat)]
+
+
+def direct_chats() -> list[str]:
+    """Return those of the chats that are known to be an admin's direct chat."""
+    return [row.chat for row in Subscription.select() if row.direct]
 
 
 def chats_for(job: Job | None) -> list[str]:

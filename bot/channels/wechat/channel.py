@@ -172,8 +172,9 @@ class WeChat(Channel):
     async def _handle(self, handler: Handler, incoming: Incoming, message_id: str) -> None:
         tr = translator(self._settings.lang)
         try:
-            if incoming.spoken and not incoming.text:
-                reply: Reply | None = Reply(tr("wechat.no_transcript"), lang=tr.lang)
+            if not incoming.text:
+                code = "wechat.no_transcript" if incoming.spoken else "wechat.only_words"
+                reply: Reply | None = Reply(tr(code), lang=tr.lang)
             else:
                 reply = await handler.handle(incoming)
         except Exception:  # WeChat will not send it again, so the person has to

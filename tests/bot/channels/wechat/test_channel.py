@@ -5,13 +5,14 @@ import time
 
 import pytest
 
-from bot.alerts import delivery
+from bot.alerts import addresses, delivery
 from bot.channels.wechat.channel import WeChat
 from storage.outbox import deliveries
 from tests.bot.channels.helpers import set_timing
 from tests.fakes.media import mp4, png
-from tests.fakes.robots import FakeRobots
+from tests.fakes.robots import PUSH_KEY, FakeRobots
 from tests.fakes.wechat import LOST_ANSWER, REFUSED, TOKEN, UNCONFIRMED, WINDOW, FakeWeChat
+from tests.fakes.wecom import FakeWeCom
 from tests.world import until
 
 CHAT = f"wechat:{FakeWeChat.group}"
@@ -45,8 +46,9 @@ studio = {{ schedule = "manual", skill = "publish", chat = "{CHAT}" }}
 
 
 @pytest.fixture
-async def robots():
+async def robots(monkeypatch):
     made = await FakeRobots().start()
+    monkeypatch.setattr("bot.alerts.services.SERVERCHAN_URL", f"http://127.0.0.1:{made.port}/{{key}}.send")
     yield made
     await made.close()
 
@@ -188,6 +190,7 @@ async def test_after_a_refusal_nothing_is_tried_until_the_owner_writes_anew(worl
 
 
 async def test_notices_leave_room_for_an_alert_and_the_count_survives_a_restart(world, wechat, robots):
+    world.env["CRONBEAT_ALERT_URLS"] += f" schan://{PUSH_KEY}"
     await wechat.say("list")
     for _ in range(3):
         await run(world, "daily")
@@ -196,7 +199,7 @@ async def test_notices_leave_room_for_an_alert_and_the_count_survives_a_restart(
     await world.start()
     await run(world, "daily")
     await held(world)
-    [forwarded] = await until(lambda: robots.got["feishu"])
+    [forwarded] = await until(lambda: robots.got["serverchan"])
     assert "daily T4" in str(forwarded) and not robots.got["hook"]  # a program gets only alerts
 
     await run(world, "nightly")
@@ -204,6 +207,42 @@ async def test_notices_leave_room_for_an_alert_and_the_count_survives_a_restart(
     await run(world, "weekly")
     await held(world, 2)
     assert len(wechat.calls("sendmessage")) == 5 and not wechat.refusals
+
+
+async def test_what_is_held_goes_to_an_admin_s_direct_chat_and_to_no_group(world, wechat, robots):
+    async with FakeWeCom() as wecom:
+        await world.stop()
+        await world.start(**wecom.env, CRONBEAT_ADMINS=f"wechat:{wechat.admin},wecom:{wecom.admin}")
+        await wecom.say("alerts here")
+        await wecom.say("alerts here", direct=True)
+        await world.data(f"add private manual remind text=biopsy chat={CHAT}")
+        for job in ("private", "daily", "nightly"):
+            await run(world, job)
+        for words in ("biopsy", "42 orders"):
+            await wecom.wait_for(words, chat=f"dm-{wecom.admin}")
+
+        # A target gets its messages in order, so with the alert the groups have had all that they will get.
+        await wecom.wait_for("nightly T3", chat=wecom.group)
+        await until(lambda: "nightly T3" in str(robots.got["feishu"]))
+        assert len([each for each in wecom.posted if each.chat == wecom.group and not each.answers]) == 1
+        assert len(robots.got["feishu"]) == 1
+        assert "biopsy" in await wechat.say("whoami")
+        await world.stop()
+
+
+def test_only_a_service_that_reaches_one_person_is_private():
+    private = ["https://sctapi.ftqq.com/SCT1.send", "pushplus://abc", "barks://h/key", "mailtos://a:b@qq.com"]
+    shared = [
+        "pushplus://abc?topic=team",
+        "pushplus://abc?channel=webhook",
+        "wecombot://key",
+        "slack://a/b/c",
+    ]
+    assert [url for url in private + shared if addresses.read(url, {}).is_personal] == private
+
+
+async def test_a_picture_is_answered_with_what_the_bot_can_read(wechat):
+    assert "only text and voice" in await wechat.say("", item_list=[{"type": 2, "image_item": {}}])
 
 
 async def test_an_unconfirmed_answer_delivers_nothing_and_comes_with_the_next(world, wechat):
