@@ -10,7 +10,7 @@ from pathlib import Path
 
 from storage import migrations
 from storage.db import database
-from storage.db.dialects import Postgres, Sqlite, dialect_for
+from storage.db.dialects import Dialect, dialect_for
 from storage.db.errors import Unavailable, Unusable
 from storage.db.table import Id
 from storage.migrations import TABLES
@@ -97,7 +97,7 @@ def _is_whole() -> bool:
     return False
 
 
-def _skip_used_ids(replaced: Sqlite | Postgres) -> None:
+def _skip_used_ids(replaced: Dialect) -> None:
     """Make the backup's task and alert IDs go on after those of the database that it replaces.
 
     Otherwise the buttons of an alert from after the backup would act on another task.
@@ -109,7 +109,7 @@ def _skip_used_ids(replaced: Sqlite | Postgres) -> None:
     replaced.database.close()
 
 
-def _copy_table(table: type, source: Sqlite | Postgres, target: Sqlite | Postgres) -> int:
+def _copy_table(table: type, source: Dialect, target: Dialect) -> int:
     meta = table._meta  # type: ignore[attr-defined]
     name, columns = f'"{meta.table_name}"', ", ".join(f'"{column}"' for column in meta.columns)
     rows = source.stream(f"SELECT {columns} FROM {name}")

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 import peewee
 
-from storage.db.dialects import Postgres, Sqlite, dialect_for
+from storage.db.dialects import Dialect, dialect_for
 from storage.db.errors import Unavailable, is_outage
 from storage.db.locks import Lock, LockName
 
@@ -16,7 +16,7 @@ T = TypeVar("T")
 
 db = peewee.DatabaseProxy()
 _write_lock = threading.Lock()
-_dialect: Sqlite | Postgres
+_dialect: Dialect
 
 
 class _ThreadTransaction(threading.local):
@@ -37,7 +37,7 @@ def connect(url: str, lease: float) -> None:
     db.initialize(_dialect.database)
 
 
-def dialect() -> Sqlite | Postgres:
+def dialect() -> Dialect:
     return _dialect
 
 
