@@ -1,4 +1,4 @@
-"""The tables of jobs and their work. `outbox.py` and `people.py` have their own."""
+"""The tables of jobs and their work. `outbox/` and `people.py` have their own."""
 
 from peewee import SQL, BigIntegerField, BlobField, CompositeKey, DoubleField, IntegerField, TextField
 

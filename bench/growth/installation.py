@@ -23,9 +23,8 @@ def fill(site, size):
     them failed; `review`, with a question for every tenth job; and `live`, whose task has not begun.
     """
     with database.transaction():
-        many = [
-            _add_numbered(site, number) for number in range(size, 0, -1)
-        ]  # the newest are alike at any size
+        # They are numbered downwards, so that the newest are alike at any size.
+        many = [_add_numbered(site, number) for number in range(size, 0, -1)]
         busy = site.add("busy", "*/5 * * * *", "report", chats=[CHAT])
         for night in range(NIGHTS, 0, -1):
             ended = [(job, site.now - night * DAY + 43200, night == 1 and job.id % 10 == 0) for job in many]

@@ -226,10 +226,11 @@ def holds_the_file(path: str, attachment: Attachment) -> bool:
         found = os.lstat(path)
     except OSError:
         return False
-    return stat.S_ISREG(found.st_mode) and (found.st_size, found.st_mtime_ns) == (
-        attachment.size,
-        attachment.modified,
-    )
+    return stat.S_ISREG(found.st_mode) and is_as_kept(attachment, found)
+
+
+def is_as_kept(attachment: Attachment, found: os.stat_result) -> bool:
+    return (found.st_size, found.st_mtime_ns) == (attachment.size, attachment.modified)
 
 
 async def _in_daemon_thread(work: Callable[[], T]) -> T:
@@ -238,6 +239,7 @@ async def _in_daemon_thread(work: Callable[[], T]) -> T:
 
 
 def start_daemon_thread(work: Callable[[], T]) -> Future[T]:
+    """Start a call in a thread that the process does not wait for, and return its future result."""
     done: Future[T] = Future()
     done.set_running_or_notify_cancel()
 

@@ -161,9 +161,8 @@ class Router:
             wanted = targets.for_alerts(job, self.settings, self.catalog)
         else:
             wanted = targets.for_notices(job, self.catalog)
-        if (
-            message.kind == MessageKind.QUESTIONS_REMINDER
-        ):  # it takes too few messages to spend any on repeats
+        if message.kind == MessageKind.QUESTIONS_REMINDER:
+            # Personal WeChat takes too few messages to spend any on repeats.
             wanted = [target for target in wanted if not is_personal_wechat(target)]
 
         if job and message.kind in QUESTIONS:

@@ -50,9 +50,8 @@ def read_reminder(sentence: Sentence) -> Reading | None:
         head, "time add weak please"
     )
     if not is_addressed and not any(token.when.repeats for token in tail):
-        if head or any_is(
-            opening[:1], "order"
-        ):  # 温馨提醒, "just a reminder": it tells, and asks for nothing
+        if head or any_is(opening[:1], "order"):
+            # 温馨提醒, "just a reminder": it tells, and asks for nothing.
             return sentence.nothing(Cause.STATEMENT)
         sentence.doubts.append(Cause.TWO_READINGS)
     said, body = _take_time_from_text(sentence, said, body)

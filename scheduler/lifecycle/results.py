@@ -75,9 +75,8 @@ def check_content(context: StageContext, claim: Claim, report: FingerprintReport
         items.skip(tasks.get(item.task_id), item, now, set_aside=state is ContentState.SET_ASIDE)
         return False
     under_way = _duplicates_under_way(context, item)
-    if any(
-        other.task_id != item.task_id for other in under_way
-    ):  # an earlier task has it, and waits for people
+    if any(other.task_id != item.task_id for other in under_way):
+        # An earlier task has this content, and waits for people.
         items.skip(tasks.get(item.task_id), item, now)
         return False
     if under_way or progress.is_duplicate_running(claim, fingerprint):

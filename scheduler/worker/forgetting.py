@@ -12,12 +12,13 @@ from storage.db import database
 from storage.forgetting import KnownPath, PathTable
 from storage.models import Job
 
-GRACE = 7 * 86400  # for which a file may be away, as in a folder that was renamed by mistake
+GRACE = 7 * 86400  # seconds for which a file may be away, as in a folder that was renamed by mistake
 MOST_ROWS = 50_000  # of each table in one call, so that a large share is not searched whole every hour
 _PAGE = 500
 
 
 def forget_what_is_gone(catalog: Catalog, now: float) -> None:
+    """Drop the rows of files that have been missing for `GRACE`, and what only pruned jobs needed."""
     live = database.read(jobs.live)
     unreachable = _unreachable_folders(live)
     for table in forgetting.PATH_TABLES:

@@ -21,7 +21,7 @@ from storage.states import ContentState
 _CHUNK = 2000
 _SMALL_FILE = 64 * 1024  # bytes, which take less time to hash than to report from an attempt
 _SLOW_READ = 0.001  # seconds for a small file, on average. Above it, attempts do better side by side
-_SLACK = 0.1  # seconds
+_SLACK = 0.1  # seconds by which the reads may fall behind that average
 
 
 class _Stopped(Exception):

@@ -17,6 +17,7 @@ from storage.outbox.models import (
     BUZZES,
     ESCALATIONS,
     IS_PENDING,
+    NOTICES,
     OF_JOB,
     PAID_BUZZES,
     Card,
@@ -145,6 +146,10 @@ def _pending_of(job_id: int) -> Any:
     return SQL(IS_PENDING) & (SQL(OF_JOB) == job_id)
 
 
+def _held_in(chat: str) -> Any:
+    return _PENDING & (Delivery.target == chat) & Delivery.held
+
+
 def _count_try(sent: Sequence[Delivery], **values: Any) -> None:
     still_pending = _PENDING & Delivery.id.in_([each.id for each in sent])
     Delivery.update(tries=Delivery.tries + 1, **values).where(still_pending).execute()
@@ -160,12 +165,12 @@ def by_ids(ids: Sequence[int]) -> list[Delivery]:
 
 def held_for(chat: str, most: int) -> list[Delivery]:
     """Return the oldest deliveries that are held for a chat. Notices come last, so they hide no alert."""
-    query = Delivery.select().where(_PENDING & (Delivery.target == chat) & Delivery.held)
-    return list(query.order_by(Delivery.topic.in_([Topic.NOTICE, Topic.CONTENT]), Delivery.id).limit(most))
+    query = Delivery.select().where(_held_in(chat))
+    return list(query.order_by(Delivery.topic.in_(NOTICES), Delivery.id).limit(most))
 
 
 def count_held(chat: str) -> int:
-    return int(Delivery.select().where(_PENDING & (Delivery.target == chat) & Delivery.held).count())
+    return int(Delivery.select().where(_held_in(chat)).count())
 
 
 def recent(target: str, topic: Topic, since: float, due_by: float) -> list[Delivery]:

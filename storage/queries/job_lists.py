@@ -73,6 +73,6 @@ def undoable_removals(since: float, most: int) -> list[Change]:
     return list(query.where(Change.before.is_null(False)).order_by(Change.at.desc()).limit(most))
 
 
-def count_changed_by(act: str, at: float) -> int:
-    """Return how many jobs one command changed. Its time is given because only that has an index."""
-    return int(Change.select().where((Change.at == at) & (Change.act == act)).count())
+def count_changed_by(act: str) -> int:
+    """Return how many jobs one command changed."""
+    return int(Change.select().where(Change.act == act).count())

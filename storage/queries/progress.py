@@ -7,7 +7,8 @@ from storage.items import CLAIMABLE, Claim
 from storage.models import Item
 from storage.states import NEVER, ItemStatus, Stage, Wait, WaitReason
 
-_RETRYING = (
+# An item that has failed, and waits for another attempt.
+RETRYING = (
     (Item.status == ItemStatus.PENDING) & (Item.not_before > 0) & (Item.waiting_why == WaitReason.BACKOFF)
 )
 
@@ -77,7 +78,7 @@ def has_only_ignored_failures(task_id: int) -> bool:
 def failed_or_retrying(task_id: int, most: int | None = None) -> list[Item]:
     """Return the items that are given up or wait for another attempt, by their failure numbers."""
     mine = Item.select().where(Item.task_id == task_id).order_by(Item.failure_number).limit(most)
-    found = [*mine.where(Item.status == ItemStatus.FAILED), *mine.where(_RETRYING)]
+    found = [*mine.where(Item.status == ItemStatus.FAILED), *mine.where(RETRYING)]
     return sorted(found, key=lambda item: item.failure_number or 0)[:most]
 
 
@@ -86,7 +87,7 @@ def has_unignored_failures(task_id: int, *, only_counted: bool = False) -> bool:
     mine = Item.select().where((Item.task_id == task_id) & ~Item.ignored)
     if only_counted:
         mine = mine.where(Item.stage == Stage.STEPS)
-    return bool(mine.where(Item.status == ItemStatus.FAILED).exists() or mine.where(_RETRYING).exists())
+    return bool(mine.where(Item.status == ItemStatus.FAILED).exists() or mine.where(RETRYING).exists())
 
 
 def degraded(task_id: int, most: int | None = None) -> list[Item]:

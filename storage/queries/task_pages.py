@@ -12,7 +12,8 @@ from storage.db.database import db, dialect
 from storage.db.table import encode
 from storage.models import Attempt, Item, OutputName, Task
 from storage.queries.history import with_items
-from storage.states import ApprovalState, ItemStatus, WaitReason
+from storage.queries.progress import RETRYING
+from storage.states import ApprovalState, ItemStatus
 
 
 class Window(NamedTuple):
@@ -31,12 +32,9 @@ class ItemFilter(StrEnum):
     SKIPPED = "skipped"
 
 
-_RETRYING = (
-    (Item.status == ItemStatus.PENDING) & (Item.not_before > 0) & (Item.waiting_why == WaitReason.BACKOFF)
-)
 # Both statuses are named first, so that the index passes over the items that are done.
 _FAILED = Item.status.in_([ItemStatus.FAILED, ItemStatus.PENDING]) & (
-    (Item.status == ItemStatus.FAILED) | _RETRYING
+    (Item.status == ItemStatus.FAILED) | RETRYING
 )
 _CLOSED = [state for state in ApprovalState if state is not ApprovalState.WAITING]
 
@@ -47,7 +45,7 @@ def count_items(task_id: int, wanted: ItemFilter) -> int:
 
 def item_ids(task_id: int, wanted: ItemFilter, window: Window) -> list[int]:
     """Return the IDs of some of a task's counted items, in their order. This reads only the index."""
-    return list(_cut(_item_ids(task_id, wanted).order_by(Item.number), window).scalars())
+    return list(_in_window(_item_ids(task_id, wanted).order_by(Item.number), window).scalars())
 
 
 def search_items(task_id: int, wanted: ItemFilter, piece: str) -> list[int]:
@@ -87,7 +85,7 @@ def attempts(
     task_id: int, window: Window, item_id: int | None = None, *, anomalies: bool = False
 ) -> list[tuple[Attempt, Item | None]]:
     """Return the stored attempts of a task or of one item, newest first, each with its item."""
-    ids = _cut(_attempt_ids(task_id, item_id, anomalies).order_by(Attempt.id.desc()), window)
+    ids = _in_window(_attempt_ids(task_id, item_id, anomalies).order_by(Attempt.id.desc()), window)
     found = Attempt.select().where(Attempt.id.in_([each.id for each in ids]))
     return with_items(list(found.order_by(Attempt.id.desc())))
 
@@ -105,7 +103,7 @@ def count_results(task: Task, item_id: int | None = None) -> int:
 
 def results(task: Task, window: Window, item_id: int | None = None) -> list[OutputName]:
     """Return the files that a task or one item has published, by path."""
-    return list(_cut(_results(task, item_id).order_by(OutputName.path), window))
+    return list(_in_window(_results(task, item_id).order_by(OutputName.path), window))
 
 
 def without_unpublished(found: list[OutputName]) -> list[OutputName]:
@@ -130,7 +128,7 @@ def waiting_questions(task_id: int | None, window: Window) -> list[Approval]:
     ids = Approval.select(Approval.id).where(Approval.state == ApprovalState.WAITING)
     if task_id:
         ids = ids.where(Approval.task_id == task_id)
-    wanted = [each.id for each in _cut(ids.order_by(Approval.id), window)]
+    wanted = [each.id for each in _in_window(ids.order_by(Approval.id), window)]
     return list(Approval.select().where(Approval.id.in_(wanted)).order_by(Approval.id))
 
 
@@ -163,5 +161,5 @@ def questions_about(item: Item) -> list[Approval]:
     return list(Approval.select().where(waiting & (Approval.item_id == item.id)))
 
 
-def _cut(query: Any, window: Window) -> Any:
+def _in_window(query: Any, window: Window) -> Any:
     return query.offset(window.skip).limit(window.most)

@@ -42,7 +42,7 @@ class _State(msgspec.Struct):
 
 
 class Bridge(Channel):
-    """The way out to bridged chats. What people write there arrives in `bot/web/chat.py`."""
+    """The way out to bridged chats. What people write there arrives in `bot/web/bridged.py`."""
 
     name = "bridge"
     timing = Timing(ping_every=30, ack_timeout=10, longest_wait=15, refused_wait=15)

@@ -15,7 +15,7 @@ class SentMessage(msgspec.Struct):
     """What a quote of one of our messages needs. The rest of its text is not kept: it may hold a secret."""
 
     title: str
-    commands: dict[str, str]  # of its buttons, by the letters of their labels
+    commands: dict[str, str]  # of its buttons, by the `label_key` of their labels
 
 
 class Session(msgspec.Struct):
@@ -47,15 +47,15 @@ class Session(msgspec.Struct):
         The last unprompted message is kept for one that needs a human, so notices cannot crowd out an alert.
         """
         most = MOST_UNPROMPTED if needs_a_human else MOST_UNPROMPTED - 1
+        too_many_in_all = self.sent + max(unprompted, 1) > MOST_MESSAGES
+        too_many_unprompted = unprompted > 0 and self.unprompted + unprompted > most
         if not self.context_token:
             why = make_reason("wechat.never_written")
         elif now - self.written_at >= WINDOW:
             why = make_reason("wechat.window_closed")
         elif self.refusal:
             why = self.refusal
-        elif self.sent + max(unprompted, 1) > MOST_MESSAGES or (
-            unprompted and self.unprompted + unprompted > most
-        ):
+        elif too_many_in_all or too_many_unprompted:
             why = make_reason("wechat.used_up")
         else:
             return

@@ -65,7 +65,7 @@ def of_its_tasks(job: Job, tr: Translator) -> list[Entry]:
 def undo_of(change: Change, tr: Translator) -> Button:
     """Return the button that takes back a change. It says so if that covers other jobs too."""
     undo = undo_button(tr, change.verb, change.act)
-    count = job_lists.count_changed_by(change.act, change.at)
+    count = job_lists.count_changed_by(change.act)
     if count == 1:
         return undo
     return Button(tr("web_job.undo_several", undo=undo.label, n=count), undo.command)

@@ -92,9 +92,8 @@ async def log_in(request: web.Request) -> web.Response:
     if not (session := await visitors.open_session(request.app[RUNTIME], token, form.get("code", ""))):
         error = "web.wrong_token" if token else "web.link_expired"
         return await asyncio.to_thread(render_page, request, "login", 401, code=None, to=to, error=error)
-    if earlier := request.cookies.get(
-        COOKIE
-    ):  # the browser is about to forget it, so nobody could log it out
+    if earlier := request.cookies.get(COOKIE):
+        # The browser is about to forget that session, so nobody could log it out.
         await request.app[RUNTIME].store.write(lambda: logins.revoke(earlier))
     response = _redirect(request, to)
     secure = request.secure or request.headers.get("X-Forwarded-Proto") == "https"

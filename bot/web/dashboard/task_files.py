@@ -17,7 +17,7 @@ from typing import NamedTuple
 
 from aiohttp import web
 
-from bot.alerts.files import DISK_TIMEOUT, start_daemon_thread
+from bot.alerts.files import DISK_TIMEOUT, is_as_kept, start_daemon_thread
 from bot.web.auth import unauthorized
 from bot.web.base import RUNTIME, HttpRefusal, task_number
 from bot.web.dashboard import visitors
@@ -80,7 +80,7 @@ def of_result(row: OutputName, folder: str | None = None) -> TaskFile:
 
 def of_question(question: Approval) -> list[TaskFile]:
     """Return what a waiting question is about: the files of `show`, or the output that is held."""
-    files = [(each.path, each.name, partial(_is_as_kept, each)) for each in _previews(question)]
+    files = [(each.path, each.name, partial(is_as_kept, each)) for each in _previews(question)]
     if question.reason and (held := items.get(question.item_id).publish):
         for name in held["report"]["files"][:MOST_OF_A_QUESTION]:
             path = os.path.join(held["from"], name)
@@ -93,10 +93,6 @@ def of_question(question: Approval) -> list[TaskFile]:
 
 def _previews(question: Approval) -> list[Attachment]:
     return attachments.in_folders(question.previews) if question.previews else []
-
-
-def _is_as_kept(attachment: Attachment, found: os.stat_result) -> bool:
-    return (found.st_size, found.st_mtime_ns) == (attachment.size, attachment.modified)
 
 
 def _lies_in(folder: str, path: str, _: os.stat_result) -> bool:

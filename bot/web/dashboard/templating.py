@@ -9,7 +9,6 @@ from zoneinfo import ZoneInfo
 from aiohttp import web
 
 from bot.locales import Lang, Translator, printable
-from bot.rendering.items import item_name
 from bot.web.base import RUNTIME
 
 if TYPE_CHECKING:
@@ -53,7 +52,6 @@ def render_page(request: web.Request, template: str, status: int = 200, /, **val
         "t": tr,
         "clock": clock,
         "status_word": lambda status: tr(f"{'web' if status in _NO_TASK_STATUS else 'status'}.{status}"),
-        "item_name": item_name,
         "qr_code": _qr_code,
         "theme": theme if theme in CHOICES["theme"] else "auto",
         "root": root_of(request),

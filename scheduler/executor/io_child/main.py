@@ -54,7 +54,9 @@ def _open_if_unchanged(
     return folders.open_output(output, staging, mounts) if stamp_of(path) == stamp else None
 
 
-def _finish(fingerprinted: tuple[str, str, str, str] | None, staging: str | None) -> tuple[bool, list[str]]:
+def _compare_and_sync(
+    fingerprinted: tuple[str, str, str, str] | None, staging: str | None
+) -> tuple[bool, list[str]]:
     """Do all that follows an item's steps: tell whether its file was rewritten, and sync its staged files."""
     was_rewritten = fingerprinted is not None and sources.was_rewritten(*fingerprinted)
     return was_rewritten, folders.sync(staging) if staging else []
@@ -65,7 +67,7 @@ OPERATIONS: dict[str, Callable[..., Any]] = {
     "open output": folders.open_output,
     "open": _open_if_unchanged,
     "list output": folders.files_in,
-    "sync": _finish,
+    "sync": _compare_and_sync,
     "prune": folders.prune,
     "discard": folders.discard,
     "create item folder": item_folder.create,

@@ -279,10 +279,8 @@ def _perform_optional(attempt: AttemptContext, step: StepSpec) -> None:
     try:
         _perform(attempt, step, STEP_FUNCTIONS[step["kind"]])
     except Failed as failure:
-        if (
-            failure.reason["code"] == "step.timeout" and step["timeout"] is None
-        ):  # which is the whole attempt's
-            raise
+        if failure.reason["code"] == "step.timeout" and step["timeout"] is None:
+            raise  # the time limit was the whole attempt's
         attempt.output.end_step()
         attempt.stdout, attempt.output.last_stdout = "", b""
         cause = failure.reason["code"].removeprefix("step.").replace("_", " ")

@@ -1,7 +1,5 @@
 """The front page."""
 
-import math
-
 from bot.alerts.targets import failing_targets
 from bot.commands.undo import UNDO_LIFE
 from bot.locales import Translator
@@ -12,7 +10,7 @@ from bot.web.dashboard.pages.alerts import shown as shown_alert
 from bot.web.dashboard.pages.job import job_summary
 from bot.web.dashboard.pages.request import PageRequest, Values
 from bot.web.dashboard.pages.system import chat_links, describe_urls
-from bot.web.dashboard.paging import address
+from bot.web.dashboard.paging import Paging, address
 from scheduler.config import Catalog
 from scheduler.definitions import schedule_of
 from scheduler.reasons import Reason, Refusal, make_reason
@@ -53,9 +51,8 @@ def read(request: PageRequest) -> Values:
     found = [job for job in filters[show] if wanted in f"{job.name} {job.skill}".casefold()]
     found.sort(key=lambda job: (job.id not in ailing, job.id not in busy, job.name.casefold()))
 
-    last_page = max(math.ceil(len(found) / JOBS_A_PAGE), 1)
-    page = min(max(request.number("page"), 1), last_page)
-    listed = history.jobs_by_id([job.id for job in found[(page - 1) * JOBS_A_PAGE :][:JOBS_A_PAGE]])
+    paging = Paging("./", request.arguments, len(found), JOBS_A_PAGE)
+    listed = history.jobs_by_id([job.id for job in found[paging.window.skip :][:JOBS_A_PAGE]])
     charted = history.jobs_by_id([job.id for job in found[: charts.MOST_JOBS]])
     return {
         "problems": problems[:PROBLEMS_SHOWN],
@@ -76,8 +73,8 @@ def read(request: PageRequest) -> Values:
         "buttons": [button(tr, "digest")],
         "q": q,
         "show": show,
-        "page": page,
-        "last_page": last_page,
+        "page": paging.number,
+        "last_page": paging.last,
     }
 
 

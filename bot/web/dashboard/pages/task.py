@@ -24,6 +24,7 @@ from bot.web.dashboard.paging import Paging, address
 from bot.web.dashboard.steps import steps_of
 from scheduler.jobs import options_of
 from scheduler.lifecycle import workload
+from scheduler.reasons import Reason
 from storage import approvals, measurements, outbox
 from storage.messages import MessageKind
 from storage.models import Task
@@ -78,9 +79,15 @@ def _notes(view: TaskView) -> list[tuple[str, str]]:
         notes.append((task.status.value, tr.of(task.reason).strip()))
     if task.late_warning and not task.cancel_reason:
         notes.append(("warn", tr.of(forecasts.outcome(task)).strip()))
-    if (measured := measurements.get(task.id)) and measured.reason and not measured.is_taught:
-        notes.append(("warn", tr.of(measured.reason)))
+    if unusual := _why_unusual(task):
+        notes.append(("warn", tr.of(unusual)))
     return notes
+
+
+def _why_unusual(task: Task) -> Reason | None:
+    """Return what was unusual about the task, unless someone has called that normal."""
+    measured = measurements.get(task.id)
+    return measured.reason if measured and not measured.is_taught else None
 
 
 def _buttons(view: TaskView) -> list[Button]:
@@ -101,7 +108,7 @@ def _buttons(view: TaskView) -> list[Button]:
         buttons.append(button(tr, "ignore", task.label, label="web_task.ignore_all" if of_several else ""))
     if not task.has_ended:
         buttons.append(button(tr, "cancel", task.label))
-    if (measured := measurements.get(task.id)) and measured.reason and not measured.is_taught:
+    if _why_unusual(task):
         buttons.append(button(tr, "normal", task.label, label="unusual.thats_normal"))
     trouble = [each for each in outbox.alerts(3, task_id=task.id) if each.kind in outbox.TROUBLE]
     if trouble and not trouble[0].acked_at and outbox.is_current(trouble[0]):
