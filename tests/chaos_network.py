@@ -14,7 +14,7 @@ MACHINES = {"serve1": "serve", "serve2": "serve", "worker1": "worker", "worker2"
 PATIENCE = 90  # seconds; the machines have the default lease of 15
 SKILLS = """
 [resources]
-gpu = 3
+gpu = 7  # for 8 workers. A machine keeps the slots that it frees, so with fewer, one might never get any
 
 [skills.churn]
 source = { dir = "inbox", settle = "0" }
@@ -36,7 +36,8 @@ uses = "gpu"
 run = '''
 trap '' TERM
 name=${CRONBEAT_ITEM##*/} machine=$(hostname)
-exec 9> "slot-$CRONBEAT_SLOT"
+exec 8> "running-$name" 9> "slot-$CRONBEAT_SLOT"
+flock --nonblock 8 || test $? != 1 || echo "$name twice, on $machine" >> clashes
 flock --nonblock 9 || test $? != 1 || echo "$name on $machine" >> clashes
 while [ -e "hold-$machine" ]; do echo "$name" > "held-$machine"; sleep 0.2; done
 if [ -e slow ]; then sleep $PAUSE; fi
@@ -215,7 +216,7 @@ class NetworkChaos(Chaos):
     def _check(self, items, task):
         super()._check(items, task)
         if (clashes := self.home / "clashes").exists():
-            self.faults.append(f"these got a slot that was in use: {clashes.read_text()}")
+            self.faults.append(f"these ran twice at once, or in a used slot: {clashes.read_text()}")
         if self._query("SELECT id FROM item WHERE slot IS NOT NULL OR folder IS NOT NULL"):
             self.faults.append("a slot or a folder is still held")
         if {text.split()[-2] for _, text in self.published.values()} != set(MACHINES):

@@ -31,7 +31,7 @@ with database.transaction():
 @pytest.mark.timeout(900)
 def test_a_batch_outlasts_cut_and_delayed_links(tmp_path):
     with Network("db", "phone", *MACHINES) as network, RemoteCluster(network) as cluster:
-        result = NetworkChaos(tmp_path / "home", network, cluster).run(items=160, disruptions=4, pause=3)
+        result = NetworkChaos(tmp_path / "home", network, cluster).run(items=200, disruptions=4, pause=6)
     print(result)
     assert result["faults"] == []
     assert sum(result["disruptions"].values()) == 4
