@@ -17,6 +17,7 @@ import typer
 from bot import envfile
 from bot.cli import print_json
 from bot.cli.home import declarations_of, open_home
+from bot.cli.setup.questions import confirm
 from bot.cli.transfer import crontab, delivery, listing, report
 from bot.cli.transfer.imported import ImportedJob, SecretVariables
 from bot.cli.transfer.merge import merge
@@ -92,7 +93,7 @@ def import_(
         print_json(report.data(result, tr))
         return
     print(report.overview(result, tr, catalog))
-    if result.added and not yes and sys.stdin.isatty() and typer.confirm(tr("transfer.ask")):
+    if result.added and not yes and sys.stdin.isatty() and confirm(tr, tr("transfer.ask")):
         result = attempt(apply=True)
     print(report.closing(result, tr, settings.home / ".env", settings.home / REST))
 

@@ -1,5 +1,6 @@
 """An import's preview tells what the import would do, and needs no write lock for that."""
 
+import io
 import json
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -38,4 +39,15 @@ def test_a_preview_works_while_another_process_writes(database_url, tmp_path, ca
     assert jobs.names() == ["backup"]
     take(first + second, yes=True)
     assert sorted(jobs.names()) == ["backup", "backup-2"]
+    database.disconnect()
+
+
+def test_the_question_after_a_preview_takes_a_chinese_answer(tmp_path, monkeypatch):
+    (tmp_path / "crontab").write_text("0 1 * * * /srv/backup.sh\n")
+    for answer, imported in (("否", []), ("是", ["backup"])):
+        typed = io.StringIO(f"{answer}\n")
+        typed.isatty = lambda: True
+        monkeypatch.setattr("sys.stdin", typed)
+        transfer.import_(str(tmp_path / "crontab"))
+        assert jobs.names() == imported
     database.disconnect()
