@@ -123,7 +123,8 @@ def drop_message(message: Message, now: float) -> None:
 
 def make_summaries_due(due_by: float, now: float) -> None:
     """Make the summaries that are still gathering due at once."""
-    gathering = _PENDING & (Delivery.form == DeliveryForm.SUMMARY) & Delivery.due_at.between(now, due_by)
+    pending = SQL(IS_PENDING) & Delivery.target.in_(list(queues()))  # so that the index of due times is used
+    gathering = pending & (Delivery.form == DeliveryForm.SUMMARY) & Delivery.due_at.between(now, due_by)
     Delivery.update(due_at=now).where(gathering).execute()
 
 
