@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping
 EVERYWHERE = frozenset(
     {"item", "name", "stem", "out", "work", "job", "task", "batch", "date", "stdout", "payload"}
 )
+_ALONE = {f"{{{name}}}": name for name in EVERYWHERE}
 IN_AFTER = frozenset({"total", "done", "skipped", "failed"})
 PREVIOUS_OUTPUT = "{stdout}"  # as the whole of a step's `stdin`, this is filled too
 VARIABLE = re.compile(r"\$\{(\w+)\}")
@@ -31,6 +32,10 @@ def fill(text: str, values: Mapping[str, str], encode: Callable[[str], str] = st
 
     There is one pass, so a value that looks like a placeholder stays text.
     """
+    if "{" not in text and "}" not in text:
+        return text
+    if (name := _ALONE.get(text)) and name in values:  # as most arguments are, which spares the search
+        return encode(values[name])
 
     def replace(match: re.Match[str]) -> str:
         if match[1] in values:

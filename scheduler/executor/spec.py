@@ -68,9 +68,18 @@ class ExecutionSpec(TypedDict):
 def values_for(spec: ExecutionSpec, request: AttemptRequest, **own: str) -> dict[str, str]:
     """Return the value of every placeholder. A parameter wins over a built-in one of its name."""
     name = os.path.basename(request["item"])
-    of_item = {"item": request["item"], "name": name, "stem": os.path.splitext(name)[0]}
-    empty = {"stdout": "", "payload": "", "work": "", "out": out_for(spec, request)}
-    return of_item | {"batch": str(request["batch"])} | empty | own | spec["values"]
+    return {
+        "item": request["item"],
+        "name": name,
+        "stem": os.path.splitext(name)[0],
+        "batch": str(request["batch"]),
+        "out": out_for(spec, request),
+        "stdout": "",
+        "payload": "",
+        "work": "",
+        **own,
+        **spec["values"],
+    }
 
 
 def out_for(spec: ExecutionSpec, request: AttemptRequest) -> str:
