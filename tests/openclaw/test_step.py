@@ -39,7 +39,7 @@ def test_the_example_publishes_what_the_agent_wrote(openclaw, service):
     last = openclaw.model.calls[-1]
     assert "Write planning.md in 中文" in last.said("user")
     assert transcript.read_text(encoding="utf-8").splitlines()[0] in last.said("tool")
-    first = openclaw.model.calls[0].said("user")  # later calls have the message as it was typed
+    first = openclaw.model.calls[0].said("user")
     assert re.search(r"referenced skills.*\n.*meeting.notes", first), first
 
 

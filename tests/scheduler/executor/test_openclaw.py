@@ -126,6 +126,7 @@ def test_a_turn_has_its_model_thinking_level_and_session(steps):
     listing, turn = calls(steps)
     assert (turn["model"], turn["thinking"], turn["session_key"]) == ("a/b", "low", "agent:ops:standup")
     assert listing["agent"] == turn["agent"] == "ops"
+    assert turn["message"].startswith("/skill meeting-notes Drink water\n")
     assert "The scheduled job nightly sent this." in turn["message"]
 
 

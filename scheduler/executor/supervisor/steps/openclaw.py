@@ -64,7 +64,7 @@ def perform(attempt: AttemptContext, step: StepSpec) -> None:
 def _prompt(attempt: AttemptContext, skill: str, message: str, seconds: int, *, shared_session: bool) -> str:
     """Return the message for the agent, with the item, the output folder and the time limit."""
     item = attempt.request["item"]
-    lines = [f"/{skill} {message}".rstrip() if skill else message, ""]
+    lines = [f"{_command(skill)} {message}".rstrip() if skill else message, ""]
     if shared_session:  # or the agent would take a reminder for something that its user just said
         lines.append(
             f"The scheduled job {attempt.spec['job']} sent this. Do what it asks or, if it is a reminder,"
@@ -79,6 +79,14 @@ def _prompt(attempt: AttemptContext, skill: str, message: str, seconds: int, *, 
     if seconds:
         lines.append(f"Finish within {seconds} seconds.")
     return "\n".join(lines).strip()
+
+
+def _command(skill: str) -> str:
+    """Return the words that make OpenClaw use a skill.
+
+    It takes `/NAME` for plain text unless the name fits its slash commands, which have no hyphens.
+    """
+    return f"/{skill}" if re.fullmatch(r"[a-z0-9_]{1,32}", skill) else f"/skill {skill}"
 
 
 def _turn(
