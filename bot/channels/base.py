@@ -45,6 +45,7 @@ class Incoming:
     quote: Quote | None = None
     exact: bool = False  # it comes from a button or a form, so it is a command and never a sentence
     spoken: bool = False  # it is the service's transcript of a voice message
+    on_a_page: bool = False  # it was typed into the dashboard, so its answer points to buttons and forms
 
     def with_names(self, text: str, lang: Lang) -> str:
         """Replace the token of each real mention in a part of this message with `@name`."""

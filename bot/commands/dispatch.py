@@ -46,6 +46,7 @@ def call_for(service: Service, incoming: Incoming) -> Call:
         "admin" if incoming.trusted else None,
         incoming.chat,
         incoming.direct,
+        on_a_page=incoming.on_a_page,
         asks_first=not incoming.exact,
         styled=incoming.styled,
         mentions=incoming.mentions,

@@ -70,13 +70,15 @@ def why(ctx: Context, args: Args) -> Reply:
 
 
 def _why_not_firing(ctx: Context, job: Job) -> Iterator[Reason]:
-    """Yield what keeps, or lately kept, the job from firing."""
+    """Yield what keeps, or lately kept, the job from firing or from being heard."""
     if job.is_removed:
         yield make_reason("why.removed", at=job.removed_at)
     if not ctx.service_is_up:
         yield make_reason("status.start_the_service")
     if not ctx.catalog.find(job.skill):
         yield make_reason("job.unbound", name=job.name, skill=job.skill)
+    if not ctx.at_the_machine and warnings.reaches_nobody(job, ctx.catalog):
+        yield make_reason("job.reaches_nobody", name=job.name)
     if until := job.pause_ends(ctx.now):
         yield make_reason("why.paused" if until >= NEVER else "why.paused_until", name=job.name, at=until)
     elif (until := max(job.paused_until, job.all_paused_until)) > ctx.now - 7 * 86400:
@@ -106,7 +108,8 @@ def _about_the_schedule(ctx: Context, job: Job, *, never_ran: bool) -> Iterator[
         yield from arrivals.diagnosis(job, ctx.catalog)
     elif not schedule.rule:
         yield make_reason("why.manual", name=job.name)
-    elif job.key and (at := next_run(job, ctx.catalog, ctx.now)):
+    elif job.key and ctx.catalog.find(job.skill) and (at := next_run(job, ctx.catalog, ctx.now)):
+        at = holds.window_end(options_in_force(ctx, job), ctx.catalog, at) or at
         described = schedule.describe(ctx.tr.lang)
         yield make_reason(
             "why.not_due_yet" if never_ran else "why.next", schedule=described, tz=schedule.tz, at=at

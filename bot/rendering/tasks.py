@@ -9,7 +9,7 @@ from bot.locales import Translator
 from bot.rendering import forecasts, resources
 from bot.rendering.approvals import answer_lines, question_sections
 from bot.rendering.buttons import button
-from bot.rendering.items import item_name, with_position
+from bot.rendering.items import distinct_names, item_name, with_position
 from bot.reply import Button, Reply, Section, Tone, cut
 from scheduler.config import Catalog
 from scheduler.reasons import make_reason
@@ -154,17 +154,19 @@ def _failed_paragraphs(task: Task, failed: list[Item], tr: Translator) -> Iterat
     by_cause: dict[str, list[Item]] = defaultdict(list)
     for item in failed[:FAILED_LISTED]:
         by_cause[tr.of(item.reason).partition("\n")[0] if item.reason else ""].append(item)
+    names = distinct_names(failed, tr)
     for group in by_cause.values():
         lines = []
         if group[0].reason:
             lines.append(tr("task.reason", reason=cut(tr.of(group[0].reason).strip(), 600)))
-        lines += filter(None, (with_position(_failed_line(task, item, tr), item, tr) for item in group))
+        worded = (with_position(_failed_line(task, item, names[item.id], tr), item, tr) for item in group)
+        lines += filter(None, worded)
         yield "\n".join(lines)
     if len(failed) > FAILED_LISTED:
         yield tr("task.more_failed")
 
 
-def _failed_line(task: Task, item: Item, tr: Translator) -> str:
+def _failed_line(task: Task, item: Item, name: str, tr: Translator) -> str:
     """Word a failed item. The one item of a job with no source has neither a name nor a number to show."""
     will_retry = not task.has_ended and item.status is not ItemStatus.FAILED
     if item.stage is Stage.STEPS and not item.value:
@@ -174,7 +176,7 @@ def _failed_line(task: Task, item: Item, tr: Translator) -> str:
     code = "task.to_retry" if will_retry else "task.given_up"
     if item.ignored:
         code = "task.was_ignored"
-    return tr(code, item=item_name(item, tr), place=item.failure_number, not_before=item.not_before)
+    return tr(code, item=name, place=item.failure_number, not_before=item.not_before)
 
 
 def _running_line(item: Item, tr: Translator) -> str:

@@ -48,7 +48,7 @@ async def _converse(request: web.Request, visitor: Visitor, text: str, *, exact:
     if not visitor.admin:
         reply = commands.refused(translator_of(request), make_reason("web_form.read_only"))
         return await _show(request, visitor, reply)
-    incoming = Incoming(text, visitor.sender, trusted=True, exact=exact)
+    incoming = Incoming(text, visitor.sender, trusted=True, exact=exact, on_a_page=True)
     answer = await conversation.respond(request.app[RUNTIME], incoming)
     if answer is None:  # another tab has answered the question first
         reply = commands.refused(translator_of(request), make_reason("sentence.closed"))

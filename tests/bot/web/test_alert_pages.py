@@ -9,7 +9,9 @@ from bot.alerts import addresses
 from scheduler.reasons import make_reason
 from storage import outbox
 from storage.messages import ServiceAlert
+from storage.outbox.models import Target
 from tests.bot.web.helpers import SKILLS, alerted
+from tests.bot.web.job_pages import Answer
 from tests.bot.web.task_helpers import page, shows
 from tests.fakes.robots import KEY, FakeRobots
 from tests.fakes.wecom import FakeWeCom
@@ -106,6 +108,41 @@ async def test_a_target_is_shown_by_host_and_entry_and_can_be_found_to_be_back(w
 )
 def test_only_the_host_of_a_web_address_is_ever_shown(url, host):
     assert addresses.read(url, {}).host == host
+
+
+async def health(world):
+    return Answer(await (await world.http.get("/system")).text()).part("health").text
+
+
+async def test_a_part_that_is_not_set_up_is_not_called_working(world):
+    await world.start(SKILLS)
+    text = await health(world)
+    assert "Clock Working" in text
+    assert "Chat listener Not set up" in text
+    assert "Outside ping Not set up" in text
+
+
+async def test_a_chat_link_that_comes_back_ends_the_backoff_of_its_own_targets(world):
+    later, names = time.time() + 3600, ("wecom:group", "feishu:oc_1")
+
+    def backoffs():
+        return world.runtime.store.read(lambda: [Target.fetch(name).retry_at for name in names])
+
+    async with FakeWeCom() as wecom:
+        await world.start(SKILLS, **wecom.env)
+        words = {state: world.runtime.tr()(f"status.link_{state}") for state in ("up", "down")}
+        await shows(world, "/system", f"ago {words['up']}")
+        wecom.refuse_connections = True
+        wecom.drop()
+        await shows(world, "/system", words["down"])
+        await world.runtime.store.write(lambda: [Target.create(name=name, retry_at=later) for name in names])
+        assert await backoffs() == [later, later]
+
+        wecom.refuse_connections = False
+        await shows(world, "/system", f"ago {words['up']}")
+        assert "Chat listener Working" in await health(world)
+        assert await backoffs() == [0, later]
+        await world.stop()
 
 
 async def test_a_chat_link_is_seen_to_go_down_and_to_come_back(world):

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from bot.alerts import targets
+from bot.channel_registry import CHANNELS
 from bot.rendering import resources
 from bot.rendering.buttons import button
 from bot.reply import Button
@@ -30,6 +31,7 @@ def read(request: PageRequest) -> Values:
     every = _targets(request)
     return {
         "health": runtime.health(),
+        "unused_parts": _unused_parts(runtime),
         "workers": leases.alive(),
         "busy": dashboard.attempts_by_worker(),
         "resources": resources.usage(runtime.catalog, request.tr, lambda _: True),
@@ -38,6 +40,13 @@ def read(request: PageRequest) -> Values:
         "more_targets": len(every[_MOST_TARGETS:]),
         "buttons": [button(request.tr, verb) for verb in ("status", "skills", "doctor")],
     }
+
+
+def _unused_parts(runtime: Runtime) -> list[str]:
+    """Return the background parts that count as healthy only because they have nothing to do."""
+    has_chat = any(name in CHANNELS for name in runtime.channels)  # the terminal is a channel too
+    is_set_up = {"links": has_chat, "ping": bool(runtime.settings.ping_url)}
+    return [part for part, is_used in is_set_up.items() if not is_used]
 
 
 def chat_links(runtime: Runtime) -> Values:
