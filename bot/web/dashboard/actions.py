@@ -1,6 +1,7 @@
 """What the dashboard's buttons and forms send. Each is carried out as a command, as in a chat."""
 
 import asyncio
+import re
 from typing import Any
 from urllib.parse import quote
 
@@ -10,6 +11,7 @@ from bot import commands, conversation
 from bot.channels.base import Incoming
 from bot.commands.parser import Args, from_text
 from bot.commands.registry import find
+from bot.rendering.buttons import verb_name
 from bot.reply import Reply
 from bot.web.base import RUNTIME, job_named
 from bot.web.dashboard import visitors
@@ -19,6 +21,7 @@ from bot.web.dashboard.visitors import Visitor
 from scheduler.reasons import Refusal, make_reason
 
 _SHOW_THE_JOB = ("add", "watch", "edit", "show")  # after these, a sentence's reply links to the job's page
+_SHOWS_A_TASK = re.compile(rf"(?:task|{verb_name('task', 'zh')}) (?P<task>T\d+)")
 
 
 async def do(request: web.Request) -> web.Response:
@@ -102,4 +105,12 @@ async def _perform(request: web.Request, visitor: Visitor, argv: list[str]) -> R
 
 
 async def _show(request: web.Request, visitor: Visitor, reply: Reply, **values: Any) -> web.Response:
-    return await asyncio.to_thread(render_page, request, "reply", visitor=visitor, reply=reply, **values)
+    values |= {"visitor": visitor, "reply": reply, "addresses": _task_pages(reply)}
+    return await asyncio.to_thread(render_page, request, "reply", **values)
+
+
+def _task_pages(reply: Reply) -> dict[str, str]:
+    """Return, by command, the page of each task that a button of the reply would only describe."""
+    buttons = [button for section in reply.sections for button in section.buttons]
+    found = [_SHOWS_A_TASK.fullmatch(button.command) for button in buttons]
+    return {match[0]: f"tasks/{match['task']}" for match in found if match}

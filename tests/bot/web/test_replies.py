@@ -34,6 +34,13 @@ async def test_a_reply_names_a_page_and_not_a_command(world, admin, command, adv
     assert advice in (await admin.do(command)).text
 
 
+@pytest.mark.parametrize(("lang", "label"), [("en", "Progress"), ("zh", "看进度")])
+async def test_a_reply_links_to_the_page_of_its_task(admin, lang, label):
+    await admin.do("add report manual wordy")
+    started = await admin.post("/do", {"command": "run report"}, lang)
+    assert f'href="tasks/T1">{label}</a>' in started.html
+
+
 async def test_why_says_that_a_reminder_reaches_nobody(admin):
     await admin.do("add tea daily remind text=Tea")
     assert "reaches nobody" in (await admin.do("why tea")).text
