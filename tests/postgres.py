@@ -3,19 +3,24 @@
 import glob
 import itertools
 import os
+import secrets
 import shutil
 import socket
 import subprocess
 import tempfile
 import time
+from contextlib import suppress
 from pathlib import Path
 
 from tests.needs import need
 
 
 def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return probe.getsockname()[1]
+    """A port below those that the system hands out, so that no connection takes it before it is used."""
+    while True:
+        port = 20_000 + secrets.randbelow(12_000)  # not `random`, which tests seed
+        with suppress(OSError), socket.create_server(("127.0.0.1", port)):
+            return port
 
 
 class Cluster:

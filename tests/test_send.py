@@ -1,6 +1,7 @@
 """`send` in the real program, from a step to the chats."""
 
 import asyncio
+import glob
 
 from tests.fakes.chat import until
 from tests.fakes.feishu import FakeFeishu
@@ -50,7 +51,7 @@ async def test_files_reach_both_chats_after_a_crash_and_leave_nothing_behind(ser
                 ("picture", png()),
                 ("video", mp4()),
             ]
-        await until(lambda: not list(service.home.rglob(".cronbeat-*")))
+        await until(lambda: not glob.glob("**/.cronbeat-*", root_dir=service.home, recursive=True))
 
 
 def test_with_no_service_and_no_chat_the_terminal_prints_the_published_path(service):

@@ -51,7 +51,7 @@ def chat(
     ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
 ) -> int:
-    """Type commands as you would in a group."""
+    """Type exact commands with no quotes, as in a group. For sentences, use the terminal of serve."""
     return verbs.chat(" ".join(text or ()), as_json=as_json)
 
 

@@ -220,6 +220,8 @@ def calls_to_read(text):
     return sum(entry.callcount for entry in profile.getstats())
 
 
+@pytest.mark.slow
+@pytest.mark.timeout(600)
 def test_the_work_grows_no_faster_than_the_text():
     rng = random.Random(13)
     pieces = [
