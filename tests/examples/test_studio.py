@@ -1,6 +1,7 @@
 """The studio example in the real program: from a clip in the folder to a video in the chat."""
 
 import asyncio
+import glob
 import os
 import shutil
 import subprocess
@@ -69,7 +70,7 @@ async def test_clips_are_cut_once_and_only_the_approved_one_is_published(service
         task = await asyncio.to_thread(service.ended, good.split()[0])
         assert "no longer waits" in await chat.click(good_card, f"approve {good}")
         assert "no longer waits" in await chat.click(bad_card, f"approve {bad}")
-        await until(lambda: not list(home.rglob(".cronbeat-*")))
+        await until(lambda: not glob.glob("**/.cronbeat-*", root_dir=home, recursive=True))
 
     assert (task["status"], task["anomalies"], (home / "uploads").read_text()) == ("succeeded", 3, "....")
     calls = (home / "ffmpeg-calls").read_text().splitlines()
