@@ -80,9 +80,12 @@ def failing_targets(settings: Settings, catalog: Catalog) -> list[Target]:
 
 
 def describe_urls(
-    owners: Iterable[Job | JobSummary], settings: Settings, catalog: Catalog
+    owners: Iterable[Job | JobSummary], settings: Settings, catalog: Catalog, *, with_hosts: bool
 ) -> dict[str, Reason]:
-    """Return, by target, each URL's host and the entry that holds it, for the settings and for these jobs."""
+    """Return, by target, the entry that holds each URL of the settings and of these jobs.
+
+    Hosts are only for admins, since some services keep their key in a subdomain.
+    """
     lists: dict[tuple[str, ...], str | None] = {settings.alert_urls: None}  # each with a job that has it
     for job in owners:
         lists.setdefault(catalog.options(job.skill, job.options).alert_urls, job.name)
@@ -91,7 +94,7 @@ def describe_urls(
         for number, url in enumerate(urls, 1):
             address = addresses.read(url, settings.environ)
             code = "web_alerts.url_of_job" if job_name else "web_alerts.url_of_settings"
-            host = address.host or address.label
+            host = (address.host or address.label) if with_hosts else address.name
             described.setdefault(address.name, make_reason(code, host=host, n=number, job=job_name))
     return described
 

@@ -10,7 +10,7 @@ from scheduler.reasons import make_reason
 from storage import outbox
 from storage.messages import ServiceAlert
 from storage.outbox.models import Target
-from tests.bot.web.helpers import SKILLS, alerted
+from tests.bot.web.helpers import READ_TOKEN, SKILLS, alerted, bearer
 from tests.bot.web.job_pages import Answer
 from tests.bot.web.task_helpers import page, shows
 from tests.fakes.robots import KEY, FakeRobots
@@ -91,6 +91,14 @@ async def test_a_target_is_shown_by_host_and_entry_and_can_be_found_to_be_back(w
     assert [each["target"] for each in await world.data(f"alerts test {name}")] == [name]
     assert "not reached" not in (await shows(world, "/system", f"{phone} reached")).text
     assert "do not reach" not in (await page(world.http, "/")).text
+    await robots.close()
+
+
+async def test_the_read_token_is_not_shown_a_targets_host(world):
+    robots = await FakeRobots().start()
+    await world.start(SKILLS, CRONBEAT_ALERT_URLS=robots.url("desk"), CRONBEAT_READ_TOKEN=READ_TOKEN)
+    shown = (await page(world.http, "/system", **bearer(READ_TOKEN))).text
+    assert "entry 1 of CRONBEAT_ALERT_URLS" in shown and f":{robots.port}" not in shown
     await robots.close()
 
 

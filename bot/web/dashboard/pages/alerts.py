@@ -164,5 +164,7 @@ def _reworded(reply: Reply, old: str, new: str) -> Reply:
 
 def _describe(request: PageRequest, target: str, row: Message | Delivery) -> str:
     runtime, job = request.runtime, messages.job_of(row)
-    urls = targets.describe_urls([job] if job else [], runtime.settings, runtime.catalog)
+    urls = targets.describe_urls(
+        [job] if job else [], runtime.settings, runtime.catalog, with_hosts=request.is_admin
+    )
     return request.tr.of(urls[target]) if target in urls else target

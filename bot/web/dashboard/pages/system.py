@@ -56,7 +56,9 @@ def chat_links(runtime: Runtime) -> Values:
 def describe_urls(request: PageRequest) -> dict[str, str]:
     """Return, by target, the host and the entry of every alert URL."""
     runtime = request.runtime
-    described = targets.describe_urls(history.job_summaries(), runtime.settings, runtime.catalog)
+    described = targets.describe_urls(
+        history.job_summaries(), runtime.settings, runtime.catalog, with_hosts=request.is_admin
+    )
     return {name: request.tr.of(reason) for name, reason in described.items()}
 
 
