@@ -65,6 +65,13 @@ _FILTERS = (
     ("yesterday", "昨|yesterday"),
     ("today", "今|today|this morning"),
 )
+_FILTERS_IN_CHINESE = {
+    "last night": "昨晚",
+    "yesterday": "昨天",
+    "today": "今天",
+    "failed": "失败",
+    "paused": "暂停",
+}
 
 
 def read_query(sentence: Sentence) -> Reading | None:
@@ -135,7 +142,7 @@ def _commands(sentence: Sentence, verb: str) -> list[ProposedCommand]:
         return [sentence.command(verb, None, *(token.names[0] for token in sentence.find("skill")[:1]))]
     if verb == "list":
         state = "paused" if sentence.has("paused pause") else "failed" if sentence.has("failed") else ""
-        return [sentence.command(verb, None, state)]
+        return [sentence.command(verb, None, _in_its_language(sentence, state))]
     if verb in ("whoami", "doctor", "digest", "status"):
         return [sentence.command(verb)]
     if verb in ("task", "logs", "why") and (label := slots.task_label(sentence)):
@@ -161,5 +168,9 @@ def _filters(sentence: Sentence) -> list[str]:
     said = " ".join(token.text for token in sentence.find("time"))
     words = [name for name, pattern in _FILTERS if re.search(pattern, said)][:1]
     if sentence.has("failed") and not sentence.has("ended"):
-        return ["failed", *words]
-    return words
+        words.insert(0, "failed")
+    return [_in_its_language(sentence, word) for word in words]
+
+
+def _in_its_language(sentence: Sentence, word: str) -> str:
+    return _FILTERS_IN_CHINESE.get(word, word) if sentence.lang == "zh" else word

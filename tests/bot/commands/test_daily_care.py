@@ -316,3 +316,9 @@ def test_why_on_a_follower_says_that_its_leader_keeps_failing(client):
     assert "lead keeps failing: its last 2 tasks failed, most recently T2" in client.say("why next")
     client.ok("edit next on=any")
     assert "keeps failing" not in client.say("why next")
+
+
+async def test_a_chinese_question_gets_its_filter_back_in_chinese(world):
+    await world.start()
+    answer = await world.say("昨晚哪些失败了")
+    assert "失败 昨晚" in answer and "night" not in answer
