@@ -87,14 +87,17 @@ class Parts:
         current = make()
         await asyncio.to_thread(current.start)
 
+        has_failed = False
+
         async def watch() -> None:
-            nonlocal current
-            if current.has_ended():
+            nonlocal current, has_failed
+            if has_failed:  # not `has_ended`, or a thread that fails at once would be replaced unreported
                 await asyncio.to_thread(current.stop)
                 current = make()
                 await _finish_even_if_cancelled(current.start)
             while not current.has_ended():
                 await asyncio.sleep(_POLL_THREADS)
+            has_failed = True
             raise RuntimeError("its thread has ended")
 
         try:

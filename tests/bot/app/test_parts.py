@@ -149,6 +149,20 @@ async def test_a_clean_up_that_fails_is_not_left_for_an_hour(world, monkeypatch)
     assert len(calls) == 2
 
 
+async def test_a_thread_that_has_failed_before_the_first_look_is_reported_too():
+    checks, made = {}, []
+
+    def make():
+        made.append(True)
+        is_first = len(made) == 1
+        return parts.Callbacks(start=lambda: None, stop=lambda: None, has_ended=lambda: is_first)
+
+    async with parts.Parts(checks).running_thread("part", make):
+        assert (checks["part"](), len(made)) == (False, 1)
+        await until(checks["part"])
+        assert len(made) == 2
+
+
 async def test_the_backoff_doubles_up_to_a_limit_and_another_part_of_that_name_goes_on(monkeypatch):
     waits, checks, sleep = [], {}, asyncio.sleep
     other_ran, enough = [], asyncio.Event()
