@@ -17,9 +17,15 @@ def pytest_collection_modifyitems(items):
     """
     if not os.environ.get("CRONBEAT_TEST_ALL"):
         for item in items:
-            if item.get_closest_marker("slow") or item.get_closest_marker("alone"):
+            if _is_slow(item):
                 item.add_marker(pytest.mark.skip(reason="slow: set CRONBEAT_TEST_ALL=1 to run it"))
     items.sort(key=lambda item: item.path.parent.name != "tests")
+
+
+def _is_slow(item):
+    """Marked so, or on a PostgreSQL server, or on the real program, which takes seconds to start."""
+    is_marked = item.get_closest_marker("slow") or item.get_closest_marker("alone")
+    return is_marked or not {"cluster", "service"}.isdisjoint(item.fixturenames)
 
 
 @pytest.fixture(autouse=True)
@@ -61,7 +67,7 @@ def database(tmp_path):
     storage.disconnect()
 
 
-@pytest.fixture(params=["sqlite", "postgres"])
+@pytest.fixture(params=["sqlite", pytest.param("postgres", marks=pytest.mark.slow)])
 def database_url(request):
     """Empty for SQLite in the home."""
     return "" if request.param == "sqlite" else request.getfixturevalue("cluster").new_database()
