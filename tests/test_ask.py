@@ -55,6 +55,7 @@ async def says(world, text, quote=None):
     )
 
 
+@pytest.mark.slow
 async def test_both_chats_get_previews_and_buttons_and_no_copy_is_left(world, chats):
     feishu, wecom = chats
     card = await ask_about(world, feishu, "a", "b", "c")
@@ -82,6 +83,7 @@ async def test_the_link_to_a_preview_is_withdrawn_with_its_rejection(world, chat
     await until(lambda: not list((world.home / "published").iterdir()))
 
 
+@pytest.mark.slow
 async def test_a_reply_answers_only_the_card_that_it_quotes(world, chats):
     feishu, wecom = chats
     first = await ask_about(world, feishu, "a")
@@ -98,6 +100,7 @@ async def test_a_reply_answers_only_the_card_that_it_quotes(world, chats):
     assert await states(world) + await states(world, "T2") == ["approved", "rejected", "approved", "approved"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("quoted", [False, True])
 async def test_sentences(world, chats, quoted):
 
@@ -177,6 +180,7 @@ def test_the_setting_gives_the_worker_its_resource(service):
     assert (service.home / "slot").read_text() == "slot 0\n"
 
 
+@pytest.mark.slow
 async def test_an_expiry_is_told_and_leaves_no_preview(world, chats):
     feishu, _ = chats
     world.declare(SKILL.replace("show =", 'wait = "3s", show ='))

@@ -94,6 +94,7 @@ async def told(world, count):
     return await until(routed)
 
 
+@pytest.mark.slow
 async def test_a_site_check_as_typed_in_chinese_alerts_once_and_recovers_once(world, site):
     host = await site.start()
     await world.start("")
@@ -113,6 +114,7 @@ async def test_a_site_check_as_typed_in_chinese_alerts_once_and_recovers_once(wo
     await until(recovered)
 
 
+@pytest.mark.slow
 async def test_what_a_site_check_accepts_and_what_it_names(world, site):
     host = await site.start()
     await world.start("")
@@ -164,6 +166,7 @@ async def test_a_certificate_near_its_end_gives_one_clear_alert(world, site, tmp
     assert "certificate is not accepted" in failed["reason"]
 
 
+@pytest.mark.slow
 async def test_a_memory_hog_gives_one_clear_alert(world):
     code = "import time; held = b'x' * (100 << 20); time.sleep(60)"
     await world.start(f"""[skills.hog]\nsteps = [{{ run = ["{sys.executable}", "-c", "{code}"] }}]""")
@@ -184,6 +187,7 @@ async def test_a_nearly_full_disk_gives_one_clear_alert_from_the_check(world):
     assert "No such file" in (await run(world, "盘", "path=missing retries=0"))["reason"]
 
 
+@pytest.mark.slow
 async def test_work_waits_for_room_with_one_alert_and_goes_on_by_itself(world):
     need("fallocate")
     ballast = world.home / "ballast"

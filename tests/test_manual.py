@@ -61,6 +61,7 @@ def test_the_tutorial_ends_with_cut_videos_and_an_alert(service, tmp_path, page,
     assert re.search(alert, printed), printed
 
 
+@pytest.mark.slow
 async def test_the_everyday_commands_in_chinese_do_what_their_page_says(world):
     await world.start('[skills.fails]\nsteps = [{ run = "false" }]')
     await world.data("add 备份 0 4 * * * fails backoff=0s")
@@ -107,6 +108,7 @@ def test_the_commands_that_openclaw_is_taught_work(service, tmp_path):
     assert not failures and '"status": "succeeded"' in printed, printed
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
 def test_links_lead_somewhere(page):
     for path, anchor in re.findall(r"\]\((?!http|`)([^)#]*)#?([^)]*)\)", page.read_text(encoding="utf-8")):

@@ -5,6 +5,8 @@ import subprocess
 import sys
 import time
 
+import pytest
+
 from tests.world import ROOT, until, wait_for
 
 STUDIO = """
@@ -19,6 +21,7 @@ def names(folder):
     return {path.name for path in folder.glob("[!.]*")}
 
 
+@pytest.mark.slow
 async def test_a_job_is_added_explained_and_started_from_a_chat(world):
     inbox = world.home / "inbox"
     inbox.mkdir()
@@ -72,6 +75,7 @@ def test_kills_lose_no_original_and_archive_none_early(service):
     assert names(home / "out") == dropped
 
 
+@pytest.mark.slow
 def test_watchfiles_is_not_imported_until_a_job_needs_it():
     code = "import sys, bot.app, scheduler.triggers.new_files.trigger; sys.exit('watchfiles' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], cwd=ROOT).returncode == 0

@@ -35,6 +35,7 @@ def test_held_output_outlasts_a_crash_and_costs_no_good_result(service):
     assert [each["kind"] for each in service.json("alerts", "backup")] == ["unusual"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("mode", "word"), [("alert", "正常"), ("hold", "normal")])
 async def test_normal_as_a_reply_means_the_quoted_alert(world, mode, word):
     async with FakeFeishu() as chat:

@@ -40,6 +40,7 @@ async def test_the_variables_as_written_bound_and_unbound(world):
     await until(bound)
 
 
+@pytest.mark.slow
 async def test_a_job_that_leaves_the_environment_or_the_file_stops_and_the_others_survive(world):
     await world.start(VIDEO + TICK, **AS_WRITTEN)
     await world.data("add typed 0 9 * * 1 video_task")
@@ -93,6 +94,7 @@ async def start_with_a_queue(world):
     await until(first_runs)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("text", [None, "", "# only the first comment\n", WITHOUT_THE_JOB])
 async def test_a_file_that_is_missing_empty_or_half_written_cancels_nothing(world, text):
     await start_with_a_queue(world)
@@ -110,6 +112,7 @@ async def test_a_file_that_is_missing_empty_or_half_written_cancels_nothing(worl
     assert [(await world.ended(f"T{n}"))["status"] for n in range(1, 6)] == ["succeeded"] * 5
 
 
+@pytest.mark.slow
 async def test_a_job_that_really_goes_says_what_became_of_its_queue(world, monkeypatch):
     monkeypatch.setattr(watcher, "CUT_SHORT_WAIT_WITH_QUEUE", 1)
     await start_with_a_queue(world)

@@ -10,6 +10,8 @@ from contextlib import closing
 from datetime import datetime, timedelta
 from zoneinfo import ZoneInfo
 
+import pytest
+
 from tests.examples.test_examples import ROOT
 from tests.fakes.feishu import FakeFeishu
 from tests.needs import need
@@ -39,6 +41,7 @@ def bar_heights(png):
     return [pixels[3 * (111 + 30 * hour) + 1 :: 3 * 840].count(0x70) for hour in range(24)]
 
 
+@pytest.mark.slow
 async def test_two_extracts_make_one_table_and_one_chart_in_the_group(world):
     home, today = world.home, datetime.now(ZoneInfo("Asia/Shanghai")).date()
     shutil.copytree(ROOT / "examples/daily_report", home, dirs_exist_ok=True)

@@ -54,6 +54,7 @@ def test_weekday_1_is_monday_in_the_jobs_zone_and_two_clocks_fire_it_once(wall, 
     assert (dues(job), dues(utc), tasks_of(job)[0].trigger) == ([MONDAY_NINE], [], "clock")
 
 
+@pytest.mark.slow
 def test_a_clock_stepped_either_way_neither_drops_nor_doubles_a_firing(wall, engine, clocks):
     job = engine.add(schedule="0 9 * * *", **NOTE)
     clock = clocks()
@@ -111,6 +112,7 @@ def test_the_chat_hears_once_ahead_of_a_year_with_no_workday_data(wall, engine, 
     assert jobs.next_run(job, engine.catalog, time.time() + 30 * 86400)
 
 
+@pytest.mark.slow
 def test_different_schedules_that_are_due_together_share_a_commit_and_go_on(wall, engine, clocks):
     together = [engine.add(f"j{n}", f"0,1 0 9 4,{n} * *", **NOTE) for n in range(5, 25)]
     removed = engine.add("removed", "0 9 * * *", **NOTE)

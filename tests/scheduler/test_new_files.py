@@ -141,6 +141,7 @@ def test_a_large_copy_makes_no_task_either(engine, monkeypatch):
     assert engine.history() == [["a"]]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("on_a_share", [False, True])
 def test_a_file_that_is_still_being_written_is_waited_for(engine, monkeypatch, on_a_share):
     if on_a_share:
@@ -204,6 +205,7 @@ def test_it_polls_when_the_watches_run_out(engine, monkeypatch):
     assert wait_for(lambda: arrivals.status_of(engine.watched.id).polling)["code"] == "arrival.no_watches"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("overlap", ["skip", "replace"])
 def test_arrivals_during_a_task_make_exactly_one_more(engine, overlap):
     engine.receive({"a": "1"})
@@ -298,6 +300,7 @@ def test_an_unanswered_file_is_left_for_the_next_task(engine):
     assert engine.after(2).total == 2
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("dedupe", [True, False])
 def test_files_beyond_the_limit_make_more_tasks(engine, dedupe):
     engine.receive({name: name for name in "abcde"})
@@ -366,6 +369,7 @@ def test_what_a_run_command_has_taken_starts_no_task(engine):
     assert engine.history() == [["a", "bad"]]
 
 
+@pytest.mark.slow
 def test_the_folder_may_be_missing_or_replaced(engine):
     engine.inbox.rmdir()
     job = engine.begin()

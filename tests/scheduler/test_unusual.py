@@ -173,6 +173,7 @@ def test_files_have_stopped_after_a_silence_far_longer_than_any_before():
     assert first_silent_day([minute / 1440 for minute in range(30)]) is None  # one burst is no habit
 
 
+@pytest.mark.slow
 def test_simulated_histories_meet_the_goals():
     """A small form of `python -m bench unusual`, on seeds of its own."""
     counts = [simulation.simulate(kind, range(2000, 2004), tasks=150) for kind in simulation.KINDS]

@@ -48,6 +48,7 @@ async def test_writes_share_a_commit_and_one_failure_spoils_no_other(any_databas
     await store.close()
 
 
+@pytest.mark.slow
 def test_another_process_is_heard(any_database, database_url, tmp_path):
     heard = threading.Event()
     script = f"""from storage.db import database, signals

@@ -51,6 +51,7 @@ async def test_what_was_pending_is_not_given_up_as_a_day_old(any_alerts, robots)
     assert [each["state"] for each in await alerts.deliveries(alert)] == ["delivered", "failed"]
 
 
+@pytest.mark.slow
 async def test_an_alert_escalates_and_repeats_on_time(alerts, feishu, a_day_ahead):
     await alerts.start(**feishu.env, CRONBEAT_ADMINS="feishu:ou_admin")
     job = await alerts.job(chats=OPS)

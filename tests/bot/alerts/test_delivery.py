@@ -90,6 +90,7 @@ def test_how_a_url_is_read(written, kind, url):
     assert (found.label, found.url) == (kind, url)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "answer", "state"),
     [
@@ -204,6 +205,7 @@ async def test_one_message_that_keeps_failing_blocks_no_other(alerts, robots):
     ]
 
 
+@pytest.mark.slow
 async def test_dead_targets_are_reported_once_and_no_log_has_their_secrets(alerts, robots, capfd):
     dead = [robots.url("wecom", key="wr0ng-key"), robots.url("dingtalk", secret="wr0ng-secret")]
     dead += ["nosuch://wr0ng-scheme", "http://127.0.0.1:99999/wr0ng", "bark://${UNSET}"]

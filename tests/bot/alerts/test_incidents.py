@@ -89,6 +89,7 @@ async def test_recovered_goes_only_where_the_alert_went(alerts, robots, got):
     assert not robots.got["new"]
 
 
+@pytest.mark.slow
 async def test_a_burst_becomes_a_summary_for_people_only(any_alerts, feishu, robots):
     alerts = await any_alerts.start(robots.url("hook"), **feishu.env, CRONBEAT_ADMINS="feishu:ou_admin")
     jobs = [await alerts.job(f"job{n}", chats=OPS) for n in range(25)]

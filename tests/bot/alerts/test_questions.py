@@ -59,6 +59,7 @@ async def test_many_items_make_one_message_whose_buttons_leave_later_ones_alone(
     assert chat.posted[1].buttons == [("Approve", "approve T1 41"), ("Reject", "reject T1 41")]
 
 
+@pytest.mark.slow
 async def test_a_hundred_tasks_that_nobody_answers_make_few_messages(alerts, chat):
     job = None
     for number in range(100):

@@ -16,6 +16,7 @@ def on_loopback(robots, monkeypatch):
     monkeypatch.setattr(services, "PUSHPLUS_URL", f"http://127.0.0.1:{robots.port}/send")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["feishu", "dingtalk"])
 @pytest.mark.parametrize("lang", ["en", "zh"])
 async def test_a_keyword_robot_that_takes_the_test_alert_takes_every_message(alerts, robots, name, lang):

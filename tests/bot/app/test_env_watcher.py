@@ -1,5 +1,7 @@
 """Changes of `.env` while the service runs."""
 
+import pytest
+
 from scheduler.log import log
 from tests.world import until, wait_for
 
@@ -41,6 +43,7 @@ async def test_a_new_value_reaches_the_next_attempt_of_a_running_task_and_is_mas
     assert line["text"] == "*** ***"
 
 
+@pytest.mark.slow
 async def test_a_broken_or_emptied_file_keeps_the_last_good_values_and_says_so(world):
     write_env(world, "MY_KEY=good-value\n")
     await world.start(SKILL)

@@ -57,6 +57,7 @@ def fail_once(monkeypatch, owner, name, error, thread=None):
     monkeypatch.setattr(owner, name, fail)
 
 
+@pytest.mark.slow
 async def test_the_sender_comes_back_after_one_error_on_its_lock_file(world, monkeypatch):
     monkeypatch.setattr(parts, "RECOVERED_AFTER", 2)
     try_lock, errors = database.try_lock, [OSError(errno.EMFILE, "Too many open files")]
@@ -92,6 +93,7 @@ def test_status_and_doctor_in_another_process_name_the_failing_part(service):
     assert service.get("/healthz")["sender"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("part", "owner", "name", "thread"),
     [
@@ -132,6 +134,7 @@ async def test_writes_go_on_after_the_writer_s_thread_has_ended(world):
     assert await store.read(lambda: key_values.get("later")) == 1
 
 
+@pytest.mark.slow
 async def test_a_clean_up_that_fails_is_not_left_for_an_hour(world, monkeypatch):
     monkeypatch.setattr(parts, "RECOVERED_AFTER", 1)
     calls = []

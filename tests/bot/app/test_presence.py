@@ -89,6 +89,7 @@ def delete_home(home):
     shutil.rmtree(home.rename(home.with_name("deleted")))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("damage", [delete_database, replace_database, delete_home])
 async def test_a_lost_database_gives_503_and_an_alert(world, robots, damage):
     await world.start(JOB, CRONBEAT_ALERT_URLS=robots.url("hook"))

@@ -203,6 +203,7 @@ asyncio.run(main())
 """
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("make_fake", [lambda: FakeFeishu(http=True), FakeWeCom], ids=["feishu", "wecom"])
 async def test_an_upload_holds_only_a_piece_of_the_file_in_memory(make_fake, file):
     """It runs in another process, since the fake does hold all of it."""

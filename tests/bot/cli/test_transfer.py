@@ -373,6 +373,7 @@ def bridged(monkeypatch):
     monkeypatch.setenv("CRONBEAT_BRIDGE_TOKEN", "bridge-token-0123456789")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("job", "chat"),
     [
@@ -493,6 +494,7 @@ def test_the_limits_of_a_crontab_are_named():
     assert (too_many.why["code"], few.why) == ("transfer.many_variables", None)
 
 
+@pytest.mark.slow
 @pytest.mark.timeout(60)  # it takes seconds, and any one of these lines would take minutes in quadratic time
 def test_long_runs_of_any_piece_neither_crash_nor_stall_the_reader():
     starts = ["", "A=", "A=b", "KEY='", "0 2 * * * ", "0 2 * * * a", "0 2", "@daily su ", "0 2 * * * sudo "]

@@ -38,6 +38,7 @@ def test_short_messages_of_odd_pieces(client, verbs):
             assert client.reply(text, ADMIN).text, text
 
 
+@pytest.mark.slow
 def test_the_longest_messages_of_one_repeated_piece(client, verbs):
     chance = random.Random(2)
     for verb in verbs:
@@ -46,6 +47,7 @@ def test_the_longest_messages_of_one_repeated_piece(client, verbs):
             assert timed(client.reply, text, ADMIN) < SLOW, text[:30]
 
 
+@pytest.mark.slow
 def test_the_parser_on_ten_times_the_longest_message():
     for piece in PIECES:
         for start in ("x ", "x a="):

@@ -21,6 +21,7 @@ def add_jobs(client, numbers):
             people.record(at=time.time(), job_id=job.id, **change)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "commands",
     [

@@ -24,6 +24,7 @@ def examples(text):
     return re.findall(r"(?m)^  (\S.*)", text)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("lang", "job"), [("en", "nightly"), ("zh", "备份")])
 def test_every_verbs_examples_work(client, lang, job):
     class Undone(Exception):

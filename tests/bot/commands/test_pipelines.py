@@ -129,6 +129,7 @@ def test_an_answer_after_expiry_or_cancel_changes_nothing(studio):
     wait_for(lambda: not list((studio.home / "out").iterdir()))
 
 
+@pytest.mark.slow
 def test_who_holds_a_resource_and_who_waits(studio):
     studio.declare(GPU)
     studio.ok("add first manual gpu concurrency=2", ADMIN)

@@ -165,6 +165,7 @@ def test_a_monitor_is_judged_by_its_duration_and_its_history_stays_small(any_cli
     assert Measurement.select().count() < 48
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("skill", ["dump", "staged"])
 def test_with_hold_yesterdays_file_survives_a_restart_and_a_rejection(any_client, skill):
     client = any_client
@@ -188,6 +189,7 @@ def test_with_hold_yesterdays_file_survives_a_restart_and_a_rejection(any_client
     assert len(alerts(client)) == 2
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("skill", "verb"), [("dump", "approve"), ("staged", "normal")])
 def test_approved_output_is_published_without_running_again_and_teaches(client, skill, verb):
     prepare(client, skill, "unusual=hold")
@@ -209,6 +211,7 @@ def test_a_late_approval_does_not_replace_a_newer_file(client):
     assert sizes(client) == {"db.sql": FULL + 2, "db-2.sql": 20}
 
 
+@pytest.mark.slow
 def test_output_that_nobody_approves_is_dropped(client):
     prepare(client, "dump", "unusual=hold")
     task = held(client)
@@ -277,6 +280,7 @@ def test_keep_removes_only_the_jobs_own_unchanged_files(any_client):
     assert "after T6: `keep` removed 1 older file" in client.say("why backup")
 
 
+@pytest.mark.slow
 def test_keep_removes_nothing_after_a_failure_an_experiment_or_an_unusual_task(client):
     prepare(client, "dated", "keep=1")
     assert removed(client) == ["T7"]
@@ -291,6 +295,7 @@ def test_keep_removes_nothing_after_a_failure_an_experiment_or_an_unusual_task(c
     assert removed(client) == ["T12"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("options", "good", "emptied"), [("", 100, 0), ("unusual=off", FULL, 20)])
 def test_keep_spares_the_last_good_result_that_unusual_cannot_know_of(any_client, options, good, emptied):
     client = any_client

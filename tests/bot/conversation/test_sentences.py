@@ -44,6 +44,7 @@ async def test_the_way_back_leads_back(talk, sentence, way_back):
     assert (await talk.ok("list")).reply.text == before
 
 
+@pytest.mark.slow
 async def test_every_command_that_the_grammar_writes_is_one_that_the_verbs_read(talk):
     await talk.ok("add 数据同步 0 * * * * copy")
     await talk.ok("add sales-report 0 9 * * 1 copy")
@@ -67,6 +68,7 @@ async def test_every_command_that_the_grammar_writes_is_one_that_the_verbs_read(
         assert answer.asks or not reply.refused or reply.code.startswith(not_now), (sentence, reply.text)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("text", "says"),
     [
@@ -111,6 +113,7 @@ async def test_a_filter_stays_one_but_a_sentence_about_the_list_is_not_one(talk)
     assert (await talk.ok("list paused")).reply.data == []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "text", ["不要删除备份", "要不要暂停备份", "should I pause backup?", "谢谢", "thanks!", "好", "你好"]
 )
@@ -139,6 +142,7 @@ async def test_skipping_a_run_that_is_not_the_next_is_refused(talk):
     assert answer.reply.code == "sentence.not_next" and not answer.asks
 
 
+@pytest.mark.slow
 async def test_a_members_sentence_tells_nothing_of_another_chats_jobs(talk):
     for text in (
         "pause bakcup",

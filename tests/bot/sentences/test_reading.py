@@ -58,6 +58,7 @@ def lines(name):
     return [line for line in text.splitlines() if line and not line.startswith("#")]
 
 
+@pytest.mark.slow
 def test_requests_give_their_commands():
     expected = dict(line.split("  =>  ") for line in lines("cases.txt"))
     assert {text: said(read(text, SCENE)) for text in expected} == expected
@@ -263,6 +264,7 @@ def test_an_open_hour_is_settled_only_by_a_schedule_that_is_near():
     assert read("剪辑改到三点", replace(SCENE, schedule_of=lambda name: None)).outcome is Outcome.CONFIRM
 
 
+@pytest.mark.slow
 def test_any_jumble_of_words_is_read_and_never_destroys_without_asking():
     chance = random.Random(1)
     odd = [

@@ -69,6 +69,7 @@ async def gitea(tmp_path):
         await asyncio.to_thread(server.wait)
 
 
+@pytest.mark.slow
 async def test_a_push_starts_a_task_with_the_json_as_its_payload(gitea, world, start_web):
     async def create(path, **fields):
         response = await gitea.post(f"/api/v1{path}", json=fields)

@@ -40,6 +40,7 @@ async def test_an_edit_changes_what_was_changed_and_keeps_what_someone_else_did_
     assert (await row(world, "n")).params == {"text": "two\nlines a=b"}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("form", "offset"),
     [

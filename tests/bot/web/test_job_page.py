@@ -69,6 +69,7 @@ async def test_the_usual_range_comes_from_successes_and_failures_can_be_listed_a
     assert re.findall(r"T\d+", history.text) == ["T13", "T7"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("lang", ["en", "zh"])
 async def test_each_form_of_a_job_is_accepted_with_each_of_its_examples(world, admin, lang):
     await world.data("add n 0 2 * * * files")

@@ -11,6 +11,7 @@ from tests.bot.web.job_pages import Admin, add_history
 from tests.world import until
 
 
+@pytest.mark.slow
 async def test_a_failed_one_off_job_needs_someone_until_it_is_removed(world, start_web):
     client = await start_web()
     await log_in(client)
@@ -50,6 +51,7 @@ async def listed(admin, query):
     return re.findall(r'href="jobs/(\w+)', (await admin.get(f"/?{query}")).part("jobs").html)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("status", ["partial", "missed", "failed"])
 async def test_all_is_not_well_until_a_success_follows_a_bad_outcome(world, start_web, status):
     admin = await Admin.of(await start_web())

@@ -40,6 +40,7 @@ def test_what_no_filter_reads_is_not_built(name):
     assert peak < SIZE / 4
 
 
+@pytest.mark.slow
 async def test_large_payloads_are_still_taken_and_filtered(world, start_web):
     client = await start_web()
     await world.data("edit deploy hook_events=push.made hook_filter=ref=main,commits.by=b")
@@ -52,6 +53,7 @@ async def test_large_payloads_are_still_taken_and_filtered(world, start_web):
     assert await stored(world, answer) == (None, body)
 
 
+@pytest.mark.slow
 async def test_a_large_body_is_refused_only_for_a_stated_cause(world, start_web):
     client = await start_web()
     headers = bearer(world.secret) | JSON

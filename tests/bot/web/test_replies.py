@@ -20,6 +20,7 @@ async def test_the_sentence_box_is_answered_in_the_words_of_a_page(admin):
     assert "chat=here" not in added.text
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("command", "advice"),
     [

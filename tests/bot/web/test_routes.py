@@ -64,6 +64,7 @@ def records(world):
         return [line for line in db.iterdump() if not re.match(r'INSERT INTO "(worker|signal)"', line)]
 
 
+@pytest.mark.slow
 async def test_a_missing_or_wrong_credential_changes_nothing_and_reveals_nothing(world, client):
     before = records(world)
     for method, path in routes(world):
@@ -98,6 +99,7 @@ async def test_a_missing_or_wrong_credential_changes_nothing_and_reveals_nothing
     assert not re.search(f"whsec_|{TOKEN[:-1]}", json.dumps(world.log_lines()))
 
 
+@pytest.mark.slow
 async def test_the_read_token_changes_nothing_and_a_jobs_secret_opens_nothing_else(world, client):
     guarded = [(method, path) for method, path in routes(world) if path not in PUBLIC]
     for method, path in guarded:

@@ -96,6 +96,7 @@ async def test_an_items_page_is_only_for_its_own_task_and_for_those_who_have_log
     assert "/items/" not in html
 
 
+@pytest.mark.slow
 async def test_steps_checkpoints_and_resources_follow_an_item(world, start):
     await start()
     await run(world, "staged")

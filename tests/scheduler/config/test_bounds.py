@@ -52,6 +52,7 @@ def repetitive_text(chance, length=40_000):
     return chance.choice(PIECES) + unit * (length // len(unit)) + chance.choice(PIECES)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "text",
     [

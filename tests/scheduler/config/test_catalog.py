@@ -161,6 +161,7 @@ def one(step):
 GOOD = one("{ run = 'true' }")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("text", "says"),
     [

@@ -12,6 +12,7 @@ def read(text):
     return read_catalog(text, home=Path("/home"), tz="UTC")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("step", "key", "way_out"),
     [

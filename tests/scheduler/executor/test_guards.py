@@ -53,6 +53,7 @@ def test_values_that_are_unclear_are_refused(tmp_path, written):
         options(tmp_path, **written)
 
 
+@pytest.mark.slow
 def test_processes_that_are_over_the_limit_only_together_are_all_stopped(steps):
     code = (
         "import os, time; os.fork(); os.fork(); print(os.getpid(), file=open('pids', 'a'), flush=True);"
@@ -64,6 +65,7 @@ def test_processes_that_are_over_the_limit_only_together_are_all_stopped(steps):
     assert all(map(is_dead, steps.pids(4)))
 
 
+@pytest.mark.slow
 @linux
 def test_a_peak_and_shared_pages_do_not_count(steps):
     code = (
@@ -73,6 +75,7 @@ def test_a_peak_and_shared_pages_do_not_count(steps):
     assert steps.run(python(code), options={"memory": 100 * MB})["outcome"] == "done"
 
 
+@pytest.mark.slow
 def test_a_warm_python_child_is_stopped_in_a_call_and_replaced_when_it_leaks(steps):
     (steps.home / "work.py").write_text(
         "import os, time\nkept = []\n"
@@ -196,6 +199,7 @@ def test_expect_sees_only_its_own_step_and_leaves_the_output_for_the_next(steps)
     assert steps.run(sh("echo a", extra={"expect": "a"}), argv("echo", "{stdout}b"))["stdout"] == "a\nab\n"
 
 
+@pytest.mark.slow
 def test_a_pattern_that_takes_for_ever_is_given_up(steps):
     end = steps.run(argv("echo", "a" * 50 + "!", extra={"expect": "^(a+)+$"}))
     assert end["reason"]["code"] == "skill.pattern_too_slow"

@@ -97,6 +97,7 @@ def test_any_other_incomplete_turn_fails(steps):
     assert "couldn't generate" in reason_text(steps.finish(built_in(steps, message="fake:incomplete")))
 
 
+@pytest.mark.slow
 def test_an_expect_pattern_that_backtracks_is_stopped(steps):
     step = Step("openclaw", "", extra={"message": "fake:flat", "expect": r"(.*.*.*.*)*!"})
     assert "was stopped after 2" in reason_text(steps.run(step, path=PATH))

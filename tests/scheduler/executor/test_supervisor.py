@@ -83,6 +83,7 @@ def test_a_request_that_is_read_after_its_lease_ran_out_starts_nothing(tmp_path)
     assert not (tmp_path / "ran").exists()
 
 
+@pytest.mark.slow
 @BOTH_FORMS
 def test_when_the_worker_is_gone_everything_dies_and_is_cleaned_up(steps):
     pids, out, scratch = start_family(steps, "trap '' TERM; ", kill_grace=600)
@@ -190,6 +191,7 @@ def test_falling_back_to_ps_on_linux_is_written_in_the_log(tmp_path, monkeypatch
     assert "prctl is not allowed" in end["output"]
 
 
+@pytest.mark.slow
 def test_large_payloads_do_not_stay_in_an_idle_supervisor_or_its_handle(steps):
     size, count_bytes = 25 << 20, sh('wc -c < "$CRONBEAT_PAYLOAD"')
     steps.run(sh("true"))

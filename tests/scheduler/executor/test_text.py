@@ -26,6 +26,7 @@ def test_placeholders_are_filled_in_one_pass(text, filled, found):
 _letters = st.text("abc", max_size=8).map(str.encode)
 
 
+@pytest.mark.slow
 @settings(derandomize=True, max_examples=200, database=None, deadline=None)
 @given(st.lists(_letters.filter(bool), min_size=1, max_size=3), st.lists(_letters, max_size=8))
 def test_masking_does_not_depend_on_how_the_stream_is_split(secrets, chunks):

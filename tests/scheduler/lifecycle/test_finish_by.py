@@ -60,6 +60,7 @@ def words(reason, lang="en"):
     return Translator(lang, "UTC", START).of(reason)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("count", "concurrency"), [(30, 1), (90, 3)])
 def test_a_batch_that_would_end_late_ends_on_time_by_dropping_only_some_steps(sim, count, concurrency):
     task = begin(sim, count, finish_by="01:00", concurrency=concurrency)  # it would take until 01:30
@@ -112,6 +113,7 @@ def test_without_data_the_chat_hears_only_once_the_time_has_passed(sim):
     assert "49 min" in words(forecasts.outcome(task.reload()))
 
 
+@pytest.mark.slow
 def test_history_warns_before_the_first_item_and_the_target_is_the_next_such_time(sim):
     first = begin(sim)
     run(sim, first)
@@ -126,6 +128,7 @@ def test_history_warns_before_the_first_item_and_the_target_is_the_next_such_tim
     assert third.reload().finished_at <= START + 4 * HOUR
 
 
+@pytest.mark.slow
 def test_retry_redoes_only_the_items_that_lost_steps(sim):
     task = begin(sim, finish_by="01:00")
     dropped = run(sim, task).count(False)
@@ -156,6 +159,7 @@ def test_a_window_to_avoid_is_no_time_for_work(sim):
     assert workload.finish_of(task.reload(), sim.catalog, sim.now).at == START + 2.5 * HOUR
 
 
+@pytest.mark.slow
 def test_a_resource_is_named_as_what_would_help(sim):
     toml = f"[resources]\ngpu = 1\n{BATCH}\nuses = 'gpu'"
     task = begin(sim, toml=toml, finish_by="01:00", concurrency=4)
@@ -181,6 +185,7 @@ def look(sim):
     Lookahead(lambda: sim.catalog, 4).look(sim.now)
 
 
+@pytest.mark.slow
 def test_files_that_wait_hours_ahead_give_the_one_warning_then(sim, nightly):
     look(sim)
     look(sim)  # as after a restart

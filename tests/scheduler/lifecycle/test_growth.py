@@ -51,6 +51,7 @@ def test_ending_a_task_costs_the_same_with_ten_times_as_many_behind_it(database,
     assert steps_to_end_one(simulation) <= 1.25 * few
 
 
+@pytest.mark.slow
 def test_ending_a_task_costs_the_same_with_ten_times_as_many_jobs_ready(database, tmp_path):
     simulation, steps = Simulation(tmp_path, SKILLS), []
     for numbers in (range(40), range(40, 400)):
@@ -110,6 +111,7 @@ def test_an_item_costs_the_same_with_ten_times_as_many_waiting_for_its_resource(
     assert steps[1] <= 1.25 * steps[0]
 
 
+@pytest.mark.slow
 def test_a_question_costs_the_same_with_ten_times_as_many_tasks_waiting_for_answers(database, tmp_path):
     simulation = Simulation(tmp_path, '[skills.s]\nsteps = [{ ask = "ok?" }, { run = "true" }]')
     job, steps = simulation.add(), []

@@ -29,6 +29,7 @@ def waiting(task):
     return task.waiting_why, task.waiting_until and (task.waiting_until - START) / 60
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("overlap", ["skip", "queue", "replace", "allow"])
 def test_due_times_inside_make_one_task_at_its_end(sim, overlap):
     sim.add(schedule="1-59/2 * * * *", avoid=WINDOW, overlap=overlap)

@@ -2,6 +2,7 @@
 
 from collections import Counter
 
+import pytest
 from hypothesis import strategies as st
 from hypothesis.stateful import invariant, precondition, rule
 
@@ -96,6 +97,7 @@ class PipelineLifecycle(Lifecycle):
             assert any(task.waiting_why not in ("overlap", "approval") for task in open_tasks)
 
 
+@pytest.mark.slow
 def test_a_pipeline_keeps_the_lifecycles_promises(any_database, database_url, tmp_path):
     PipelineLifecycle.home, PipelineLifecycle.seen = tmp_path, Counter()
     reached = run_seeded(PipelineLifecycle, examples=3 if database_url else 8)

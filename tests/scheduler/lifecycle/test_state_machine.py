@@ -3,6 +3,7 @@
 from collections import Counter
 from contextlib import suppress
 
+import pytest
 from hypothesis import HealthCheck, Phase, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import (
@@ -235,6 +236,7 @@ def run_seeded(machine, examples):
     return {name for name, count in machine.seen.items() if count}
 
 
+@pytest.mark.slow
 def test_the_lifecycle_keeps_its_promises(any_database, database_url, tmp_path):
     Lifecycle.home, Lifecycle.seen = tmp_path, Counter()
     reached = run_seeded(Lifecycle, examples=10 if database_url else 25)

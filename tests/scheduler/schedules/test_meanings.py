@@ -209,6 +209,7 @@ def found_runs(text, count):
     return [due for due in read(text).upcoming(NOW, count) if due < end]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("language", ["en", "zh"])
 @pytest.mark.parametrize(("shuffle", "least_read"), [(False, 0.97), (True, 0.85)])
 def test_a_phrase_runs_when_it_means_or_is_refused(language, shuffle, least_read):
@@ -227,6 +228,7 @@ def test_a_phrase_runs_when_it_means_or_is_refused(language, shuffle, least_read
     assert len(refused) <= tried * (1 - least_read), refused
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("language", ["en", "zh"])
 def test_a_count_of_days_is_never_an_hour_or_a_date(language):
     rng = random.Random(language)
@@ -255,6 +257,7 @@ def test_a_count_of_days_is_never_an_hour_or_a_date(language):
         assert found_runs(text, 20) == list(islice(runs(due_days[::n], times.means), 20)), text
 
 
+@pytest.mark.slow
 def test_a_stray_number_never_becomes_another_run():
     rng = random.Random(3)
     for _ in range(300):

@@ -77,6 +77,7 @@ def brute_force(fields, minutes):
     return due
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("tz", "day"), CHANGES)
 def test_cron_agrees_with_brute_force(tz, day):
     rng, minutes, compared = random.Random(tz + day), every_minute(tz, day), 0
@@ -198,6 +199,7 @@ def survives(text):
     return schedule is not None
 
 
+@pytest.mark.slow
 def test_any_text_is_read_or_refused():
     rng = random.Random(11)
     assert 300 < sum(survives(junk(rng)) for _ in range(4000)) < 3700

@@ -5,6 +5,7 @@ from scheduler.schedules import with_time
 from tests.scheduler.schedules.test_phrases import NOW, read
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("old", "time", "meant"),
     [

@@ -55,6 +55,7 @@ def test_a_stored_schedule_that_is_now_refused_alerts_once_with_the_cause(engine
     assert [row.data["reason"]["why"]["code"] for row in outbox("service")] == ["schedule.except_hours"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("place", ["file", "variable"])
 async def test_a_declared_job_that_is_now_refused_alerts_and_the_others_run(world, place):
     declared = "[skills.old]\nsteps = [{ run = ['true'] }]\n"

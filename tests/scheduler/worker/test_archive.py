@@ -118,6 +118,7 @@ def test_a_mistake_gets_its_key_and_the_way_out(engine, source, key, way_out):
     assert way_out in text
 
 
+@pytest.mark.slow
 def test_originals_keep_their_subfolders_and_overwrite_nothing(engine, disk):
     job = engine.job(skill())
     for text in ("one", "two", "six"):

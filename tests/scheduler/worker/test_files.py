@@ -217,6 +217,7 @@ def test_limit_moves_on_through_items_that_hold_a_secret(engine):
     assert engine.lines() == ["a?s3cret", "b?s3cret"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("size", [10, 100_000], ids=["hashed when listed", "hashed by its attempt"])
 def test_each_content_runs_once_whichever_part_hashes_it(engine, size):
     engine.receive({f"{number:02}.in": str(number // 2).ljust(size) for number in range(20)})

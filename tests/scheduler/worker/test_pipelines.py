@@ -86,6 +86,7 @@ def edit_the_last_step(engine):
     engine.declare("[skills.s]\n" + pipeline(CUT, FINISH, UPLOAD.replace("test -e online", "true")))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("change", "cuts"),
     [(delete_the_checkpoint, 2), (change_the_item, 2), (edit_the_first_step, 2), (edit_the_last_step, 1)],
@@ -109,6 +110,7 @@ def test_a_checkpoint_outlives_a_killed_supervisor(engine):
     assert (task.status, task.anomalies, engine.lines()) == ("succeeded", 1, ["cut"])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("let_go", ["ignore", "remove", "the next task"])
 def test_a_failed_item_keeps_its_checkpoint_until_nobody_will_retry_it(engine, let_go):
     engine.receive({"a": "clip"})
@@ -148,6 +150,7 @@ def test_a_step_has_retries_of_its_own(engine):
     assert Counter(engine.lines()) == {"first": 5, "upload": 4}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("step", "options", "code"),
     [

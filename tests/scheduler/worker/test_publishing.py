@@ -86,6 +86,7 @@ def test_an_item_replaces_its_own_numbered_file_rather_than_take_a_freed_name(en
     assert engine.published() == {"report-2.csv": "corrected"}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["x" * 251 + ".csv", "报" * 85])
 def test_items_that_clash_on_a_name_of_255_bytes_each_get_one(engine, name):
     files = {str(number): f"content {number}" for number in range(12)}
@@ -111,6 +112,7 @@ def hang():
     over.set()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("module", "function"), [(publishing, "rename"), (listing, "fingerprint")])
 def test_file_work_that_hangs_times_out_and_other_work_goes_on(engine, monkeypatch, hang, module, function):
     engine.receive({"a.in": "one"})

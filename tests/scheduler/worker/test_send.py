@@ -128,6 +128,7 @@ def test_a_file_is_sent_once_through_failures_and_retry(engine):
     wait_for(lambda: copies(engine) == ["a.txt"])
 
 
+@pytest.mark.slow
 def test_a_hundred_results_make_five_messages_and_one_list(engine):
     engine.receive({f"{n:03}.txt": str(n) for n in range(100)})
     after = '\nafter = [{ send = "out/*.txt", text = "{done} done" }]'

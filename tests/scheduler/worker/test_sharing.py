@@ -203,6 +203,7 @@ def test_at_two_minutes_an_item_three_hours_fit_64():
     assert rules.items_that_fit(3 * 3600, 120, 1) == 64
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("database_url", [""])
 def test_a_locked_database_alerts_once_holds_new_work_and_loses_no_result(engine, tmp_path, monkeypatch):
     monkeypatch.setattr(loop, "_OUTAGE", 3)

@@ -43,6 +43,7 @@ def test_long_output_keeps_its_end_and_spares_the_rest(filler):
     assert len(json.dumps(card)) <= 18_000
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("count", "last"), [(50, "job 49"), (5000, "…")])
 def test_many_sections_stay_within_the_limits(count, last):
     card = draw(Reply("jobs", [Section(f"job {n}", [PAUSE] * 2) for n in range(count)], link=PAGE))

@@ -162,6 +162,7 @@ async def post(fake, body, headers=None):
         return response.status, await response.json()
 
 
+@pytest.mark.slow
 def test_decryption_agrees_with_the_sdk():
     events = [{"text": "列表" + "x" * length} for length in range(17)]  # every length of padding
     encrypted = [json.loads(sealed(event)[0])["encrypt"] for event in events]

@@ -25,6 +25,7 @@ def has_ended(process):
         return True
 
 
+@pytest.mark.slow
 async def test_one_process_serves_every_connection_and_is_replaced_when_it_dies_or_freezes(monkeypatch):
     set_timing(monkeypatch, Feishu, ping_every=0.1, ack_timeout=0.5, connect_timeout=2)
     async with FakeFeishu() as fake, running_channel(fake) as (_, handler):

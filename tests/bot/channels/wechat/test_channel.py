@@ -113,6 +113,7 @@ async def test_only_the_owner_s_direct_messages_reach_a_command(world, wechat):
     assert len(wechat.posted) == 2 and not (await world.data("show daily"))["paused"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("reply", ["Retry", "retry.", "重试", "重试一下"])
 async def test_a_quote_of_an_older_alert_acts_on_that_alert_after_a_restart(world, wechat, reply):
     await wechat.say("list")
@@ -138,6 +139,7 @@ async def test_a_quote_by_text_works_and_an_unknown_one_or_a_doubt_changes_nothi
     assert (await world.data("show nightly"))["paused"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("cause", "words", "requests"),
     [
@@ -189,6 +191,7 @@ async def test_after_a_refusal_nothing_is_tried_until_the_owner_writes_anew(worl
     assert answer.index("nightly T2") < answer.index("42 orders")
 
 
+@pytest.mark.slow
 async def test_notices_leave_room_for_an_alert_and_the_count_survives_a_restart(world, wechat, robots):
     world.env["CRONBEAT_ALERT_URLS"] += f" schan://{PUSH_KEY}"
     await wechat.say("list")
@@ -209,6 +212,7 @@ async def test_notices_leave_room_for_an_alert_and_the_count_survives_a_restart(
     assert len(wechat.calls("sendmessage")) == 5 and not wechat.refusals
 
 
+@pytest.mark.slow
 async def test_what_is_held_goes_to_an_admin_s_direct_chat_and_to_no_group(world, wechat, robots):
     async with FakeWeCom() as wecom:
         await world.stop()
@@ -245,6 +249,7 @@ async def test_a_picture_is_answered_with_what_the_bot_can_read(wechat):
     assert "only text and voice" in await wechat.say("", item_list=[{"type": 2, "image_item": {}}])
 
 
+@pytest.mark.slow
 async def test_an_unconfirmed_answer_delivers_nothing_and_comes_with_the_next(world, wechat):
     await run(world, "nightly")
     await held(world)
@@ -256,6 +261,7 @@ async def test_an_unconfirmed_answer_delivers_nothing_and_comes_with_the_next(wo
     assert "nightly T1" in answer and "Paused daily" in answer
 
 
+@pytest.mark.slow
 async def test_many_held_messages_come_in_turns_and_each_once(world, wechat):
     await world.data(f"add note manual remind text={'长' * 700} chat={CHAT}")
     for _ in range(5):
@@ -267,6 +273,7 @@ async def test_many_held_messages_come_in_turns_and_each_once(world, wechat):
     assert len(wechat.posted) == 5 and not wechat.refusals
 
 
+@pytest.mark.slow
 async def test_a_quote_of_an_answer_does_not_mean_the_alert_that_came_with_it(world, wechat):
     await run(world, "nightly")
     await held(world)
@@ -276,6 +283,7 @@ async def test_a_quote_of_an_answer_does_not_mean_the_alert_that_came_with_it(wo
     assert [job["name"] for job in await world.data("list") if job["paused"]] == ["daily"]
 
 
+@pytest.mark.slow
 async def test_what_is_held_for_too_long_is_given_up(world, wechat, monkeypatch):
     monkeypatch.setattr(delivery, "HELD_LIFE", 0.05)
     await run(world, "nightly")
@@ -288,6 +296,7 @@ async def test_what_is_held_for_too_long_is_given_up(world, wechat, monkeypatch)
     assert (await way_to_wechat(world))["tries"] == 2
 
 
+@pytest.mark.slow
 async def test_a_held_alert_outlives_the_day_for_which_others_are_tried(world, wechat):
     await run(world, "nightly")
     await held(world)
@@ -296,6 +305,7 @@ async def test_a_held_alert_outlives_the_day_for_which_others_are_tried(world, w
     assert len(await held(world, 2)) == 2
 
 
+@pytest.mark.slow
 async def test_wechat_gets_no_repeat_of_an_alert_unless_asked(world, wechat, robots):
     await world.stop()
     await world.start(CRONBEAT_ESCALATE="remind:1s")
@@ -311,6 +321,7 @@ async def test_wechat_gets_no_repeat_of_an_alert_unless_asked(world, wechat, rob
     await until(lambda: sum("磁盘已满" in each.text and not each.answers for each in wechat.posted) == 2)
 
 
+@pytest.mark.slow
 async def test_a_send_whose_answer_is_lost_is_tried_again_under_the_same_id(world, wechat, monkeypatch):
     monkeypatch.setattr("bot.alerts.services.BACKOFF", (0.01,))
     await wechat.say("list")
@@ -321,6 +332,7 @@ async def test_a_send_whose_answer_is_lost_is_tried_again_under_the_same_id(worl
     assert first == second
 
 
+@pytest.mark.slow
 async def test_an_outage_uses_up_no_message_and_loses_no_command(world, wechat, monkeypatch):
     monkeypatch.setattr("bot.alerts.services.BACKOFF", (0.01,))
     await wechat.say("list")
@@ -347,6 +359,7 @@ async def test_files_arrive_as_what_they_are_and_those_beyond_the_limit_by_name(
     assert "c.csv" in text.text and "only 2 files" in text.text and not wechat.refusals
 
 
+@pytest.mark.slow
 async def test_a_file_that_the_cdn_refuses_does_not_cost_its_text(world, wechat):
     (world.home / "inbox/a.png").write_bytes(png())
     wechat.cdn_status = 403
@@ -355,6 +368,7 @@ async def test_a_file_that_the_cdn_refuses_does_not_cost_its_text(world, wechat)
     await wechat.wait_for("Fresh files", "did not take the file", "a.png")
 
 
+@pytest.mark.slow
 async def test_held_files_follow_the_next_answer(world, wechat):
     (world.home / "inbox/订单.csv").write_bytes(b"x,y\n")
     wechat.gives_full_url = False
@@ -366,6 +380,7 @@ async def test_held_files_follow_the_next_answer(world, wechat):
     assert (file.kind, file.name, file.content) == ("file", "订单.csv", b"x,y\n")
 
 
+@pytest.mark.slow
 async def test_a_question_has_its_previews_and_a_quote_answers_it(world, wechat):
     for name in "ab":
         (world.home / f"inbox/{name}.png").write_bytes(png() + name.encode())
@@ -383,6 +398,7 @@ async def test_a_question_has_its_previews_and_a_quote_answers_it(world, wechat)
     assert await states() == ["approved", "rejected"]
 
 
+@pytest.mark.slow
 async def test_an_ended_session_alerts_once_by_the_others_and_recovers(world, wechat, robots, monkeypatch):
     await wechat.say("list")
     await world.stop()

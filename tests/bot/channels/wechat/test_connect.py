@@ -78,6 +78,7 @@ async def test_a_scan_outlasts_an_old_code_a_gateway_s_error_and_a_redirect(pers
     assert len(re.findall(LINK, person.out)) == 2
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("statuses", "words"),
     [

@@ -43,6 +43,7 @@ def test_only_the_bots_mention_is_dropped(text, name, group, command):
     assert without_mention(text, name, group=group) == command
 
 
+@pytest.mark.slow
 @settings(derandomize=True, deadline=None, max_examples=200)
 @given(st.lists(st.sampled_from(PIECES), max_size=12).map("".join))
 def test_any_text_is_shown_and_none_is_markup(text):
