@@ -142,7 +142,7 @@ class Gateway:
         (self.home / ".openclaw/openclaw.json").write_text(json.dumps(config | self._config))
 
     def _write_launcher(self, program):
-        """Write an `openclaw` that enters the namespace, and passes on none of its caller's variables."""
+        """Write an `openclaw` that enters the namespace, and passes on only one variable of its caller's."""
         self.program = self.home / "bin/openclaw"
         self.path = os.pathsep.join(
             [str(self.program.parent), os.path.dirname(sys.executable), os.environ["PATH"]]
@@ -160,7 +160,8 @@ class Gateway:
             "OPENCLAW_NO_AUTO_UPDATE": 1,
         }
         assignments = [f"{name}={value}" for name, value in (variables | self._variables).items()]
-        command = shlex.join([*self.network.enter, "env", "-i", *assignments, program])
+        before = shlex.join([*self.network.enter, "env", "-i", *assignments])
+        command = f'{before} OPENCLAW_NO_RESPAWN="$OPENCLAW_NO_RESPAWN" {shlex.quote(program)}'
         self.program.parent.mkdir()
         self.program.write_text(f'#!/bin/sh\nexec {command} "$@"\n')
         self.program.chmod(0o755)

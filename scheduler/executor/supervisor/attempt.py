@@ -93,13 +93,16 @@ class AttemptContext:
         *,
         stdin: str | None = None,
         sink: Callable[[bytes], None] | None = None,
+        defaults: dict[bytes, bytes] | None = None,
     ) -> int:
         """Run a program to its end, and return its exit status.
 
         `stdin` is the path of a file. `sink` takes the standard output, uncapped, in place of the log.
+        `defaults` are variables for the program, unless the step's environment has them.
         """
         redirect = [] if stdin is None else [(os.POSIX_SPAWN_OPEN, 0, stdin, os.O_RDONLY, 0)]
-        child = self.children.spawn(argv, self.env(), self.spec["cwd"], redirect, self.spec["nice"])
+        env = defaults | self.env() if defaults else self.env()
+        child = self.children.spawn(argv, env, self.spec["cwd"], redirect, self.spec["nice"])
         self.output.sink = sink
         self.output.transcode_from(step["encoding"])
         self.watchdog.follow(child)

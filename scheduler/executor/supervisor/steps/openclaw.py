@@ -22,6 +22,9 @@ _SILENT_ENDING = re.compile(r"[\s*]NO_REPLY$", re.IGNORECASE)
 _NO_SUMMARY = "The tool run finished, but no final summary was produced."
 _CONNECTION_LOST = "may still be running this turn (accepted run"
 _UNSUPPORTED_THINKING = re.compile(r'Thinking level "\w+" is not supported')
+# Otherwise `openclaw` starts itself again and passes our SIGTERM on. The child then gets it twice, and the
+# second one ends it before it has aborted the turn.
+_ONE_PROCESS = {b"OPENCLAW_NO_RESPAWN": b"1"}
 _checked: set[tuple[int, str]] = set()  # the spec and skill that were last found good
 
 
@@ -144,7 +147,7 @@ def _call(attempt: AttemptContext, step: StepSpec, argv: list[str]) -> tuple[int
         if len(printed) > MAX_ANSWER_BYTES:
             raise Failed("step.openclaw_unreadable")
 
-    status = attempt.execute(step, ["openclaw", *argv, "--json"], sink=collect)
+    status = attempt.execute(step, ["openclaw", *argv, "--json"], sink=collect, defaults=_ONE_PROCESS)
     text = printed.decode("utf-8-sig", "replace")
     for start in re.finditer(r"^\{", text, re.MULTILINE):  # a plugin may have printed a line first
         with suppress(ValueError, RecursionError):
