@@ -14,7 +14,7 @@ from dataclasses import dataclass, field
 
 from aiohttp import web
 
-from tests.world import until
+from tests.world import TIMEOUT, until
 
 
 def picture_format(content):
@@ -59,6 +59,7 @@ class Posted:
 
 class FakeChat:
     name = admin = stranger = group = other_group = None  # bare IDs, without `name:`
+    timeout = TIMEOUT  # for a message from the bot
     has_groups = True  # without them, `group` is the direct chat of `admin`
     has_buttons = True  # without them, a message lists the commands to type
     rates = ()  # of (messages, seconds), for each chat
@@ -105,7 +106,9 @@ class FakeChat:
     async def ask(self, text, **how):
         seen = len(self.posted)
         message = await self.tell(text, **how)
-        return await until(lambda: next((p for p in self.posted[seen:] if p.answers == message), None))
+        return await until(
+            lambda: next((p for p in self.posted[seen:] if p.answers == message), None), self.timeout
+        )
 
     async def wait_for(self, *words, chat=None, after=0):
         """The first message from `posted[after]` on that holds all the words."""
@@ -115,7 +118,7 @@ class FakeChat:
             return next((p for p in wanted if all(word in p.text for word in words)), None)
 
         try:
-            return await until(found)
+            return await until(found, self.timeout)
         except TimeoutError:
             raise AssertionError(f"no message with {words} among {[p.text for p in self.posted]}") from None
 
