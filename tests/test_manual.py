@@ -108,7 +108,6 @@ def test_the_commands_that_openclaw_is_taught_work(service, tmp_path):
     assert not failures and '"status": "succeeded"' in printed, printed
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
 def test_links_lead_somewhere(page):
     for path, anchor in re.findall(r"\]\((?!http|`)([^)#]*)#?([^)]*)\)", page.read_text(encoding="utf-8")):

@@ -67,7 +67,6 @@ def test_settings_are_made_plain(loaded, line, name, value):
     assert getattr(loaded(line), name) == value
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     ("line", "says"),
     [

@@ -26,7 +26,7 @@ class FakeTelegram(FakeChat):
     group, other_group = "-100500", "-100600"
     admin_name = "User 1001"
     has_buttons = False
-    timeout = 90  # a message over that limit waits for the next minute
+    timeout = 90  # a message over OpenClaw's limit for a group waits for the next minute
 
     def __init__(self, listener):
         super().__init__()
@@ -48,9 +48,8 @@ class FakeTelegram(FakeChat):
     async def start(self):
         for record in (self.posted, self.refusals, self.fail_next, self._message_ids):
             record.clear()
-        self.group = str(
-            int(self.group) - 1
-        )  # a new one, since OpenClaw sends a group only 20 messages a minute
+        # A new group, since OpenClaw sends each one only 20 messages a minute.
+        self.group = str(int(self.group) - 1)
         return self
 
     async def close(self):

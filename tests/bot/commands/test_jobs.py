@@ -44,7 +44,6 @@ def test_a_command_as_people_type_it(client, typed, text):
     assert (job["name"], job["next"], job["params"]) == ("站会", "2026-03-07T09:00:00+08:00", {"text": text})
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     ("typed", "said"),
     [

@@ -103,7 +103,6 @@ def test_no_verb_shows_or_touches_another_chats_job(client):
     assert (client.data("list"), client.data("tasks")) == before
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     "typed",
     [

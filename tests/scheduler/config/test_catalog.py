@@ -161,7 +161,6 @@ def one(step):
 GOOD = one("{ run = 'true' }")
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     ("text", "says"),
     [

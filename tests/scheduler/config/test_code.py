@@ -14,7 +14,6 @@ def in_code(*commands, params='t = ""', more=""):
     return read_catalog(text, home=Path("/home"), tz="UTC").skill("s").params_in_code
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     "command",
     [

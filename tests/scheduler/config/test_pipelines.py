@@ -12,7 +12,6 @@ def read(text):
     return read_catalog(text, home=Path("/home"), tz="UTC")
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     ("step", "key", "way_out"),
     [

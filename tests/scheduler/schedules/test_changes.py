@@ -6,7 +6,6 @@ from scheduler.schedules import Calendar, fingerprint, parse, reading_changed
 from tests.scheduler.schedules.test_phrases import NOW, TZ, read
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     "text",
     [

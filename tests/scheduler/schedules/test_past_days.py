@@ -25,7 +25,6 @@ CASES = {
 }
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     ("text", "days"), [(text, days) for days, texts in CASES.items() for text in texts.split("|")]
 )

@@ -22,13 +22,11 @@ def read(text, anchor=NOW):
     return parse(text, tz=TZ, anchor=anchor)
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(("text", "line"), CRON)
 def test_a_phrase_runs_when_its_cron_line_does(text, line):
     assert read(text).upcoming(NOW, 30) == read(line).upcoming(NOW, 30)
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(("text", "runs"), DATED)
 def test_a_phrase_runs_at_these_times(text, runs):
     expected = [run if run[4] == "-" else f"2027-{run}" for run in runs.rstrip(".").split(", ")]
@@ -36,7 +34,6 @@ def test_a_phrase_runs_at_these_times(text, runs):
     assert [Translator("en", TZ, NOW).time(due).removesuffix(f" {TZ}") for due in found] == expected
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(("text", "code"), REFUSED)
 def test_an_unclear_phrase_is_refused_in_both_languages(text, code):
     with pytest.raises(Refusal) as refusal:
@@ -47,7 +44,6 @@ def test_an_unclear_phrase_is_refused_in_both_languages(text, code):
     )
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("text", [text for text, _ in CRON + DATED])
 def test_the_portable_text_and_the_cron_line_mean_the_same(text):
     schedule = read(text)

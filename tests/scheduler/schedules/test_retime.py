@@ -5,7 +5,6 @@ from scheduler.schedules import with_time
 from tests.scheduler.schedules.test_phrases import NOW, read
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     ("old", "time", "meant"),
     [

@@ -184,7 +184,6 @@ def test_cron_line_in_another_zone(text, own, other, line):
     assert read(text, own).cron_line(other, NOW) == line
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     ("text", "codes"),
     [

@@ -41,7 +41,6 @@ def test_text(typed, command):
     assert read("text", {"text": typed}).text == command
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     ("post", "command", "styled"),
     [
