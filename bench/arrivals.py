@@ -33,9 +33,16 @@ def watching(runs, count=100_000, seconds=90):
         _drop(running, inbox / "99/first.mp4", timeout=120)  # by which time it has been through the rest
 
         process = psutil.Process(running.process.pid)
-        began = sum(process.cpu_times()[:2])
-        time.sleep(seconds)
-        share = (sum(process.cpu_times()[:2]) - began) / seconds
+
+        def share_over(seconds):
+            began = sum(process.cpu_times()[:2])
+            time.sleep(seconds)
+            return (sum(process.cpu_times()[:2]) - began) / seconds
+
+        # A look at everything may still be due that was timed while the folder was small. Later ones are
+        # spaced to take 0.1% of a core.
+        yield Line(f"in the first 65 s after the files came: {share_over(65):.2%} of a core")
+        share = share_over(seconds)
         yield Line(
             f"the whole service, watching {count:,} unchanged files: {share:.2%} of a core", share < 0.01
         )
