@@ -73,8 +73,13 @@ def with_jobs(count, runs):
         return {path: milliseconds(running, path, runs) for path in JOB_PAGES}
 
 
-def job_pages(runs):
-    few, many = with_jobs(50, runs), with_jobs(5000, runs)
+def at_two_sizes(measure, small, large, unit, runs):
+    """A line for each page that `measure` times, with its time at the large size against the small."""
+    few, many = measure(small, runs), measure(large, runs)
     for path, took in many.items():
-        text = f"{path}: {took:.0f} ms with 5,000 jobs, {took / few[path]:.1f}x that with 50"
+        text = f"{path}: {took:.0f} ms with {large:,} {unit}, {took / few[path]:.1f}x that with {small}"
         yield Line(f"{text} (goal {GOAL} ms)", took <= GOAL)
+
+
+def job_pages(runs):
+    return at_two_sizes(with_jobs, 50, 5000, "jobs", runs)

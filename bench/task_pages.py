@@ -4,8 +4,8 @@ import sqlite3
 import time
 from contextlib import closing
 
-from bench.dashboard import GOAL, milliseconds
-from bench.harness import Line, service
+from bench.dashboard import at_two_sizes, milliseconds
+from bench.harness import service
 from tests.world import wait_for
 
 SKILLS = """
@@ -87,7 +87,4 @@ def with_items(count, runs):
 
 
 def task_pages(runs):
-    few, many = with_items(100, runs), with_items(100_000, runs)
-    for path, took in many.items():
-        text = f"{path}: {took:.0f} ms with 100,000 items, {took / few[path]:.1f}x that with 100"
-        yield Line(f"{text} (goal {GOAL} ms)", took <= GOAL)
+    return at_two_sizes(with_items, 100, 100_000, "items", runs)
