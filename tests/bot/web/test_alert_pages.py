@@ -22,6 +22,16 @@ async def about_the_service(world, count=1):
     await world.runtime.store.write(lambda: [outbox.post(body, time.time()) for _ in range(count)])
 
 
+async def take_link_down(world, wecom):
+    """See the link up, cut it, and see it down. Returns the page's words for those two states."""
+    words = {state: world.runtime.tr()(f"status.link_{state}") for state in ("up", "down")}
+    await shows(world, "/system", f"ago {words['up']}")
+    wecom.refuse_connections = True
+    wecom.drop()
+    await shows(world, "/system", words["down"])
+    return words
+
+
 async def listed(world, query):
     html = await (await world.http.get(f"/alerts?{query}")).text()
     return [int(each) for each in re.findall(r'id="alert-(\d+)"', html)]
@@ -138,11 +148,7 @@ async def test_a_chat_link_that_comes_back_ends_the_backoff_of_its_own_targets(w
 
     async with FakeWeCom() as wecom:
         await world.start(SKILLS, **wecom.env)
-        words = {state: world.runtime.tr()(f"status.link_{state}") for state in ("up", "down")}
-        await shows(world, "/system", f"ago {words['up']}")
-        wecom.refuse_connections = True
-        wecom.drop()
-        await shows(world, "/system", words["down"])
+        words = await take_link_down(world, wecom)
         await world.runtime.store.write(lambda: [Target.create(name=name, retry_at=later) for name in names])
         assert await backoffs() == [later, later]
 
@@ -156,11 +162,7 @@ async def test_a_chat_link_that_comes_back_ends_the_backoff_of_its_own_targets(w
 async def test_a_chat_link_is_seen_to_go_down_and_to_come_back(world):
     async with FakeWeCom() as wecom:
         await world.start(SKILLS, **wecom.env)
-        words = {state: world.runtime.tr()(f"status.link_{state}") for state in ("up", "down")}
-        await shows(world, "/system", f"ago {words['up']}")
-        wecom.refuse_connections = True
-        wecom.drop()
-        await shows(world, "/system", words["down"])
+        words = await take_link_down(world, wecom)
         await shows(world, "/", "The link to wecom is not up")
         wecom.refuse_connections = False
         assert words["down"] not in (await shows(world, "/system", f"ago {words['up']}")).text
