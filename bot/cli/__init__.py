@@ -33,14 +33,9 @@ def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     arguments = sorted(sys.argv[1:], key=lambda argument: argument == "--json")
-    first = arguments[0] if arguments else "--help"
     try:
         with database.guarded():
-            if first in PROGRAM_COMMANDS or first.startswith("-") or "_CRONBEAT_COMPLETE" in os.environ:
-                from bot.cli.program import run
-            else:
-                from bot.cli.verbs import run
-            status = run(arguments)
+            status = _run(arguments)
         sys.stdout.flush()
     except (Refusal, Unavailable, Unusable) as error:
         status = _refuse(error.reason, as_json="--json" in arguments)
@@ -50,6 +45,21 @@ def main() -> None:
         os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
         status = 0
     sys.exit(status)
+
+
+def _run(arguments: list[str]) -> int:
+    """Run a command line, and load Typer only if it has something to parse."""
+    if arguments in (["serve"], ["worker"]):  # Typer and its pydantic would stay in memory for good
+        from bot.cli import service
+
+        {"serve": service.serve, "worker": service.worker}[arguments[0]]()
+        return 0
+    first = arguments[0] if arguments else "--help"
+    if first in PROGRAM_COMMANDS or first.startswith("-") or "_CRONBEAT_COMPLETE" in os.environ:
+        from bot.cli.program import run
+    else:
+        from bot.cli.verbs import run
+    return run(arguments)
 
 
 def print_json(value: Any) -> None:

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from bot.cli import db, mcp, service, setup, transfer, verbs
+from bot.cli import db, demo, mcp, service, setup, transfer, verbs
 from bot.cli.home import open_home
 from bot.commands import commands
 from bot.locales import Translator
@@ -19,6 +19,12 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
+Quiet = Annotated[
+    bool | None,
+    typer.Option(
+        "--quiet/--verbose", help="Print only warnings, or every log line. Default: none in a chat."
+    ),
+]
 
 
 def run(arguments: Sequence[str]) -> int:
@@ -43,6 +49,16 @@ def _program(
     ] = False,
 ) -> None:
     """Scheduled work that must finish. Every command takes --json; "cronbeat help VERB" has examples."""
+
+
+def serve(quiet: Quiet = None) -> None:
+    """Run the service: the clock, the workers, the chats and the HTTP server."""
+    service.serve(quiet)
+
+
+def worker(quiet: Quiet = None) -> None:
+    """Run only workers, for a service on this or another machine."""
+    service.worker(quiet)
 
 
 def chat(
@@ -77,12 +93,12 @@ def _group(name: str, about: str, *members: Callable[..., None]) -> None:
 
 def _register() -> None:
     for command in (
-        service.serve,
-        service.worker,
+        serve,
+        worker,
         chat,
         setup.init,
         setup.connect,
-        service.demo,
+        demo.demo,
         transfer.import_,
         transfer.export,
         mcp.mcp,

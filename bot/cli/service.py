@@ -1,49 +1,34 @@
-"""`cronbeat serve`, `worker` and `demo`. They load the service only when they run."""
+"""`cronbeat serve` and `worker`. They load the service only when they run."""
 
 import asyncio
 import gc
 import os
 import signal
 import sys
-import tempfile
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING
 
-import typer
-
-from bot.channels.base import Incoming
-from bot.channels.terminal import PROMPT, Terminal, in_the_foreground, show
-from bot.cli import print_json
+from bot.channels.terminal import Terminal, in_the_foreground
 from bot.cli.home import declarations_of, open_home
-from bot.cli.setup import write_starter
 from bot.declared import Declarations
-from bot.settings import OURS, Settings, lang_of
+from bot.settings import Settings
 from scheduler.config import encoding_warnings
-from storage import outbox, people
+from storage import people
 from storage.db import database
-from storage.states import TaskStatus
 
 if TYPE_CHECKING:
     from bot.runtime import Runtime
 
-Quiet = Annotated[
-    bool | None,
-    typer.Option(
-        "--quiet/--verbose", help="Print only warnings, or every log line. Default: none in a chat."
-    ),
-]
 
-
-def serve(quiet: Quiet = None) -> None:
-    """Run the service: the clock, the workers, the chats and the HTTP server."""
+def serve(quiet: bool | None = None) -> None:
+    """Run the service until a signal stops it. `quiet` is None if neither flag was given."""
     settings, chatting = open_home(serving=True), in_the_foreground()
 
     async def run() -> None:
         stop = _stop_signal()
         terminal = Terminal(sys.stdout, stop.set if chatting else None)
-        async with _service(settings, terminal, _console_level(quiet, chatting)) as runtime:
+        async with running_service(settings, terminal, _console_level(quiet, chatting)) as runtime:
             await _greet(runtime, terminal, chatting=chatting)
             chat = asyncio.create_task(terminal.listen(runtime))
             await stop.wait()
@@ -54,8 +39,8 @@ def serve(quiet: Quiet = None) -> None:
     asyncio.run(run())
 
 
-def worker(quiet: Quiet = None) -> None:
-    """Run only workers, for a service on this or another machine."""
+def worker(quiet: bool | None = None) -> None:
+    """Run workers until a signal stops them."""
     from bot import app
     from bot.logs import logging_to
 
@@ -74,50 +59,11 @@ def worker(quiet: Quiet = None) -> None:
         asyncio.run(run())
 
 
-def demo(
-    as_json: Annotated[bool, typer.Option("--json", help="Print only the task, as JSON.")] = False,
-) -> int:
-    """Watch a batch, a stuck item and the alert, for real, in a scratch home."""
-    stream = sys.stderr if as_json else sys.stdout
-
-    async def play() -> int:
-        async with _service(open_home(serving=True), Terminal(stream), "error") as runtime:
-            tr = runtime.tr()
-
-            async def say(code: str, *, aloud: bool = True) -> dict[str, object]:
-                reply = await runtime.handle(Incoming(tr(code), "terminal:demo", trusted=True))
-                assert reply
-                if aloud:
-                    print(f"\n{PROMPT}{tr(code)}", file=stream)
-                    show(reply, stream)
-                return dict(reply.data)
-
-            print(tr("service.demo_begins"), file=stream)
-            for line in ("service.demo_add", "service.demo_run"):
-                await say(line)
-            while not (await say("service.demo_task", aloud=False))["finished_at"]:
-                await asyncio.sleep(0.1)
-            while await runtime.store.read(lambda: outbox.unrouted(1)):
-                await asyncio.sleep(0.1)
-            await asyncio.sleep(0.1)  # what was routed is being printed
-            task = await say("service.demo_task")
-            alerted = await runtime.store.read(lambda: outbox.alerts(1))
-        print("\n" + tr("service.demo_ends"), file=stream)
-        if as_json:
-            print_json(task)
-        return 0 if alerted and task["status"] == TaskStatus.SUCCEEDED else 1
-
-    lang = lang_of(os.environ)
-    for key in [key for key in os.environ if key.startswith(OURS)]:  # no real chat, target or database
-        del os.environ[key]
-    with tempfile.TemporaryDirectory(prefix="cronbeat-demo-") as home:
-        os.environ.update(CRONBEAT_HOME=home, CRONBEAT_PORT="0", CRONBEAT_LANG=lang, CRONBEAT_DRAIN="0")
-        write_starter(Path(home))
-        return asyncio.run(play())
-
-
 @asynccontextmanager
-async def _service(settings: Settings, terminal: Terminal, console: str | None) -> AsyncIterator["Runtime"]:
+async def running_service(
+    settings: Settings, terminal: Terminal, console: str | None
+) -> AsyncIterator["Runtime"]:
+    """Run the service and its logs during the block."""
     from bot import app
     from bot.logs import logging_to
 
