@@ -77,6 +77,11 @@ def names(ids: Collection[str]) -> dict[str, str]:
     return {person.id: person.name for person in Person.select().where(Person.id.in_(list(ids)))}
 
 
+def name_of(person: str) -> str:
+    """Return a person's name or, if that is not known, their ID."""
+    return names([person]).get(person, person)
+
+
 def remember_names(given: Mapping[str, str]) -> None:
     """Store people's names, by their IDs. An empty name leaves the stored one."""
     for person, name in given.items():

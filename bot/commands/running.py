@@ -13,7 +13,7 @@ from bot.commands.model import Outcome, Write
 from bot.commands.parser import Args
 from bot.commands.ranges import Range, pick, read_ranges
 from bot.commands.registry import command
-from bot.rendering.items import item_name
+from bot.rendering.items import distinct_names
 from bot.reply import Reply, Section
 from scheduler import fields
 from scheduler.lifecycle import holds, one_offs
@@ -29,6 +29,7 @@ from storage.queries import history, progress
 from storage.states import TaskStatus, WaitReason
 
 _NAMED = 10  # items that an answer names
+_COMPARED = 200  # failed items among which it looks for other files of the same name
 
 
 @command("run", "执行", "立即运行", writes=True, needs_skills=True)
@@ -198,8 +199,11 @@ def recorded(ctx: Context, job: Job, task: Task, args: Args) -> Task:
 
 
 def task_reply(ctx: Context, task: Task, title: str, picked: Sequence[Item] = ()) -> Reply:
+    """Return the reply to a command about a task, which names the first of the items that it `picked`."""
     tr = ctx.tr_for_task(task)
-    names = [item_name(item, tr) for item in picked[:_NAMED] if item.value]
+    others = progress.failed_or_retrying(task.id, _COMPARED) if picked else []
+    by_id = distinct_names([*picked[:_COMPARED], *others], tr)
+    names = [by_id[item.id] for item in picked[:_NAMED] if item.value]
     if len(picked) > _NAMED:
         names.append("…")
     return ctx.reply(

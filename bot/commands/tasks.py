@@ -9,7 +9,7 @@ from bot.commands.filters import Filter, read_filter
 from bot.commands.parser import Args, bare
 from bot.commands.registry import command
 from bot.locales import Translator, printable
-from bot.rendering.items import item_name
+from bot.rendering.items import distinct_names
 from bot.rendering.tasks import TONES, task_card, task_line
 from bot.reply import Reply, Section, cut
 from scheduler.reasons import Refusal
@@ -90,8 +90,9 @@ def logs(ctx: Context, args: Args) -> Reply:
     running = [item for item in progress.with_status(found.id, ItemStatus.RUNNING) if only in (None, item)]
     running = running[: most // 2]
     ended = history.attempts(found.id, only.id if only else None, most - len(running))
-    entries = [_entry(attempt, item, tr) for attempt, item in ended]
-    entries += [_entry(None, item, tr) for item in running]
+    names = distinct_names([*(item for _, item in ended if item), *running], tr)
+    entries = [_entry(attempt, item, names, tr) for attempt, item in ended]
+    entries += [_entry(None, item, names, tr) for item in running]
     sections = []
     for entry in entries:
         output = entry["output"] if ctx.trusted else cut(entry["output"], OUTPUT_IN_A_CHAT, keep_end=True)
@@ -114,7 +115,9 @@ def _item(task: Task, text: str) -> Item:
     raise Refusal("task.no_such_item", task=task.label, n=name[:100])
 
 
-def _entry(attempt: Attempt | None, item: Item | None, tr: Translator) -> dict[str, Any]:
+def _entry(
+    attempt: Attempt | None, item: Item | None, names: dict[int, str], tr: Translator
+) -> dict[str, Any]:
     """Return one attempt as JSON, with a heading. With no stored attempt, it is the item's running one."""
     source = attempt or item
     assert source
@@ -123,7 +126,7 @@ def _entry(attempt: Attempt | None, item: Item | None, tr: Translator) -> dict[s
     outcome = (reason or "").partition("\n")[0] if attempt else tr("status.running")
     if attempt and attempt.stopped:
         outcome = tr("task.attempt_stopped")
-    name = item_name(item, tr) if item and (item.value or item.stage is not Stage.STEPS) else ""
+    name = names[item.id] if item and (item.value or item.stage is not Stage.STEPS) else ""
     started = tr.time(source.started_at or tr.now, seconds=True)
     heading = [name, tr("task.attempt", n=number), started, outcome]
     return {

@@ -13,7 +13,7 @@ from bot.commands.parser import Args, phrase
 from bot.commands.registry import command
 from bot.commands.why_items import about_an_item, options_in_force, why_processed_again, why_rejected
 from bot.rendering import arrivals, forecasts, resources
-from bot.rendering.items import item_name, with_position
+from bot.rendering.items import distinct_names, item_name, names_by_value, with_position
 from bot.rendering.tasks import waiting_lines
 from bot.reply import Reply, Section
 from scheduler.config import Options
@@ -211,20 +211,25 @@ def _about_a_task(ctx: Context, job: Job, task: Task, past: list[Task]) -> Itera
             life=_heartbeat_sign(options),
         )
     reasons = {attempt.item_id: attempt.reason for attempt, _ in anomalies}
-    for item in [each for each in history.repeated(task.id, 50) if each.status is not ItemStatus.FAILED][:3]:
+    repeated = history.repeated(task.id, 50)
+    names = distinct_names(repeated, tr)
+    for item in [each for each in repeated if each.status is not ItemStatus.FAILED][:3]:
         why = tr.of(reasons.get(item.id) or make_reason("why.handed_back")).partition("\n")[0].strip()
-        yield make_reason("why.retried", task=task.label, item=item_name(item, tr), n=item.attempt, why=why)
+        yield make_reason("why.retried", task=task.label, item=names[item.id], n=item.attempt, why=why)
     asked = approvals.of_task(task.id) if task.is_pipeline else []
     rejected = [each for each in asked if each.state is ApprovalState.REJECTED and each.item]
+    asked_about = names_by_value(each.item for each in asked)
     for each in rejected[:3]:
-        yield why_rejected(each)
+        yield why_rejected(each, asked_about[each.item])
     if (seen_before := task.skipped - task.set_aside - len(rejected)) > 0:
         yield make_reason("why.skipped", task=task.label, count=seen_before)
     if task.set_aside:
         yield make_reason("why.set_aside", task=task.label, count=task.set_aside)
     earlier = [each.id for each in past if each.id < task.id][:RECENT]
-    for item, before in history.redone(task.id, earlier)[:3]:
-        yield why_processed_again(ctx, item, before, options)
+    redone = history.redone(task.id, earlier)
+    names = distinct_names([item for item, _ in redone], tr)
+    for item, before in redone[:3]:
+        yield why_processed_again(item, before, options, names[item.id])
 
 
 def _why_still_open(ctx: Context, job: Job, task: Task, options: Options) -> Iterator[Reason]:

@@ -4,56 +4,79 @@ import os
 from collections.abc import Iterator
 
 from bot.commands.context import Context
-from bot.rendering.items import item_name
+from bot.rendering.items import names_by_value
 from scheduler.config import Options
 from scheduler.lifecycle import snapshots
 from scheduler.reasons import Reason, make_reason
 from storage import approvals, fingerprints, jobs, people, tasks
 from storage.approvals import Approval
-from storage.models import Item, Job, Task
+from storage.models import Content, Item, Job, Task
 from storage.queries import history
 from storage.states import ContentState, ItemStatus, WaitReason
 
+_LISTED = 3  # items, and files of one name
+
 
 def about_an_item(ctx: Context, job: Job, among: list[Task], name: str) -> Iterator[Reason]:
-    """Yield what these tasks did with the item of this name, and what the job remembers of its content."""
-    tr, found = ctx.tr_for(job), history.items_called([task.id for task in among], name)
-    for item, before in list(zip(found, [*found[1:], None], strict=False))[:3]:
-        about = {"task": f"T{item.task_id}", "item": item_name(item, tr)}
-        if item.status is ItemStatus.SKIPPED and (rejection := _rejection_of(job, item)):
-            yield why_rejected(rejection)
-        elif item.waiting_why is WaitReason.APPROVAL:
-            yield make_reason("approval.why_item_waits", **about)
-        elif item.status is ItemStatus.SKIPPED:
-            yield _why_skipped(ctx, item.fingerprint, about)
-        elif before and before.value == item.value and item.fingerprint and before.fingerprint:
-            yield why_processed_again(ctx, item, before, options_in_force(ctx, job, tasks.get(item.task_id)))
-        else:
-            yield make_reason(f"why.item_{item.status}", **about, n=item.attempt, why=item.reason)
-    # A file that the scan knows to be processed takes no row, so only its fingerprint can tell.
+    """Yield what these tasks did with the items of this name, and what the job remembers of their content."""
+    found = history.items_called([task.id for task in among], name)
+    if not found:
+        yield _about_a_file_without_an_item(ctx, job, name)
+        return
+    names = names_by_value(item.value for item in found)
+    for index, item in enumerate(found[:_LISTED]):
+        before = next((each for each in found[index + 1 :] if each.value == item.value), None)
+        yield _what_became_of(ctx, job, item, before, names[item.value])
+    for path in list(names)[:_LISTED]:
+        if finding := _why_not_again(job, _content_of(job, path), names[path] if len(names) > 1 else name):
+            yield finding
+
+
+def _what_became_of(ctx: Context, job: Job, item: Item, before: Item | None, name: str) -> Reason:
+    """Say what a task did with an item. `before` is the same file in an earlier task."""
+    about = {"task": f"T{item.task_id}", "item": name}
+    if item.status is ItemStatus.SKIPPED and (rejection := _rejection_of(job, item)):
+        return why_rejected(rejection, name)
+    if item.waiting_why is WaitReason.APPROVAL:
+        return make_reason("approval.why_item_waits", **about)
+    if item.status is ItemStatus.SKIPPED:
+        return _why_skipped(ctx, item, about)
+    if before and item.fingerprint and before.fingerprint:
+        return why_processed_again(item, before, options_in_force(ctx, job, tasks.get(item.task_id)), name)
+    return make_reason(f"why.item_{item.status}", **about, n=item.attempt, why=item.reason)
+
+
+def _about_a_file_without_an_item(ctx: Context, job: Job, name: str) -> Reason:
+    """Explain a file by its fingerprint, since one that the scan knows to be processed gets no item."""
     skill = ctx.catalog.skills.get(job.skill)
     path = os.path.normpath(os.path.join(skill.source.dir or "", name)) if skill and skill.source else ""
-    known = fingerprints.of_files([found[0].value if found else path]).values()
-    content = next((fingerprints.get(fingerprint, job.id) for _, fingerprint in known), None)
+    content = _content_of(job, path)
+    if finding := _why_not_again(job, content, name):
+        return finding
+    if content and (rejection := approvals.last_rejection(job.id, path)):
+        return why_rejected(rejection, name)
+    return make_reason("why.no_such_item", item=name[:100])
+
+
+def _content_of(job: Job, path: str) -> Content | None:
+    """Return what the job remembers of the content that a file last had."""
+    known = fingerprints.of_files([path]).values()
+    return next((fingerprints.get(fingerprint, job.id) for _, fingerprint in known), None)
+
+
+def _why_not_again(job: Job, content: Content | None, name: str) -> Reason | None:
+    """Say that later tasks skip a file, if its content was processed or set aside."""
     if content and content.state is ContentState.SET_ASIDE:
-        yield make_reason("why.aside", item=name, task=f"T{content.task_id}")
-    elif content and content.state is ContentState.DONE:
-        yield make_reason("why.known", item=name, task=f"T{content.task_id}", name=job.name)
-    elif not found and content and (rejection := approvals.last_rejection(job.id, path)):
-        yield why_rejected(rejection)
-    elif not found:
-        yield make_reason("why.no_such_item", item=name[:100])
+        return make_reason("why.aside", item=name, task=f"T{content.task_id}")
+    if content and content.state is ContentState.DONE:
+        return make_reason("why.known", item=name, task=f"T{content.task_id}", name=job.name)
+    return None
 
 
-def why_rejected(rejection: Approval) -> Reason:
-    by = rejection.decided_by or ""
-    return make_reason(
-        "approval.why_rejected",
-        item=os.path.basename(rejection.item) if rejection.item.startswith("/") else rejection.item,
-        who=people.names([by]).get(by, by),
-        task=f"T{rejection.task_id}",
-        at=rejection.closed_at,
-    )
+def why_rejected(rejection: Approval, name: str) -> Reason:
+    who = people.name_of(rejection.decided_by or "")
+    task = f"T{rejection.task_id}"
+    return make_reason("approval.why_rejected", item=name, who=who, task=task, at=rejection.closed_at)
 
 
 def _rejection_of(job: Job, item: Item) -> Approval | None:
@@ -65,27 +88,24 @@ def _rejection_of(job: Job, item: Item) -> Approval | None:
     return rejection
 
 
-def _why_skipped(ctx: Context, fingerprint: str | None, about: dict[str, str]) -> Reason:
-    if not fingerprint:
+def _why_skipped(ctx: Context, item: Item, about: dict[str, str]) -> Reason:
+    if not item.fingerprint:
         return make_reason("why.vanished", **about)
-    first = history.original(fingerprint)
+    first = history.original(item.fingerprint)
     if first and ctx.sees(jobs.by_id(tasks.get(first.task_id).job_id)):
-        return make_reason("why.copy", **about, of=item_name(first, ctx.tr), by=f"T{first.task_id}")
+        original = names_by_value([item.value, first.value])[first.value]
+        return make_reason("why.copy", **about, of=original, by=f"T{first.task_id}")
     return make_reason("why.seen", **about)
 
 
-def why_processed_again(ctx: Context, item: Item, before: Item, options: Options) -> Reason:
+def why_processed_again(item: Item, before: Item, options: Options, name: str) -> Reason:
     if item.fingerprint != before.fingerprint:
         cause = "changed"
     elif before.status is not ItemStatus.DONE:
         cause = "failed"
     else:
         cause = "forgotten" if options.dedupe else "no_dedupe"
-    about = {
-        "item": item_name(item, ctx.tr),
-        "task": f"T{item.task_id}",
-        "before": f"T{before.task_id}",
-    }
+    about = {"item": name, "task": f"T{item.task_id}", "before": f"T{before.task_id}"}
     return make_reason("why.again", **about, why=make_reason(f"why.again_{cause}"))
 
 
@@ -93,4 +113,5 @@ def options_in_force(ctx: Context, job: Job, task: Task | None = None) -> Option
     """Return the options of a running task's snapshot, or else those that the job and the task have now."""
     if task and (snapshot := snapshots.find(task.id)):
         return snapshot.options
-    return ctx.catalog.options(job.skill, job.options, (task and task.options) or {})
+    own = task.options if task else None
+    return ctx.catalog.options(job.skill, job.options, own or {})

@@ -1,7 +1,8 @@
 """An item in words: its name, and how far it has got."""
 
 import os
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 
 from bot.locales import Translator
 from bot.reply import cut
@@ -16,19 +17,32 @@ def item_name(item: Item, tr: Translator) -> str:
     """Return an item's value, or of a file only its name. One with no value is named by its stage."""
     if item.stage is not Stage.STEPS or not item.value:
         return tr(f"task.stage_{item.stage}")
-    return cut(os.path.basename(item.value) if item.value[0] == "/" else item.value, _LONGEST_NAME)
+    return _short_name(item.value)
 
 
 def distinct_names(items: Sequence[Item], tr: Translator) -> dict[int, str]:
     """Return the names of items by ID. Files of one name also get the folders in which they differ."""
-    names = {item.id: item_name(item, tr) for item in items}
-    files = [item for item in items if item.stage is Stage.STEPS and item.value.startswith("/")]
-    for item in files:
-        namesakes = {each.value for each in files if item_name(each, tr) == item_name(item, tr)}
-        if len(namesakes) > 1:
-            path = os.path.relpath(item.value, os.path.commonpath(list(namesakes)))
-            names[item.id] = cut(path, _LONGEST_NAME, keep_end=True)
+    by_value = names_by_value(item.value for item in items if item.stage is Stage.STEPS and item.value)
+    return {item.id: by_value.get(item.value) or item_name(item, tr) for item in items}
+
+
+def names_by_value(values: Iterable[str]) -> dict[str, str]:
+    """Return what `distinct_names` would call the items with these values."""
+    names = {value: _short_name(value) for value in values}
+    namesakes = defaultdict(list)
+    for value, name in names.items():
+        if value.startswith("/"):
+            namesakes[name].append(value)
+    for paths in namesakes.values():
+        if len(paths) > 1:
+            shared = os.path.commonpath(paths)
+            for path in paths:
+                names[path] = cut(os.path.relpath(path, shared), _LONGEST_NAME, keep_end=True)
     return names
+
+
+def _short_name(value: str) -> str:
+    return cut(os.path.basename(value) if value.startswith("/") else value, _LONGEST_NAME)
 
 
 def with_position(line: str, item: Item, tr: Translator) -> str:

@@ -9,6 +9,7 @@ from scheduler.triggers import firings
 from storage import jobs, tasks
 from storage.db import database
 from storage.models import Attempt, Task
+from tests.bot.commands.client import SKILLS
 from tests.world import wait_for
 
 DAY = 86400
@@ -107,6 +108,24 @@ def test_why_an_item_was_processed_again_or_skipped(any_client):
     assert "was processed by T1, so later tasks skip it" in client.say("why T2 old.mp4")
     assert "it has the same content as" in client.say("why nightly a.mp4") + client.say("why nightly b.mp4")
     assert "matches the glob" in client.say("why nightly missing.mp4")
+
+
+def test_files_of_one_name_are_told_apart_by_their_folders(client):
+    client.declare(SKILLS.replace('settle = "0"', 'settle = "0", glob = "**/*"'))
+    client.receive({"mon/a.mp4": "one", "tue/a.mp4": "two", "mon/b.mp4": "bad 1", "tue/b.mp4": "bad 2"})
+    client.ok("add nightly manual copy concurrency=1")
+    client.finish("run nightly")
+    assert "mon/b.mp4 · " in client.say("logs T1")
+    assert "\ntue/b.mp4" in client.say("ignore T1 2")
+
+    client.receive({"mon/a.mp4": "one more", "mon/c.mp4": "same", "tue/c.mp4": "same"})
+    client.finish("run nightly")
+
+    text = client.say("why nightly a.mp4")
+    assert "mon/a.mp4 was processed again in T2, after T1" in text
+    assert "The content of mon/a.mp4 was processed by T2" in text
+    assert "The content of tue/a.mp4 was processed by T1" in text
+    assert "skipped tue/c.mp4: it has the same content as mon/c.mp4" in client.say("why nightly c.mp4")
 
 
 @pytest.mark.parametrize(("hours", "clusters"), [((3, 3, 3), True), ((1, 3, 5), False)])
