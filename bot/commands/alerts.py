@@ -184,8 +184,7 @@ def _entry(ctx: Context, alert: Message, *, whole: bool) -> tuple[Section, dict[
 
     buttons = []
     if alert.acked_by:
-        name = people.names([alert.acked_by]).get(alert.acked_by, alert.acked_by)
-        lines.append(tr("alert.was_acked", by=name, at=alert.acked_at))
+        lines.append(tr("alert.was_acked", by=people.name_of(alert.acked_by), at=alert.acked_at))
     elif alert.kind in TROUBLE and messages.is_current(alert):
         buttons.append(ctx.button("ack", alert.label))
         if back_at := snoozes.end_of(alert.id):

@@ -80,7 +80,7 @@ def _answer(ctx: Context, typed: Sequence[str], *, approve: bool) -> Outcome:
         earlier = "\n".join(words.answer_lines(closed, tr))
         if not counted:
             return refused(tr, make_reason("approval.too_late", task=labels, answers=earlier))
-        who = people.names([ctx.sender]).get(ctx.sender, ctx.sender)
+        who = people.name_of(ctx.sender)
         code = "approval.approved" if approve else "approval.rejected"
         data = [views.task(task.reload(), ctx.catalog, tr) for task in found]
         return ctx.reply(

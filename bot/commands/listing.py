@@ -131,7 +131,7 @@ def _change_lines(ctx: Context, job: Job) -> Iterator[str]:
         yield tr(
             "job.change_in" if change.chat else "job.change",
             at=change.at,
-            who=people.names([change.sender]).get(change.sender, change.sender),
+            who=people.name_of(change.sender),
             chat=change.chat,
             what=f"{change.verb} {detail}".strip(),
         )

@@ -5,7 +5,7 @@ A text is a `str.format` template with a few more format specs:
     {at:time}        2026-12-25 02:00 Asia/Shanghai      {at:when}    the same, and "in 3 h"
     {at:instant}     the same, with seconds              {at:ago}     only "in 3 h" or "5 min ago"
     {seconds:span}   1 h 30 min                          {n:item|items}   "1 item", "2 items"
-    {bytes:size}     1.2 GB
+    {bytes:size}     1.2 GB                              {who:person}     "the dashboard" for its token
 
 A list is joined, None is nothing, and a `Reason` value is worded in turn. A password in a URL is hidden.
 
@@ -26,6 +26,7 @@ from zoneinfo import ZoneInfo
 Lang = Literal["en", "zh"]
 FOLDER = Path(__file__).parent
 _UNITS = (("days", 86400), ("hours", 3600), ("minutes", 60), ("seconds", 1))
+_TOKEN_SENDERS = {"web:token": "people.dashboard", "http:token": "people.api"}
 # Terminal escapes, control characters, direction overrides, and the bytes of names that are not UTF-8.
 _UNPRINTABLE = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 _URL_PASSWORD = re.compile(r"(://[^\s/:]*:)[^\s/]+@")
@@ -98,6 +99,10 @@ class Translator(Formatter):
                 parts.append(self(f"common.{unit}", n=n) if n else "")
         return (" " if self.lang == "en" else "").join(filter(None, parts[:2]))
 
+    def person(self, name: str) -> str:
+        """Return a person's name or ID as it is. A token stands for no person, so say where it was used."""
+        return self(_TOKEN_SENDERS[name]) if name in _TOKEN_SENDERS else name
+
     def format_field(self, value: Any, format_spec: str) -> str:
         if value is None:
             return ""
@@ -116,6 +121,8 @@ class Translator(Formatter):
                 return self.span(value)
             case ["size"]:
                 return size_text(value)
+            case ["person"]:
+                return self.person(value)
             case [one, many]:
                 return f"{value} {one if value == 1 else many}"
         return hide_url_passwords(format(value, format_spec))

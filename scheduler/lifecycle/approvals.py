@@ -124,4 +124,4 @@ def _reject(task: Task, item: Item, by: str, now: float) -> None:
     if item.fingerprint:
         fingerprints.record(item.fingerprint, task.job_id, task.id, ContentState.REJECTED)
     if not item.is_counted:
-        tasks.request_cancel(task, make_reason("reason.rejected", by=people.names([by]).get(by, by)))
+        tasks.request_cancel(task, make_reason("reason.rejected", by=people.name_of(by)))

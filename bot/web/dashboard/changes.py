@@ -94,9 +94,9 @@ def _verb(verb: str, tr: Translator) -> str:
 
 def _sender(sender: str, tr: Translator) -> str:
     channel, _, name = sender.partition(":")
-    if channel in ("web", "http", "cli", "terminal"):
+    if channel in ("cli", "terminal"):
         return tr(f"web_job.by_{channel}", name=name)
-    return sender
+    return tr.person(sender)
 
 
 def _differences(before: dict[str, Any], after: dict[str, Any], tr: Translator) -> Iterator[Difference]:

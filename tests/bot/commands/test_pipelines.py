@@ -79,6 +79,26 @@ def test_the_first_answer_stands_and_the_second_is_told_who_gave_it(studio):
     assert "b is skipped: Ann rejected it in T1" in studio.say("why studio b")
 
 
+@pytest.mark.parametrize(("sender", "name"), [("web:token", "the dashboard"), ("http:token", "the API")])
+def test_an_answer_by_token_is_shown_by_where_it_was_given(studio, sender, name):
+    asks(studio, "a")
+    assert f"{name} rejected 1" in studio.say("reject T1", Caller(sender, "admin"))
+    studio.ended(studio.task("T1"))
+    for text in ("task T1", "why T1", "show studio"):
+        assert name in studio.say(text) and sender not in studio.say(text)
+    assert states(studio, "T1") == [("rejected", sender)]
+
+
+def test_the_chinese_word_for_both_deny_and_reject_goes_by_what_follows_it(studio):
+    asks(studio, "a", "b")
+    assert "Ann 驳回了 1 项" in studio.say("拒绝 T1 1", MEMBER)
+    assert "驳回了 1 项" in studio.say("拒绝studio", ADMIN)
+    for whom in ("feishu:bob", "@feishu:eve", "本群"):
+        studio.ok(f"拒绝 {whom}", ADMIN)
+    denied = {each for each, role in studio.data("allow").items() if role == "denied"}
+    assert denied == {"feishu:bob", "feishu:eve", "feishu:ops"}
+
+
 def test_alone_approve_lists_what_the_caller_may_see(studio):
     assert studio.data("approve") == []
     asks(studio, "a", "b")

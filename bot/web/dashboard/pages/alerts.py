@@ -102,7 +102,7 @@ def shown(request: PageRequest, alert: Message) -> ShownAlert:
         buttons = answer_buttons(tr, alert.label) if is_open else []
         if is_current and not _is_dealt_with(alert):
             buttons += _chat_buttons(reply, alert, tr)
-    acked_by = people.names([alert.acked_by]).get(alert.acked_by, alert.acked_by) if alert.acked_by else ""
+    acked_by = tr.person(people.name_of(alert.acked_by)) if alert.acked_by else ""
     return ShownAlert(alert, reply, is_open, buttons, acked_by, snoozes.end_of(alert.id) if is_open else 0)
 
 
