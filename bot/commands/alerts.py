@@ -9,7 +9,7 @@ from bot.alerts import targets
 from bot.alerts.render import Renderer
 from bot.commands.context import Context
 from bot.commands.model import Deferred, Outcome, Write
-from bot.commands.parser import Args, bare
+from bot.commands.parser import HERE_WORDS, OFF_WORDS, Args, bare
 from bot.commands.registry import command
 from bot.reply import Reply, Section, cut
 from scheduler.reasons import Refusal, make_reason
@@ -27,9 +27,8 @@ from storage.outbox.models import (
 )
 
 SHOWN, IN_JSON = 5, 200
-OFF_WORDS = ("off", "关闭", "取消")
 _MODES = {
-    **dict.fromkeys(("here", "这里", "本群"), "here"),
+    **dict.fromkeys(HERE_WORDS, "here"),
     **dict.fromkeys(OFF_WORDS, "off"),
     **dict.fromkeys(("test", "测试"), "test"),
 }

@@ -26,7 +26,7 @@ def approve(ctx: Context, args: Args) -> Outcome:
     return _answer(ctx, args.words, approve=True)
 
 
-@command("reject", "拒绝", writes=True)
+@command("reject", writes=True)
 def reject(ctx: Context, args: Args) -> Outcome:
     return _answer(ctx, ctx.arguments(args, 1, None), approve=False)
 

@@ -6,13 +6,12 @@ from dataclasses import asdict, replace
 from typing import Any
 
 from bot.commands.context import Context
-from bot.commands.parser import Args
+from bot.commands.parser import HERE_WORDS, Args
 from bot.reply import EVERYONE
 from scheduler import fields
 from scheduler.reasons import Refusal
 from storage.models import Job
 
-HERE = ("here", "这里", "本群")
 _MENTION = re.compile(r"@[\w:-]+", re.ASCII)
 _CRON_NAME = "jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec|mon|tue|wed|thu|fri|sat|sun"
 _CRON_FIELD = re.compile(rf"(?:[0-9*?/,#lw-]|{_CRON_NAME})++")
@@ -36,7 +35,7 @@ def read_chats(ctx: Context, chats: list[str], typed: str) -> list[str]:
     for word in re.findall(r"[^\s,，、]+", typed):
         if word.casefold() == "none":
             found = []
-        elif word.casefold() in HERE:
+        elif word.casefold() in HERE_WORDS:
             found.append(ctx.here())
         elif ":" in word.strip(":"):
             found.append(fields.text(word))

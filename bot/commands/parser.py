@@ -15,6 +15,8 @@ from bot.locales import printable
 QUOTES = "\"'`“”‘’「」『』＂＇"
 MARKS = f"{QUOTES},.:;!?。、"  # what a sentence may put around a word
 CONFIRMED = "--yes"  # among a command's words: do not ask first
+HERE_WORDS = ("here", "这里", "本群")  # the chat in which a command is given
+OFF_WORDS = ("off", "关闭", "取消")
 _CLOSERS = {'"': '"”', "“": '”"“', "”": "”", "＂": "＂", "'": "'’", "‘": "’'", "「": "」", "`": "`"}
 _LETTERS = "A-Za-zＡ-Ｚａ-ｚ_"
 _FIRST_KEY = re.compile(r"(?<![^\s，；])([^\W\d]\w*)\s?[=＝]")

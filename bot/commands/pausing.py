@@ -11,7 +11,7 @@ from bot import views
 from bot.commands import job_replies, permissions
 from bot.commands.context import Context
 from bot.commands.model import Outcome, Write
-from bot.commands.parser import Args, bare
+from bot.commands.parser import OFF_WORDS, Args, bare
 from bot.commands.periods import length_of, read_end, split_joined
 from bot.commands.registry import command
 from bot.commands.selection import Selection, confirmation, select_jobs
@@ -25,7 +25,6 @@ from storage.models import Job
 from storage.states import NEVER
 
 MOST_SKIPS = 1000
-_NO_SKIPS = ("off", "取消", "关闭")
 
 
 @command("pause", writes=True)
@@ -169,7 +168,7 @@ def skip(ctx: Context, args: Args) -> Outcome:
 
 def _read_count(words: list[str]) -> int:
     typed = re.sub(r"(次|times?|runs?)$", "", bare("".join(words)).casefold()) if words else "1"
-    return 0 if typed in _NO_SKIPS else fields.at_key("N", fields.whole(0, MOST_SKIPS), typed[:100])
+    return 0 if typed in OFF_WORDS else fields.at_key("N", fields.whole(0, MOST_SKIPS), typed[:100])
 
 
 def _has_due_times(ctx: Context, job: Job) -> bool:

@@ -4,9 +4,8 @@ import re
 from dataclasses import replace
 
 from bot.commands.context import Context
-from bot.commands.definitions import HERE
 from bot.commands.model import Outcome, Write, refused
-from bot.commands.parser import Args, bare
+from bot.commands.parser import HERE_WORDS, Args, bare
 from bot.commands.registry import command
 from bot.reply import Reply
 from scheduler.reasons import Refusal, make_reason
@@ -61,7 +60,7 @@ def allow(ctx: Context, args: Args) -> Outcome:
     role = _ROLES.get(bare(args.words[-1]).casefold()) if args.words else None
     named = replace(args, words=args.words[:-1]) if role else args
     subjects = _subjects(ctx, named)
-    if role is Access.ADMIN and any(bare(word).casefold() in HERE for word in named.words):
+    if role is Access.ADMIN and any(bare(word).casefold() in HERE_WORDS for word in named.words):
         raise Refusal("people.chat_as_admin")
 
     def change() -> None:
@@ -117,7 +116,7 @@ def _subjects(ctx: Context, args: Args) -> list[str]:
     """Return the IDs of the people named by a mention or an ID, and of this chat for `here`."""
     found = list(args.mentions)
     for word in map(bare, ctx.arguments(args, 0 if found else 1, None)):
-        if word.casefold() in HERE:
+        if word.casefold() in HERE_WORDS:
             found.append(ctx.here())
         elif re.fullmatch(r"[a-z]+:\S+", word):
             found.append(word)

@@ -33,7 +33,7 @@ from typing import Literal, TypeAlias
 
 from bot.commands.context import Context
 from bot.commands.model import Command, Outcome
-from bot.commands.parser import CONFIRMED, Args, bare
+from bot.commands.parser import CONFIRMED, HERE_WORDS, Args, bare
 from bot.locales import Lang
 from bot.rendering.buttons import CHINESE_NAMES
 
@@ -112,7 +112,16 @@ def find(args: Args) -> Request:
     if not any(map(bare, rest)):
         rest = []
     args = replace(args, words=rest, confirmed=confirmed)
-    return Request(verb, spellings().get(verb), args, "en" if verb.isascii() else "zh")
+    row = spellings().get(verb)
+    if verb == "拒绝" and not _names_people(args):  # it is the word for both `deny` and `reject`
+        row = commands()["reject"]
+    return Request(verb, row, args, "en" if verb.isascii() else "zh")
+
+
+def _names_people(args: Args) -> bool:
+    """Tell whether a command has a mention, a person's or a chat's ID, or a word for this chat."""
+    words = [bare(word).casefold() for word in args.words]
+    return bool(args.mentions) or any(word in HERE_WORDS or ":" in word or "@" in word for word in words)
 
 
 def _addresses_the_bot(word: str) -> bool:

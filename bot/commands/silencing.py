@@ -5,10 +5,10 @@ from collections.abc import Sequence
 
 from bot.alerts import answers
 from bot.alerts.render import Renderer
-from bot.commands.alerts import OFF_WORDS, find_alert, may_see
+from bot.commands.alerts import find_alert, may_see
 from bot.commands.context import Context
 from bot.commands.model import Outcome, Write
-from bot.commands.parser import Args, bare
+from bot.commands.parser import OFF_WORDS, Args, bare
 from bot.commands.periods import length_of, read_end, split_joined
 from bot.commands.registry import command
 from bot.commands.selection import confirmation, select_jobs

@@ -1,4 +1,5 @@
 import re
+from collections import Counter
 
 import pytest
 
@@ -22,6 +23,11 @@ NOT_NOW = {
 
 def examples(text):
     return re.findall(r"(?m)^  (\S.*)", text)
+
+
+def test_no_two_verbs_share_a_name():
+    uses = Counter(name for row in commands().values() for name in (row.verb, *row.aliases))
+    assert [name for name, count in uses.items() if count > 1] == []
 
 
 @pytest.mark.slow
