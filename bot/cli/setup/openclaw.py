@@ -6,6 +6,7 @@ import os
 import shutil
 import subprocess
 import time
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from secrets import token_urlsafe
@@ -123,15 +124,14 @@ class OpenClawSetup:
             print(self._tr("connect.saved", file=str(self._file)), flush=True)
 
     def _config(self, path: str) -> Any:
-        """Return one of OpenClaw's settings, or None if it is not set."""
+        """Return a text or a number among OpenClaw's settings, or None if it is not set."""
         done = self._openclaw(["config", "get", path, "--json"])
         if done.returncode:
             return None
-        try:
-            return json.loads(done.stdout)
-        except ValueError:
-            output = printable(done.stdout)[-1000:]
-            raise Refusal("bridge.command_failed", command="config get", output=output) from None
+        for line in done.stdout.splitlines():  # its plugins may log to standard output too
+            with suppress(ValueError):
+                return json.loads(line)
+        raise Refusal("bridge.command_failed", command="config get", output=printable(done.stdout)[-1000:])
 
     def _openclaw(self, arguments: list[str], stdin: str = "") -> subprocess.CompletedProcess[str]:
         try:

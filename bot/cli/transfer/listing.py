@@ -15,6 +15,8 @@ from scheduler.reasons import Reason, Refusal, make_reason
 from storage.models import Job
 
 VERSION = 1
+# A line that opens JSON, unlike a log line such as `[plugins] loaded`. With a `//` comment, it is not valid.
+_OPENING = re.compile(r"(?m)^[ \t]*+(?=\{|\[[ \t]*+[{\]\r\n]|//)")
 
 
 def exported(job: Job, catalog: Catalog, now: float) -> dict[str, Any]:
@@ -36,23 +38,39 @@ def exported(job: Job, catalog: Catalog, now: float) -> dict[str, Any]:
 
 
 def looks_like_json(text: str) -> bool:
-    """Return whether a text opens as JSON does, after any code fence or `//` comments."""
+    """Tell whether a text opens as JSON does, or has a list of jobs in JSON after other lines."""
     lines = (line.strip() for line in text.split("\n"))
     first = next((line for line in lines if line and not line.startswith(("```", "//"))), "")
-    return first.startswith(("{", "["))
+    if first.startswith(("{", "[")):
+        return True
+    opening = _OPENING.search(text)
+    return opening is not None and re.search(r'"(jobs|schedule)":', text[opening.end() :]) is not None
+
+
+def _decode(text: str, file: str) -> Any:
+    """Return the one JSON document in a text, passing over the lines before and after it.
+
+    Those are a chat's code fences, or what OpenClaw's plugins log to standard output.
+    """
+    opening = _OPENING.search(text)
+    start = opening.end() if opening else 0
+    try:
+        document, end = json.JSONDecoder().raw_decode(text, start)
+        if _OPENING.search(text, end) or text[end:].partition("\n")[0].strip():  # it may hold more jobs
+            raise json.JSONDecodeError("Extra data", text, len(text) - len(text[end:].lstrip()))
+    except (ValueError, RecursionError) as error:
+        raise Refusal("transfer.bad_json", file=file, line=getattr(error, "lineno", 1)) from None
+    return document
 
 
 def read(
     text: str, file: str, catalog: Catalog, *, tz: str, now: float, secrets: SecretVariables
 ) -> tuple[list[ImportedJob], list[Reason]]:
     """Return the jobs of a JSON list, ours or OpenClaw's, and the warnings about the list as a whole."""
-    try:
-        document = json.loads(re.sub(r"(?m)^```.*", "", text))  # as pasted from a chat
-    except (ValueError, RecursionError) as error:
-        raise Refusal("transfer.bad_json", file=file, line=getattr(error, "lineno", 1)) from None
+    document = _decode(text, file)
     if isinstance(document, list):
         document = {"jobs": document}
-    if not isinstance(document.get("jobs"), list):
+    if not isinstance(document, dict) or not isinstance(document.get("jobs"), list):
         raise Refusal("transfer.no_jobs", file=file)
     if document.get("cronbeat", VERSION) != VERSION:
         raise Refusal("transfer.newer", file=file)

@@ -243,6 +243,9 @@ def test_an_export_moves_jobs_to_a_home_in_another_zone(cli, monkeypatch):
     [
         ('{"jobs": [\n{', "line 2: this is not valid JSON"),
         ('// mine\n{"jobs": []}', "line 1: this is not valid JSON"),
+        ('[plugins] loaded\n{"jobs": [\n{', "line 3: this is not valid JSON"),
+        ('{"jobs": []}\n{"jobs": []}', "line 2: this is not valid JSON"),
+        ('{"jobs": []}, {"name": "lost"}]}', "line 1: this is not valid JSON"),
         ('{"ok": false}', "no list of “jobs”"),
         ('{"cronbeat": 2, "jobs": []}', "newer cronbeat"),
         ("Dear diary,\ntoday", "neither a crontab nor JSON"),
@@ -251,6 +254,22 @@ def test_an_export_moves_jobs_to_a_home_in_another_zone(cli, monkeypatch):
 )
 def test_input_that_is_none_of_the_three(cli, content, says):
     assert says in refusal(cli.take, content)
+
+
+@pytest.mark.parametrize(
+    "logged",
+    ["[plugins] notes: ready", "09:15:02 [plugins] [notes] 3 of 4 are on", "Config warnings:\n- old key"],
+)
+@pytest.mark.parametrize("indent", [None, 2])
+def test_log_lines_around_openclaw_s_json_are_passed_over(cli, logged, indent):
+    for listed in ([claw("report", DAILY)], {"jobs": [claw("report", DAILY)]}):
+        done = cli.take(f"{logged}\n{json.dumps(listed, indent=indent)}\n{logged}\n", yes=False)
+        assert ([job["name"] for job in done["added"]], done["left"]) == (["report"], [])
+
+
+def test_a_crontab_with_a_stray_line_of_json_is_still_a_crontab(cli):
+    done = cli.take('0 2 * * * /srv/backup.sh\n{"level": 3}\n')
+    assert ([job["name"] for job in done["added"]], [job["at"] for job in done["left"]]) == (["backup"], [2])
 
 
 def test_with_no_file_it_asks_crontab(tmp_path, monkeypatch, capsys):

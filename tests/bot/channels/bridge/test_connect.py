@@ -14,6 +14,7 @@ folder, arguments = pathlib.Path(__file__).parent, sys.argv[1:]
 with open(folder / "calls", "a") as calls:
     print(json.dumps([arguments, sys.stdin.read()]), file=calls)
 known = json.loads((folder / "known").read_text())
+print("[plugins] notes: ready")
 if arguments[:2] == ["config", "get"]:
     sys.exit(print(json.dumps(known[arguments[2]])) if arguments[2] in known else 1)
 sys.exit(known.get(" ".join(arguments[:2])))
