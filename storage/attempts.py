@@ -9,6 +9,8 @@ from storage.db.table import encode
 from storage.items import Claim
 from storage.models import Attempt, Item
 
+_AT_ONCE = 200  # attempts whose output is in memory together
+
 
 class Printed(NamedTuple):
     claim: Claim
@@ -59,8 +61,15 @@ def record_ping(task_id: int, now: float, reason: dict[str, Any] | None, body: s
 def standard_output(task_id: int, most: int) -> str:
     """Return what the task's successful attempts printed, cut to `most` characters."""
     kept = (Attempt.task_id == task_id) & Attempt.stdout.is_null(False)
-    parts = Attempt.select(Attempt.stdout).where(kept).order_by(Attempt.id).limit(200)
-    return "\n".join(part.stdout.strip("\n") for part in parts).strip()[:most]
+    query = Attempt.select(Attempt.id, Attempt.stdout).where(kept).order_by(Attempt.id).limit(_AT_ONCE)
+    text, last_id = "", 0
+    while len(text) <= most:
+        page = list(query.where(Attempt.id > last_id))
+        text += "".join(part.stdout.strip("\n") + "\n" for part in page)
+        if len(page) < _AT_ONCE:
+            break
+        last_id = page[-1].id
+    return text.strip()[:most]
 
 
 def digest_of_output(task_id: int) -> str | None:

@@ -18,7 +18,7 @@ def review(event: TaskEnded) -> None:
     """Judge a task that succeeded. Unless it looks unusual, have the results beyond `keep` removed."""
     task, job, options = event.task, event.job, event.options
     skill = event.catalog.find(job.skill)
-    if task.status is not TaskStatus.SUCCEEDED or not skill or _only_posts_messages(job):
+    if task.status is not TaskStatus.SUCCEEDED or not skill or _only_posts_messages(skill):
         return
     holds = approvals.holds_of_task(task.id) if task.is_pipeline else []
     looks_unusual = bool(holds)
@@ -97,8 +97,8 @@ def _input_of(sample: Sample) -> Reason | None:
     return make_reason("unusual.for_items", items=sample.items) if sample.items else None
 
 
-def _only_posts_messages(job: Job) -> bool:
-    return job.skill in ("remind", "digest")
+def _only_posts_messages(skill: Skill) -> bool:
+    return skill.builtin and skill.name in ("remind", "digest")
 
 
 def _judge(event: TaskEnded, skill: Skill, holds: list[ApprovalState]) -> bool:

@@ -1,8 +1,8 @@
-"""`min_free` and `notify=change`, crossed with the rest of the lifecycle."""
+"""`min_free`, `notify` and `keep`, crossed with the rest of the lifecycle."""
 
 from scheduler.lifecycle.cancel import cancel
 from scheduler.reasons import make_reason
-from storage import pruning
+from storage import pruning, retention
 from storage.states import TaskStatus, WaitReason
 from tests.scheduler.engine import items_of, outbox
 
@@ -96,3 +96,21 @@ def test_the_order_in_which_items_end_is_no_change(sim):
         done = {"kind": "end", "outcome": "done"}
         sim.commit([(attempt, done | {"stdout": attempt.claim.value}) for attempt in order(sim.running)])
     assert [message.data["text"] for message in outbox("output")] == ["a\nb\nc"]
+
+
+def test_the_output_of_hundreds_of_items_is_posted_whole(sim):
+    sim.declare("[skills.s]\nsource = { command = 'list' }\nsteps = [{ run = 'work' }]")
+    sim.listed = [str(number) for number in range(250)]
+    sim.start(sim.add(notify="output"))
+    sim.commit()
+    sim.end(sim.running[0], slots=250)
+    done = {"kind": "end", "outcome": "done"}
+    sim.commit([(attempt, done | {"stdout": attempt.claim.value}) for attempt in sim.running])
+    assert [message.data["text"].split() for message in outbox("output")] == [sim.listed]
+
+
+def test_keep_applies_to_an_owners_skill_that_replaces_a_built_in_one(sim):
+    sim.declare("[skills.digest]\noutput = 'out'\nsteps = [{ run = 'work' }]")
+    task = sim.start(sim.add(skill="digest", keep=2))
+    sim.work()
+    assert retention.next_request().task_id == task.id
