@@ -31,6 +31,7 @@ _SECONDS = {
     }.items()
     for name in names.split()
 }
+BYTES_IN = {"": 1, "k": 1 << 10, "m": 1 << 20, "g": 1 << 30, "t": 1 << 40}
 _YES, _NO = {"true", "yes", "on", "1", "是"}, {"false", "no", "off", "0", "否"}
 
 
@@ -77,8 +78,8 @@ def at_key(key: str, reader: Reader[T], value: Any) -> T:
         raise Refusal("field.at", key=key, why=refusal.reason) from None
 
 
-def _typed(value: Any) -> str:
-    """Return a value as lower-case text, with full-width characters made plain."""
+def folded(value: Any) -> str:
+    """Return a value as stripped, lower-case text, with full-width characters made plain."""
     return unicodedata.normalize("NFKC", str(value)).strip().casefold()
 
 
@@ -98,16 +99,16 @@ def mapping(value: Any) -> dict[str, Any]:
 
 def flag(value: Any) -> bool:
     """Read yes or no, in any of the usual words."""
-    if _typed(value) not in _YES | _NO:
+    if folded(value) not in _YES | _NO:
         raise Refusal("field.flag", value=str(value))
-    return _typed(value) in _YES
+    return folded(value) in _YES
 
 
 def whole(low: int, high: int = 1_000_000_000) -> Reader[int]:
     """Return a reader of whole numbers in a range."""
 
     def reader(value: Any) -> int:
-        typed = _typed(value)
+        typed = folded(value)
         if not re.fullmatch(r"[0-9]{1,18}", typed) or not low <= int(typed) <= high:
             raise Refusal("field.whole", value=str(value), low=low, high=high)
         return int(typed)
@@ -117,7 +118,7 @@ def whole(low: int, high: int = 1_000_000_000) -> Reader[int]:
 
 def duration(value: Any) -> float:
     """Read `90s`, `1h30m` or `30分钟` as seconds. A bare number could mean anything, so only 0 is taken."""
-    typed = _typed(value).replace(" ", "")[:100]
+    typed = folded(value).replace(" ", "")[:100]
     typed = typed if typed.isascii() else _in_digits(typed)
     parts = re.findall(r"([0-9]+(?:\.[0-9]+)?)([^0-9.]+)", typed)
     if typed == "0":
@@ -148,10 +149,10 @@ def some_time(value: Any) -> float:
 
 def size(value: Any) -> int:
     """Read `500k` or `25MB` as bytes."""
-    found = re.fullmatch(r"([0-9]{1,12}) ?([kmg]?)i?b?", _typed(value))
+    found = re.fullmatch(r"([0-9]{1,12}) ?([kmg]?)i?b?", folded(value))
     if not found:
         raise Refusal("field.size", value=str(value))
-    return int(found[1]) * {"": 1, "k": 1 << 10, "m": 1 << 20, "g": 1 << 30}[found[2]]
+    return int(found[1]) * BYTES_IN[found[2]]
 
 
 class Choice:
@@ -161,9 +162,9 @@ class Choice:
         self.choices = choices
 
     def __call__(self, value: Any) -> str:
-        if _typed(value) not in self.choices:
+        if folded(value) not in self.choices:
             raise Refusal("field.choice", value=str(value), choices=self.choices)
-        return _typed(value)
+        return folded(value)
 
 
 def choice(*choices: str) -> Choice:
@@ -190,7 +191,7 @@ def several(reader: Reader[T]) -> Reader[tuple[T, ...]]:
 
     def read_all(value: Any) -> tuple[T, ...]:
         if not isinstance(value, list | tuple):
-            value = [] if _typed(value) == "none" else re.findall(r"[^\s,，、]+", str(value))
+            value = [] if folded(value) == "none" else re.findall(r"[^\s,，、]+", str(value))
         return tuple(reader(each) for each in value)
 
     return read_all
@@ -220,7 +221,7 @@ def urls(value: Any) -> tuple[str, ...]:
     """
     start = r"(?:[A-Za-z][A-Za-z0-9+.-]*://|\$\{\w+\})"
     joined = " ".join(map(str, value)) if isinstance(value, list | tuple) else str(value)
-    pieces = re.split(rf"\s+|[,，、;；](?={start})", "" if _typed(joined) == "none" else joined)
+    pieces = re.split(rf"\s+|[,，、;；](?={start})", "" if folded(joined) == "none" else joined)
     found = tuple(filter(None, (piece.strip(",，、;；") for piece in pieces)))
     for n, each in enumerate(found, 1):
         if not re.match(start, each):
@@ -243,4 +244,4 @@ def table_of(reader: Reader[T]) -> Reader[dict[str, T]]:
 
 def optional(reader: Reader[T]) -> Reader[T | None]:
     """Return a reader that also takes `none`, which switches off what a less specific place has set."""
-    return lambda value: None if value is None or _typed(value) in ("none", "") else reader(value)
+    return lambda value: None if value is None or folded(value) in ("none", "") else reader(value)

@@ -11,8 +11,8 @@ from bot.locales import Translator, catalogue
 from bot.settings import VARIABLES, Settings, load
 from scheduler import fields as f
 from scheduler.config import Options, read_catalog
-from scheduler.config.reader import JobTable, SkillTable, SourceTable
 from scheduler.config.steps import COMMON_KEYS, STEP_KEYS
+from scheduler.config.tables import JobTable, SkillTable, SourceTable
 from scheduler.executor.supervisor.run_attempt import STEP_FUNCTIONS
 from scheduler.lifecycle.admit import POLICIES
 from storage.migrations import TABLES

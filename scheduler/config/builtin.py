@@ -71,7 +71,7 @@ def monitor(home: Path) -> Skill:
     return Skill(MONITOR, cwd=str(home), builtin=True, params={"grace": "10m", "early": "30s"})
 
 
-def parse_variables(text: str) -> dict[str, str]:
+def _parse_variables(text: str) -> dict[str, str]:
     """Parse `A=1 B='two words'` into a dictionary."""
     try:
         words = shlex.split(text)
@@ -87,7 +87,7 @@ def check_builtin(skill: str, param: str, value: Any) -> None:
     if skill == MONITOR:
         f.duration(value)
     elif (skill, param) == ("shell", "env"):
-        parse_variables(value)
+        _parse_variables(value)
     elif (skill, param) == ("check_site", "url"):
         f.url("https", "http")(value)
     elif (skill, param) == ("check_site", "cert_days"):
@@ -115,7 +115,7 @@ def with_params_applied(skill: Skill, params: Mapping[str, Any]) -> Skill:
         raise Refusal("skill.missing_param", skill=skill.name, key="skill")
     if skill.name != "shell" or not (params["cwd"] or params["stdin"] or params["env"]):
         return skill
-    env = parse_variables(params["env"])
+    env = _parse_variables(params["env"])
     extra = {"shell": env.get("SHELL", "/bin/sh")}
     if params["stdin"]:
         extra["stdin"] = params["stdin"]

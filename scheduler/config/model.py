@@ -16,7 +16,7 @@ MESSAGE_KINDS = ("say", "send", "ask")  # steps that only talk to people, and so
 class Step:
     """One step of a skill, as written."""
 
-    kind: str  # run, python, http, openclaw, say or ask
+    kind: str  # a key of `steps.STEP_KEYS`, or the name of a built-in check
     value: str | tuple[str, ...]  # what the kind's own key holds; a tuple is an argv
     optional: bool = False
     extra: Mapping[str, Any] = field(default_factory=dict)  # the kind's other keys, as plain JSON

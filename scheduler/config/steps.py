@@ -16,6 +16,21 @@ from scheduler.placeholders import EVERYWHERE, IN_AFTER, PREVIOUS_OUTPUT
 from scheduler.reasons import Reason, Refusal, did_you_mean, make_reason
 
 _SHELL = re.compile(r"(.*/)?(ba|da|z|k|a|fi|c|tc)?sh")
+# The environment variable that a shell's code can read in place of a placeholder. Some have none.
+_VARIABLES = {
+    **{name: f"CRONBEAT_{name.upper()}" for name in ("out", "work", "job", "task", "batch", "payload")},
+    **dict.fromkeys(("item", "name", "stem"), "CRONBEAT_ITEM"),
+    "date": "CRONBEAT_SCHEDULED_AT",
+}
+
+KnownPlaceholders = Mapping[str, str | None]  # each name, with its environment variable
+
+
+def known_placeholders(params: Collection[str], *, in_after: bool = False) -> KnownPlaceholders:
+    """Return the placeholders that a stage may use. A parameter takes the place of one with its name."""
+    names = EVERYWHERE | IN_AFTER if in_after else EVERYWHERE
+    built_in = {name: _VARIABLES.get(name) for name in names}
+    return built_in | {name: f"CRONBEAT_PARAM_{name.upper()}" for name in params}
 
 
 def not_blank(value: Any) -> str:
@@ -112,25 +127,11 @@ COMMON_KEYS: Mapping[str, f.Reader[Any]] = {
     "uses": resource_name,
     **{key: f.readers(Options)[key] for key in ("timeout", "heartbeat_timeout", "retries", "backoff")},
 }
-_TEMPLATES = (
-    "http",
-    "headers",
-    "json",
-    "openclaw",
-    "message",
-    "agent",
-    "model",
-    "thinking",
-    "session",
-    "say",
-    "send",
-    "text",
-    "ask",
-    "show",
-)  # and an argv
+# The keys in whose values placeholders are filled, beside the argv of `run`.
+_TEMPLATES = {"http", "headers", "json", "say", "send", "text", "ask", "show", *STEP_KEYS["openclaw"]}
 
 
-def read_steps(key: str, value: Any, known: Collection[str]) -> tuple[Step, ...]:
+def read_steps(key: str, value: Any, known: KnownPlaceholders) -> tuple[Step, ...]:
     """Read the steps under one key. `known` are the placeholders that they may use.
 
     Refusals count the steps from 1, as in `steps[2].run`.
@@ -139,13 +140,12 @@ def read_steps(key: str, value: Any, known: Collection[str]) -> tuple[Step, ...]
     return tuple(f.at_key(f"{key}[{n}]", partial(_step, known), each) for n, each in enumerate(tables, 1))
 
 
-def _step(known: Collection[str], table: Any) -> Step:
+def _step(known: KnownPlaceholders, table: Any) -> Step:
     """Read one step, whose kind is the one key of `STEP_KEYS` that it has."""
     kinds = [key for key in table if key in STEP_KEYS] if isinstance(table, dict) else []
     if len(kinds) != 1:
-        hints = (
-            (did_you_mean(key, STEP_KEYS) for key in table) if isinstance(table, dict) and not kinds else ()
-        )
+        misspelled = table if isinstance(table, dict) and not kinds else ()
+        hints = (did_you_mean(key, STEP_KEYS) for key in misspelled)
         raise Refusal("skill.step_kind", kinds=list(STEP_KEYS), hint=next(filter(None, hints), None))
     readers, values = {**STEP_KEYS[kinds[0]], **COMMON_KEYS, "expect": f.pattern}, {}
     for key, value in table.items():
@@ -175,14 +175,17 @@ def kind_with_key(key: str) -> str | None:
     return next((kind for kind, keys in STEP_KEYS.items() if key in keys), None)
 
 
-def check_command(known: Collection[str], value: str | tuple[str, ...]) -> None:
+def check_command(known: KnownPlaceholders, value: str | tuple[str, ...]) -> None:
     """Refuse an argv with an unknown placeholder, or with one inside a shell's code."""
     if isinstance(value, str):
         return  # nothing is filled in a string
     _check_placeholders(known, value)
     for script in _scripts(value):
-        for name in placeholders.names(script):
-            raise Refusal("skill.placeholder_in_shell", name=name, variable=_variable(name))
+        for name in sorted(placeholders.names(script)):
+            variable = known.get(name, _VARIABLES["date"])  # any other name is a form of `date`
+            if variable:
+                raise Refusal("skill.placeholder_in_shell", name=name, variable=variable)
+            raise Refusal("skill.placeholder_as_argument", name=name)
 
 
 def unfilled(skill: Skill) -> Iterator[Reason]:
@@ -193,14 +196,15 @@ def unfilled(skill: Skill) -> Iterator[Reason]:
     if skill.builtin:
         return
     yield from _unfilled_dates(skill)
+    known = known_placeholders(skill.params)
     for step in skill.every_step:
         stdin = step.extra.get("stdin", "")
         if stdin.strip() != PREVIOUS_OUTPUT:
-            for name in sorted(placeholders.names(stdin) & {*EVERYWHERE, *skill.params}):
+            for name in sorted(placeholders.names(stdin) & known.keys()):
                 yield make_reason("skill.stdin_not_filled", skill=skill.name, name=name)
         if step.kind == "run" and isinstance(step.value, str):
             for name in sorted(placeholders.names(step.value) & {"item", "out", "work", *skill.params}):
-                yield make_reason("skill.not_filled", skill=skill.name, name=name, variable=_variable(name))
+                yield make_reason("skill.not_filled", skill=skill.name, name=name, variable=known[name])
 
 
 def with_own_date_formats_kept(argv: tuple[str, ...]) -> list[str]:
@@ -223,17 +227,6 @@ def _unfilled_dates(skill: Skill) -> Iterator[Reason]:
                         yield make_reason("timing.date_as_text", key=key, name=name)
 
 
-def _variable(name: str) -> str:
-    """Return the environment variable to use in place of a placeholder."""
-    if placeholders.is_date(name):
-        return "CRONBEAT_SCHEDULED_AT"
-    if name in EVERYWHERE | IN_AFTER:
-        return (
-            f"CRONBEAT_{name.upper()}" if name in ("out", "work", "job", "task", "batch") else "CRONBEAT_ITEM"
-        )
-    return f"CRONBEAT_PARAM_{name.upper()}"
-
-
 def _scripts(argv: tuple[str, ...]) -> Iterator[str]:
     """Yield the arguments that a shell would read as code, also behind `env`, `sudo` or `timeout`."""
     for at, word in enumerate(argv):
@@ -251,18 +244,14 @@ def _scripts(argv: tuple[str, ...]) -> Iterator[str]:
                 next(rest, None)  # the value of `-o pipefail`
 
 
-def _check_placeholders(known: Collection[str], value: Any) -> None:
+def _check_placeholders(known: KnownPlaceholders, value: Any) -> None:
     """Refuse a placeholder that is not `known`, in any string of the value."""
-    if isinstance(value, dict | list | tuple):
-        for each in value.values() if isinstance(value, dict) else value:
-            _check_placeholders(known, each)
-    elif isinstance(value, str):
-        for name in sorted(placeholders.names(value)):
-            if name in IN_AFTER and name not in known:
-                raise Refusal("skill.only_after", name=name)
-            if name not in known and placeholders.is_date(name):
+    for text in dates.texts_in(value):
+        for name in sorted(placeholders.names(text)):
+            if name in known or placeholders.is_date(name):
                 continue
-            if name not in known and dates.is_meant_as_date(name):
+            if name in IN_AFTER:
+                raise Refusal("skill.only_after", name=name)
+            if dates.is_meant_as_date(name):
                 raise Refusal("timing.date_form", name=name)
-            if name not in known:
-                raise Refusal("skill.unknown_placeholder", name=name, hint=did_you_mean(name, known))
+            raise Refusal("skill.unknown_placeholder", name=name, hint=did_you_mean(name, known))

@@ -202,6 +202,13 @@ GOOD = one("{ run = 'true' }")
             one("{ run = ['env', '/bin/bash', '-o', 'pipefail', '-lc', '-e', 'cat {item}'] }"),
             "$CRONBEAT_ITEM",
         ),
+        (one("{ run = ['sh', '-c', 'cat {payload}'] }"), '"$CRONBEAT_PAYLOAD"'),
+        (one("{ run = ['sh', '-c', 'echo {date-1d}'] }"), '"$CRONBEAT_SCHEDULED_AT"'),
+        (one("{ run = ['sh', '-c', 'echo {stdout}'] }"), """'tool "$1"', "sh", "{stdout}"]"""),
+        (
+            "[skills.s]\nparams = { name = 'a' }\nsteps = [{ run = ['sh', '-c', 'echo {name}'] }]",
+            '"$CRONBEAT_PARAM_NAME"',
+        ),
         ("[jobs.all]", "cannot name a job"),
         ("[jobs.a]\nskill = 'remind'", "jobs.a: “schedule” is missing"),
         ("[jobs.a]\nschedule = 'manual'\nskill = 'remnd'", "jobs.a.skill: There is no skill"),
@@ -292,3 +299,8 @@ def test_a_placeholder_in_stdin_is_pointed_out_unless_it_is_the_previous_output(
     steps = '[{ run = ["wc"], stdin = "{stdout}" }, { run = "cat", stdin = "to {item}, {nobody}" }]'
     warnings = list(unfilled(read(f"[skills.s]\nsteps = {steps}").skill("s")))
     assert warnings == [{"code": "skill.stdin_not_filled", "skill": "s", "name": "item"}]
+
+
+def test_a_declared_check_may_name_its_parameters_in_chinese():
+    catalog = read('[jobs.a]\nschedule = "manual"\nskill = "网站检查"\nparams = { "网址" = "http://a" }')
+    assert (catalog.jobs["a"].skill, catalog.jobs["a"].params) == ("check_site", {"url": "http://localhost"})
