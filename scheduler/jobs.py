@@ -82,7 +82,7 @@ def add(
     job = jobs.create(
         name, now, chats=list(chats), origin=origin, **definition | _skill_and_kind(draft, catalog)
     )
-    _take_in_schedule(job, catalog)
+    _store_reading_and_leaders(job, catalog)
     leaders.adopt_followers(job, catalog)
     return job
 
@@ -96,7 +96,7 @@ def edit(job: Job, catalog: Catalog, now: float, **definition: Any) -> None:
     jobs.set_cursor(job, max(job.cursor, now))
     holds.look_again(job)
     if "schedule" in definition:
-        _take_in_schedule(job, catalog)
+        _store_reading_and_leaders(job, catalog)
 
 
 def pause(
@@ -203,7 +203,7 @@ def _checked_schedule(job: Job, catalog: Catalog) -> Schedule | None:
         return None
 
 
-def _take_in_schedule(job: Job, catalog: Catalog) -> None:
+def _store_reading_and_leaders(job: Job, catalog: Catalog) -> None:
     """Store what follows from a new schedule: how it is read, and the jobs that it follows."""
     schedule = _checked_schedule(job, catalog)
     if schedule:

@@ -21,7 +21,7 @@ class Refusal(Exception):
 
 
 def did_you_mean(word: str, known: Iterable[str]) -> Reason | None:
-    """The nearest known word as a closing sentence, or None, which is worded as nothing."""
+    """Return a hint that names the nearest known word, or None, which is worded as nothing."""
     from difflib import get_close_matches  # only refusals pay for this import
 
     folded = {name.casefold(): name for name in known}

@@ -36,7 +36,7 @@ Approval.add_index(Approval.state, Approval.task_id, Approval.expires_at)
 Approval.add_index(Approval.job_id, Approval.state, Approval.message_id)
 Approval.add_index(Approval.job_id, Approval.state, Approval.item)
 Approval.add_index(Approval.task_id, Approval.item_id, Approval.number)
-_WAITING = Approval.state == ApprovalState.WAITING
+IS_WAITING = Approval.state == ApprovalState.WAITING
 
 
 def ask(job_id: int, item: Item, text: str, who: Sequence[str], now: float, expires_at: float) -> Approval:
@@ -66,18 +66,18 @@ def close(approval: Approval, state: ApprovalState, now: float, by: str | None =
 
 def waiting(task_id: int | None = None, limit: int | None = None) -> list[Approval]:
     """Return the questions that wait for an answer, of one task or of all, oldest first."""
-    query = Approval.select().where(_WAITING).order_by(Approval.task_id, Approval.number).limit(limit)
+    query = Approval.select().where(IS_WAITING).order_by(Approval.task_id, Approval.number).limit(limit)
     return list(query if task_id is None else query.where(Approval.task_id == task_id))
 
 
 def count_waiting(task_id: int | None = None) -> int:
-    query = Approval.select().where(_WAITING)
+    query = Approval.select().where(IS_WAITING)
     return int((query if task_id is None else query.where(Approval.task_id == task_id)).count())
 
 
 def expired(task_id: int, now: float) -> list[Approval]:
     return list(
-        Approval.select().where(_WAITING & (Approval.task_id == task_id) & (Approval.expires_at <= now))
+        Approval.select().where(IS_WAITING & (Approval.task_id == task_id) & (Approval.expires_at <= now))
     )
 
 
@@ -87,7 +87,7 @@ def of_task(task_id: int) -> list[Approval]:
 
 
 def waiting_of_job(job_id: int) -> list[Approval]:
-    return list(Approval.select().where(_WAITING & (Approval.job_id == job_id)).order_by(Approval.id))
+    return list(Approval.select().where(IS_WAITING & (Approval.job_id == job_id)).order_by(Approval.id))
 
 
 def waiting_about_other_content(job_id: int, item: Item, asked_before: float) -> list[Approval]:
@@ -95,7 +95,7 @@ def waiting_about_other_content(job_id: int, item: Item, asked_before: float) ->
     same_file = (Approval.job_id == job_id) & (Approval.item == item.value) & Approval.reason.is_null()
     outdated = (Approval.asked_at < asked_before) & (Item.fingerprint != item.fingerprint)
     query = Approval.select().join(Item, on=Item.id == Approval.item_id)
-    return list(query.where(_WAITING & same_file & outdated))
+    return list(query.where(IS_WAITING & same_file & outdated))
 
 
 def last_task_of_job(job_id: int) -> int | None:
@@ -118,16 +118,17 @@ def waiting_message_ids(job_id: int, most: int) -> set[int]:
 
 def any_waits_in_message(job_id: int, message_id: int) -> bool:
     asked_there = (Approval.job_id == job_id) & (Approval.message_id == message_id)
-    return bool(Approval.select().where(_WAITING & asked_there).exists())
+    return bool(Approval.select().where(IS_WAITING & asked_there).exists())
+
+
+def task_waits_in_message(task_id: int, message_id: int) -> bool:
+    """Tell whether one of this task's questions is among those that wait in a message."""
+    asked_there = (Approval.task_id == task_id) & (Approval.message_id == message_id)
+    return bool(Approval.select().where(IS_WAITING & asked_there).exists())
 
 
 def of_message(job_id: int, message_id: int) -> list[Approval]:
     return list(Approval.select().where((Approval.job_id == job_id) & (Approval.message_id == message_id)))
-
-
-def any_waits_in(message_id: int, task_id: int) -> bool:
-    asked_there = (Approval.task_id == task_id) & (Approval.message_id == message_id)
-    return bool(Approval.select().where(_WAITING & asked_there).exists())
 
 
 def last_rejection(job_id: int, item: str) -> Approval | None:
@@ -146,11 +147,11 @@ def holds_of_task(task_id: int) -> list[Approval]:
     return [approval for approval in of_task(task_id) if approval.reason]
 
 
-def has_hold_waiting(job_id: int, task_id: int, asked_since: float) -> bool:
-    """Tell whether an alert already speaks for a new hold: an unanswered one, recent or of this task."""
-    unanswered = _WAITING & (Approval.job_id == job_id) & Approval.alerted
-    speaks_for_it = (Approval.asked_at >= asked_since) | (Approval.task_id == task_id)
-    return bool(Approval.select().where(unanswered & speaks_for_it).exists())
+def has_alerted_hold(job_id: int, task_id: int, asked_since: float) -> bool:
+    """Tell whether the job has held output that has alerted and is unanswered, recent or of this task."""
+    unanswered = IS_WAITING & (Approval.job_id == job_id) & Approval.alerted
+    is_relevant = (Approval.asked_at >= asked_since) | (Approval.task_id == task_id)
+    return bool(Approval.select().where(unanswered & is_relevant).exists())
 
 
 def is_approved(task_id: int, item_id: int) -> bool:

@@ -1,28 +1,26 @@
 """What is stored for `finish_by`: a task's target, the one warning of it, and which items lose steps."""
 
 from collections.abc import Sequence
-from typing import Any
 
 from storage import key_values
 from storage.db.table import update_row
-from storage.models import Task
+from storage.messages import Reason
+from storage.models import IS_OPEN, Task
 
-Reason = dict[str, Any]
-_IS_OPEN = "finished_at IS NULL"
 _EARLY = "early_warning:"
 
 
 def set_target(task: Task, target: float | None, warning: Reason | None) -> None:
     """Store when the task should be done. `warning` is one that was given before it began."""
-    update_row(task, _IS_OPEN, finish_by=target, late_warning=warning, dropping=None, review_at=None)
+    update_row(task, IS_OPEN, finish_by=target, late_warning=warning, dropping=None, review_at=None)
 
 
 def note_warning(task: Task, warning: Reason) -> None:
-    update_row(task, f"{_IS_OPEN} AND late_warning IS NULL", late_warning=warning)
+    update_row(task, f"{IS_OPEN} AND late_warning IS NULL", late_warning=warning)
 
 
 def note_review(task: Task, dropping: Sequence[float] | None, next_at: float) -> None:
-    update_row(task, _IS_OPEN, dropping=list(dropping) if dropping else None, review_at=next_at)
+    update_row(task, IS_OPEN, dropping=list(dropping) if dropping else None, review_at=next_at)
 
 
 def note_early_warning(job_id: int, warning: Reason) -> None:

@@ -1,6 +1,7 @@
 """The dashboard's login links and sessions. Each is a random code, of which only a digest is stored."""
 
 import hashlib
+import secrets
 from enum import StrEnum
 
 from peewee import DoubleField, TextField
@@ -26,8 +27,6 @@ class Login(Table):
 
 def issue(kind: LoginKind, token_digest: str, person: str | None, now: float) -> str:
     """Store a new link or session, and return its code. Those that have expired are deleted."""
-    import secrets
-
     Login.delete().where(Login.expires_at <= now).execute()
     code = secrets.token_hex(20)
     Login.insert(

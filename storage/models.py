@@ -28,6 +28,7 @@ from storage.states import (
 # made while the clock was wrong, and must not wait.
 LONGEST_LEAD = 3
 
+IS_OPEN = "finished_at IS NULL"  # a task that has not ended
 # An open task that does not wait for its turn. Queries repeat this text so that they can use its index.
 HAS_TURN = "finished_at IS NULL AND coalesce(waiting_why, '') <> 'overlap'"
 WAITS_FOR_PEOPLE = "(CASE WHEN waiting_why = 'approval' THEN 1 ELSE 0 END)"  # a column of that index

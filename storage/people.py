@@ -1,12 +1,12 @@
 """People: their names, who may command, which messages were answered, and what they changed."""
 
 import hashlib
-import os
+import secrets
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from enum import StrEnum
 from typing import Any, Literal
 
-from peewee import BigIntegerField, DoubleField, TextField
+from peewee import BigIntegerField, DoubleField, Expression, ModelSelect, TextField
 
 from storage.db.table import Id, Json, Raw, Table, boolean_column, enum_column, update_row
 
@@ -116,7 +116,7 @@ def admins(settings_admins: Iterable[str]) -> list[str]:
 
 def new_pairing_code(now: float, *, keep_earlier: bool = False) -> str:
     """Return a new pairing code, which normally ends the earlier ones. Only its digest is stored."""
-    code = "".join(_ALPHABET[byte % 32] for byte in os.urandom(10))
+    code = "".join(secrets.choice(_ALPHABET) for _ in range(10))
     ended = Pairing.delete().where(Pairing.expires_at <= now) if keep_earlier else Pairing.delete()
     ended.execute()
     Pairing.insert(code_digest=_digest(code), expires_at=now + CODE_LIFE).execute()
@@ -166,9 +166,8 @@ def changes_of(job_id: int, most: int, verbs: Collection[str] | None = None) -> 
 
 def last_change(chat: str | None, since: float, job_id: int | None = None) -> Change | None:
     """Return the newest change that was made in a chat since a time, to any job or to this one."""
-    is_here = Change.chat.is_null() if chat is None else Change.chat == chat
-    query = Change.select().where(is_here & (Change.at >= since)).order_by(Change.id.desc())
-    return next(iter((query.where(Change.job_id == job_id) if job_id else query).limit(1)), None)
+    query = Change.select().where(_made_in(chat) & (Change.at >= since)).order_by(Change.id.desc())
+    return (query.where(Change.job_id == job_id) if job_id else query).get_or_none()
 
 
 def undoable_of_act(act: str, since: float) -> list[Change]:
@@ -177,19 +176,23 @@ def undoable_of_act(act: str, since: float) -> list[Change]:
 
 
 def last_undoable_of_job(job_id: int, since: float) -> Change | None:
-    return next(iter(_undoable(since).where(Change.job_id == job_id).limit(1)), None)
+    return _undoable(since).where(Change.job_id == job_id).get_or_none()
 
 
 def undoable_in_chat(chat: str | None, since: float) -> Iterator[Change]:
     """Yield the changes made in a chat that `undo` can take back, newest first. Each is read when wanted."""
-    query = _undoable(since).where(Change.chat.is_null() if chat is None else Change.chat == chat).limit(1)
-    found = list(query)
-    while found:
-        yield found[0]
-        found = list(query.where(Change.id < found[0].id))
+    query = _undoable(since).where(_made_in(chat))
+    change = query.get_or_none()
+    while change:
+        yield change
+        change = query.where(Change.id < change.id).get_or_none()
 
 
-def _undoable(since: float) -> Any:
+def _made_in(chat: str | None) -> Expression:
+    return Change.chat.is_null() if chat is None else Change.chat == chat
+
+
+def _undoable(since: float) -> "ModelSelect[Change]":
     is_undoable = (Change.at >= since) & Change.before.is_null(False) & Change.job_id.is_null(False)
     return Change.select().where(is_undoable).order_by(Change.id.desc())
 

@@ -36,7 +36,7 @@ class ResultRemoval(Table):
 
 
 class Result(NamedTuple):
-    """Results sort by their task's due time, so that a backfill does not push out a newer one."""
+    """One task's published files. They sort by due time, so that a backfill pushes out no newer ones."""
 
     due_at: float
     task_id: int

@@ -11,10 +11,9 @@ from storage import task_inputs
 from storage.db.database import execute
 from storage.db.signals import announce
 from storage.db.table import update_row
-from storage.models import LONGEST_LEAD, Task
+from storage.models import IS_OPEN, LONGEST_LEAD, Task
 from storage.states import TASK_MOVES, Stage, TaskStatus, Wait, WaitReason
 
-IS_OPEN = "finished_at IS NULL"
 _MAY_BECOME = {
     status: "status IN ({})".format(", ".join(f"'{each}'" for each in sorted(before)))
     for status, before in TASK_MOVES.items()

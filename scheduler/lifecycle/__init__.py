@@ -11,6 +11,9 @@ Call its functions inside a transaction. A Refusal means that the caller must un
     forecast.py   how long items will take; workload.py reads its data, and finish_by.py acts on it
     cancel.py, retry.py, ignore.py    what people decide
     sending.py    the files that steps send
+    snapshots.py, stage_context.py    what a task runs with; inline_steps.py runs the steps that only post
+    anomalies.py, notices.py, questions.py    what people are told; strikes.py sets failing files aside
+    followers.py, monitors.py, one_offs.py    what is special about those kinds of job
     finish.py     the only way out; it emits TaskEnded to the listeners below
 """
 
@@ -20,17 +23,17 @@ from scheduler.lifecycle import (
     checkpoints,
     events,
     followers,
-    leftovers,
     notices,
     one_offs,
     sending,
     strikes,
     successes,
     trials,
+    unstarted_files,
 )
 
 events.subscribe(
-    sending.settle_after_task,
+    sending.release_after_task,
     notices.alert_on_failure,
     notices.report_recovery,
     notices.post_output,
@@ -38,7 +41,7 @@ events.subscribe(
     successes.review,
     strikes.count,
     checkpoints.discard_after_task,
-    leftovers.renew,
+    unstarted_files.renew,
     followers.start,
     backfills.report,  # after the followers, whose tasks join the backfill
     trials.report,

@@ -60,7 +60,7 @@ def decide(task: Task, answered: Sequence[Approval], by: str, now: float, *, app
         else:
             _reject(task, item, by, now)
     if counted:
-        questions.settle(task.job_id, now)
+        questions.drop_finished_messages(task.job_id, now)
         tasks.wake(task)
     return counted
 
@@ -77,7 +77,7 @@ def expire(task: Task, now: float) -> None:
             # A cancelled task has no summary, which is how people hear of the other expiries.
             outbox.post(Notice(make_reason("approval.expired", task=task.label)), now, task.job_id, task.id)
     if expired:
-        questions.settle(task.job_id, now)
+        questions.drop_finished_messages(task.job_id, now)
 
 
 def any_expired(task: Task) -> bool:
@@ -91,7 +91,7 @@ def withdraw_all(task: Task, now: float) -> None:
         _close(approval, ApprovalState.WITHDRAWN, now)
         pipeline_items.leave_for_next_task(items.get(approval.item_id))
     if waiting:
-        questions.settle(task.job_id, now)
+        questions.drop_finished_messages(task.job_id, now)
 
 
 def _withdraw_replaced(task: Task, item: Item, now: float) -> None:
@@ -109,7 +109,7 @@ def _withdraw_replaced(task: Task, item: Item, now: float) -> None:
         pipeline_items.skip_unapproved(earlier, items.get(approval.item_id), now)
         tasks.wake(earlier)
     if outdated:
-        questions.settle(task.job_id, now)
+        questions.drop_finished_messages(task.job_id, now)
 
 
 def _close(approval: Approval, state: ApprovalState, now: float, by: str | None = None) -> None:

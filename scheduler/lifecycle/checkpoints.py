@@ -20,10 +20,8 @@ def store(context: StageContext, claim: Claim, report: SegmentDoneReport, now: f
     if not item:
         return
     end = report["state"]["step"]
-    folder, work = (
-        context.item_folder(claim),
-        segments.digest_of_work(context.snapshot, context.stage.value, end),
-    )
+    folder = context.item_folder(claim)
+    work = segments.digest_of_work(context.snapshot, context.stage.value, end)
     state = {**report["state"], "folder": folder, "work": work, "name": context.steps[end - 1].name}
     first_step = claim.resume["step"] if claim.resume else 0
     pipeline_items.note_segment_time(item, first_step, context.resource_for(claim), now - claim.started_at)

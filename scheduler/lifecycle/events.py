@@ -9,6 +9,8 @@ from storage.models import Job, Task
 
 @dataclass(frozen=True, slots=True)
 class TaskEnded:
+    """A task has got its final status, in the transaction that is still open."""
+
     task: Task  # with its final status
     job: Job
     options: Options  # those that the task ran with

@@ -22,7 +22,7 @@ from storage.states import Stage
 
 _REVIEWS = 50  # in the time that is left, within the next two limits
 _SHORTEST_GAP, _LONGEST_GAP = 0.25, 60
-_TO_WIND_UP = 0.5  # seconds that are kept free for the commits at a task's end
+_LAST_COMMITS = 0.5  # seconds that are kept free for the commits at a task's end
 _MOST_SUGGESTED = 64  # items at a time
 
 
@@ -30,8 +30,8 @@ def time_after(start: float, options: Options) -> float | None:
     """Return the first moment after `start` at which the job's clocks show `finish_by`."""
     if not options.finish_by:
         return None
-    clock = time.fromisoformat(options.finish_by)
-    second, day = clock.hour * 3600 + clock.minute * 60 + clock.second, zones.local(start, options.tz).date()
+    second = zones.second_of_day(time.fromisoformat(options.finish_by))
+    day = zones.local(start, options.tz).date()
     today = zones.instant(day, second, options.tz)
     return today if today > start else zones.instant(day + timedelta(days=1), second, options.tz)
 
@@ -58,7 +58,7 @@ def review(task: Task, snapshot: TaskSnapshot, catalog: Catalog, now: float, slo
     if load and may_drop and (dropping or load.finish().at > target):
         waiting = (item.number for item in load.work.listed if not item.is_running)
         first = dropping.first if dropping else next(waiting, 0)
-        seconds = load.seconds_until(target) - _TO_WIND_UP
+        seconds = load.seconds_until(target) - _LAST_COMMITS
         dropping = least_dropping(load.speed, load.work, load.room, seconds, first)
 
     review_at = now + _LONGEST_GAP
@@ -102,12 +102,12 @@ def warning(load: Workload, target: float, *, may_drop: bool, task: str | None =
         count=count,
         **finish._asdict(),
         dropping=dropping,
-        room=_more_room(load, target),
+        room=_slots_to_be_on_time(load, target),
         earlier=finish.at - target,
     )
 
 
-def _more_room(load: Workload, target: float) -> Reason | None:
+def _slots_to_be_on_time(load: Workload, target: float) -> Reason | None:
     """Return how many items at a time would be on time, and which limit is in the way."""
     room, resource = load.room, load.forecast().limited_by
     present = room.resources[resource] if resource else room.at_once

@@ -49,7 +49,7 @@ def hold(context: StageContext, claim: Claim, report: HeldReport, now: float) ->
     if not item:
         return
     task, job, reason, until = tasks.get(item.task_id), context.job, report["reason"], now + DEFAULT_WAIT
-    is_known = approvals.has_hold_waiting(job.id, task.id, asked_since=now - _ALERT_GAP)
+    is_known = approvals.has_alerted_hold(job.id, task.id, asked_since=now - _ALERT_GAP)
     pipeline_items.hold_result(task, item, context.item_folder(claim), report["result"], now, until)
     tasks.note_segment(task.id, now - claim.started_at, now)
     files = ", ".join(report["result"]["report"]["files"][:_FILES_NAMED])

@@ -1,5 +1,7 @@
 """The tasks of monitors: jobs that run elsewhere. The clock makes them as any other, and pings end them."""
 
+from typing import Literal
+
 from scheduler import fields
 from scheduler.config import Catalog
 from scheduler.definitions import options_of
@@ -14,14 +16,14 @@ from storage.states import TaskStatus
 _WRONG_CLOCK = 60  # no task is made this long before its due time, unless the clock was ahead
 
 
-def grace_of(job: Job, catalog: Catalog) -> float:
-    """Return the seconds that a monitor has to report, after its due time or after `/start`."""
-    return fields.duration(catalog.snapshot(job.skill, job.params).params["grace"])
+def allowance(job: Job, catalog: Catalog, param: Literal["grace", "early"]) -> float:
+    """Return the seconds by which a monitor's ping may be late (`grace`), or ahead of its time (`early`)."""
+    return fields.duration(catalog.snapshot(job.skill, job.params).params[param])
 
 
 def await_ping(task: Task, job: Job, catalog: Catalog, now: float) -> None:
     """Let the task wait for its ping, and fail it with a `silent` alert once the grace has run out."""
-    grace = grace_of(job, catalog)
+    grace = allowance(job, catalog, "grace")
     until = (task.started_at or task.scheduled_at) + grace
     options = options_of(job, catalog)
     if end := holds.window_end(options, catalog, until):  # it gets its grace anew after a window to avoid

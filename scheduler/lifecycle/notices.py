@@ -75,5 +75,5 @@ def post_summary(event: TaskEnded) -> None:
 
 
 def _is_news(event: TaskEnded) -> bool:
-    """Whoever cancelled a task knows of it."""
+    """Tell whether people have yet to hear of this ending. Whoever cancelled a task knows of it."""
     return not event.quiet and event.task.status is not TaskStatus.CANCELLED

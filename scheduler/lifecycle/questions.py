@@ -32,7 +32,7 @@ def message_for(task: Task, now: float, wait: float) -> Message:
 def release_for_idle(task: Task, now: float) -> None:
     """Let the job's held message go out, because this task now waits only for people."""
     held = _held(task.job_id)
-    if not held or held.held_until <= now or not approvals.any_waits_in(held.id, task.id):
+    if not held or held.held_until <= now or not approvals.task_waits_in_message(task.id, held.id):
         return
     if (
         task.total > 1
@@ -42,7 +42,7 @@ def release_for_idle(task: Task, now: float) -> None:
         messages.hold(held, now)
 
 
-def settle(job_id: int, now: float) -> None:
+def drop_finished_messages(job_id: int, now: float) -> None:
     """After questions were closed, drop the unsent messages that have nothing left to ask."""
     still_asking = approvals.waiting_message_ids(job_id, 2)
     for message in messages.unsent_of_job(job_id, QUESTIONS):

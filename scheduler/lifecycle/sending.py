@@ -74,7 +74,7 @@ def release(job_id: int, now: float) -> None:
             messages.hold(message, now)
 
 
-def settle_after_task(event: TaskEnded) -> None:
+def release_after_task(event: TaskEnded) -> None:
     """Withdraw a cancelled task's files. After any other ending, let the job's list go out when it may."""
     if event.task.status is TaskStatus.CANCELLED:
         attachments.withdraw_of_task(event.task.id, event.now)

@@ -9,7 +9,7 @@ from scheduler.config.options import AUTO
 from scheduler.lifecycle import rules
 from storage import task_inputs, tasks
 from storage.models import Job, Task
-from storage.queries import work
+from storage.queries import speed
 
 
 def params_of(task: Task, job: Job) -> dict[str, Any]:
@@ -56,7 +56,7 @@ def degrade_at(task: Task, snapshot: TaskSnapshot, opened_at: float, slots: int 
     """Return when the task's `window` ends and optional steps are dropped, or None if it has no window."""
     window = snapshot.options.window
     if window == AUTO:
-        average = work.seconds_an_item(task.job_id)
+        average = speed.seconds_per_item(task.job_id)
         if not average or not task.left:
             return None
         window = rules.suggested_window(

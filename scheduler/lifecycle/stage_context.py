@@ -26,6 +26,8 @@ WORK_FOLDER = "work"  # in the home
 
 @dataclass(frozen=True, eq=False)
 class StageContext:
+    """One stage of an opened task, from which the spec and the requests for its attempts are made."""
+
     task: Task  # as it was at the stage's first claim
     job: Job
     stage: Stage
@@ -83,7 +85,7 @@ class StageContext:
 
     @cached_property
     def takes_fingerprints(self) -> bool:
-        """Files are hashed even with `dedupe` off: for later tasks, and to keep duplicates apart."""
+        """Whether items are hashed. Files always are, for later tasks and to keep duplicates apart."""
         source = self.snapshot.skill.source
         return bool(self.snapshot.options.dedupe or self.asks or (source and source.dir))
 
@@ -129,9 +131,9 @@ class StageContext:
 
     def fits(self, task: Task) -> bool:
         """Tell whether the task is still in this stage, with this snapshot."""
-        return task.stage is self.stage and (task.opened_at, task.times_retried) == (
-            self.task.opened_at,
-            self.task.times_retried,
+        has_same_snapshot = task.opened_at == self.task.opened_at
+        return (
+            task.stage is self.stage and has_same_snapshot and task.times_retried == self.task.times_retried
         )
 
     def build_spec(

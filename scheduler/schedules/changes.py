@@ -15,29 +15,15 @@ from scheduler.schedules.parsing import clean, split_as_of
 from scheduler.schedules.schedule import Schedule
 from scheduler.schedules.tokens import Token, tokenize
 
+# The refusals of unclear phrases that release 0.1.0 guessed at.
 _ONCE_GUESSED_AT = frozenset(
     f"schedule.{code}"
-    for code in (
-        *(
-            "clash",
-            "except_hours",
-            "how_many",
-            "loose_number",
-            "lunar",
-            "misplaced",
-            "needs_day",
-            "needs_hours",
-        ),
-        *(
-            "needs_time",
-            "past_midnight",
-            "too_many_ranges",
-            "two_schedules",
-            "which_calendar",
-            "which_exception",
-        ),
-        *("which_half", "which_nth", "which_unit", "which_year"),
+    for codes in (
+        "clash except_hours how_many loose_number lunar misplaced needs_day needs_hours needs_time",
+        "past_midnight too_many_ranges two_schedules",
+        "which_calendar which_exception which_half which_nth which_unit which_year",
     )
+    for code in codes.split()
 )
 
 

@@ -93,7 +93,7 @@ class Days:
 
     @cached_property
     def _hash(self) -> int:
-        """Kept, because each search for a next run looks these days up in a cache."""
+        """The hash, worked out once, since each search for a next run looks these days up in a cache."""
         return hash(
             (self.dates, self.weekdays, self.without, self.lunar, self.months, self.cycle, self.first)
         )

@@ -57,6 +57,8 @@ def _progressions(times: Times) -> tuple[int, list[tuple[int, int]]]:
 
 
 class English:
+    """Words a rule. `anchor` is when it was written, from which an interval or a cycle is counted."""
+
     def __init__(self, tz: str, anchor: float) -> None:
         self.tz, self.anchor = tz, anchor
 
@@ -157,12 +159,12 @@ class English:
         return "at " + " of ".join(words)
 
     def pattern(self, pattern: Pattern) -> str:
-        days, (times, stepped) = pattern.days, self.times(pattern)
+        days, (times, is_step) = pattern.days, self.times(pattern)
         first, last = self.start(pattern), days.last
         which = self.days(days)
         if first and first == last and which == "every day":
             text, first, last = f"on {first} {times}", None, None
-        elif stepped:
+        elif is_step:
             text = times if which == "every day" else f"{times}, {which}"
         else:
             text = f"{which} {times}"
@@ -180,8 +182,8 @@ class English:
 
     def exceptions(self, days: Days) -> str:
         words = []
-        if plain := self.plain(days.without):
-            words.append(f"on {plain.replace('day off', 'days off')}")
+        if uncounted := self.uncounted(days.without):
+            words.append(f"on {uncounted.replace('day off', 'days off')}")
         if counted := self.counted(days.without):
             words.append(f"on {counted} of the month")
         return self.join(words + [self.date_range(skipped) for skipped in sorted(days.skipped)])
@@ -207,10 +209,10 @@ class English:
         """Word the days on which a pattern runs, such as `every Monday` or `on the 1st of every month`."""
         cycle, months = days.cycle, self.join(self.spans(days.months, ("", *MONTH_NAMES)))
         in_months = f" in {months}" if months else ""
-        counted, plain = self.counted(days.dates | days.weekdays), self.plain(days.weekdays)
-        condition = f", if it is a {plain.replace(' and ', ' or ')}," if plain else ""
+        counted, uncounted = self.counted(days.dates | days.weekdays), self.uncounted(days.weekdays)
+        condition = f", if it is a {uncounted.replace(' and ', ' or ')}," if uncounted else ""
         if days.stride > 1:
-            kind = "weekday" if len(days.weekdays) > 1 else plain
+            kind = "weekday" if len(days.weekdays) > 1 else uncounted
             return (
                 f"every {days.stride} {kind.replace('day off', 'days off') if 'off' in kind else kind + 's'}"
             )
@@ -219,17 +221,19 @@ class English:
         if days.dates and any(pick.nth for pick in days.weekdays) and not days.either:
             counted = f"{self.counted(days.dates)}, if it is {self.counted(days.weekdays)},"
         if not counted and not cycle:
-            return f"every {plain or 'day'}{in_months}"
+            return f"every {uncounted or 'day'}{in_months}"
         if not counted:
-            text = f"on {plain}{in_months}" if plain else in_months
+            text = f"on {uncounted}{in_months}" if uncounted else in_months
         elif months:
             text = (
                 f"on {counted} of {months}" if cycle or days.years else f"every year on {counted} of {months}"
             )
         else:
             text = f"on {counted}" if cycle else f"on {counted} of every month"
-        if counted and plain:
-            text += f", and also every {plain}{in_months}," if days.either or not days.dates else condition
+        if counted and uncounted:
+            text += (
+                f", and also every {uncounted}{in_months}," if days.either or not days.dates else condition
+            )
         if cycle:
             text = f"every {cycle.every} {cycle.unit}s {text.strip()}".strip()
         return text
@@ -240,7 +244,8 @@ class English:
         weekdays = self.spans((n for n, name in enumerate(WEEKDAYS) if name in kinds), names)
         return weekdays + [KINDS[kind][language] for kind in CALENDAR_KINDS if kind in kinds]
 
-    def plain(self, picks: Iterable[Pick]) -> str:
+    def uncounted(self, picks: Iterable[Pick]) -> str:
+        """Word the picks that stand for every day of their kind: Monday to Friday, working day."""
         return self.join(self.named(picks, WEEKDAY_NAMES, 0))
 
     def counted(self, picks: frozenset[Pick]) -> str:

@@ -73,7 +73,7 @@ class Chinese(English):
         return "的".join(parts).removeprefix("每小时的" if len(minutes) == 60 else "")
 
     def pattern(self, pattern: Pattern) -> str:
-        days, (times, stepped) = pattern.days, self.times(pattern)
+        days, (times, is_step) = pattern.days, self.times(pattern)
         first, last = self.start(pattern), days.last
         which = self.days(days)
         if exceptions := self.exceptions(days):
@@ -83,15 +83,15 @@ class Chinese(English):
         elif times.startswith("每"):
             which = "" if which == "每天" else f"{which}，"
         text = f"{which}{times}".replace("  ", " ").replace("） ", "）")
-        if stepped and not times.endswith("分") and "第" not in times:
+        if is_step and not times.endswith("分") and "第" not in times:
             text += "一次"
         text = f"{self.years(days)}年，{text.removeprefix('每年')}" if days.years else text
         return (f"从 {first} 起，" if first else "") + text + (f"，到 {last} 为止" if last else "")
 
     def exceptions(self, days: Days) -> str:
         words = []
-        if plain := self.plain(days.without):
-            words.append(plain.lstrip("个"))
+        if uncounted := self.uncounted(days.without):
+            words.append(uncounted.lstrip("个"))
         if counted := self.counted(days.without):
             words.append(f"每月{counted}")
         return self.join(words + [self.date_range(skipped) for skipped in sorted(days.skipped)])
@@ -113,24 +113,24 @@ class Chinese(English):
     def days(self, days: Days) -> str:
         cycle = days.cycle
         months = self.join(self.spans(days.months, [f"{n}月" for n in range(13)]))
-        counted, plain = self.counted(days.dates | days.weekdays), self.plain(days.weekdays)
-        condition = f"（须是{plain.lstrip('个')}）" if plain else ""
+        counted, uncounted = self.counted(days.dates | days.weekdays), self.uncounted(days.weekdays)
+        condition = f"（须是{uncounted.lstrip('个')}）" if uncounted else ""
         if days.stride > 1:
-            return f"每{days.stride}{KINDS['weekday'][1] if len(days.weekdays) > 1 else plain}"
+            return f"每{days.stride}{KINDS['weekday'][1] if len(days.weekdays) > 1 else uncounted}"
         if days.lunar:
             return self.lunar(days.lunar) + condition
         if days.dates and any(pick.nth for pick in days.weekdays) and not days.either:
             counted = f"{self.counted(days.dates)}（须是{self.counted(days.weekdays)}）"
-        each = f"每{plain}" if plain else "每天"
+        each = f"每{uncounted}" if uncounted else "每天"
         if not counted:
-            text = plain.lstrip("个") if cycle else each
+            text = uncounted.lstrip("个") if cycle else each
             if months:
                 text = f"每年{months}的{text}"
         elif months:
             text = f"每年{months}的{counted}" if len(days.months) > 1 else f"每年{months}{counted}"
         else:
             text = counted if cycle else f"每月{counted}"
-        if counted and plain:
+        if counted and uncounted:
             also = f"，以及当月{each}" if months else f"，以及{each}"
             text += also if days.either or not days.dates else condition
         if not cycle:
@@ -138,7 +138,7 @@ class Chinese(English):
         period = f"每{cycle.every}{_UNITS[cycle.unit]}"
         return f"{period}的{text.removeprefix('每年')}" if text else period
 
-    def plain(self, picks: Iterable[Pick]) -> str:
+    def uncounted(self, picks: Iterable[Pick]) -> str:
         return self.join(self.named(picks, _ZH_WEEKDAYS, 1)).replace("和个", "和")
 
     def counted(self, picks: frozenset[Pick]) -> str:

@@ -50,6 +50,7 @@ def with_time(old: Schedule, text: str) -> str | None:
 
 
 def is_only_times(phrase: Phrase) -> bool:
+    """Whether a phrase names times of day and nothing else."""
     rest = replace(phrase, times=[], time_positions=[], unsure_times=[], says_midnight=False, part_of_day="")
     return bool(phrase.times) and rest == Phrase()
 

@@ -7,7 +7,7 @@ from math import floor
 from scheduler.reasons import Refusal
 from scheduler.schedules.cron import YEAR
 from scheduler.schedules.rules import Interval
-from scheduler.schedules.zones import instant, local
+from scheduler.schedules.zones import instant, local, second_of_day
 
 ISO = re.compile(
     r"(?:at )?([0-9]{4}-[0-9]{2}-[0-9]{2}"
@@ -31,8 +31,7 @@ def read_stamp(text: str, tz: str) -> float:
     YEAR._replace(example="2030-01-31T09:00").number(str(moment.year))
     if moment.tzinfo:
         return moment.timestamp()
-    second = moment.hour * 3600 + moment.minute * 60 + moment.second
-    return instant(moment.date(), second, tz) + moment.microsecond / 1e6
+    return instant(moment.date(), second_of_day(moment), tz) + moment.microsecond / 1e6
 
 
 def interval_text(seconds: float, start: float | None = None) -> str:

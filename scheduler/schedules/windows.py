@@ -22,7 +22,7 @@ _RANGE_WORD = re.compile(r" (?:to|until|till|through) |到|至|~| - ")
 _ALL_DAY = re.compile(r"\ball day\b|全天|整天")
 
 
-class _Span(NamedTuple):
+class _Window(NamedTuple):
     """One range of hours, on the days on which it begins. Its length is by the wall clock."""
 
     starts: Pattern
@@ -43,7 +43,7 @@ class _Span(NamedTuple):
 class Windows:
     """Repeating windows. Each holds its start and not its end, and those that touch count as one."""
 
-    spans: tuple[_Span, ...] = ()
+    spans: tuple[_Window, ...] = ()
 
     def end_of(self, at: float) -> float | None:
         """Return the end of the window that this instant lies in, or None if it lies in none."""
@@ -79,7 +79,7 @@ def parse_windows(texts: tuple[str, ...], tz: str, calendar: Calendar = Calendar
 _ANY_TIME = 1_767_225_600.0
 
 
-def _read(typed: str, tz: str, calendar: Calendar) -> list[_Span]:
+def _read(typed: str, tz: str, calendar: Calendar) -> list[_Window]:
     text, named_zone = split_zone(clean(typed).lower())
     text, tz = _ALL_DAY.sub("", text).strip(), named_zone or tz
     phrase, ranges = _across_weekdays(text) or _within_days(text, typed)
@@ -91,7 +91,7 @@ def _read(typed: str, tz: str, calendar: Calendar) -> list[_Span]:
             raise Refusal("schedule.window_repeats", value=typed)
         starts = rule_of(PhraseContext(opening, typed, tz, _ANY_TIME, calendar))
         assert isinstance(starts, Pattern)
-        spans.append(_Span(starts, end - start, tz))
+        spans.append(_Window(starts, end - start, tz))
     return spans
 
 

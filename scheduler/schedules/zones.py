@@ -1,7 +1,7 @@
 """A zone as periods with one offset from UTC. A wall time is an instant plus the offset that holds at it."""
 
 from collections.abc import Iterator
-from datetime import date, datetime, timedelta
+from datetime import date, datetime, time, timedelta
 from functools import lru_cache
 from typing import NamedTuple
 from zoneinfo import ZoneInfo
@@ -30,6 +30,11 @@ def zone(tz: str) -> ZoneInfo:
 
 def local(at: float, tz: str) -> datetime:
     return datetime.fromtimestamp(at, zone(tz))
+
+
+def second_of_day(clock: datetime | time) -> int:
+    """Return the time that the clocks show, in whole seconds since midnight."""
+    return clock.hour * 3600 + clock.minute * 60 + clock.second
 
 
 def offset_at(at: float, tz: str) -> int:

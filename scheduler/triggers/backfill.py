@@ -42,15 +42,15 @@ def plan(job: Job, catalog: Catalog, now: float, days: DayRange, *, redo: bool =
     per_day = Counter(local(due, tz).date() for due in due_times)
     runs_all_day = (schedule_of(job, catalog).shortest_gap(start) or DAY) < DAY
 
-    def slot(at: float) -> date | float:
+    def day_or_time(at: float) -> date | float:
         day = local(at, tz).date()
         return at if runs_all_day or per_day[day] > 1 else day
 
     earlier = by_day.tasks_due(job.id, start, end)
-    is_open = {slot(task.scheduled_at) for task in earlier if not task.has_ended}
-    is_done = {slot(task.scheduled_at) for task in earlier if task.status is TaskStatus.SUCCEEDED}
-    idle = [due for due in due_times if slot(due) not in is_open]
-    to_run = [due for due in idle if redo or slot(due) not in is_done]
+    is_open = {day_or_time(task.scheduled_at) for task in earlier if not task.has_ended}
+    is_done = {day_or_time(task.scheduled_at) for task in earlier if task.status is TaskStatus.SUCCEEDED}
+    idle = [due for due in due_times if day_or_time(due) not in is_open]
+    to_run = [due for due in idle if redo or day_or_time(due) not in is_done]
     return Plan(to_run, len(idle) - len(to_run), len(due_times) - len(idle))
 
 
@@ -65,8 +65,14 @@ def start(
     """Queue a task for each due time as one backfill, and return their IDs."""
     tz, backfill_id = options_of(job, catalog).tz, task_queue.new_backfill_id()
     new = [
-        NewTask(job.id, Trigger.BACKFILL, due, None, params, options)._replace(
-            day=str(local(due, tz).date()), backfill_id=backfill_id
+        NewTask(
+            job.id,
+            Trigger.BACKFILL,
+            due,
+            params=params,
+            options=options,
+            day=str(local(due, tz).date()),
+            backfill_id=backfill_id,
         )
         for due in due_times
     ]
@@ -88,15 +94,15 @@ def start_for_day(
     job: Job, catalog: Catalog, now: float, day: date, params: dict[str, Any], options: dict[str, Any]
 ) -> int:
     """Queue one live task for a day, and return its ID. It has the day's first due time, or its midnight."""
-    limits = catalog.options(job.skill, job.options, options)
-    midnight = instant(day, 0, limits.tz)
+    in_force = catalog.options(job.skill, job.options, options)
+    midnight = instant(day, 0, in_force.tz)
     due = schedule_of(job, catalog).next(midnight - _JUST_BEFORE)
-    if due is None or local(due, limits.tz).date() != day:
+    if due is None or local(due, in_force.tz).date() != day:
         due = midnight
-    new = NewTask(job.id, Trigger.RUN, due, None, params, options, day=str(day))
-    [result] = admit(job, limits, [new], catalog, now)
+    new = NewTask(job.id, Trigger.RUN, due, params=params, options=options, day=str(day))
+    [result] = admit(job, in_force, [new], catalog, now)
     if isinstance(result, Rejection):
-        raise Refusal("task.backlog", job=job.name, backlog=limits.backlog)
+        raise Refusal("task.backlog", job=job.name, backlog=in_force.backlog)
     return result
 
 

@@ -13,6 +13,7 @@ from scheduler.definitions import options_of, schedule_of
 from scheduler.log import log, log_bug
 from scheduler.reasons import Refusal, make_reason
 from scheduler.schedules import Schedule, fingerprint, reading_changed
+from scheduler.schedules.warnings import CALENDAR_NOTICE
 from scheduler.triggers import firings
 from scheduler.triggers.firings import TimedJob, Timer
 from scheduler.triggers.wakeups import Wakeups
@@ -24,7 +25,6 @@ from storage.models import Job
 
 _EXACT_LEAD = 2.0
 _CORRECTION = 3 * 3600  # as in Debian's cron, a clock set back by more than this was wrong before
-_CALENDAR_NOTICE = 30 * 86400
 
 
 class _Warning(NamedTuple):
@@ -188,7 +188,7 @@ class Clock:
 
 def _calendar_warnings(on_workdays: list[Job], catalog: Catalog, now: float) -> list[_Warning]:
     """Return a notice for each set of chats whose jobs will soon need holidays that we do not know."""
-    year = datetime.fromtimestamp(now + _CALENDAR_NOTICE, UTC).year
+    year = datetime.fromtimestamp(now + CALENDAR_NOTICE, UTC).year
     if not on_workdays or catalog.calendar.knows(year):
         return []
     by_chats: dict[tuple[str, ...], list[Job]] = defaultdict(list)

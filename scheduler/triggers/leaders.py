@@ -65,17 +65,20 @@ def adopt_followers(job: Job, catalog: Catalog) -> None:
             follow(follower, schedule_of(follower, catalog).follows, catalog)
 
 
-def _check_no_cycle(chain: list[str], leader_name: str, cleared: set[int]) -> None:
-    """`cleared` has the jobs already found to lead nowhere, so that each is looked at only once."""
+def _check_no_cycle(chain: list[str], leader_name: str, checked: set[int]) -> None:
+    """Refuse a leader that is in the chain of followers, or that follows one of them through any others.
+
+    `checked` has the jobs that are known to close no cycle, so that each is looked at only once.
+    """
     leader = jobs.by_address(leader_name)
     if leader and leader_name.casefold() not in map(str.casefold, chain):
         leader_name = leader.name
     if leader_name.casefold() in map(str.casefold, chain):
         raise Refusal("job.cycle", chain=" → ".join([*chain, leader_name]))
-    if leader and leader.id not in cleared:
+    if leader and leader.id not in checked:
         for dependency in dependencies.of(leader):
-            _check_no_cycle([*chain, leader_name], dependency.leader_key, cleared)
-        cleared.add(leader.id)
+            _check_no_cycle([*chain, leader_name], dependency.leader_key, checked)
+        checked.add(leader.id)
 
 
 def _chats_of(job: Job, catalog: Catalog) -> set[str]:

@@ -6,10 +6,9 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Literal
 
-from scheduler import fields
 from scheduler.config import Catalog
 from scheduler.definitions import options_of, schedule_of
-from scheduler.lifecycle import holds
+from scheduler.lifecycle import holds, monitors
 from scheduler.lifecycle.admit import Rejection, admit
 from scheduler.lifecycle.finish import finish
 from scheduler.reasons import Reason, Refusal, make_reason
@@ -106,8 +105,7 @@ def _due_time_near(job: Job, catalog: Catalog, now: float) -> float | None:
             # An interval counts from when it was written here, so the job's own runs may fall anywhere in it.
             early = gap
         else:
-            allowed = fields.duration(catalog.snapshot(job.skill, job.params).params["early"])
-            early = min(allowed, gap / 4)
+            early = min(monitors.allowance(job, catalog, "early"), gap / 4)
         late = min(_CLOCK_LAG, gap / 4)
         if coming and coming - early <= now <= coming + late:
             return coming

@@ -15,8 +15,7 @@ from storage.db.signals import announce
 from storage.db.table import Id, Raw, Table, boolean_column, counter_column, enum_column, seconds_column
 from storage.messages import MessageKind
 from storage.models import Task
-from storage.outbox.models import Delivery, DeliveryState, Message
-from storage.states import NEVER
+from storage.outbox.models import UNSETTLED, Delivery, DeliveryState, Message
 
 MOST_UPLOADED = 10  # of one message's files. The next are links
 MOST_NAMED = 25  # and those after these are only counted
@@ -134,9 +133,7 @@ def keep_until(kept: Sequence[Attachment], until: float) -> None:
 def unneeded(now: float, most: int) -> list[Attachment]:
     """Return those that were withdrawn, and those that no delivery and no link needs any more."""
     unrouted = Message.select().where((Message.id == Attachment.message_id) & (Message.routed == False))  # noqa: E712
-    pending = Delivery.select().where(
-        (Delivery.message_id == Attachment.message_id) & (Delivery.settled_at >= NEVER)
-    )
+    pending = Delivery.select().where((Delivery.message_id == Attachment.message_id) & UNSETTLED)
     done = (Attachment.kept_until <= now) & ~fn.EXISTS(unrouted) & ~fn.EXISTS(pending)
     return list(Attachment.select().where(Attachment.withdrawn | done).limit(most))
 
@@ -166,9 +163,7 @@ def _withdraw(chosen: Expression, now: float) -> None:
     has_files = Message.id.in_(Attachment.select(Attachment.message_id).where(_live()))
     emptied = touched & ~has_files & Message.kind.in_(_FILE_MESSAGES)
     Message.update(routed=True).where(emptied).execute()
-    unsent = Delivery.message_id.in_(Message.select(Message.id).where(emptied)) & (
-        Delivery.settled_at >= NEVER
-    )
+    unsent = Delivery.message_id.in_(Message.select(Message.id).where(emptied)) & UNSETTLED
     Delivery.update(state=DeliveryState.DROPPED, settled_at=now).where(unsent).execute()
     announce("outbox")
 

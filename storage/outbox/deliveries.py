@@ -20,6 +20,7 @@ from storage.outbox.models import (
     NOTICES,
     OF_JOB,
     PAID_BUZZES,
+    UNSETTLED,
     Card,
     Delivery,
     DeliveryForm,
@@ -29,8 +30,6 @@ from storage.outbox.models import (
     Topic,
 )
 from storage.states import NEVER
-
-_PENDING = Delivery.settled_at >= NEVER
 
 
 class Queue(NamedTuple):
@@ -88,7 +87,7 @@ def hold(sent: Sequence[Delivery], why: Reason, until: float) -> None:
 def end_hold(held: Delivery, now: float) -> None:
     """Make a held delivery due, so that it is sent as a message of its own."""
     announce("outbox")
-    Delivery.update(held=False, due_at=now).where(_PENDING & (Delivery.id == held.id)).execute()
+    Delivery.update(held=False, due_at=now).where(UNSETTLED & (Delivery.id == held.id)).execute()
 
 
 def give_up(sent: Sequence[Delivery], why: Reason, now: float) -> None:
@@ -97,13 +96,13 @@ def give_up(sent: Sequence[Delivery], why: Reason, now: float) -> None:
 
 def give_up_waiting(message_id: int, why: Reason, now: float) -> None:
     """Give up those deliveries of a message that have no answer yet."""
-    unanswered = _PENDING & (Delivery.message_id == message_id)
+    unanswered = UNSETTLED & (Delivery.message_id == message_id)
     Delivery.update(state=DeliveryState.FAILED, settled_at=now, why=why).where(unanswered).execute()
 
 
 def expire(due_before: float, why: Reason, now: float) -> None:
     """Give up what has been due for too long. A delivery that has been refused keeps that reason."""
-    stale = _PENDING & (Delivery.due_at <= due_before)
+    stale = UNSETTLED & (Delivery.due_at <= due_before)
     Delivery.update(why=why).where(stale & Delivery.why.is_null()).execute()
     Delivery.update(state=DeliveryState.FAILED, settled_at=now).where(stale).execute()
 
@@ -117,7 +116,7 @@ def drop_escalations(job_id: int, now: float) -> None:
 def drop_message(message: Message, now: float) -> None:
     """Keep a message that is no longer true from going to any target that does not have it yet."""
     update_row(message, routed=True, held_until=0)
-    unsent = _PENDING & (Delivery.message_id == message.id)
+    unsent = UNSETTLED & (Delivery.message_id == message.id)
     Delivery.update(state=DeliveryState.DROPPED, settled_at=now).where(unsent).execute()
 
 
@@ -134,7 +133,7 @@ def begin_buzz(buzz: Delivery, why: Reason, now: float, *, calls: bool) -> bool:
     Returns False if it was no longer pending. `calls` says whether it counts as a try.
     """
     change = Delivery.update(state=DeliveryState.FAILED, settled_at=now, why=why, tries=1 if calls else 0)
-    return bool(change.where(_PENDING & (Delivery.id == buzz.id)).execute())
+    return bool(change.where(UNSETTLED & (Delivery.id == buzz.id)).execute())
 
 
 def end_buzz(buzz: Delivery, why: Reason | None) -> None:
@@ -148,11 +147,11 @@ def _pending_of(job_id: int) -> Any:
 
 
 def _held_in(chat: str) -> Any:
-    return _PENDING & (Delivery.target == chat) & Delivery.held
+    return UNSETTLED & (Delivery.target == chat) & Delivery.held
 
 
 def _count_try(sent: Sequence[Delivery], **values: Any) -> None:
-    still_pending = _PENDING & Delivery.id.in_([each.id for each in sent])
+    still_pending = UNSETTLED & Delivery.id.in_([each.id for each in sent])
     Delivery.update(tries=Delivery.tries + 1, **values).where(still_pending).execute()
 
 
@@ -269,6 +268,6 @@ def end_backoffs(prefix: str = "") -> None:
 
 def next_paced_try(now: float) -> float:
     """Return when the first target that waits only for its rate limit may take what is due."""
-    wanted = Delivery.select(Delivery.target).where(_PENDING & (Delivery.due_at <= now))
+    wanted = Delivery.select(Delivery.target).where(UNSETTLED & (Delivery.due_at <= now))
     paced = Target.name.in_(wanted) & (Target.paced_until > now) & (Target.retry_at <= now)
     return float(Target.select(fn.MIN(Target.paced_until)).where(paced).scalar() or NEVER)

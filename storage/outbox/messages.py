@@ -8,11 +8,19 @@ from storage.db.signals import announce
 from storage.db.table import update_row
 from storage.messages import MessageBody, MessageKind, Reason, ServiceAlert
 from storage.models import Job
-from storage.outbox.models import ALERTS, TROUBLE, Delivery, Incident, Message, Withheld
+from storage.outbox.models import (
+    ALERTS,
+    NOT_FOLDED,
+    TROUBLE,
+    UNSETTLED,
+    Delivery,
+    Incident,
+    Message,
+    Withheld,
+)
 from storage.states import NEVER
 
 _UNROUTED = Message.routed == False  # noqa: E712
-_NOT_FOLDED = Message.withheld.is_null() | (Message.withheld != Withheld.FOLDED)
 
 
 def draft(body: MessageBody, now: float) -> Message:
@@ -91,7 +99,7 @@ def unrouted_of_job(job_id: int, kind: MessageKind) -> list[Message]:
 
 def unsent_of_job(job_id: int, kinds: Collection[MessageKind]) -> list[Message]:
     """Return the job's messages of these kinds that are not routed, or are still on their way somewhere."""
-    pending = Delivery.select(Delivery.message_id).where(Delivery.settled_at >= NEVER)
+    pending = Delivery.select(Delivery.message_id).where(UNSETTLED)
     unsent = Message.kind.in_(list(kinds)) & (_UNROUTED | Message.id.in_(pending))
     return list(Message.select().where((Message.job_id == job_id) & unsent))
 
@@ -111,7 +119,7 @@ def last_hold_end(job_id: int, kind: MessageKind) -> float:
 def alerts(most: int, job_ids: Collection[int] | None = None, task_id: int | None = None) -> list[Message]:
     """Return the newest alerts first. Those that were folded into another are listed only for a task."""
     query = Message.select().where(Message.kind.in_(ALERTS)).order_by(Message.id.desc()).limit(most)
-    query = query.where(Message.task_id == task_id if task_id else _NOT_FOLDED)
+    query = query.where(Message.task_id == task_id if task_id else NOT_FOLDED)
     if job_ids is not None:
         query = query.where(Message.job_id.in_(list(job_ids)))
     return list(query)
@@ -138,5 +146,5 @@ def unacknowledged_service_alerts() -> list[Message]:
 def is_current(alert: Message) -> bool:
     """Tell whether the alert is about a job's trouble, and people have not heard since that it is over."""
     later = (Message.job_id == alert.job_id) & (Message.id > alert.id)
-    recovery = (Message.kind == MessageKind.RECOVERED) & _NOT_FOLDED
+    recovery = (Message.kind == MessageKind.RECOVERED) & NOT_FOLDED
     return alert.kind in TROUBLE and not Message.select().where(later & recovery).exists()

@@ -87,6 +87,7 @@ class Message(Table):
         return read_body(self.kind, self.data)
 
 
+NOT_FOLDED = Message.withheld.is_null() | (Message.withheld != Withheld.FOLDED)
 Message.add_index(Message.routed, Message.id)
 Message.add_index(Message.kind, Message.id)
 Message.add_index(Message.job_id, Message.kind, Message.routed)
@@ -133,6 +134,7 @@ class Delivery(Table):
     receipt = TextField(null=True, index=True)  # the chat service's ID of the message
 
 
+UNSETTLED = Delivery.settled_at >= NEVER  # a pending delivery, found through the index on that column
 IS_PENDING = "state = 'pending'"  # queries repeat this text so that they can use the indexes below
 OF_JOB = "coalesce(job_id, 0)"
 for _name, _columns in {

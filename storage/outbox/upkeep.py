@@ -4,6 +4,7 @@ from storage.db.table import update_row
 from storage.models import Job
 from storage.outbox import attachments
 from storage.outbox.models import (
+    UNSETTLED,
     Card,
     Delivery,
     DeliveryState,
@@ -18,7 +19,7 @@ from storage.states import NEVER
 
 def prune(before: float) -> None:
     """Drop the messages from before a time, but not those that are snoozed or still on their way."""
-    pending = Delivery.select(Delivery.message_id).where(Delivery.settled_at >= NEVER)
+    pending = Delivery.select(Delivery.message_id).where(UNSETTLED)
     needed = (
         Message.id.in_(Snooze.select(Snooze.message_id))
         | Message.id.in_(pending)

@@ -4,7 +4,7 @@ from collections.abc import Collection
 from typing import Any, NamedTuple
 
 from storage.messages import MessageKind
-from storage.outbox.models import Message, Withheld
+from storage.outbox.models import NOT_FOLDED, Message
 from storage.queries.task_pages import Window
 
 
@@ -29,7 +29,7 @@ def newest(kinds: Collection[MessageKind], search: AlertSearch, window: Window) 
 
 
 def _query(kinds: Collection[MessageKind], search: AlertSearch) -> Any:
-    """Alerts that were folded into another are found only by their own ID or their task's."""
+    """Select the alerts that fit. One that was folded into another is found only by its ID or its task's."""
     query = Message.select().where(Message.kind.in_(list(kinds)))
     if search.alert_id is not None:
         return query.where(Message.id == search.alert_id)
@@ -37,4 +37,4 @@ def _query(kinds: Collection[MessageKind], search: AlertSearch) -> Any:
         return query.where(Message.task_id == search.task_id)
     if search.job_ids is not None:
         query = query.where(Message.job_id.in_(list(search.job_ids)))
-    return query.where(Message.withheld.is_null() | (Message.withheld != Withheld.FOLDED))
+    return query.where(NOT_FOLDED)

@@ -6,7 +6,7 @@ from collections.abc import Collection, Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-from peewee import Value, fn
+from peewee import Value, chunked, fn
 
 from storage.db.database import dialect, execute
 from storage.db.table import encode
@@ -59,15 +59,13 @@ def newest_job_ids(skills: Sequence[str], most: int) -> list[int]:
 
 def jobs_by_id(ids: Sequence[int]) -> dict[int, Job]:
     """Return these jobs by their IDs, in the order given."""
-    chunks = (ids[start : start + _CHUNK] for start in range(0, len(ids), _CHUNK))
-    found = {job.id: job for chunk in chunks for job in Job.select().where(Job.id.in_(chunk))}
+    found = {job.id: job for chunk in chunked(ids, _CHUNK) for job in Job.select().where(Job.id.in_(chunk))}
     return {job_id: found[job_id] for job_id in ids}
 
 
 def tasks_by_id(ids: Sequence[int]) -> list[Task]:
     """Return these tasks, newest first."""
-    chunks = (ids[start : start + _CHUNK] for start in range(0, len(ids), _CHUNK))
-    found = [task for chunk in chunks for task in Task.select().where(Task.id.in_(chunk))]
+    found = [task for chunk in chunked(ids, _CHUNK) for task in Task.select().where(Task.id.in_(chunk))]
     return sorted(found, key=lambda task: task.id, reverse=True)
 
 
@@ -114,10 +112,8 @@ def current_tasks(job_ids: Sequence[int]) -> dict[int, Task]:
     oldest_open = Task.select(fn.min(Task.id)).where(of_the_job & Task.finished_at.is_null())
     newest = Task.select(fn.max(Task.id)).where(of_the_job)
     ids: list[int] = []
-    for start in range(0, len(job_ids), _CHUNK):
-        query = Job.select(fn.coalesce(oldest_open, newest)).where(
-            Job.id.in_(job_ids[start : start + _CHUNK])
-        )
+    for chunk in chunked(job_ids, _CHUNK):
+        query = Job.select(fn.coalesce(oldest_open, newest)).where(Job.id.in_(chunk))
         ids += filter(None, query.scalars())
     return {task.job_id: task for task in tasks_by_id(ids)}
 
@@ -173,7 +169,7 @@ def redone(task_id: int, earlier: Sequence[int]) -> list[tuple[Item, Item]]:
 def original(fingerprint: str) -> Item | None:
     """Return the last item that processed this content."""
     done = (Item.fingerprint == fingerprint) & (Item.status == ItemStatus.DONE)
-    return next(iter(Item.select().where(done).order_by(Item.id.desc()).limit(1)), None)
+    return Item.select().where(done).order_by(Item.id.desc()).get_or_none()
 
 
 def anomaly_times(task_ids: Sequence[int]) -> list[float]:

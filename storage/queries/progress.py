@@ -31,10 +31,10 @@ def of_steps(task_id: int) -> tuple[bool, bool, Wait | None]:
         f" (SELECT number FROM item WHERE {CLAIMABLE} ORDER BY number LIMIT 1)"
     )
     running, claimable = execute(query, (task_id, task_id)).fetchone()
-    return running is not None, claimable is not None, shortest_wait(task_id)
+    return running is not None, claimable is not None, _shortest_wait(task_id)
 
 
-def shortest_wait(task_id: int) -> Wait | None:
+def _shortest_wait(task_id: int) -> Wait | None:
     """Return the wait that ends first among the task's pending items, or None if none of them waits."""
     # Not `min`: PostgreSQL would read every pending item while its statistics say that there are few.
     query = (

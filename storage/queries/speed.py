@@ -50,6 +50,14 @@ def tasks_that_worked(job_id: int) -> list[Task]:
     return list(Task.select().where(worked).order_by(Task.id.desc()).limit(_TASKS_OF_HISTORY))
 
 
+def seconds_per_item(job_id: int) -> float | None:
+    """Return how long an item took on average, in the job's last tasks that did any work."""
+    last = tasks_that_worked(job_id)
+    if not last:
+        return None
+    return sum(task.work_seconds for task in last) / sum(task.done for task in last)
+
+
 def stage_seconds(task_id: int) -> dict[Stage, float]:
     """Return how long a task's `before`, source and `after` took, for those that are done."""
     done = (Item.task_id == task_id) & (Item.status == ItemStatus.DONE) & (Item.not_before == 0)

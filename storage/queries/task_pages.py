@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from peewee import Function, Value, fn
 
-from storage.approvals import Approval
+from storage.approvals import IS_WAITING, Approval
 from storage.db.database import db, dialect
 from storage.db.table import encode
 from storage.models import Attempt, Item, OutputName, Task
@@ -125,7 +125,7 @@ def _results(task: Task, item_id: int | None) -> Any:
 
 def waiting_questions(task_id: int | None, window: Window) -> list[Approval]:
     """Return the questions that wait, of one task or of all, oldest first."""
-    ids = Approval.select(Approval.id).where(Approval.state == ApprovalState.WAITING)
+    ids = Approval.select(Approval.id).where(IS_WAITING)
     if task_id:
         ids = ids.where(Approval.task_id == task_id)
     wanted = [each.id for each in _in_window(ids.order_by(Approval.id), window)]
@@ -134,7 +134,7 @@ def waiting_questions(task_id: int | None, window: Window) -> list[Approval]:
 
 def waiting_numbers(task_id: int) -> tuple[int, int]:
     """Return the lowest and the highest number among a task's waiting questions. It must have one."""
-    waiting = (Approval.state == ApprovalState.WAITING) & (Approval.task_id == task_id)
+    waiting = IS_WAITING & (Approval.task_id == task_id)
     # A task's numbers rise with the IDs, which the index has.
     query = Approval.select(fn.MIN(Approval.id), fn.MAX(Approval.id)).where(waiting)
     first, last = map(Approval.load, query.scalar(as_tuple=True))
@@ -151,13 +151,13 @@ def closed_questions(task_id: int, most: int, item_id: int | None = None) -> lis
 
 def question(task_id: int, number: int) -> Approval | None:
     """Return the question with this number, if it waits."""
-    waiting = (Approval.task_id == task_id) & (Approval.state == ApprovalState.WAITING)
+    waiting = (Approval.task_id == task_id) & IS_WAITING
     return Approval.get_or_none(waiting & (Approval.number == number))
 
 
 def questions_about(item: Item) -> list[Approval]:
     """Return the waiting questions about an item."""
-    waiting = (Approval.task_id == item.task_id) & (Approval.state == ApprovalState.WAITING)
+    waiting = (Approval.task_id == item.task_id) & IS_WAITING
     return list(Approval.select().where(waiting & (Approval.item_id == item.id)))
 
 

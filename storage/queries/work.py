@@ -106,15 +106,6 @@ def tasks_without_wakeup() -> list[Task]:
     return list(Task.select().where(SQL(HAS_TURN) & idle))
 
 
-def seconds_an_item(job_id: int) -> float | None:
-    """Return how long an item took on average, in the job's last ten tasks that did any work."""
-    worked = (Task.job_id == job_id) & (Task.done > 0) & (Task.work_seconds > 0)
-    last = list(Task.select(Task.done, Task.work_seconds).where(worked).order_by(Task.id.desc()).limit(10))
-    if not last:
-        return None
-    return sum(task.work_seconds for task in last) / sum(task.done for task in last)
-
-
 def downtime_since(since: float) -> Downtime:
     missed = list(Task.select().where((Task.finished_at >= since) & (Task.status == TaskStatus.MISSED)))
     late = list(Task.select(Task.job_id).where(_OPEN & (Task.trigger == Trigger.CATCHUP)))

@@ -93,7 +93,7 @@ class Watching(Engine):
 @pytest.fixture(autouse=True)
 def _quick(monkeypatch):
     monkeypatch.setattr(watcher, "POLL_INTERVAL", 0.05)
-    monkeypatch.setattr(watcher, "_POLL_REST", 0)
+    monkeypatch.setattr(watcher, "_POLL_FACTOR", 0)
     monkeypatch.setattr(watcher, "_GATHER", 0.05)
     monkeypatch.setattr(watcher, "TICK", 0.02)
     monkeypatch.setattr(changes, "TICK", 0.04)
@@ -186,7 +186,7 @@ def test_it_polls_once_there_are_too_many_folders(engine, monkeypatch):
 
 
 def test_the_watches_come_back_soon_after_folders_have_stopped_changing(engine, monkeypatch):
-    monkeypatch.setattr(watcher, "_POLL_REST", 1e9)
+    monkeypatch.setattr(watcher, "_POLL_FACTOR", 1e9)
     monkeypatch.setattr(changes, "_ROUNDS", 0)
     engine.begin()
     assert engine.watcher().polling["code"] == "arrival.folders_change"

@@ -50,7 +50,7 @@ def read(text: str) -> Phrase:
     if reader.phrase == Phrase() and not reader.times:
         raise Refusal("schedule.unknown", value=text)
     checks.check(reader, text)
-    hours.settle(reader.times, reader.phrase)
+    hours.resolve(reader.times, reader.phrase)
     times.open_window(reader)
     return reader.phrase
 

@@ -143,7 +143,7 @@ def _may_break_list(listed: str, other: str, kinds: list[str]) -> bool:
 
 
 def _check_dates_with_weekdays(clauses: list[Clause], phrase: Phrase) -> None:
-    """Dates and weekdays both have to match, as in `Friday the 13th`. Refuse them where they are a list."""
+    """Refuse dates and weekdays that read as one list, since both must match, as in `Friday the 13th`."""
     if not (phrase.dates and phrase.weekdays):
         return
     if any(pick.kind != "day" for pick in phrase.dates) or {pick.nth for pick in phrase.dates} == {-1}:

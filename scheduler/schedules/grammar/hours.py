@@ -41,7 +41,7 @@ class SpokenTime(NamedTuple):
         return not self.part and 1 <= self.hour <= 12 and not self.text.startswith("0")
 
 
-def settle(times: list[SpokenTime], phrase: Phrase) -> None:
+def resolve(times: list[SpokenTime], phrase: Phrase) -> None:
     """Fill in the phrase's `times` and `windows` from the times as they were said."""
     _check_part_of_day(times, phrase.part_of_day)
     previous: int | None = None

@@ -13,6 +13,8 @@ MONTHS_IN = {"month": 1, "quarter": 3, "year": 12}
 
 
 class PhraseContext:
+    """A phrase with what it takes to read it. `notes` collects what had to be assumed."""
+
     def __init__(self, phrase: Phrase, text: str, tz: str, anchor: float, calendar: Calendar) -> None:
         self.phrase = phrase
         self.text = text

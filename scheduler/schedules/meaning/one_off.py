@@ -11,7 +11,7 @@ from scheduler.schedules.meaning.pattern import keeps_to_the_clock, pattern_on
 from scheduler.schedules.meaning.selection import selected_days
 from scheduler.schedules.phrase import Span
 from scheduler.schedules.rules import Once, Rule
-from scheduler.schedules.zones import DAY, instant
+from scheduler.schedules.zones import DAY, instant, second_of_day
 
 _THIS_WEEK = Span(0, "week")
 
@@ -42,8 +42,7 @@ def one_off_rule(context: PhraseContext) -> Rule:
 def _after_delay(delay: Span, context: PhraseContext) -> Once:
     if delay.unit == "second":
         return Once(float(ceil(context.anchor + delay.n)))
-    now = context.now
-    second = now.hour * 3600 + now.minute * 60 + now.second
+    second = second_of_day(context.now)
     return Once(float(instant(add_span(context.today, delay), second, context.tz)))
 
 

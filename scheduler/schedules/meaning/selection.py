@@ -73,13 +73,13 @@ def _skipped(context: PhraseContext) -> frozenset[DateRange]:
     ranges = {DateRange((0, month, 1), (0, month, 31)) for month in context.phrase.without_months}
     for first, last in context.phrase.without_days:
         if first.year or first.ahead or last.year:
-            start = date_of(context, first, context.today)
-            end = date_of(context, last, start)
+            start = _date_of(context, first, context.today)
+            end = _date_of(context, last, start)
             if end < start:
                 raise context.clash()
             ranges.add(DateRange((start.year, start.month, start.day), (end.year, end.month, end.day)))
         else:
-            start, end = date_of(context, first, context.today), date_of(context, last, context.today)
+            start, end = _date_of(context, first, context.today), _date_of(context, last, context.today)
             ranges.add(DateRange((0, start.month, start.day), (0, end.month, end.day)))
     return frozenset(ranges)
 
@@ -92,23 +92,23 @@ def bounds(context: PhraseContext) -> tuple[date | None, date | None]:
             raise context.clash()
         return period_of(today, phrase.shift)
     if not phrase.last:
-        return date_of(context, phrase.first, today) if phrase.first else None, None
+        return _date_of(context, phrase.first, today) if phrase.first else None, None
     if not phrase.first:
-        return None, date_of(context, phrase.last, today)
+        return None, _date_of(context, phrase.last, today)
     if phrase.first.month and not (phrase.first.year or phrase.first.period or phrase.last.year):
         # A range that has begun is this year's.
-        last = date_of(context, phrase.last, today)
-        return date_of(context, phrase.first, add_span(last, Span(-1, "year")) + timedelta(1)), last
-    first = date_of(context, phrase.first, today)
-    return first, date_of(context, phrase.last, first)
+        last = _date_of(context, phrase.last, today)
+        return _date_of(context, phrase.first, add_span(last, Span(-1, "year")) + timedelta(1)), last
+    first = _date_of(context, phrase.first, today)
+    return first, _date_of(context, phrase.last, first)
 
 
-def date_of(context: PhraseContext, named: NamedDay, since: date) -> date:
+def _date_of(context: PhraseContext, named: NamedDay, since: date) -> date:
     """Return the date of a named day. With no year or period, it is the first such day from `since` on."""
     if named.ahead:
         return add_span(context.today, named.ahead)
     if named.weekday and named.period and not named.period.unit:  # next Monday
-        day = date_of(context, NamedDay(weekday=named.weekday), context.today + timedelta(1))
+        day = _date_of(context, NamedDay(weekday=named.weekday), context.today + timedelta(1))
         if day <= period_of(context.today, Span(0, "week"))[1]:
             raise Refusal("schedule.which_week", this=str(day), following=str(day + timedelta(7)))
         return day

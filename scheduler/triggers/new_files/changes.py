@@ -90,7 +90,7 @@ class Changes:
             self._batches.close()
 
     def _replace_watches(self, folders: frozenset[str]) -> None:
-        """watchfiles cannot add a watch. So all are set anew, and only then are the old ones drained."""
+        """Watch exactly these folders. watchfiles cannot add one, so all are set before the old ones end."""
         import watchfiles  # only a service with such a job pays for it
 
         if len(folders) > MOST_FOLDERS:

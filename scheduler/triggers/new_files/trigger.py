@@ -19,20 +19,18 @@ from storage.messages import Notice, ServiceAlert
 
 HUNG_AFTER = 60.0  # seconds without progress
 ALERT_AFTER = 60.0  # seconds for which a problem must last. A folder that is being replaced is back sooner
-SILENCE_CHECK_EVERY = (
-    600.0  # seconds. The first check waits as long, so that files from a downtime come first
-)
+SILENCE_CHECK_EVERY = 600.0  # seconds. The first check waits too, so that files from a downtime come first
 
 
 class NewFiles:
-    """A background part. Its own thread never touches a source's disk, so that no share can hang it."""
+    """Starts and stops the watchers. Its own thread touches no source's disk, so no share can hang it."""
 
     def __init__(self, catalog: Callable[[], Catalog]) -> None:
         self._catalog = catalog
         self._thread = threading.Thread(target=self._run, name="new files", daemon=True)
         self._woken = threading.Event()
         self._stopping = False
-        self._loaded_version: object = None
+        self._loaded_catalog: Catalog | None = None
         self._jobs_changed = True
         self._watchers: dict[int, FolderWatcher] = {}
         self._unwatchable: dict[int, Reason] = {}  # jobs whose skill has lost its folder, by ID
@@ -75,18 +73,18 @@ class NewFiles:
 
     def _tick(self) -> None:
         catalog = self._catalog()
-        if self._jobs_changed or catalog is not self._loaded_version:
-            self._jobs_changed, self._loaded_version = False, None
+        if self._jobs_changed or catalog is not self._loaded_catalog:
+            self._jobs_changed, self._loaded_catalog = False, None
             self._load_jobs(catalog)
-            self._loaded_version = catalog
+            self._loaded_catalog = catalog
         for job_id, problem in self._unwatchable.items():
-            self._publish(job_id, None, problem)
+            self._store_status(job_id, None, problem)
         for job_id, watcher in self._watchers.items():
             if time.monotonic() - watcher.active_at > HUNG_AFTER:
                 hangs = make_reason("arrival.hangs", folder=watcher.watched.source.dir)
-                self._publish(job_id, watcher.polling, hangs)
+                self._store_status(job_id, watcher.polling, hangs)
             elif watcher.problem or watcher.has_looked:
-                self._publish(job_id, watcher.polling, watcher.problem)
+                self._store_status(job_id, watcher.polling, watcher.problem)
         if time.monotonic() - self._silence_checked_at >= SILENCE_CHECK_EVERY:
             self._silence_checked_at = time.monotonic()
             for job_id, watcher in self._watchers.items():
@@ -111,7 +109,7 @@ class NewFiles:
             self._watchers[job_id] = FolderWatcher(wanted[job_id], self._catalog)
             self._watchers[job_id].start()
 
-    def _publish(self, job_id: int, polling: Reason | None, problem: Reason | None) -> None:
+    def _store_status(self, job_id: int, polling: Reason | None, problem: Reason | None) -> None:
         """Store how a job's folder is watched. Alert once when a problem lasts, and say when it is over."""
         stored, now = arrivals.status_of(job_id), time.time()
         if problem:

@@ -24,7 +24,7 @@ from storage.db.errors import Unavailable
 POLL_INTERVAL = 5.0  # the least seconds between two looks at a folder that is not watched
 _SAFETY_INTERVAL = 60  # and at one that is, in case the kernel has dropped a change
 # A large folder is looked at less often: the next look waits this many times the last one's CPU time.
-_POLL_REST, _SAFETY_REST = 100, 1000
+_POLL_FACTOR, _SAFETY_FACTOR = 100, 1000
 _GATHER = 0.3  # seconds for which a settled file waits for others that were dropped with it
 _CHECK_INTERVAL = 1
 _CHUNK = 2000
@@ -151,10 +151,10 @@ class FolderWatcher:
         stored_before = arrivals.count(self._job_id)
         if self._look_under("") < stored_before:
             self._forget_vanished()
-        least, rest = (POLL_INTERVAL, _POLL_REST) if self.polling else (_SAFETY_INTERVAL, _SAFETY_REST)
+        least, factor = (POLL_INTERVAL, _POLL_FACTOR) if self.polling else (_SAFETY_INTERVAL, _SAFETY_FACTOR)
         if self.polling and self.polling["code"] == "arrival.folders_change":
-            rest = 1  # it ends with the copy that makes them, and the watches should be back soon after
-        self._next_look = time.monotonic() + max(least, rest * (time.thread_time() - began))
+            factor = 1  # it ends with the copy that makes them, and the watches should be back soon after
+        self._next_look = time.monotonic() + max(least, factor * (time.thread_time() - began))
 
     def _check_is_mounted(self) -> None:
         job = jobs.by_id(self._job_id)
@@ -172,16 +172,16 @@ class FolderWatcher:
         return None
 
     def _look_under(self, subfolder: str) -> int:
-        """Take in the files under a subfolder, and return how many of them were stored already."""
+        """Note the files under a subfolder, and return how many of them were stored already."""
         known, chunk = 0, {}
         for path, found in self._files.walk(subfolder):
             self._note_progress()
             chunk[path] = found
             if len(chunk) == _CHUNK:
-                known, chunk = known + self._take_in(chunk), {}
-        return known + self._take_in(chunk)
+                known, chunk = known + self._note_files(chunk), {}
+        return known + self._note_files(chunk)
 
-    def _take_in(self, files: Mapping[str, os.stat_result]) -> int:
+    def _note_files(self, files: Mapping[str, os.stat_result]) -> int:
         """Let the new and changed ones among these files settle, and return how many were stored already."""
         self._note_progress()
         stored, settled = arrivals.of_paths(self._job_id, files), {}
@@ -237,7 +237,7 @@ class FolderWatcher:
             if len(changed) > _MANY_CHANGES or not changed.isdisjoint(changes.folders):
                 self._start_afresh()
             elif changed:
-                self._look_at(os.path.join(self._folder, path) for path in _with_namesakes(changed))
+                self._look_at(os.path.join(self._folder, path) for path in _with_downloaded_files(changed))
                 new_folders = list(filter(changes.is_unwatched_folder, changed))
                 changes.watch_under(*new_folders)
                 for folder in new_folders:
@@ -247,7 +247,7 @@ class FolderWatcher:
 
     def _look_at(self, paths: Iterable[str]) -> None:
         found = {path: self._files.stat(path) for path in paths}
-        self._take_in({path: each for path, each in found.items() if each})
+        self._note_files({path: each for path, each in found.items() if each})
         self._forget([path for path, each in found.items() if not each])
 
     # Settled files
@@ -267,7 +267,7 @@ class FolderWatcher:
                 elif found:
                     changed[path] = found
             self._record(settled)
-            self._take_in(changed)
+            self._note_files(changed)
 
     def _record(self, settled: Mapping[str, os.stat_result]) -> None:
         if settled:
@@ -288,6 +288,6 @@ class FolderWatcher:
         self._has_new = False
 
 
-def _with_namesakes(changed: set[str]) -> set[str]:
+def _with_downloaded_files(changed: set[str]) -> set[str]:
     """Add the file that each download's marker stands for, which is complete once the marker has gone."""
     return changed | {os.path.splitext(path)[0] for path in changed if path.endswith(DOWNLOAD_MARKERS)}

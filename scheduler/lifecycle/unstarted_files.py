@@ -1,4 +1,4 @@
-"""Sees to it that the files which a deadline leaves start another task, under `on new files`."""
+"""Under `on new files`, has the files that a task never began, as at its deadline, start another task."""
 
 from scheduler.lifecycle.events import TaskEnded
 from storage import arrivals
