@@ -42,7 +42,10 @@ class LogFiles:
         """Delete the files that are too old, or that leave no room for one more."""
         room = self._settings.keep_logs * (1 - 1 / _FILES)
         for file in reversed(files):
-            stat = file.stat()
+            try:
+                stat = file.stat()
+            except FileNotFoundError:  # another process is starting its new file too, and has deleted it
+                continue
             room -= stat.st_size
             if room < 0 or stat.st_mtime < time.time() - self._settings.keep:
                 file.unlink(missing_ok=True)

@@ -5,6 +5,7 @@ import os
 import pty
 import subprocess
 import threading
+from pathlib import Path
 
 import pytest
 import structlog
@@ -142,3 +143,13 @@ def test_the_oldest_files_go_when_the_room_is_used_up(home):
     *older, newest = sorted((home.home / "logs").iterdir())
     assert [path.name[9:19] for path in older] == ["2020-01-04", "2020-01-05"]
     assert newest.read_text() == "{}\n"
+
+
+def test_lines_are_kept_when_another_process_deletes_an_old_file_first(home, monkeypatch):
+    files = LogFiles(settings.load(home.env))
+    already_deleted = home.home / "logs/cronbeat-2020-01-01T000000.jsonl"
+    with monkeypatch.context() as patched:
+        patched.setattr(Path, "glob", lambda *_: [already_deleted])
+        files.append('{"event": "after midnight"}\n')
+
+    assert home.log_lines() == [{"event": "after midnight"}]
