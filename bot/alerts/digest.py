@@ -5,16 +5,16 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from bot import views
-from bot.alerts import watching
 from bot.locales import Translator
 from bot.rendering import forecasts
 from scheduler.config import Catalog
-from scheduler.reasons import Reason
-from storage import jobs, people
+from scheduler.reasons import Reason, make_reason
+from storage import approvals, jobs, measurements, people, retention
 from storage.messages import DigestDue
 from storage.models import Job
 from storage.outbox import incidents, messages, subscriptions
 from storage.queries import digest as queries
+from storage.queries import watching
 from storage.states import TaskStatus
 
 DAY = 86400
@@ -53,7 +53,7 @@ def gather(visible: Sequence[Job], now: float) -> DigestDue:
         causes=_causes_from_guards(covered),
         paused=[job.name for job in covered.values() if job.pause_ends(now)],
         watching=[
-            *watching.notes(covered, now - DAY)[:LISTED],
+            *_notes_on_successes(covered, now - DAY)[:LISTED],
             *forecasts.for_digest(covered, now - DAY, now)[:LISTED],
         ],
     )
@@ -100,6 +100,35 @@ def scope_of(digest: Job) -> str | None:
         return None
     added = next((each for each in people.changes_of(digest.id, 10_000) if each.verb == "add"), None)
     return None if added and added.by_admin else str(digest.chats[0])
+
+
+def _notes_on_successes(covered: Mapping[int, Job], since: float) -> list[Reason]:
+    """Return the lines about held output, unusual successes, missing new files, and what `keep` removed.
+
+    A job gets at most one of each kind.
+    """
+    held = {
+        each.job_id: make_reason(
+            "unusual.is_held", task=f"T{each.task_id}", why=each.reason, until=each.expires_at
+        )
+        for each in approvals.waiting()
+        if each.reason
+    }
+    unusual = {
+        each.job_id: make_reason("unusual.looked", task=f"T{each.task_id}", why=each.reason)
+        for each in measurements.unusual_since(since)
+    }
+    silent = {each.job_id or 0: each.data["reason"] for each in watching.silence_alerts(since)}
+    removed = {
+        job_id: make_reason("unusual.removed", files=files, size=size)
+        for job_id, (files, size) in retention.removed_since(since).items()
+    }
+    return [
+        make_reason("alert.line", title=covered[job_id].name, why=note)
+        for kind in (held, unusual, silent, removed)
+        for job_id, note in kind.items()
+        if job_id in covered
+    ]
 
 
 def _causes_from_guards(covered: Mapping[int, Job]) -> dict[str, Reason]:

@@ -36,7 +36,7 @@ def first_reminder(settings: Settings) -> float | None:
 def take_step(incident: Incident, job: Job | None, settings: Settings, catalog: Catalog, now: float) -> None:
     """Take the step that is due and schedule the next, or end the escalation if someone has reacted."""
     alert, steps, index = messages.get(incident.escalating_id), _steps(settings), incident.escalation_step
-    if not alert or not job or index >= len(steps) or _has_been_seen(alert, job, catalog, now):
+    if not alert or not job or index >= len(steps) or _someone_has_reacted(alert, job, catalog, now):
         incidents.end_escalation(incident, now)
         return
     _schedule(incident, alert, steps, index + 1, now)
@@ -51,19 +51,19 @@ def remind(alert: Message, settings: Settings, now: float, *, asked_for: bool = 
 
     Personal WeChat takes so few messages that it gets only a repeat which someone asked for.
     """
-    for target in dict.fromkeys(each.target for each in _arrived(alert)):
+    for target in dict.fromkeys(each.target for each in _delivered_copies(alert)):
         if kind_of(target) is not TargetKind.PROGRAM and (asked_for or not is_personal_wechat(target)):
             timing.enqueue(alert, target, Topic.REMIND, settings, now, urgent=True)
 
 
 def _buzz(alert: Message, topic: Topic, now: float) -> None:
     """Buzz on the newest copy of the alert in a chat whose service can do that."""
-    copies = [each for each in _arrived(alert) if each.receipt and can_buzz(each.target)]
+    copies = [each for each in _delivered_copies(alert) if each.receipt and can_buzz(each.target)]
     if copies and not deliveries.recent(copies[-1].target, topic, now - BUZZ_GAP, now):
         deliveries.add(alert, copies[-1].target, topic, now, receipt=copies[-1].receipt)
 
 
-def _arrived(alert: Message) -> list[Delivery]:
+def _delivered_copies(alert: Message) -> list[Delivery]:
     return [each for each in deliveries.deliveries_of(alert.id) if each.state is DeliveryState.DELIVERED]
 
 
@@ -86,8 +86,8 @@ def _schedule(
     incidents.schedule_escalation(incident, alert, index, at, now)
 
 
-def _has_been_seen(alert: Message, job: Job, catalog: Catalog, now: float) -> bool:
-    """Tell whether someone has removed, paused or quietened the job, or retried or cancelled the task."""
+def _someone_has_reacted(alert: Message, job: Job, catalog: Catalog, now: float) -> bool:
+    """Tell whether the job is removed, paused, muted or not urgent, or the task was retried or cancelled."""
     if job.is_removed or job.pause_ends(now) or job.muted_until > now or not options_of(job, catalog).urgent:
         return True
     task = tasks.by_id(alert.task_id) if alert.task_id else None

@@ -8,17 +8,15 @@ import asyncio
 import os
 import shutil
 import stat
-import threading
-from collections.abc import Callable, Sequence
-from concurrent.futures import Future
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import TypeVar
 
 from bot.alerts import tables
 from bot.alerts.environment import Environment, translator
 from bot.channels.base import Channel, Undelivered
+from bot.concurrency import in_daemon_thread
 from bot.links import FILE_LINK_LIFE, file_url
 from bot.locales import printable, size_text
 from bot.reply import Button, File, Reply, Section
@@ -29,16 +27,15 @@ from storage.outbox import attachments, deliveries
 from storage.outbox.attachments import Attachment, Showing
 from storage.outbox.models import Delivery
 
-T = TypeVar("T")
 DISK_TIMEOUT = 10
-UPLOAD_TURN = 15  # seconds after which a chat's alerts get their turn, while an upload goes on
+UPLOAD_WAIT = 15  # seconds after which a chat's other messages go first, while the upload goes on
 TRIES_UNREADABLE = 5  # a share may be mounted a little after the service has started
 REMOVED_AT_ONCE = 200
 
 
 @dataclass(frozen=True)
 class _OnDisk:
-    """An attachment, and what a look at the disk has shown."""
+    """An attachment, and what was found of it on the disk."""
 
     row: Attachment
     error: Reason | None = None  # why its copy cannot be read
@@ -59,7 +56,7 @@ class Attacher:
 
         Raises Undelivered if it is not ready to be sent. `channel` is None for a URL.
         """
-        found = await self._look(delivery.message_id, with_tables=not delivery.minimal)
+        found = await self._inspect(delivery.message_id, with_tables=not delivery.minimal)
         if not found:
             return reply
         errors = [each.error for each in found if each.error]
@@ -81,7 +78,7 @@ class Attacher:
                     files.append(file)
                     continue
             url = None if each.error else file_url(self._environment.settings, each.row.token)
-            sections += self._pointer_sections(each, url, why)
+            sections += self._location_sections(each, url, why)
             if url or not each.is_at_origin:
                 kept.append(each.row)
         await self._keep(kept)
@@ -92,7 +89,7 @@ class Attacher:
 
         A copy is kept and shown only if the file is nowhere else, and no chat gets it.
         """
-        found = await self._look(message_id, with_tables=True)
+        found = await self._inspect(message_id, with_tables=True)
         if not found:
             return reply
         has_chats = bool(await self._store.read(partial(deliveries.deliveries_of, message_id)))
@@ -132,17 +129,17 @@ class Attacher:
             for row in rows:
                 shutil.rmtree(os.path.dirname(row.path), ignore_errors=True)
 
-        await _in_daemon_thread(remove)
+        await in_daemon_thread("attachments", remove)
         with suppress(Unavailable):
             await self._store.write(partial(attachments.forget, rows))
 
-    async def _look(self, message_id: int, *, with_tables: bool) -> list[_OnDisk]:
+    async def _inspect(self, message_id: int, *, with_tables: bool) -> list[_OnDisk]:
         rows = await self._store.read(partial(attachments.of_message, message_id))
         if not rows:
             return []
         try:
             async with asyncio.timeout(DISK_TIMEOUT):
-                return await _in_daemon_thread(partial(_look_at_each, rows, with_tables))
+                return await in_daemon_thread("attachments", partial(_inspect_each, rows, with_tables))
         except TimeoutError:
             return [_OnDisk(row, make_reason("files.disk_silent")) for row in rows]
 
@@ -162,7 +159,7 @@ class Attacher:
             )
         return sections
 
-    def _pointer_sections(self, file: _OnDisk, url: str | None, why: Reason | None) -> list[Section]:
+    def _location_sections(self, file: _OnDisk, url: str | None, why: Reason | None) -> list[Section]:
         """Word where a file is that was not uploaded, and why it was not."""
         tr, row = translator(self._environment), file.row
         label = tr("files.label", name=row.name, size=size_text(row.size))
@@ -184,7 +181,7 @@ class Attacher:
 async def _upload(channel: Channel, file: File) -> Reason | None:
     """Upload a file, and return why the channel will never take it, if so. Other failures are raised."""
     try:
-        async with asyncio.timeout(UPLOAD_TURN):
+        async with asyncio.timeout(UPLOAD_WAIT):
             await channel.upload(file)
     except TimeoutError:
         raise Undelivered(make_reason("channel.paced")) from None
@@ -198,21 +195,22 @@ async def _upload(channel: Channel, file: File) -> Reason | None:
     return None
 
 
-def _look_at_each(rows: Sequence[Attachment], with_tables: bool) -> list[_OnDisk]:
-    wanted = [
+def _inspect_each(rows: Sequence[Attachment], with_tables: bool) -> list[_OnDisk]:
+    """Check that each copy is as it was kept, and read those that are to be tables. This can hang."""
+    as_tables = [
         row for row in rows if row.showing is Showing.TABLE and row.name.lower().endswith(tables.ENDINGS)
     ]
-    wanted = wanted[: tables.MOST_TABLES] if with_tables else []
+    as_tables = as_tables[: tables.MOST_TABLES] if with_tables else []
     found = []
     for row in rows:
         is_at_origin = holds_the_file(row.origin, row)
         try:
-            os.lstat(row.path)
+            os.lstat(row.path)  # raises with the cause, which `holds_the_file` does not give
             if not holds_the_file(row.path, row):
                 found.append(_OnDisk(row, make_reason("files.changed"), is_at_origin))
                 continue
-            table = tables.read_table(row.path, tables.ROOM // len(wanted)) if row in wanted else None
-            found.append(_OnDisk(row, None, is_at_origin, table, is_bad_table=row in wanted and not table))
+            table = tables.read_table(row.path, tables.ROOM // len(as_tables)) if row in as_tables else None
+            found.append(_OnDisk(row, None, is_at_origin, table, is_bad_table=row in as_tables and not table))
         except OSError as error:
             found.append(
                 _OnDisk(row, make_reason("channel.file_unreadable", error=error.strerror), is_at_origin)
@@ -231,23 +229,3 @@ def holds_the_file(path: str, attachment: Attachment) -> bool:
 
 def is_as_kept(attachment: Attachment, found: os.stat_result) -> bool:
     return (found.st_size, found.st_mtime_ns) == (attachment.size, attachment.modified)
-
-
-async def _in_daemon_thread(work: Callable[[], T]) -> T:
-    """Like `asyncio.to_thread`, but a call that hangs delays no other call, and not the process's exit."""
-    return await asyncio.wrap_future(start_daemon_thread(work))
-
-
-def start_daemon_thread(work: Callable[[], T]) -> Future[T]:
-    """Start a call in a thread that the process does not wait for, and return its future result."""
-    done: Future[T] = Future()
-    done.set_running_or_notify_cancel()
-
-    def run() -> None:
-        try:
-            done.set_result(work())
-        except Exception as error:
-            done.set_exception(error)
-
-    threading.Thread(target=run, name="attachments", daemon=True).start()
-    return done

@@ -64,8 +64,8 @@ def note_told(message: Message, incident: Incident, targets: list[str], now: flo
         incidents.note_told(incident, _cause(body), targets, now)
 
 
-def admit_now_and_then(incident: Incident, kind: str, task: Task | None, now: float) -> bool:
-    """Tell whether it is time for another notice of this kind, and if so count it as sent."""
+def admit_repeated_notice(incident: Incident, kind: str, task: Task | None, now: float) -> bool:
+    """Admit a notice unless one of its kind went out within `NOTICE_GAP`, and record it as sent."""
     if now - incident.noticed.get(kind, 0) < NOTICE_GAP and not _started_by_hand(task):
         return False
     incidents.note_notice(incident, kind, now)
@@ -117,14 +117,14 @@ def _admit_recovery(message: Message, job: Job, incident: Incident, now: float) 
 
 
 def _admit_notice(message: Message, incident: Incident, now: float) -> bool:
-    """Admit what was asked for, such as a job's output or its success. News of trouble is rationed."""
+    """Admit what was asked for, such as a job's output or its success. Limit repeated bad news."""
     body = message.body
     if isinstance(body, TaskSummary) and body.status != TaskStatus.SUCCEEDED:
         alert = messages.get(incident.alert_id)
         follows_its_alert = alert is not None and alert.task_id == message.task_id
-        return admit_now_and_then(incident, body.status, _task_of(message), now) or follows_its_alert
+        return admit_repeated_notice(incident, body.status, _task_of(message), now) or follows_its_alert
     if isinstance(body, Notice) and "items" not in body.reason:  # one that names files is always new
-        return admit_now_and_then(incident, _cause(body), _task_of(message), now)
+        return admit_repeated_notice(incident, _cause(body), _task_of(message), now)
     return True
 
 

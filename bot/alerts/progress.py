@@ -20,16 +20,17 @@ from storage.outbox import cards, incidents
 from storage.outbox.models import Card
 from storage.states import NEVER, WaitReason
 
-LOOK_EVERY = 15
-LONG = 300  # seconds after which a task gets a card, and the shortest time between two edits
-CALLS, LAST_CALLS = 12, 3  # for one card: while the task runs, and to show its end
-IN_A_CHAT = 3  # cards of running tasks
+CHECK_EVERY = 15
+LONG_TASK = 300  # seconds after which a task gets a card, and the shortest time between two edits
+MOST_CALLS = 12  # for one card, while its task runs
+MOST_FINAL_CALLS = 3  # further ones, to show its end
+MOST_CARDS_IN_A_CHAT = 3
 
 
-async def follow(environment: Environment, clock: Callable[[], float]) -> None:
+async def keep_cards_current(environment: Environment, clock: Callable[[], float]) -> None:
     """Keep the cards up to date until cancelled. A channel that can edit may be turned on at any time."""
     while True:
-        await asyncio.sleep(LOOK_EVERY)
+        await asyncio.sleep(CHECK_EVERY)
         if not any(channel.can_edit for channel in environment.channels.values()):
             continue
         try:
@@ -68,9 +69,9 @@ async def _update(environment: Environment, card: Card, now: float) -> None:
             log("progress card not sent", "warning", target=card.chat, why=error.why)
             wants_another_call = error.remedy == "retry"
 
-    calls_allowed = CALLS + LAST_CALLS if task.has_ended else CALLS
+    calls_allowed = MOST_CALLS + MOST_FINAL_CALLS if task.has_ended else MOST_CALLS
     if wants_another_call and card.calls + 1 < calls_allowed:
-        next_at = now + max(LONG, (now - (task.opened_at or now)) / 2)
+        next_at = now + max(LONG_TASK, (now - (task.opened_at or now)) / 2)
         await store.write(partial(cards.note_call, card, receipt, next_at, now))
     elif task.has_ended:
         await store.write(partial(cards.remove, card))
@@ -83,7 +84,7 @@ def _long_tasks(environment: Environment, now: float) -> list[tuple[Task, list[s
     if quiet_until(environment.settings, now) > now:
         return []
     found = []
-    for task in cards.tasks_without(now - LONG):
+    for task in cards.tasks_without(now - LONG_TASK):
         job = jobs.by_id(task.job_id)
         notify = environment.catalog.options(job.skill, job.options, task.options or {}).notify
         if notify == "never" or job.muted_until > now or job.is_monitor:
@@ -102,8 +103,8 @@ def _long_tasks(environment: Environment, now: float) -> list[tuple[Task, list[s
 
 def _add_cards(wanted: list[tuple[Task, list[str]]], now: float) -> None:
     for task, chats in wanted:
-        with_room = [chat for chat in chats if cards.count_in(chat) < IN_A_CHAT]
-        if with_room and folding.admit_now_and_then(incidents.of_job(task.job_id), "card", task, now):
+        with_room = [chat for chat in chats if cards.count_in(chat) < MOST_CARDS_IN_A_CHAT]
+        if with_room and folding.admit_repeated_notice(incidents.of_job(task.job_id), "card", task, now):
             for chat in with_room:
                 cards.add(task, chat, now)
 

@@ -1,15 +1,14 @@
 """Sends through Apprise: Bark, ntfy, Telegram, e-mail, SMS and many more."""
 
-import asyncio
 import logging
 import re
 import threading
-from concurrent.futures import Future
 from urllib.parse import parse_qs, unquote, urlencode, urlsplit
 
 from bot.alerts.services import as_plain_text
 from bot.alerts.webhooks import status_refusal
 from bot.channels.base import Undelivered
+from bot.concurrency import in_daemon_thread
 from bot.reply import Reply, cut
 from scheduler.reasons import make_reason
 
@@ -20,18 +19,9 @@ _loading = threading.Lock()
 
 async def send(url: str, reply: Reply) -> None:
     """Send in a thread of its own, so that a silent server holds up neither other work nor the exit."""
-    done: Future[None] = Future()
-    done.set_running_or_notify_cancel()
-
-    def run() -> None:
-        try:
-            _notify(complete_mail_url(url), as_plain_text(reply, MAX_BYTES))
-            done.set_result(None)
-        except Exception as error:
-            done.set_exception(error)
-
-    threading.Thread(target=run, name="apprise", daemon=True).start()
-    await asyncio.wrap_future(done)
+    await in_daemon_thread(
+        "apprise", lambda: _notify(complete_mail_url(url), as_plain_text(reply, MAX_BYTES))
+    )
 
 
 def complete_mail_url(url: str) -> str:

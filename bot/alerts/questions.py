@@ -30,12 +30,12 @@ def put_off(message: Message, job: Job, settings: Settings, now: float) -> bool:
     return until > now
 
 
-def plan_reminder(told: Message, job: Job, settings: Settings, now: float) -> None:
-    """Plan the reminder that follows a message which goes out now. A job has one planned at most."""
-    waiting = _questions_of(told)
+def plan_reminder(message: Message, job: Job, settings: Settings, now: float) -> None:
+    """Plan the reminder that follows a message that goes out now. A job has one planned at most."""
+    waiting = _questions_of(message)
     if not waiting:
         return
-    body, seen_at = told.body, timing.quiet_until(settings, now)
+    body, seen_at = message.body, timing.quiet_until(settings, now)
     if isinstance(body, QuestionsReminder):
         number, due_at = body.number + 1, seen_at + REMINDER_GAP * 4 ** (body.number - 1)
     elif planned := messages.unrouted_of_job(job.id, MessageKind.QUESTIONS_REMINDER):

@@ -1,67 +1,36 @@
-"""Turns the outbox's messages into words. The first lines are what a lock screen shows."""
+"""Makes a Reply of a message in the outbox: its words, buttons, link and mentions, and its JSON."""
 
-import os
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from bot.alerts import buttons, digest, questions, reports
+from bot.alerts import buttons, questions, wording
+from bot.alerts.environment import Environment, translator
 from bot.links import task_url
 from bot.locales import Translator, printable
-from bot.reply import Button, Mention, Reply, Section, Tone, cut
+from bot.reply import Button, Mention, Reply, Section, Tone
 from bot.settings import Settings
 from scheduler.config import Catalog
 from scheduler.definitions import options_of
 from scheduler.log import log_bug
-from scheduler.reasons import Reason, make_reason
+from scheduler.reasons import make_reason
 from storage import people
 from storage.messages import (
-    BackfillReport,
-    DigestDue,
     Files,
     JobAlert,
     MessageBody,
-    MessageKind,
-    Notice,
-    Recovered,
     Said,
     ServiceAlert,
     TaskOutput,
-    TaskSummary,
-    TrialReport,
     UnreadableMessage,
     UnusualAlert,
 )
 from storage.models import Job
 from storage.outbox import messages
 from storage.outbox.models import ALERTS, QUESTIONS, Message, Topic
-from storage.states import TaskStatus
 
 LISTED = 15  # lines of a summary
 LONGEST_TITLE = 60  # characters; a reminder of one such line is its own title
-_TITLES: dict[MessageKind, tuple[str, Tone]] = {
-    MessageKind.ANOMALIES: ("alert.anomalies", "bad"),
-    MessageKind.FAILED: ("alert.failed", "bad"),
-    MessageKind.SILENT: ("alert.silent", "bad"),
-    MessageKind.UNUSUAL: ("unusual.title", "warn"),
-    MessageKind.RECOVERED: ("alert.recovered", "good"),
-    MessageKind.SERVICE: ("alert.service", "warn"),
-    MessageKind.ENDED: ("alert.ended_badly", "bad"),
-    MessageKind.NOTICE: ("alert.notice", "warn"),
-    MessageKind.OUTPUT: ("alert.notice", "info"),
-    MessageKind.BACKFILL: ("timing.backfill_title", "good"),
-    MessageKind.TRIAL: ("timing.trial_title", "good"),
-    MessageKind.SAY: ("alert.say", "info"),
-    MessageKind.FILES: ("files.title", "info"),
-    MessageKind.MORE_FILES: ("files.more_title", "info"),
-    MessageKind.QUESTIONS: ("alert.notice", "info"),  # these two only once their job has been pruned
-    MessageKind.QUESTIONS_REMINDER: ("alert.notice", "info"),
-    MessageKind.DIGEST: ("alert.digest", "info"),
-}
-_ENDINGS: dict[str, tuple[str, Tone]] = {
-    TaskStatus.SUCCEEDED: ("alert.ended_well", "good"),
-    TaskStatus.PARTIAL: ("alert.ended_partly", "warn"),
-}
 _SUMMARIES: dict[Topic, tuple[str, Tone]] = {
     Topic.TROUBLE: ("alert.many_alerts", "bad"),
     Topic.REMIND: ("alert.many_reminders", "bad"),
@@ -97,6 +66,11 @@ class Renderer:
     catalog: Catalog
     tr: Translator
 
+    @classmethod
+    def of(cls, environment: Environment) -> "Renderer":
+        """Return a renderer for the service's own language and zone."""
+        return cls(environment.settings, environment.catalog, translator(environment))
+
     def render(self, message: Message, *, minimal: bool = False, again: bool = False) -> Rendered:
         """Word one message. A row that cannot be read gives a line that says so.
 
@@ -117,11 +91,11 @@ class Renderer:
             reply = questions.word(message, job, tr, minimal=minimal)
             data = _json(message, body, job, tr, minimal=minimal) | {"reason": None, "text": reply.text}
             return Rendered(replace(reply, data=data), key)
-        reason = _reason_text(body, tr, minimal=minimal)
-        title, tone = _title(message, body, job, tr)
+        reason = wording.reason_text(body, tr, minimal=minimal)
+        title, tone = wording.title_and_tone(message, body, job, tr)
         if again:
             title = tr("alert.reminder", title=title)
-        texts = _paragraphs(message, body, reason, tr, minimal=minimal)
+        texts = wording.paragraphs(message, body, reason, tr, minimal=minimal)
         if isinstance(body, Said | Files) and not minimal and _fits_a_title(texts[0]):
             title, texts = texts[0], []
 
@@ -161,146 +135,15 @@ class Renderer:
         """Return whom to notify: a reminder's stored mentions, or the owners of a job in trouble."""
         if job and buttons.is_reminder(message, job):
             return [Mention(each["id"], each.get("name") or "") for each in job.mentions or ()]
-        if (
-            job
-            and isinstance(body, JobAlert | UnusualAlert)
-            and (owners := options_of(job, self.catalog).owner)
-        ):
-            names = people.names(owners)
-            return [Mention(owner, names.get(owner, "")) for owner in owners]
-        return []
-
-
-def _reason_text(body: MessageBody, tr: Translator, *, minimal: bool) -> str | None:
-    if (
-        not isinstance(
-            body, JobAlert | UnusualAlert | ServiceAlert | TaskSummary | Notice | BackfillReport | TrialReport
-        )
-        or not body.reason
-    ):
-        return None
-    if minimal:
-        first_line = _word(body.reason | {"tail": ""}, tr).partition("\n")[0]
-        return cut(first_line, 300)
-    return _word(body.reason, tr)
-
-
-def _word(reason: Reason, tr: Translator) -> str:
-    """Word a reason, or give its code: one from another release must not cost the alert."""
-    try:
-        return tr.of(reason).strip()
-    except (LookupError, OSError, TypeError, ValueError):
-        log_bug("a reason could not be worded")
-        return str(reason.get("code", ""))
-
-
-def _task_label(message: Message) -> str | None:
-    return f"T{message.task_id}" if message.task_id else None
-
-
-def _title(message: Message, body: MessageBody, job: Job | None, tr: Translator) -> tuple[str, Tone]:
-    code, tone = _TITLES[body.kind]
-    if isinstance(body, TaskSummary):
-        code, tone = _ENDINGS.get(body.status, (code, tone))
-    elif isinstance(body, BackfillReport | TrialReport) and body.reason:
-        tone = "bad"
-    elif isinstance(body, UnusualAlert) and body.silent_after:
-        code = "unusual.title_silence"
-    elif isinstance(body, UnusualAlert) and body.held_until:
-        code = "unusual.title_held"
-    elif isinstance(body, ServiceAlert) and body.test:
-        code, tone = "alert.test_title", "info"
-    elif isinstance(body, ServiceAlert) and body.all_clear:
-        code, tone = "reason.all_clear_title", "good"
-    elif resource := _missing_resource(body):
-        name = job.name if job else None
-        return tr("pipeline.no_resource_title", job=name, task=_task_label(message), resource=resource), tone
-    return tr(code, **vars(body), job=job.name if job else None, task=_task_label(message)), tone
-
-
-def _missing_resource(body: MessageBody) -> str | None:
-    """Return the resource that nobody offers, if that is what the message is about."""
-    if isinstance(body, JobAlert) and body.reason and body.reason["code"] == "reason.no_resource":
-        return str(body.reason["resource"])
-    return None
+        if not job or not isinstance(body, JobAlert | UnusualAlert):
+            return []
+        owners = options_of(job, self.catalog).owner
+        names = people.names(owners) if owners else {}
+        return [Mention(owner, names.get(owner, "")) for owner in owners]
 
 
 def _fits_a_title(text: str) -> bool:
     return bool(text) and len(text) <= LONGEST_TITLE and "\n" not in text
-
-
-def _paragraphs(
-    message: Message, body: MessageBody, reason: str | None, tr: Translator, *, minimal: bool
-) -> list[str]:
-    """Return what stands under the title. An empty paragraph is left out later."""
-    match body:
-        case Files():
-            return ["" if minimal else printable(body.text).strip()]
-        case Said() | TaskOutput() | DigestDue() if minimal:
-            return [tr("alert.shortened", task=_task_label(message))]
-        case TaskOutput(text=""):
-            return [tr("guard.no_output")]
-        case Said() | TaskOutput():
-            return [printable(body.text).strip()]
-        case DigestDue():
-            return digest.paragraphs(body, tr)
-        case BackfillReport():
-            return reports.backfill_paragraphs(body, reason, tr)
-        case TrialReport():
-            return reports.trial_paragraphs(body, reason, tr, minimal=minimal)
-        case JobAlert():
-            lines = _trouble_lines(body, reason, tr, minimal=minimal)
-            lines.append(tr("alert.id", id=message.label))
-        case UnusualAlert():
-            lines = [reason or ""]
-            if body.item and not minimal:
-                lines.append(_item_line(body.item, tr))
-            if body.held_until:
-                lines.append(tr("unusual.held_until", until=body.held_until))
-            lines.append(tr("alert.id", id=message.label))
-        case TaskSummary():
-            lines = _ending_lines(body, reason, tr)
-        case Recovered():
-            lines = [tr("alert.still_set_aside", count=body.set_aside)] if body.set_aside else []
-            if body.folded:
-                lines.append(tr("alert.folded", count=body.folded))
-        case _:
-            lines = [reason or ""]
-    return ["\n".join(lines)]
-
-
-def _trouble_lines(body: JobAlert, reason: str | None, tr: Translator, *, minimal: bool) -> list[str]:
-    none = tr("alert.none")
-    if _missing_resource(body):  # nothing has run, so there is no batch or heartbeat to speak of
-        return [tr("alert.reason", reason=reason)]
-    heartbeat = tr.time(body.last_heartbeat, seconds=True) if body.last_heartbeat else none
-    lines = [
-        tr("alert.where", batch=body.batch or none, heartbeat=heartbeat),
-        tr("alert.reason", reason=reason or none),
-    ]
-    if body.item and not minimal:
-        lines.append(_item_line(body.item, tr))
-    if body.folded:
-        lines.append(tr("alert.folded", count=body.folded))
-    return lines
-
-
-def _item_line(item: str, tr: Translator) -> str:
-    return tr("alert.item", item=cut(os.path.basename(item) if item.startswith("/") else item, 200))
-
-
-def _ending_lines(body: TaskSummary, reason: str | None, tr: Translator) -> list[str]:
-    lines = []
-    if body.total > 1 or body.skipped:
-        counts = tr("alert.counts", done=body.done, skipped=body.skipped - body.set_aside, failed=body.failed)
-        if body.set_aside:
-            counts = tr("alert.with_set_aside", counts=counts, count=body.set_aside)
-        lines.append(counts)
-    if body.pending:
-        lines.append(tr("alert.left", count=body.pending))
-    if reason and body.status != TaskStatus.SUCCEEDED:
-        lines.append(tr("alert.reason", reason=reason))
-    return lines
 
 
 def _commands_line(offered: Sequence[Button], tr: Translator) -> str:
@@ -317,7 +160,7 @@ def _json(
     fields: dict[str, Any] = {
         "id": message.label if message.id and message.kind in ALERTS else None,
         "kind": message.kind,
-        "task_id": _task_label(message),
+        "task_id": wording.task_label(message),
         "job": job.name if job else None,
         "batch": trouble.batch,
         "item": printable(trouble.item) if trouble.item and not minimal else None,

@@ -18,7 +18,7 @@ from storage.models import Job
 from storage.outbox import deliveries, incidents, messages, snoozes, subscriptions
 from storage.outbox.models import ALERTS, QUESTIONS, TROUBLE, Incident, Message, Snooze, Topic
 
-AT_ONCE = 100  # messages in one transaction
+ROUTED_AT_ONCE = 100  # messages in one transaction
 _TOPICS: dict[str, Topic] = {
     **dict.fromkeys(TROUBLE, Topic.TROUBLE),
     MessageKind.RECOVERED: Topic.RECOVERED,
@@ -40,22 +40,22 @@ class RoutedMessage(NamedTuple):
 
 
 @dataclass
-class _Outcome:
-    failed: bool = False
+class _Isolation:
+    failed: bool = False  # the block raised, and its changes were undone
 
 
 @contextmanager
-def _isolated(bug: str, **about: int) -> Iterator[_Outcome]:
+def _isolated(bug: str, **about: int) -> Iterator[_Isolation]:
     """Undo and log what a bug or an unreadable row breaks, so that it costs no other message."""
-    outcome = _Outcome()
+    isolation = _Isolation()
     try:
         with database.transaction():
-            yield outcome
+            yield isolation
     except Unavailable:
         raise
     except Exception:
         log_bug(bug, **about)
-        outcome.failed = True
+        isolation.failed = True
 
 
 @dataclass
@@ -67,11 +67,11 @@ class Router:
     now: float
     _new: list[Message] = field(default_factory=list)
     _digests: dict[int, DigestDue] = field(default_factory=dict)  # by the message's ID
-    _told: list[RoutedMessage] = field(default_factory=list)
+    _outgoing: list[RoutedMessage] = field(default_factory=list)
 
     def prepare(self) -> bool:
-        """Read the new messages, and gather the figures of digests. Tells whether there are any."""
-        self._new = messages.unrouted(AT_ONCE, self.now)
+        """Read the new messages, and gather the figures of digests. Return whether any message is new."""
+        self._new = messages.unrouted(ROUTED_AT_ONCE, self.now)
         for message in self._new:
             if message.kind == MessageKind.DIGEST and (job := messages.job_of(message)):
                 try:
@@ -87,28 +87,28 @@ class Router:
             if message and not message.routed:
                 self._route_new(message)
         for snooze in snoozes.due(self.now):
-            with _isolated("a snoozed message could not be routed", message=snooze.message_id) as outcome:
+            with _isolated("a snoozed message could not be routed", message=snooze.message_id) as isolation:
                 self._end_snooze(snooze)
-            if outcome.failed:
+            if isolation.failed:
                 snoozes.remove(snooze)
         for incident in incidents.due(self.now):
-            with _isolated("an incident could not be followed up", job=incident.job_id) as outcome:
+            with _isolated("an incident could not be followed up", job=incident.job_id) as isolation:
                 self._follow_up(incident)
-            if outcome.failed:
+            if isolation.failed:
                 incidents.end_escalation(incident, self.now)
                 incidents.clear_deferred(incident.reload(), self.now)
-        return self._told
+        return self._outgoing
 
     def _route_new(self, message: Message) -> None:
-        asker = messages.job_of(message) if message.kind in QUESTIONS else None
-        if asker and questions.put_off(message, asker, self.settings, self.now):
+        asking_job = messages.job_of(message) if message.kind in QUESTIONS else None
+        if asking_job and questions.put_off(message, asking_job, self.settings, self.now):
             return
         messages.mark_routed(message)
-        with _isolated("a message could not be routed", message=message.id) as outcome:
+        with _isolated("a message could not be routed", message=message.id) as isolation:
             job = messages.job_of(message)
             if not job or folding.admit(message, job, self.now):
-                self._tell(message, job)
-        if outcome.failed and message.kind in ALERTS:  # better one message too many than an alert lost
+                self._enqueue(message, job)
+        if isolation.failed and message.kind in ALERTS:  # better one message too many than an alert lost
             for target in targets.for_alerts(None, self.settings, self.catalog):
                 deliveries.add(message, target, Topic.SERVICE, self.now)
 
@@ -119,7 +119,7 @@ class Router:
         if incident.release_at is None or incident.release_at > self.now:
             return
         if message := folding.release(incident, job, self.now):
-            self._tell(message, job)
+            self._enqueue(message, job)
 
     def _end_snooze(self, snooze: Snooze) -> None:
         """Send a snoozed message again, unless it has been dealt with. A mute puts it off until its end."""
@@ -134,36 +134,36 @@ class Router:
         if message.kind not in ALERTS:
             for chat in [snooze.chat] if snooze.chat else targets.for_notices(job, self.catalog):
                 deliveries.add(message, chat, Topic.CONTENT, self.now)  # asked for, so no quiet hours
-            self._told.append(RoutedMessage(message, snooze.due_at))
-        elif self._still_asks(message, job):
+            self._outgoing.append(RoutedMessage(message, snooze.due_at))
+        elif self._needs_an_answer(message, job):
             escalation.remind(message, self.settings, self.now)
             if job and message.kind in TROUBLE and options_of(job, self.catalog).urgent:
                 escalation.start(incidents.of_job(job.id), message, self.settings, self.now)
-            self._told.append(RoutedMessage(message, snooze.due_at))
+            self._outgoing.append(RoutedMessage(message, snooze.due_at))
 
-    def _still_asks(self, alert: Message, job: Job | None) -> bool:
+    def _needs_an_answer(self, alert: Message, job: Job | None) -> bool:
         if alert.acked_at:
             return False
         if alert.kind not in TROUBLE:
             return True
         return job is not None and not job.is_removed and messages.is_current(alert)
 
-    def _tell(self, message: Message, job: Job | None) -> None:
+    def _enqueue(self, message: Message, job: Job | None) -> None:
         """Queue a message that goes out for each of its targets, and keep its job's incident up to date."""
         body = message.body
         job_is_urgent = not job or options_of(job, self.catalog).urgent
         if job and isinstance(body, Recovered):
-            wanted = list(incidents.of_job(job.id).targets)
+            recipients = list(incidents.of_job(job.id).targets)
         elif isinstance(body, ServiceAlert):
             everywhere = targets.for_alerts(job, self.settings, self.catalog)
-            wanted = [target for target in everywhere if target != body.about]
+            recipients = [target for target in everywhere if target != body.about]
         elif message.kind in ALERTS:
-            wanted = targets.for_alerts(job, self.settings, self.catalog)
+            recipients = targets.for_alerts(job, self.settings, self.catalog)
         else:
-            wanted = targets.for_notices(job, self.catalog)
+            recipients = targets.for_notices(job, self.catalog)
         if message.kind == MessageKind.QUESTIONS_REMINDER:
             # Personal WeChat takes too few messages to spend any on repeats.
-            wanted = [target for target in wanted if not is_personal_wechat(target)]
+            recipients = [target for target in recipients if not is_personal_wechat(target)]
 
         if job and message.kind in QUESTIONS:
             questions.plan_reminder(message, job, self.settings, self.now)
@@ -172,12 +172,12 @@ class Router:
             subscriptions.keep_digest_scope(job.id, digest.scope_of(job))
         if job and isinstance(body, JobAlert | Recovered):
             incident = incidents.of_job(job.id)
-            folding.note_told(message, incident, wanted, self.now)
+            folding.note_told(message, incident, recipients, self.now)
             if job_is_urgent and incident.alert_id == message.id and incident.escalate_at is None:
                 escalation.start(incident, message, self.settings, self.now)
 
         topic = _TOPICS.get(message.kind, Topic.CONTENT)
         urgent = topic is Topic.SERVICE or (topic is Topic.TROUBLE and job_is_urgent)
-        for target in wanted:
+        for target in recipients:
             timing.enqueue(message, target, topic, self.settings, self.now, urgent=urgent)
-        self._told.append(RoutedMessage(message, max(message.created_at, message.held_until)))
+        self._outgoing.append(RoutedMessage(message, max(message.created_at, message.held_until)))

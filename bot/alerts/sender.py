@@ -1,20 +1,20 @@
 """The loop that drains the outbox. Each target is served by its own coroutine, so none delays another."""
 
 import asyncio
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
-from typing import Literal, TypeVar, cast
 
-from bot.alerts import delivery, held, progress, routing, targets, timing, transport
-from bot.alerts.environment import Environment, translator
+from bot.alerts import delivery, progress, routing, targets, timing, transport
+from bot.alerts.deliverer import Deliverer, write_until_stored
+from bot.alerts.environment import Environment
 from bot.alerts.files import Attacher
 from bot.alerts.render import Rendered, Renderer
 from bot.alerts.routing import RoutedMessage
 from bot.alerts.targets import TargetKind
 from bot.alerts.transport import Outcome
-from bot.channels.base import Undelivered
+from bot.concurrency import cancel_all
 from scheduler.log import log, log_bug
 from scheduler.reasons import Reason, make_reason
 from storage import jobs
@@ -22,11 +22,10 @@ from storage.db import signals
 from storage.db.errors import Unavailable
 from storage.messages import MessageKind, ServiceAlert
 from storage.outbox import deliveries, messages, subscriptions, upkeep
-from storage.outbox.models import ALERTS, BUZZES, TROUBLE, Delivery, Topic
+from storage.outbox.models import ALERTS, TROUBLE, Topic
 
-T = TypeVar("T")
 LONGEST_SLEEP = 60  # the loop's timers stand still while the machine sleeps
-STALE = 60  # the terminal is not shown what is this much older than the process
+TERMINAL_HISTORY = 60  # the terminal is not shown what is this much older than the process
 
 
 @dataclass
@@ -43,9 +42,10 @@ class Sender:
 
     def __init__(self, environment: Environment) -> None:
         self._environment, self._store = environment, environment.store
-        self._fresh_since = environment.now() - STALE
+        self._terminal_shows_since = environment.now() - TERMINAL_HISTORY
         self._latest_time = float("inf")  # so the first round repairs what an earlier process left ahead
         self._attacher = Attacher(environment)
+        self._deliverer = Deliverer(environment, self._attacher, self._now)
         self._wake = asyncio.Event()
         self._round: asyncio.Task[float] | None = None
         self._sending: dict[str, asyncio.Task[None]] = {}  # by target
@@ -55,7 +55,7 @@ class Sender:
 
     async def run(self) -> None:
         """Work until cancelled. A send that is under way then goes on, so that `flush` does not repeat it."""
-        await asyncio.gather(self._drain(), progress.follow(self._environment, self._now))
+        await asyncio.gather(self._drain(), progress.keep_cards_current(self._environment, self._now))
 
     async def flush(self, timeout: float) -> None:
         """Deliver what can be delivered now. The rest stays for the next start."""
@@ -88,7 +88,7 @@ class Sender:
         environment, now = self._environment, self._now()
         self._emergency = emergency = _Emergency(ServiceAlert(reason), now)
         message = messages.draft(emergency.body, now)
-        rendered = self._renderer().render(message)
+        rendered = Renderer.of(self._environment).render(message)
         await self._show(RoutedMessage(message, now), rendered)
         urls = targets.urls_for(None, environment.settings, environment.catalog)
         names = [*self._subscribers, *urls]
@@ -100,9 +100,7 @@ class Sender:
         running: list[asyncio.Task[object]] = list(self._sending.values())
         if self._round:
             running.append(self._round)
-        for task in running:
-            task.cancel()
-        await asyncio.gather(*running, return_exceptions=True)
+        await cancel_all(running)
         await self._attacher.close()
 
     async def do_round(self) -> float:
@@ -121,19 +119,10 @@ class Sender:
         self._latest_time = max(self._latest_time, now)
         return now
 
-    def _renderer(self) -> Renderer:
-        return Renderer(self._environment.settings, self._environment.catalog, translator(self._environment))
-
-    async def _write_until_stored(self, change: Callable[[], T]) -> T:
-        while True:
-            with suppress(Unavailable):
-                return await self._store.write(change)
-            await asyncio.sleep(1)
-
     async def _drain(self) -> None:
         loop = asyncio.get_running_loop()
         with signals.listening("outbox", partial(loop.call_soon_threadsafe, self._wake.set)):
-            await self._write_until_stored(deliveries.end_backoffs)
+            await write_until_stored(self._store, deliveries.end_backoffs)
             while True:
                 self._wake.clear()
                 wait = await self.do_round() - self._now()
@@ -155,6 +144,7 @@ class Sender:
         return self._now() + 1
 
     async def _follow_clock_set_back(self) -> None:
+        """If the clock was set back, bring forward the stored times that now lie too far ahead."""
         if self._now() < self._latest_time - 1:
             await self._store.write(self._pull_back)
             self._latest_time = self._environment.now()
@@ -175,14 +165,14 @@ class Sender:
 
         due_at = await self._store.read(look)
         if due_at <= now:
-            told = await self._store.write(router.route)
-            for outgoing, rendered in await self._store.read(partial(self._render_each, told)):
+            routed = await self._store.write(router.route)
+            for outgoing, rendered in await self._store.read(partial(self._render_each, routed)):
                 await self._show(outgoing, rendered)
         return due_at
 
-    def _render_each(self, told: Sequence[RoutedMessage]) -> list[tuple[RoutedMessage, Rendered]]:
-        renderer, found = self._renderer(), []
-        for outgoing in told:
+    def _render_each(self, routed: Sequence[RoutedMessage]) -> list[tuple[RoutedMessage, Rendered]]:
+        renderer, found = Renderer.of(self._environment), []
+        for outgoing in routed:
             try:
                 found.append((outgoing, renderer.render(outgoing.message)))
             except (LookupError, TypeError, ValueError):
@@ -196,12 +186,10 @@ class Sender:
         level = "warning" if message.kind in (*TROUBLE, MessageKind.SERVICE, MessageKind.UNUSUAL) else "info"
         log(event, level, alert=facts.pop("id"), task=facts.pop("task_id"), **facts)
         terminal = self._environment.channels.get(targets.TERMINAL)
-        if terminal and outgoing.as_of >= self._fresh_since:
-            reply = (
-                await self._attacher.for_terminal(rendered.reply, message.id)
-                if message.id
-                else rendered.reply
-            )
+        if terminal and outgoing.as_of >= self._terminal_shows_since:
+            reply = rendered.reply
+            if message.id:  # an emergency alert is not stored yet
+                reply = await self._attacher.for_terminal(reply, message.id)
             await transport.outcome_of(terminal.send("", reply, rendered.key))
 
     async def _start_sends(self) -> float:
@@ -228,13 +216,9 @@ class Sender:
         return is_chat and not transport.find_channel(target, self._environment.channels)
 
     async def _serve(self, target: str) -> None:
-        """Make the target's next request."""
+        """Make the target's next request, and then wake the loop. After an error it pauses for a second."""
         try:
-            chosen = await self._store.read(partial(delivery.choose, target, self._now()))
-            if chosen and chosen[0].topic in BUZZES:
-                await self._buzz(chosen[0])
-            elif chosen:
-                await self._send(chosen)
+            await self._deliverer.deliver_next(target)
         except Exception as error:
             if not isinstance(error, Unavailable):
                 log_bug("a delivery failed", target=target)
@@ -242,47 +226,6 @@ class Sender:
         finally:
             del self._sending[target]
             self._wake.set()
-
-    async def _send(self, chosen: Sequence[Delivery]) -> None:
-        outcome: Outcome
-        try:
-            request = await self._store.read(partial(delivery.prepare, chosen, self._renderer()))
-        except Unavailable:
-            raise
-        except Exception as error:
-            log_bug("a message could not be worded", message=chosen[0].message_id)
-            why = make_reason("reason.internal", error=type(error).__name__)
-            address, outcome = None, Undelivered(why, "shorten")
-        else:
-            address, outcome = request.address, await self._request(chosen[0], request)
-
-        def record() -> None:
-            delivery.record(chosen, outcome, address, self._now())
-            if isinstance(outcome, Undelivered) and outcome.remedy == "hold":
-                held.forward(chosen, self._environment.settings, self._environment.catalog, self._now())
-
-        await self._write_until_stored(record)
-
-    async def _request(self, first: Delivery, request: delivery.DeliveryRequest) -> Outcome:
-        """Upload the message's files, if it has any, and then send it."""
-        channels = self._environment.channels
-        channel = None if request.address else transport.find_channel(first.target, channels)
-        try:
-            reply = await self._attacher.for_target(request.rendered.reply, first, channel)
-        except Undelivered as not_ready:
-            return not_ready
-        rendered = replace(request.rendered, reply=reply)
-        return await transport.send(first.target, request.address, rendered, channels, self._now())
-
-    async def _buzz(self, buzz: Delivery) -> None:
-        """Make a buzz, which is settled before the call: a repeat would ring again, and costs money."""
-        channel = transport.find_channel(buzz.target, self._environment.channels)
-        settings = self._environment.settings
-        admins = await self._store.write(partial(delivery.begin_buzz, buzz, settings, self._now()))
-        if channel and admins and buzz.receipt:
-            how = cast(Literal["app", "sms", "phone"], buzz.topic.value)
-            outcome = await transport.outcome_of(channel.buzz(buzz.receipt, admins, how))
-            await self._write_until_stored(partial(delivery.end_buzz, buzz, outcome))
 
     async def record_emergency(self) -> None:
         """Store the alert that went out without the database, if there is one. It needs no leader."""

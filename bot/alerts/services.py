@@ -9,12 +9,11 @@ from base64 import b64encode
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from enum import StrEnum
-from typing import Any
 from urllib.parse import parse_qsl, quote, unquote, urlsplit
 
+from bot.channels.base import Json
 from bot.reply import Reply
 
-Json = dict[str, Any]
 KEYWORD = "cronbeat"  # in the title of every message to a group robot, which may demand a keyword
 BACKOFF = (2, 5, 15, 30, 60, 120, 300)  # seconds before each next try; the last repeats
 SERVERCHAN_URL = "https://sctapi.ftqq.com/{key}.send"

@@ -5,8 +5,9 @@ import json
 import re
 from typing import Any, NamedTuple
 
-from bot.alerts.services import Fault, Json, PushService
-from bot.channels.base import Remedy, Undelivered
+from bot.alerts.services import Fault, PushService
+from bot.channels.base import Json, Remedy, Undelivered
+from bot.channels.link import unreachable
 from bot.reply import Reply
 from scheduler.reasons import make_reason
 
@@ -90,10 +91,10 @@ async def request(method: str, url: str, body: Json | None = None, *, follow: bo
             read = b""
             while len(read) < MOST_READ and (more := await response.content.read(MOST_READ)):
                 read += more
-    except (aiohttp.ClientError, OSError) as error:  # only its kind is told, because its text holds the URL
+    except (aiohttp.ClientError, OSError) as error:
         if isinstance(error, aiohttp.InvalidURL):
             raise Undelivered(make_reason("alert.bad_url"), "give_up") from None
-        raise Undelivered(make_reason("channel.unreachable", error=type(error).__name__)) from None
+        raise Undelivered(unreachable(error)) from None
     except ValueError:
         raise Undelivered(make_reason("alert.bad_url"), "give_up") from None
     wait = response.headers.get("Retry-After", "")

@@ -13,6 +13,8 @@ from scheduler.reasons import Reason, make_reason
 if TYPE_CHECKING:
     from aiohttp.web import RouteDef
 
+Json = dict[str, Any]
+
 LinkState = Literal["connecting", "up", "down", "refused"]
 """The state of a channel's connection. `refused` needs a human, such as after a wrong secret."""
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import NoReturn
 
 from bot.channels.base import Handler, LinkState
+from bot.concurrency import cancel_all
 from scheduler.reasons import Reason, make_reason
 
 
@@ -100,7 +101,5 @@ async def first_to_end(*work: Awaitable[object]) -> None:
     try:
         done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
     finally:
-        for task in tasks:
-            task.cancel()
-        await asyncio.gather(*tasks, return_exceptions=True)
+        await cancel_all(tasks)
     next(task for task in tasks if task in done).result()

@@ -1,6 +1,7 @@
 """What every channel needs to get a message out: fitting it, rate limits, and retrying an answer."""
 
 import asyncio
+import re
 import time
 from collections import defaultdict, deque
 from collections.abc import Awaitable, Callable, Coroutine
@@ -11,6 +12,7 @@ import structlog
 
 from bot.channels.base import Undelivered
 from bot.channels.link import Timing
+from bot.concurrency import cancel_all
 from bot.locales import Lang, Translator
 from bot.reply import Reply, Section, cut
 from scheduler.reasons import make_reason
@@ -30,7 +32,9 @@ def fit(reply: Reply, size: Callable[[Reply], int], limit: int) -> Reply:
     """Shorten a reply until its drawn `size` fits: first its longest texts, and then its last sections."""
     cap, count = limit, len(reply.sections)
     while True:
-        kept = [replace(s, text=cut(s.text, cap, keep_end=s.output)) for s in reply.sections[:count]]
+        kept = [
+            replace(each, text=cut(each.text, cap, keep_end=each.output)) for each in reply.sections[:count]
+        ]
         more = [Section("…")] if count < len(reply.sections) else []
         shorter = replace(reply, title=cut(reply.title, cap), sections=kept + more)
         if size(shorter) <= limit or (cap == SHORTEST_CUT and not count):
@@ -39,6 +43,11 @@ def fit(reply: Reply, size: Callable[[Reply], int], limit: int) -> Reply:
             cap = max(cap * 4 // 5, SHORTEST_CUT)
         else:
             count = count * 4 // 5
+
+
+def full_width(sign: re.Match[str]) -> str:
+    """Return the full-width form of a matched ASCII sign. It looks alike, and no chat service acts on it."""
+    return chr(ord(sign[0]) + 0xFEE0)
 
 
 class RateLimiter:
@@ -86,9 +95,7 @@ class AnswerTasks:
         """Give the tasks a second to finish, and cancel the rest."""
         if self._tasks:
             await asyncio.wait(self._tasks, timeout=1)
-        for task in self._tasks:
-            task.cancel()
-        await asyncio.gather(*self._tasks, return_exceptions=True)
+        await cancel_all(self._tasks)
 
     def _ended(self, task: asyncio.Task[Any]) -> None:
         self._tasks.discard(task)

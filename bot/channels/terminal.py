@@ -6,7 +6,6 @@ Every quick command draws its reply here, so asyncio and structlog are imported 
 import io
 import os
 import signal
-import threading
 from collections.abc import Callable
 from contextlib import suppress
 from typing import TextIO
@@ -133,21 +132,18 @@ class Terminal(Channel):
         read again. Until then this prints nothing more and returns False.
         """
         import asyncio
-        from concurrent.futures import Future
+
+        from bot.concurrency import in_daemon_thread
 
         async with self._write_lock:
             if self._last_write and not self._last_write.done():
                 return False
-            written: Future[None] = Future()
 
             def run() -> None:
                 with suppress(OSError, ValueError):  # the stream is closed, so there is nobody to tell
                     write_unbuffered(self._stream, text)
-                written.set_result(None)
 
-            # Not `asyncio.to_thread`: the process waits for those threads before it exits.
-            threading.Thread(target=run, name="terminal", daemon=True).start()
-            self._last_write = asyncio.wrap_future(written)
+            self._last_write = in_daemon_thread("terminal", run)
             await asyncio.wait([self._last_write], timeout=self.write_timeout)
             return True
 

@@ -7,6 +7,8 @@ from collections.abc import Awaitable, Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass
 
 from bot.channels.base import Undelivered
+from bot.channels.caches import put_bounded
+from bot.concurrency import cancel_all
 from bot.reply import File
 from scheduler.reasons import make_reason
 
@@ -22,8 +24,11 @@ class MediaKind:
 
     name: str  # the service's own word
     max_size: int
-    endings: Sequence[str] = ("",)  # of the file's name, in lower case
+    endings: tuple[str, ...] = ("",)  # of the file's name, in lower case
     min_size: int = 1
+
+    def takes(self, file: File) -> bool:
+        return file.name.lower().endswith(self.endings) and self.min_size <= file.size <= self.max_size
 
 
 @dataclass(frozen=True)
@@ -54,9 +59,7 @@ class Uploads:
         task, started_at = self._tasks.get(file, (None, 0.0))
         if not task or (task.done() and time.time() > started_at + REUSED_FOR):
             task = asyncio.create_task(self._try_each_kind(file))
-            self._tasks[file] = task, time.time()
-            if len(self._tasks) > REMEMBERED:
-                self.forget(next(iter(self._tasks)))
+            put_bounded(self._tasks, file, (task, time.time()), REMEMBERED)
         await asyncio.wait([task])
         if task.exception() or isinstance(task.result(), Undelivered):
             self.forget(file)
@@ -72,9 +75,7 @@ class Uploads:
     async def close(self) -> None:
         tasks = [task for task, _ in self._tasks.values()]
         self._tasks.clear()
-        for task in tasks:
-            task.cancel()
-        await asyncio.gather(*tasks, return_exceptions=True)
+        await cancel_all(tasks)
 
     async def _try_each_kind(self, file: File) -> Upload | Undelivered:
         """Upload the file. A failure is returned and not raised, since nobody may be waiting for it."""
@@ -83,10 +84,7 @@ class Uploads:
         if file.size > plainest.max_size:
             why = make_reason("channel.file_too_large", limit=plainest.max_size // MB)
         for kind in self._kinds:
-            if (
-                file.name.lower().endswith(tuple(kind.endings))
-                and kind.min_size <= file.size <= kind.max_size
-            ):
+            if kind.takes(file):
                 try:
                     return Upload(kind.name, await self._upload(file, kind.name))
                 except FileRefused as refusal:
@@ -130,9 +128,7 @@ class PostedParts:
                     if error.remedy in ("retry", "hold"):
                         raise
                     raise Undelivered(error.why, "shorten") from None
-            self._posted[message, file] = None
-            if len(self._posted) > REMEMBERED:
-                del self._posted[next(iter(self._posted))]
+            put_bounded(self._posted, (message, file), None, REMEMBERED)
 
 
 def time_allowed(size: int) -> float:

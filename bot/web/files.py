@@ -3,16 +3,23 @@
 import asyncio
 import os
 import re
+import threading
+from collections.abc import Callable
+from concurrent.futures import Future
+from typing import TypeVar
 from urllib.parse import quote
 
 from aiohttp import web
 from aiohttp.abc import AbstractStreamWriter
 
-from bot.alerts.files import holds_the_file
+from bot.alerts.files import DISK_TIMEOUT, holds_the_file
+from bot.concurrency import start_daemon_thread
 from bot.locales import printable
 from bot.web.base import RUNTIME, HttpRefusal
 from storage.outbox import attachments
 
+T = TypeVar("T")
+_disk_checks = threading.BoundedSemaphore(32)  # so that a share which hangs cannot collect threads for ever
 # A browser shows these and runs nothing in them. All else, such as HTML, SVG and PDF, is only downloaded.
 _SHOWN = {
     ".mp4": "video/mp4",
@@ -43,9 +50,31 @@ async def download(request: web.Request) -> web.StreamResponse:
     file = None
     if re.fullmatch(r"[0-9a-f]{32}", token):
         file = await runtime.store.read(lambda: attachments.by_token(token, runtime.now()))
-    if not file or not await asyncio.to_thread(holds_the_file, file.path, file):
+    if not file or not await check_disk(lambda: holds_the_file(file.path, file)):
         raise HttpRefusal(404, "files.link_expired")
     return file_response(file.path)
+
+
+async def check_disk(check: Callable[[], T]) -> T:
+    """Return the result of a check of files, or refuse with 503 if their disk does not answer in time."""
+    try:
+        return await asyncio.wait_for(asyncio.wrap_future(start_disk_check(check)), DISK_TIMEOUT)
+    except TimeoutError:
+        raise HttpRefusal(503, "files.disk_silent") from None
+
+
+def start_disk_check(check: Callable[[], T]) -> Future[T]:
+    """Start a check of files in a thread of its own. It raises TimeoutError if too many others hang."""
+
+    def run() -> T:
+        if not _disk_checks.acquire(blocking=False):
+            raise TimeoutError
+        try:
+            return check()
+        finally:
+            _disk_checks.release()
+
+    return start_daemon_thread("disk check", run)
 
 
 def media_type(path: str) -> str | None:

@@ -11,7 +11,7 @@ from typing import Any, Literal, TypeVar
 import aiohttp
 import msgspec
 
-from bot.channels.base import Channel, Handler, Undelivered
+from bot.channels.base import Channel, Handler, Json, Undelivered
 from bot.channels.bridge import drawing
 from bot.channels.link import LinkLost, Timing, stay_connected
 from bot.channels.uploads import MB
@@ -98,7 +98,7 @@ class Bridge(Channel):
             raise
         del self._file_failures[key]
 
-    async def _post(self, message: dict[str, Any]) -> str | None:
+    async def _post(self, message: Json) -> str | None:
         """Hand one message to the bridge, and return its ID if the bridge confirms that it was sent."""
         body = await asyncio.to_thread(msgspec.json.encode, message)
         try:

@@ -3,7 +3,7 @@
 import re
 from dataclasses import replace
 
-from bot.channels.sending import translator
+from bot.channels.sending import full_width, translator
 from bot.channels.wecom import drawing
 from bot.reply import Reply, Section
 
@@ -27,8 +27,4 @@ def markdown(reply: Reply, *, asks: bool = False) -> str:
         lines.append(tr("bridge.how_to_answer"))
     flat = reply.flattened()
     text = drawing.markdown(replace(flat, sections=[*flat.sections, Section("\n".join(lines))]), MAX_BYTES)
-    return _ACTIVE_SIGN.sub(_full_width, text)
-
-
-def _full_width(sign: re.Match[str]) -> str:
-    return chr(ord(sign[0]) + 0xFEE0)
+    return _ACTIVE_SIGN.sub(full_width, text)

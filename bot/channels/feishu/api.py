@@ -12,7 +12,7 @@ from typing import Any
 
 import aiohttp
 
-from bot.channels.base import Remedy, Undelivered
+from bot.channels.base import Json, Remedy, Undelivered
 from bot.channels.link import unreachable
 from bot.channels.uploads import time_allowed
 from bot.reply import File, cut
@@ -81,17 +81,17 @@ class Api:
         """Send later calls to another base URL, with a token from there."""
         self.domain, self._renew_at = domain, 0.0
 
-    async def call(self, method: str, path: str, body: Any = None) -> dict[str, Any]:
+    async def call(self, method: str, path: str, body: Any = None) -> Json:
         """Make one call and return its answer, or raise Undelivered. A rejected token is replaced once.
 
         Only calls that succeed count against the monthly quota, and token requests never do.
         """
-        return await self._counted(lambda token: self._request(method, path, body, token))
+        return await self._with_token(lambda token: self._request(method, path, body, token))
 
-    async def upload(self, path: str, fields: dict[str, str], file_field: str, file: File) -> dict[str, Any]:
+    async def upload(self, path: str, fields: dict[str, str], file_field: str, file: File) -> Json:
         """Post a file as a form, in pieces straight from the disk. Otherwise it is like `call`."""
 
-        async def post(token: str) -> dict[str, Any]:
+        async def post(token: str) -> Json:
             with await asyncio.to_thread(open, file.path, "rb") as content:
                 form = aiohttp.FormData(fields)
                 form.add_field(
@@ -99,9 +99,10 @@ class Api:
                 )
                 return await self._request("POST", path, form, token, time_allowed(file.size))
 
-        return await self._counted(post)
+        return await self._with_token(post)
 
-    async def _counted(self, request: Callable[[str], Awaitable[dict[str, Any]]]) -> dict[str, Any]:
+    async def _with_token(self, request: Callable[[str], Awaitable[Json]]) -> Json:
+        """Make a request with the token, again with a fresh one if that is rejected, and count the call."""
         try:
             answer = await request(await self.token())
         except FeishuError as error:
@@ -130,9 +131,7 @@ class Api:
             await self._session.close()
             self._session = None
 
-    async def _request(
-        self, method: str, path: str, body: Any, token: str = "", seconds: float = 0
-    ) -> dict[str, Any]:
+    async def _request(self, method: str, path: str, body: Any, token: str = "", seconds: float = 0) -> Json:
         if not self._session:
             self._session = aiohttp.ClientSession(trust_env=True)
         headers, data = {}, body
@@ -150,7 +149,7 @@ class Api:
         except (aiohttp.ClientError, TimeoutError) as error:
             raise Undelivered(unreachable(error)) from None
         try:
-            answer: dict[str, Any] = json.loads(raw)
+            answer: Json = json.loads(raw)
             code = answer["code"]
         except (ValueError, KeyError, TypeError):  # a gateway's or a proxy's page
             raise Undelivered(make_reason("channel.not_the_api", status=response.status)) from None

@@ -8,12 +8,12 @@ import json
 import time
 from hashlib import sha256
 from hmac import compare_digest
-from typing import Any
 
 from aiohttp import web
 from Crypto.Cipher import AES
 from Crypto.Util.Padding import unpad
 
+from bot.channels.base import Json
 from bot.channels.feishu.connection import Receive
 from bot.settings import Settings
 
@@ -40,7 +40,7 @@ def decrypt(key: str, encrypted: str) -> bytes:
     return unpad(cipher.decrypt(raw[16:]), 16)
 
 
-def _verified(settings: Settings, request: web.Request, body: bytes) -> dict[str, Any]:
+def _verified(settings: Settings, request: web.Request, body: bytes) -> Json:
     """Return the request's event if its signature, token, app and age are right, and raise if not."""
     stamp, nonce, signature = (
         request.headers.get(f"X-Lark-{name}", "")
@@ -51,7 +51,7 @@ def _verified(settings: Settings, request: web.Request, body: bytes) -> dict[str
         _require(_same(signature, sha256(f"{stamp}{nonce}{key}".encode() + body).hexdigest()))
     else:
         _require(len(body) <= MAX_CHALLENGE)  # the one thing that Feishu sends unsigned
-    event: dict[str, Any] = json.loads(decrypt(key, json.loads(body)["encrypt"]))
+    event: Json = json.loads(decrypt(key, json.loads(body)["encrypt"]))
     if event.get("type") == "url_verification":
         _require(_same(event["token"], token))
         return event

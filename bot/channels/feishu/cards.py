@@ -12,10 +12,10 @@ from typing import Any
 from uuid import uuid4
 
 from bot.channels import forms
+from bot.channels.base import Json
 from bot.channels.sending import fit
 from bot.reply import EVERYONE, Button, Field, Form, Mention, Reply, Section, cut
 
-Json = dict[str, Any]
 MAX_BYTES = 18_000  # an app may send 30 KB, a group webhook 20 KB
 MAX_ELEMENTS = 190  # of 200; the rest is for the header, the link and the overflow
 TITLE_BYTES = 200

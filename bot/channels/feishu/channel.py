@@ -4,12 +4,12 @@ import asyncio
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any, Literal
+from typing import Literal
 
 import structlog
 from aiohttp import web
 
-from bot.channels.base import Channel, Handler, Incoming, Quote, Undelivered
+from bot.channels.base import Channel, Handler, Incoming, Json, Quote, Undelivered
 from bot.channels.feishu import callbacks, checks, messages
 from bot.channels.feishu.api import WRONG_DOMAIN, Api, other_domain
 from bot.channels.feishu.connection import Receiver
@@ -22,7 +22,6 @@ from bot.settings import Settings
 from scheduler.reasons import Reason, Refusal, make_reason
 
 log = structlog.get_logger()
-Json = dict[str, Any]
 CLICK = "card.action.trigger"
 MESSAGE = "im.message.receive_v1"
 ADDED_TO_GROUP = "im.chat.member.bot.added_v1"
@@ -118,7 +117,7 @@ class Feishu(Channel):
             await self._connect_to_other_domain(up)
 
     async def _connect_to_other_domain(self, up: Callable[[], None]) -> None:
-        """Try Lark for an app that Feishu disowns, or the reverse, and stay there if it connects."""
+        """Try Lark for an app that Feishu does not know, or the reverse, and stay there if it connects."""
         wrong_domain = make_reason("channel.feishu_domain", number=WRONG_DOMAIN)
         other = other_domain(self._api.domain)
         if not other:

@@ -8,13 +8,12 @@ import sys
 from asyncio.subprocess import DEVNULL, PIPE, Process
 from collections.abc import Awaitable, Callable
 from dataclasses import asdict
-from typing import Any
 
+from bot.channels.base import Json
 from bot.channels.link import LinkLost, Timing
 from bot.settings import OURS, Settings
 from scheduler.reasons import Reason, make_reason
 
-Json = dict[str, Any]
 Receive = Callable[[Json], Awaitable[Json | None]]
 """Takes an event, and gives the body of its acknowledgement, or None to have it sent again."""
 
@@ -54,7 +53,7 @@ class Receiver:
             await process.communicate()
 
     async def _hold(self, domain: str, up: Callable[[], None], timing: Timing) -> Reason:
-        """Ask for a connection and pass its events on. Return the receiver's word on why it ended."""
+        """Ask for a connection and pass its events on. Return why it ended, as the receiver says."""
         process = self._process or await self._start()
         credentials = {"app_id": self._settings.feishu_app_id, "app_secret": self._settings.feishu_app_secret}
         _send(process, {"type": "connect", "domain": domain, "timing": asdict(timing), **credentials})

@@ -3,14 +3,12 @@
 import json
 import re
 from collections.abc import Iterable
-from typing import Any
 
 from bot.channels import forms
-from bot.channels.base import ChatOpened, Incoming, Quote
+from bot.channels.base import ChatOpened, Incoming, Json, Quote
 from bot.channels.feishu.cards import field_name
 from bot.reply import EVERYONE, Mention
 
-Json = dict[str, Any]
 _EVERYONE_KEY = "@_all"
 _PLACEHOLDER = re.compile(r"@_user_\d+|@_all(?![A-Za-z0-9_])")
 _LINK = re.compile(r"\[([^\[\]]*)\]\(((?:https?://|mailto:)(?:[^\s()]|\([^\s()]*\))++)\)")

@@ -5,7 +5,9 @@ import time
 from urllib.parse import quote
 
 from bot.channels.base import Undelivered
+from bot.channels.caches import put_bounded
 from bot.channels.feishu.api import MISSING_SCOPE, Api, FeishuError
+from bot.concurrency import cancel_all
 
 KEEP_FOR = 86400  # seconds; each look-up counts against the monthly quota
 RETRY_AFTER = 3600
@@ -25,9 +27,7 @@ class Names:
 
     def remember(self, person: str, name: str, seconds: float = KEEP_FOR) -> None:
         """Store a name, such as one that came with a mention."""
-        self._cache[person] = name, time.time() + seconds
-        if len(self._cache) > MAX_NAMES:
-            del self._cache[next(iter(self._cache))]
+        put_bounded(self._cache, person, (name, time.time() + seconds), MAX_NAMES)
 
     async def get(self, person: str) -> str:
         """Return a person's name, or "" if it is unknown. A slow look-up goes on, for their next message."""
@@ -40,9 +40,7 @@ class Names:
         return self._cached(person)[0]
 
     async def close(self) -> None:
-        for lookup in self._lookups.values():
-            lookup.cancel()
-        await asyncio.gather(*self._lookups.values(), return_exceptions=True)
+        await cancel_all(self._lookups.values())
 
     def _cached(self, person: str) -> tuple[str, float]:
         return self._cache.get(person, ("", 0.0))

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from hashlib import sha256
-from typing import Any
 from urllib.parse import quote
 
-from bot.channels.base import Undelivered
+from bot.channels.base import Json, Undelivered
+from bot.channels.caches import put_bounded
 from bot.channels.feishu import cards, media, text
 from bot.channels.feishu.api import (
     BAD_CARD,
@@ -24,7 +24,6 @@ from bot.channels.uploads import FileRefused, PostedParts, Upload, Uploads
 from bot.reply import File, Reply, cut
 from scheduler.reasons import make_reason
 
-Json = dict[str, Any]
 TEXTS_KEPT = 500
 MAX_BUZZED = 200
 
@@ -116,9 +115,7 @@ class Outgoing:
         return self._remember(await post("text", text.draw(reply)), reply)
 
     def _remember(self, message: str, reply: Reply) -> str:
-        self.recent_texts[message] = cut(reply.text, 1000)
-        if len(self.recent_texts) > TEXTS_KEPT:
-            del self.recent_texts[next(iter(self.recent_texts))]
+        put_bounded(self.recent_texts, message, cut(reply.text, 1000), TEXTS_KEPT)
         return message
 
     async def _call(self, target: str, method: str, path: str, body: Json) -> Json:

@@ -2,13 +2,12 @@
 
 import re
 
-from bot.channels.sending import fit
+from bot.channels.sending import fit, full_width
 from bot.reply import Reply
 
 MAX_BYTES = 18_000
 # Feishu reads tags, links, `**`, `~~` and `@_all` in a text message, and has no way to escape them.
 _MARKUP = re.compile(r"<(?=[/A-Za-z])|\](?=\()|\*(?=\*)|~(?=~)|@(?=_)")
-_FULL_WIDTH = {"<": "＜", "]": "］", "*": "＊", "~": "～", "@": "＠"}
 
 
 def draw(reply: Reply) -> dict[str, str]:
@@ -22,4 +21,4 @@ def _text(reply: Reply) -> str:
     commands = [button.command for section in reply.sections for button in section.buttons]
     if commands:
         text += "\n→ " + " · ".join(commands)
-    return _MARKUP.sub(lambda sign: _FULL_WIDTH[sign[0]], text)
+    return _MARKUP.sub(full_width, text)

@@ -4,17 +4,16 @@ import base64
 import secrets
 from collections.abc import Mapping
 from importlib.metadata import version
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import aiohttp
 import msgspec
 
-from bot.channels.base import Undelivered
+from bot.channels.base import Json, Undelivered
 from bot.channels.link import unreachable
 from bot.settings import Settings
 from scheduler.reasons import make_reason
 
-Json = dict[str, Any]
 Id = int | str | None  # a 64-bit number, which comes in either form
 TIMEOUT = 15
 STALE_TOKEN = -14

@@ -14,12 +14,12 @@ from uuid import uuid4
 import msgspec
 import structlog
 
-from bot.channels.base import Channel, Handler, Incoming, Undelivered
+from bot.channels.base import Channel, Handler, Incoming, Json, Undelivered
 from bot.channels.link import LinkLost, Timing, stay_connected
 from bot.channels.sending import AnswerTasks, translator
 from bot.channels.uploads import PostedParts, Upload, Uploads
 from bot.channels.wechat import drawing, media, messages
-from bot.channels.wechat.api import STALE, Answer, Client, Json, NotTaken, Refused, TimedOut
+from bot.channels.wechat.api import STALE, Answer, Client, NotTaken, Refused, TimedOut
 from bot.channels.wechat.messages import Message, Updates
 from bot.channels.wechat.session import Session
 from bot.reply import File, Reply
@@ -95,13 +95,17 @@ class WeChat(Channel):
         await self._client.close()
 
     async def _connect(self, handler: Handler, up: Callable[[], None]) -> None:
+        """Poll for messages until a poll fails.
+
+        The link counts as up once the first poll has returned, or has stayed open for `ack_timeout`.
+        """
         await self._load()
         with suppress(Undelivered):
             await self._client.call("msg/notifystart", Answer, {}, seconds=self.timing.ack_timeout)
         seconds: float = POLL_TIME
         if why := await self.check():
             await self._lose_link(why)
-        soon_up = asyncio.get_running_loop().call_later(self.timing.ack_timeout, up)
+        up_timer = asyncio.get_running_loop().call_later(self.timing.ack_timeout, up)
         is_first = True
         try:
             while True:
@@ -113,11 +117,12 @@ class WeChat(Channel):
                         self._session.refusal = None
                     up()
                 await self._receive_all(handler, updates)
-                seconds = max((updates.longpolling_timeout_ms or 0) / 1000, 0) or seconds
+                if updates.longpolling_timeout_ms and updates.longpolling_timeout_ms > 0:
+                    seconds = updates.longpolling_timeout_ms / 1000
                 if not updates.msgs:  # a server that answers at once must not be asked without a pause
                     await asyncio.sleep(next_poll_at - time.monotonic())
         finally:
-            soon_up.cancel()
+            up_timer.cancel()
 
     async def _poll(self, seconds: float) -> Updates:
         body = {"get_updates_buf": self._session.cursor}
@@ -148,10 +153,10 @@ class WeChat(Channel):
             if not message.is_direct_from_a_person:
                 continue
             if message.from_user_id != self._owner:
-                self._answers.start(self._turn_away(message))
+                self._answers.start(self._refuse_stranger(message))
                 continue
             sent_at = min(message.sent_at or time.time(), time.time())
-            self._session.hear(message.id, message.context_token or "", sent_at)
+            self._session.note_incoming(message.id, message.context_token or "", sent_at)
             incoming = messages.read(message, self._session.posted)
             commands.append(self._answers.start(self._handle(handler, incoming, message.id or uuid4().hex)))
         if commands:
@@ -161,7 +166,7 @@ class WeChat(Channel):
             self._session.cursor = cursor
             await self._save()
 
-    async def _turn_away(self, message: Message) -> None:
+    async def _refuse_stranger(self, message: Message) -> None:
         """Tell someone else that the bot is not theirs. Their message reaches no command."""
         tr, user = translator(self._settings.lang), message.from_user_id
         text = drawing.message(Reply(tr("wechat.owner_only", person=messages.person_of(user))))

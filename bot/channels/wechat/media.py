@@ -14,10 +14,10 @@ from Crypto.Cipher import AES
 from Crypto.Util.Padding import pad
 from yarl import URL
 
-from bot.channels.base import Undelivered
+from bot.channels.base import Json, Undelivered
 from bot.channels.link import unreachable
 from bot.channels.uploads import MB, FileRefused, MediaKind, time_allowed
-from bot.channels.wechat.api import Answer, Client, Json, Refused
+from bot.channels.wechat.api import Answer, Client, Refused
 from bot.reply import File
 from bot.settings import Settings
 from scheduler.reasons import make_reason

@@ -15,7 +15,7 @@ from bot.settings import Settings, variable
 from scheduler.reasons import Reason, Refusal, make_reason
 
 INTERVAL, POLL_TIME = 1, 35  # seconds
-CODE_LIFE, PATIENCE = 120, 480  # seconds, for one code and for all
+CODE_LIFE, TOTAL_TIME = 120, 480  # seconds, for one code and for all
 MOST_CODES = 3
 
 
@@ -37,7 +37,7 @@ class _CodeEnded(Refusal):
 
 
 async def register(settings: Settings, dialogue: Dialogue) -> Credentials:
-    end = time.monotonic() + PATIENCE
+    end = time.monotonic() + TOTAL_TIME
     for _ in range(MOST_CODES - 1):
         try:
             return await _try_one_code(settings, dialogue, end)

@@ -3,6 +3,7 @@
 import msgspec
 
 from bot.channels.base import Undelivered
+from bot.channels.caches import put_bounded
 from scheduler.reasons import Reason, make_reason
 
 WINDOW = 24 * 3600  # a bot may write for this long after the person's last message
@@ -31,7 +32,7 @@ class Session(msgspec.Struct):
     heard: list[str] = []  # the IDs of the owner's last messages
     posted: dict[str, SentMessage] = {}  # by ID
 
-    def hear(self, message_id: str, context_token: str, at: float) -> None:
+    def note_incoming(self, message_id: str, context_token: str, at: float) -> None:
         """Start the limits afresh for a message from the owner. A redelivery renews nothing."""
         if message_id in self.heard or not context_token:
             return
@@ -67,6 +68,4 @@ class Session(msgspec.Struct):
             self.unprompted += messages
 
     def remember(self, message_id: str, message: SentMessage) -> None:
-        self.posted[message_id] = message
-        if len(self.posted) > REMEMBERED:
-            del self.posted[next(iter(self.posted))]
+        put_bounded(self.posted, message_id, message, REMEMBERED)

@@ -4,12 +4,12 @@ import contextlib
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
 from uuid import uuid4
 
 import structlog
 
-from bot.channels.base import Channel, Handler, Incoming, Undelivered
+from bot.channels.base import Channel, Handler, Incoming, Json, Undelivered
+from bot.channels.caches import put_bounded
 from bot.channels.link import Timing, first_to_end, keep_alive, stay_connected
 from bot.channels.sending import AnswerTasks, RateLimiter, translator
 from bot.channels.uploads import FileRefused, PostedParts, Upload, Uploads
@@ -20,7 +20,6 @@ from bot.settings import Settings
 from scheduler.reasons import make_reason
 
 log = structlog.get_logger()
-Json = dict[str, Any]
 CARDS_KEPT = 500
 
 
@@ -63,7 +62,7 @@ class WeCom(Channel):
         await self._uploads.close()
 
     async def _connect(self, handler: Handler, up: Callable[[], None]) -> None:
-        async def stay(connection: Connection) -> None:
+        async def log_in_and_ping(connection: Connection) -> None:
             await connection.subscribe(self._settings.wecom_bot_id, self._settings.wecom_bot_secret)
             self._connection = connection
             up()
@@ -74,7 +73,7 @@ class WeCom(Channel):
 
         async with open_connection(self._settings.wecom_ws_url, self.timing) as connection:
             try:
-                await first_to_end(stay(connection), connection.read(receive))
+                await first_to_end(log_in_and_ping(connection), connection.read(receive))
             finally:
                 self._connection = None
                 connection.abandon_uploads()
@@ -159,9 +158,7 @@ class WeCom(Channel):
         if not buttons:
             return
         card = drawing.card(reply.title, buttons)
-        self._cards[card["task_id"]] = card
-        if len(self._cards) > CARDS_KEPT:
-            del self._cards[next(iter(self._cards))]
+        put_bounded(self._cards, card["task_id"], card, CARDS_KEPT)
         with contextlib.suppress(Undelivered):  # a retry would repeat the text, and buttons can be typed
             await self._send_message(chat, callback, "template_card", card)
 

@@ -7,19 +7,17 @@ import asyncio
 import json
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
-from typing import Any
 from urllib.parse import urlsplit
 from urllib.request import getproxies, proxy_bypass
 from uuid import uuid4
 
 import aiohttp
 
-from bot.channels.base import Remedy, Undelivered
+from bot.channels.base import Json, Remedy, Undelivered
 from bot.channels.link import LinkLost, Timing, unreachable
 from bot.reply import cut
 from scheduler.reasons import make_reason
 
-Json = dict[str, Any]
 BAD_CREDENTIALS, NOT_SUBSCRIBED = 853000, 846609
 UNKNOWN_MEDIA = 40007
 ERRORS: dict[int, tuple[str, Remedy, float | None]] = {

@@ -4,10 +4,10 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
 from uuid import uuid4
 
-from bot.channels.sending import fit
+from bot.channels.base import Json
+from bot.channels.sending import fit, full_width
 from bot.reply import Button, Reply, cut
 
 MAX_BYTES = 20_000  # of 20,480; a group webhook takes 4096
@@ -17,7 +17,7 @@ MAX_KEY = 1024
 MARKS = {"info": "", "good": "✅ ", "warn": "⚠️ ", "bad": "🔴 "}
 
 # WeCom may act on these even inside code, so their first character is swapped for its full-width form.
-_ACTIVE = re.compile(r"`|<(?=[@/!A-Za-z])|\](?=[(:])|(?<!\w)@(?=all\b|所有人)", re.ASCII)
+_ACTIVE_SIGN = re.compile(r"`|<(?=[@/!A-Za-z])|\](?=[(:])|(?<!\w)@(?=all\b|所有人)", re.ASCII)
 _BRACKETS = str.maketrans("[]", "［］")  # in a link's label they would end it
 _WORD = re.compile(r"[!-~]+")
 _MARKUP = re.compile(r"[*~\\<]|&[#\w]+;|://|www\.|\w@\w|(?<![A-Za-z0-9])_|_(?![A-Za-z0-9])")
@@ -29,7 +29,7 @@ def escape(text: str) -> str:
 
     WeCom has no escape, so words that could be markup go in inline code, from which they copy intact.
     """
-    return "\n".join(_escape_line(line) for line in _defuse(text).splitlines())
+    return "\n".join(_escape_line(line) for line in _without_active_signs(text).splitlines())
 
 
 def markdown(reply: Reply, limit: int = MAX_BYTES, *, tables: bool = False) -> str:
@@ -67,7 +67,7 @@ def card_buttons(reply: Reply) -> tuple[list[Button], str]:
     return buttons, "\n".join(legend)
 
 
-def card(title: str, buttons: list[Button]) -> dict[str, Any]:
+def card(title: str, buttons: list[Button]) -> Json:
     """Return a card with one to six buttons, as `card_buttons` chooses them."""
     return {
         "card_type": "button_interaction",
@@ -82,19 +82,20 @@ def card(title: str, buttons: list[Button]) -> dict[str, Any]:
 
 def plain(text: str, limit: int) -> str:
     """Return text for a place that is not markdown, such as a card's field, within `limit` bytes."""
-    return cut(_defuse(text), limit)
+    return cut(_without_active_signs(text), limit)
 
 
-def _defuse(text: str) -> str:
+def _without_active_signs(text: str) -> str:
     """Replace the signs that WeCom would act on with their full-width forms."""
-    return _ACTIVE.sub(lambda sign: chr(ord(sign[0]) + 0xFEE0), text.encode(errors="replace").decode())
+    return _ACTIVE_SIGN.sub(full_width, text.encode(errors="replace").decode())
 
 
 def _escape_line(line: str) -> str:
-    block = len(line) - len(line.lstrip()) if _BLOCK.match(line) else None
+    """Put in inline code each word that could be markup, and a first word that would start a block."""
+    block_start = len(line) - len(line.lstrip()) if _BLOCK.match(line) else None
 
     def word(match: re.Match[str]) -> str:
-        return f"`{match[0]}`" if match.start() == block or _MARKUP.search(match[0]) else match[0]
+        return f"`{match[0]}`" if match.start() == block_start or _MARKUP.search(match[0]) else match[0]
 
     # Four leading spaces would start a code block, which shows our backticks.
     return re.sub(r"^\s+", "  ", _WORD.sub(word, line).replace("` `", " "))

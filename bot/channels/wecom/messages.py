@@ -2,11 +2,9 @@
 
 import re
 from dataclasses import replace
-from typing import Any
 
-from bot.channels.base import ChatOpened, Incoming, Quote
+from bot.channels.base import ChatOpened, Incoming, Json, Quote
 
-Json = dict[str, Any]
 DIRECT = "dm-"  # a direct chat has no ID of its own: it is this and the person's
 _ANY_MENTION = re.compile(
     r"(?<![A-Za-z0-9=:/])@(?!(?:yearly|annually|monthly|weekly|daily|midnight|hourly|every|reboot)\b)\S+"

@@ -4,24 +4,21 @@ An address never names a path to open. It names a row of that task, and the file
 still the one that the row describes.
 """
 
-import asyncio
 import base64
 import os
 import stat
-import threading
 from collections.abc import Callable, Sequence
-from concurrent.futures import Future
 from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple
 
 from aiohttp import web
 
-from bot.alerts.files import DISK_TIMEOUT, is_as_kept, start_daemon_thread
+from bot.alerts.files import is_as_kept
 from bot.web.auth import unauthorized
 from bot.web.base import RUNTIME, HttpRefusal, task_number
 from bot.web.dashboard import visitors
-from bot.web.files import file_response, media_type
+from bot.web.files import check_disk, file_response, media_type, start_disk_check
 from storage import items
 from storage.approvals import Approval
 from storage.models import OutputName
@@ -33,7 +30,6 @@ from storage.queries import task_pages
 routes = web.RouteTableDef()
 MOST_OF_A_QUESTION = 25
 _PAGE_WAITS = 1  # seconds for the disk, after which a page lists its files without previews
-_looks = threading.BoundedSemaphore(32)  # so that a share which hangs cannot collect threads without end
 
 
 @dataclass(frozen=True)
@@ -99,25 +95,15 @@ def _lies_in(folder: str, path: str, _: os.stat_result) -> bool:
     return os.path.realpath(path).startswith(os.path.realpath(folder) + os.sep)
 
 
-def look_at(files: Sequence[TaskFile]) -> list[ShownFile]:
+def with_sizes(files: Sequence[TaskFile]) -> list[ShownFile]:
     """Return the files with their sizes, without waiting long for a disk that does not answer."""
+    if not files:
+        return []
     try:
-        sizes = _start_look(files).result(_PAGE_WAITS) if files else []
+        sizes = start_disk_check(lambda: [file.size_on_disk() for file in files]).result(_PAGE_WAITS)
     except TimeoutError:
         sizes = [None] * len(files)
     return [ShownFile(*each) for each in zip(files, sizes, strict=True)]
-
-
-def _start_look(files: Sequence[TaskFile]) -> Future[list[int | None]]:
-    def look() -> list[int | None]:
-        if not _looks.acquire(blocking=False):
-            raise TimeoutError
-        try:
-            return [file.size_on_disk() for file in files]
-        finally:
-            _looks.release()
-
-    return start_daemon_thread(look)
 
 
 @routes.get("/tasks/{task}/files/{file}")
@@ -127,13 +113,7 @@ async def serve(request: web.Request) -> web.StreamResponse:
         raise unauthorized()
     task_id, key = task_number(request.match_info["task"]), request.match_info["file"]
     file = await request.app[RUNTIME].store.read(partial(_find, task_id, key))
-    if not file:
-        raise HttpRefusal(404, "web_task.file_gone")
-    try:
-        [size] = await asyncio.wait_for(asyncio.wrap_future(_start_look([file])), DISK_TIMEOUT)
-    except TimeoutError:
-        raise HttpRefusal(503, "files.disk_silent") from None
-    if size is None:
+    if not file or await check_disk(file.size_on_disk) is None:
         raise HttpRefusal(404, "web_task.file_gone")
     return file_response(file.path)
 

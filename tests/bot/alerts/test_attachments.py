@@ -6,6 +6,7 @@ import itertools
 import os
 import re
 import shutil
+import threading
 
 import pytest
 from aiohttp.test_utils import TestClient, TestServer
@@ -159,6 +160,18 @@ async def test_a_file_that_is_too_large_gets_a_link_that_plays_and_expires(servi
     assert await copies_left(service) == []
 
 
+async def test_a_link_to_a_disk_that_hangs_is_answered_with_the_cause(service, feishu, http, monkeypatch):
+    await post(service, keep(service.home, "a.pdf", b"%PDF-1.7"), showing=Showing.LINK)
+    await service.passes()
+    disk_answers = threading.Event()
+    monkeypatch.setattr("bot.web.files.holds_the_file", lambda *_: disk_answers.wait(5))
+    monkeypatch.setattr("bot.web.files.DISK_TIMEOUT", 0.05)
+    response = await http.get(link_in(feishu.posted[0]))
+    disk_answers.set()
+    assert response.status == 503
+    assert await response.json() == {"error": service.runtime.tr()("files.disk_silent")}
+
+
 @pytest.mark.parametrize("name", ["page.html", "drawing.svg", "paper.pdf", 'a"\r\nX: 1.txt'])
 async def test_a_link_never_serves_active_content(service, feishu, http, name):
     await post(service, keep(service.home, name, b"<script>alert(1)</script>"), showing=Showing.LINK)
@@ -218,7 +231,7 @@ async def test_a_share_that_is_mounted_late_is_waited_for_and_one_that_never_is_
 
 
 async def test_an_alert_does_not_wait_for_a_slow_upload(service, feishu, monkeypatch):
-    monkeypatch.setattr(files, "UPLOAD_TURN", 0.05)
+    monkeypatch.setattr(files, "UPLOAD_WAIT", 0.05)
     channel, may_upload = service.runtime.channels["feishu"], asyncio.Event()
     upload = channel._api.upload
 

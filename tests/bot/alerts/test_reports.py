@@ -73,7 +73,7 @@ async def test_a_long_task_has_one_card_that_is_edited_rarely_and_shows_its_end(
     assert "37" in feishu.posted[0].text
     for _ in range(100):
         await look(15 * MINUTE)
-    assert 3 <= len(feishu.edits) < progress.CALLS
+    assert 3 <= len(feishu.edits) < progress.MOST_CALLS
     await alerts.runtime.store.write(
         lambda: update_row(task, status="succeeded", done=200, finished_at=alerts.now)
     )
@@ -92,7 +92,7 @@ async def test_cards_are_few(alerts, feishu, look):
     for n in range(5):
         await alerts.task(await alerts.job(f"job{n}", chats=OPS), "running")
     await look(6 * MINUTE)
-    assert [each.chat for each in feishu.posted] == ["oc_ops"] * progress.IN_A_CHAT
+    assert [each.chat for each in feishu.posted] == ["oc_ops"] * progress.MOST_CARDS_IN_A_CHAT
 
 
 @pytest.mark.parametrize(("code", "cards"), [(1500, 1), (230002, 0)], ids=["busy", "bot removed"])

@@ -8,10 +8,9 @@ import sys
 import threading
 from typing import Any
 
+from bot.channels.base import Json
 from bot.channels.link import LinkLost, Timing, unreachable
 from scheduler.reasons import make_reason
-
-Json = dict[str, Any]
 
 
 class ServicePipes:

@@ -8,11 +8,10 @@ import time
 from collections.abc import Awaitable, Callable
 from typing import Any
 
+from bot.channels.base import Json
 from bot.channels.feishu.receiver.sdk import ws
 from bot.channels.link import LinkLost, Timing, first_to_end, keep_alive
 from scheduler.reasons import make_reason
-
-Json = dict[str, Any]
 
 
 class Client(ws.Client):  # type: ignore[misc]

@@ -50,7 +50,7 @@ def questions(request: PageRequest, waiting: Sequence[Approval]) -> list[Questio
         job = jobs.by_id(task.job_id)
         views[task_id] = TaskView(request, task, job, request.tr_for(job))
     files = [task_files.of_question(each) for each in waiting]
-    on_disk = {each.file: each for each in task_files.look_at([file for own in files for file in own])}
+    on_disk = {each.file: each for each in task_files.with_sizes([file for own in files for file in own])}
     return [
         _question(each, views[each.task_id], [on_disk[file] for file in own])
         for each, own in zip(waiting, files, strict=True)

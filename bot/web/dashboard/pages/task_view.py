@@ -115,7 +115,7 @@ class TaskView:
         )
         rows = task_pages.without_unpublished(rows)
         folder = self.snapshot.skill.output if self.snapshot else None
-        return task_files.look_at([task_files.of_result(row, folder) for row in rows]), paging
+        return task_files.with_sizes([task_files.of_result(row, folder) for row in rows]), paging
 
     def _state(self, item: Item) -> str:
         if item.status is ItemStatus.RUNNING and self.is_stopping:

@@ -91,7 +91,7 @@ async def test_a_scan_outlasts_an_old_code_a_gateway_s_error_and_a_redirect(pers
     ],
 )
 async def test_a_scan_that_fails_saves_nothing(person, wechat, monkeypatch, statuses, words):
-    monkeypatch.setattr(registration, "PATIENCE", 2)
+    monkeypatch.setattr(registration, "TOTAL_TIME", 2)
     wechat.registration.statuses = list(statuses)
     refusal = await person.is_refused("wechat")
     assert words in refusal and "--type" not in refusal and admins() == []
