@@ -1,4 +1,4 @@
-"""python -m bench.growth [--runs N] [WORD …]"""
+"""python -m bench.growth [WORD …]"""
 
 import argparse
 import sys
@@ -7,10 +7,9 @@ from bench.growth import every_case
 
 parser = argparse.ArgumentParser(prog="bench.growth")
 parser.add_argument("words", nargs="*", metavar="WORD", help="run the cases whose names have one of these")
-parser.add_argument("--runs", type=int, default=3)
 given = parser.parse_args()
 missed = False
-for line in every_case(given.runs, given.words):
+for line in every_case(words=given.words):
     missed |= not line.met
     print(line.text, "" if line.met else " MISSED", flush=True)
 sys.exit(missed)

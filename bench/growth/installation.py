@@ -2,7 +2,7 @@
 
 from peewee import chunked
 
-from bench.growth.site import CHAT
+from bench.growth.site import CHAT, DAY, MEMBER
 from scheduler import jobs
 from storage import jobs as stored_jobs
 from storage import people
@@ -11,7 +11,6 @@ from storage.models import Attempt, Item, Job, Task
 from storage.outbox import Delivery, Incident, Message
 from tests.scheduler.lifecycle.simulation import FAILURE
 
-DAY = 86400
 NIGHTS = 3  # of each job's history
 SHARES = {"job": 1, "item": 1, "failed item": 0.1, "question": 0.1}  # how many there are, for each job
 
@@ -21,10 +20,13 @@ def fill(site, size):
 
     Beside those it has: `busy`, with twice as many tasks; `batch`, whose task has as many items, a tenth of
     them failed; `review`, with a question for every tenth job; and `live`, whose task has not begun.
+    The member's chat has five jobs at any size. Every ten of the numbered jobs share a further chat.
     """
     with database.transaction():
         # They are numbered downwards, so that the newest are alike at any size.
         many = [_add_numbered(site, number) for number in range(size, 0, -1)]
+        few = [site.add(f"team-{n}", f"{n} 6 * * *", "report", chats=[MEMBER.chat]) for n in range(5)]
+        _store_history([(job, site.now - 4 * DAY, job is few[0]) for job in few])
         busy = site.add("busy", "*/5 * * * *", "report", chats=[CHAT])
         for night in range(NIGHTS, 0, -1):
             ended = [(job, site.now - night * DAY + 43200, night == 1 and job.id % 10 == 0) for job in many]
@@ -62,7 +64,8 @@ def fill(site, size):
 
 def _add_numbered(site, number):
     schedule, skill = f"{number % 60} {number // 60 % 24} * * *", "report" if number % 4 else "copy"
-    return site.add(f"job-{number}", schedule, skill, {"client": f"client-{number}"}, chats=[CHAT])
+    chats = [CHAT, f"feishu:client-{number // 10}"]
+    return site.add(f"job-{number}", schedule, skill, {"client": f"client-{number}"}, chats=chats)
 
 
 def _store_history(ended):

@@ -1,19 +1,19 @@
 """Measures what some work costs, and compares the cost of one unit at two sizes."""
 
 import gc
+import math
 import sqlite3
 import time
 from contextlib import contextmanager
+from operator import methodcaller
 from typing import NamedTuple
 from unittest.mock import patch
 
 from bench.harness import Line
 
 MOST_GROWTH = 1.25
-_STEPS_A_TICK = 50
-# A unit may always cost this much more. Such differences come from the meters, and not from the size.
-_CPU_NOISE, _STEPS_NOISE = 0.0003, 4 * _STEPS_A_TICK
-_ticks = 0
+ROUNDS = 5  # at most, of measuring both sizes in turn
+_steps = 0
 
 
 class Cost(NamedTuple):
@@ -21,23 +21,22 @@ class Cost(NamedTuple):
     steps: float  # of SQLite's virtual machine, which are the same on a busy machine
     units: int = 1
 
-    def least(self, other):
-        """The lower of each figure. What else the machine does can only add to them."""
-        return Cost(min(self.cpu, other.cpu), min(self.steps, other.steps), self.units)
-
 
 @contextmanager
-def counting_steps():
-    """Have every SQLite connection that is opened during the block count its steps."""
+def counting_steps(at_once):
+    """Have every SQLite connection that is opened during the block count its steps, so many at once.
+
+    Counting them singly is exact, but slow where there are millions.
+    """
     connect = sqlite3.connect
 
-    def tick():
-        global _ticks
-        _ticks += 1
+    def count():
+        global _steps
+        _steps += at_once
 
     def connect_and_count(*arguments, **options):
         connection = connect(*arguments, **options)
-        connection.set_progress_handler(tick, _STEPS_A_TICK)
+        connection.set_progress_handler(count, at_once)
         return connection
 
     with patch("sqlite3.connect", connect_and_count):
@@ -52,42 +51,68 @@ class Meter:
 
     def __enter__(self):
         gc.freeze()  # or the collector would walk all that earlier cases have left in the caches
-        self._cpu, self._ticks = time.process_time(), _ticks
+        self._cpu, self._steps = time.process_time(), _steps
         return self
 
     def __exit__(self, *_):
-        self.cost = Cost(time.process_time() - self._cpu, (_ticks - self._ticks) * _STEPS_A_TICK, self._units)
+        self.cost = Cost(time.process_time() - self._cpu, _steps - self._steps, self._units)
         gc.unfreeze()
 
 
 def wants_more(costs):
-    """Tell whether to repeat something that has cost this so far. Only a long first run stands alone."""
-    spent = sum(cost.cpu for cost in costs)
-    return spent < 1 if len(costs) < 2 else len(costs) < 6 and spent < 0.2
+    """Tell whether to repeat something that has cost this so far. A first run also fills the caches."""
+    return len(costs) < 2 or (len(costs) < 10 and sum(cost.cpu for cost in costs) < 0.05)
 
 
-def is_flat(small, large):
-    """Tell whether a unit costs at most a quarter more at the large size, in CPU time and in steps."""
-    allowed = MOST_GROWTH * large.units / small.units
-    return (
-        large.cpu <= small.cpu * allowed + _CPU_NOISE and large.steps <= small.steps * allowed + _STEPS_NOISE
-    )
+class Comparison(NamedTuple):
+    name: str
+    unit: str
+    small: Cost
+    large: Cost
+
+    def ratio(self, figure):
+        """Return how many times as much a unit costs at the large size, in `cpu` or in `steps`."""
+        small, large = (getattr(cost, figure) / cost.units for cost in (self.small, self.large))
+        if not small:
+            return math.inf if large else 1.0
+        return large / small
+
+    @property
+    def is_flat(self):
+        return max(self.ratio("cpu"), self.ratio("steps")) <= MOST_GROWTH
+
+    def line(self):
+        cpu, steps, units = self.large
+        return Line(
+            f"{self.name:50} CPU {self.ratio('cpu'):4.2f}x, steps {self.ratio('steps'):4.2f}x;"
+            f" {cpu / units * 1000:7.3f} ms, {steps / units:6,.0f} steps per {self.unit}"
+            + (f" of {units:,}" if units > 1 else ""),
+            self.is_flat,
+        )
 
 
-def compare(name, unit, at_small, at_large, runs):
-    """Measure both sizes in turn, and return the line for their best figures.
+def compare(name, unit, at_small, at_large):
+    """Measure both sizes in turn, and return the round with the median ratio of CPU time.
 
-    A case that bends is measured again, up to `runs` times in all, since the cause may be a busy machine.
+    A quick case gets all the rounds. A slow one gets more than one only while its CPU time bends, since the
+    cause may be a busy machine.
     """
-    small, large = at_small(), at_large()
-    for _ in range(runs - 1):
-        if is_flat(small, large):
-            break
-        small, large = small.least(at_small()), large.least(at_large())
-    cpu = [cost.cpu / cost.units * 1000 for cost in (small, large)]
-    steps = [cost.steps / cost.units for cost in (small, large)]
+    rounds = []
+    while True:
+        rounds.append(Comparison(name, unit, at_small(), at_large()))
+        median = sorted(rounds, key=methodcaller("ratio", "cpu"))[len(rounds) // 2]
+        is_quick = median.large.cpu < 0.2
+        if len(rounds) == ROUNDS or median.ratio("steps") > MOST_GROWTH or (median.is_flat and not is_quick):
+            return median
+
+
+def summary(compared):
+    """Return the line with the number of cases and the worst ratio of each figure."""
+    bent = sum(not each.is_flat for each in compared)
+    cpu, steps = (max(compared, key=methodcaller("ratio", figure)) for figure in ("cpu", "steps"))
     return Line(
-        f"{name:44} {cpu[0]:8.3f} to {cpu[1]:8.3f} ms ({cpu[1] / cpu[0]:5.2f}x),"
-        f" {steps[0]:7,.0f} to {steps[1]:7,.0f} steps for each {unit}",
-        is_flat(small, large),
+        f"{len(compared)} cases at 10x the size, {bent} over {MOST_GROWTH}x; the worst are"
+        f" {cpu.ratio('cpu'):.2f}x in CPU time ({cpu.name})"
+        f" and {steps.ratio('steps'):.2f}x in steps ({steps.name})",
+        not bent,
     )

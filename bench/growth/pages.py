@@ -24,9 +24,9 @@ class Page(NamedTuple):
 PAGES = [
     Page("/", "/", "job"),
     Page("/jobs/{job}", "/jobs/busy"),
-    Page("/jobs/{job}/edit", "/jobs/busy/edit", "job"),
+    Page("/jobs/{job}/edit", "/jobs/busy/edit"),
     Page("/jobs/{job}/forms/{verb}", "/jobs/busy/forms/rename"),
-    Page("/add", "/add", "job"),
+    Page("/add", "/add"),
     Page("/tasks/{task}", "/tasks/{failed}"),
     Page("/tasks/{task}", "/tasks/{batch}", "item"),
     Page("/tasks/{task}", "/tasks/{review}", "question"),

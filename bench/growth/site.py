@@ -8,14 +8,17 @@ from bot import settings
 from bot.commands import Call, Caller, parser
 from bot.commands.registry import find
 from bot.declared import Declarations
+from storage import people
 from storage.db import database
 from storage.migrations import open_database
 from tests.scheduler.lifecycle.simulation import Simulation
 from tests.world import TOKEN
 
+DAY = 86400
 OWNER = Caller("cli:owner", "admin")
 CHAT = "feishu:ops"
 ADMIN = Caller("feishu:boss", chat=CHAT, direct=False)
+MEMBER = Caller("feishu:ann", chat="feishu:team", direct=False)
 
 SKILLS = """
 [resources]
@@ -40,6 +43,13 @@ steps = [{ run = "true", checkpoint = true }, { run = "true" }]
 [skills.render]
 source = { command = "true" }
 steps = [{ run = "true" }, { run = "true", uses = "gpu" }]
+
+[skills.encode]
+steps = [{ run = "true", uses = "gpu" }]
+
+[skills.single]
+concurrency = 1
+steps = [{ run = "true" }]
 
 [skills.review]
 source = { command = "true" }
@@ -74,6 +84,8 @@ class Site(Simulation):
         self.declarations = Declarations(self.settings)
         self.declarations.refresh(self.now, serving=True)
         self.catalog = self.declarations.catalog
+        with database.transaction():
+            people.grant(MEMBER.chat, "member", OWNER.sender, self.now)
 
     def open(self):
         """Make this site's database the process's. Waiting for the disk is no CPU time, so it is left out."""

@@ -4,7 +4,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from bench.growth.meter import Meter, wants_more
-from bench.growth.site import ADMIN, OWNER
+from bench.growth.site import ADMIN, MEMBER, OWNER
 from bot.commands import Caller
 from bot.commands.registry import commands
 from storage.db import database
@@ -16,6 +16,10 @@ class Verb(NamedTuple):
     text: str  # with names from `installation.fill` in braces
     unit: str = "command"
     by: Caller = OWNER
+
+    @property
+    def name(self):
+        return f"member's {self.text}" if self.by is MEMBER else f"verb {self.text}"
 
 
 VERBS = [
@@ -77,6 +81,15 @@ VERBS = [
     Verb("why busy"),
     Verb("why {failed}"),
     Verb("why {batch}", "item"),
+    # A member's chat has the same few jobs at any size, so the unit is always the command.
+    Verb("add fresh 0 4 * * * report client=new", by=MEMBER),
+    Verb("alerts", by=MEMBER),
+    Verb("approve", by=MEMBER),
+    Verb("digest", by=MEMBER),
+    Verb("list", by=MEMBER),
+    Verb("pause team-* 2h", by=MEMBER),
+    Verb("status", by=MEMBER),
+    Verb("tasks", by=MEMBER),
 ]
 
 
