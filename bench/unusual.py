@@ -10,7 +10,7 @@ from datetime import UTC, datetime
 
 from bench.harness import Line
 from scheduler.unusual import rule, silence
-from scheduler.unusual.samples import DAY, LEAST_HISTORY, MEMORY, RECENT, Sample, is_landmark
+from scheduler.unusual.samples import DAY, LEAST_HISTORY, MEMORY, RECENT, Sample, is_kept_longer
 
 START = datetime(2026, 1, 5, 2, tzinfo=UTC).timestamp()
 HOLIDAYS = {*range(41, 50), 91, *range(116, 121), 165, *range(269, 276)}  # days after the start
@@ -123,7 +123,7 @@ def replay(history, rng):
                 )
                 counts["false"] += silence_reported
             continue
-        samples, landmarks = [each for each, _ in recent], [each for each, _ in older]
+        samples, older_samples = [each for each, _ in recent], [each for each, _ in older]
         if samples and not silence_reported:
             new = new._replace(gap=at - samples[-1].at)
         has_idled = has_idled or counts["tasks"] > counts["worked"] + 1
@@ -132,10 +132,10 @@ def replay(history, rng):
         if len(samples) >= LEAST_HISTORY and rng.random() < 0.2:
             fallen = new._replace(bytes_out=new.bytes_out // 10)
             counts["falls"] += 1
-            counts["caught"] += rule.judge(fallen, samples, landmarks.copy, is_day_off).is_news
-        verdict = rule.judge(new, samples, landmarks.copy, is_day_off)
+            counts["caught"] += rule.judge(fallen, samples, older_samples.copy, is_day_off).is_news
+        verdict = rule.judge(new, samples, older_samples.copy, is_day_off)
         counts["false"] += verdict.is_news
-        recent.append((verdict.sample, is_landmark(verdict.sample, samples[-1] if samples else None)))
+        recent.append((verdict.sample, is_kept_longer(verdict.sample, samples[-1] if samples else None)))
         older = [(each, keep) for each, keep in older + recent[:-RECENT] if keep and each.at > at - MEMORY]
         recent = recent[-RECENT:]
     return counts

@@ -33,7 +33,7 @@ class Measurement(Table):
     bytes_out = BigIntegerField(null=True)
     findings = Json(null=True)
     is_taught = boolean_column()
-    is_yardstick = boolean_column()
+    is_yardstick = boolean_column()  # `Sample.in_baseline`
     kept_until = DoubleField()  # even when it is no longer among the recent ones
     reason = Json(null=True)  # why it looked unusual, if it did
     silence = optional_enum_column(Silence)  # that followed it

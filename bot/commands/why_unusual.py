@@ -42,7 +42,7 @@ def about_a_job(ctx: Context, job: Job, options: Options, shown: Task | None) ->
     skill = ctx.catalog.find(job.skill)
     if skill and (options.unusual == "hold" or (options.keep and options.unusual != "off")):
         history = History(job, skill, options.tz, ctx.catalog.calendar)
-        known = sum(each.is_yardstick for each in history.recent)
+        known = sum(each.in_baseline for each in history.recent)
         if known < LEAST_HISTORY:
             yield make_reason("unusual.learning", known=known, needed=LEAST_HISTORY)
     if options.keep and skill and not skill.output:

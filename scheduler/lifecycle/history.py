@@ -12,12 +12,12 @@ from scheduler.config import Skill
 from scheduler.reasons import Reason
 from scheduler.schedules import Calendar
 from scheduler.unusual import rule
-from scheduler.unusual.samples import MEMORY, RECENT, TAUGHT_MEMORY, Finding, Sample, is_landmark
+from scheduler.unusual.samples import MEMORY, RECENT, TAUGHT_MEMORY, Finding, Sample, is_kept_longer
 from storage import measurements
 from storage.measurements import Silence
 from storage.models import Job, Task
 
-_MOST_LANDMARKS = 400
+_MOST_OLDER = 400
 _SHORT_LOG = 64 * 1024  # printed bytes. Under this, a job's output says only how much it had to tell
 _NO_TASK = 2**62  # later than any
 _CHANGE_THE_WORK = frozenset({"limit", "mark_done", "dedupe"})  # among one task's own options
@@ -60,10 +60,11 @@ class History:
     def recent(self) -> list[Sample]:
         return [sample for _, sample in self._recent]
 
-    def landmarks(self) -> Sequence[Sample]:
+    def older(self) -> Sequence[Sample]:
+        """Return the samples from before the recent ones that are still remembered."""
         if len(self._recent) < RECENT:
             return []
-        return [sample for _, sample in self._load(self._recent[0][0], _MOST_LANDMARKS)]
+        return [sample for _, sample in self._load(self._recent[0][0], _MOST_OLDER)]
 
     def is_weekend(self, at: float) -> bool:
         return self._day(at).weekday() >= 5
@@ -74,7 +75,7 @@ class History:
     def sample(
         self, task: Task, seconds: float | None, items: int | None, bytes_in: int, bytes_out: int | None
     ) -> Sample:
-        """Return a task's figures as a sample. After retries it has no time, and is no yardstick."""
+        """Return a task's figures as a sample. After retries it has no time, and is not in the baseline."""
         at = task.scheduled_at
         # In a large batch, a few items that needed a second attempt change nothing.
         was_retried = bool(task.times_retried) or task.anomalies > task.done / 10
@@ -86,29 +87,29 @@ class History:
             items=items,
             bytes_in=bytes_in,
             bytes_out=bytes_out,
-            is_yardstick=not was_retried,
+            in_baseline=not was_retried,
         )
 
     def judge(self, sample: Sample) -> rule.Verdict:
         printed = [each.bytes_out or 0 for each in (*self.recent, sample)]
         if self.skill.output or max(printed) >= _SHORT_LOG:
-            return rule.judge(sample, self.recent, self.landmarks, self.is_day_off)
-        verdict = rule.judge(sample._replace(bytes_out=None), self.recent, self.landmarks, self.is_day_off)
+            return rule.judge(sample, self.recent, self.older, self.is_day_off)
+        verdict = rule.judge(sample._replace(bytes_out=None), self.recent, self.older, self.is_day_off)
         return verdict._replace(sample=verdict.sample._replace(bytes_out=sample.bytes_out))
 
     def add(self, task: Task, sample: Sample, reason: Reason | None, now: float) -> None:
-        """Remember a sample, and forget those that are neither recent nor landmarks any more."""
+        """Remember a sample, and forget those that are no longer recent, unless they are kept longer."""
         kept_until = 0.0
         if sample.is_taught:
             kept_until = now + TAUGHT_MEMORY
-        elif is_landmark(sample, self.recent[-1] if self.recent else None):
+        elif is_kept_longer(sample, self.recent[-1] if self.recent else None):
             kept_until = now + MEMORY
         measurements.add(task, self._work, sample, kept_until, reason)
         if len(self._recent) == RECENT:
             measurements.forget_before(self.job.id, self._recent[1][0], now)
 
     def _gap(self, at: float) -> float | None:
-        """Return the time since the last sample, unless that silence was reported and so is no yardstick."""
+        """Return the time since the last sample, unless that silence was reported as unusual."""
         if not self._recent or at <= self.recent[-1].at:
             return None
         last = measurements.get(self._recent[-1][0])

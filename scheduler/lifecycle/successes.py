@@ -46,7 +46,7 @@ def report_silence(
     history = History(job, skill, options.tz, catalog.calendar)
     if len(history.recent) < LEAST_HISTORY:
         return
-    arrivals = [*history.landmarks(), *history.recent]
+    arrivals = [*history.older(), *history.recent]
 
     def has_stopped(since: float, *, is_often_idle: bool) -> bool:
         return silence.has_stopped(

@@ -25,16 +25,16 @@ class Expectation(NamedTuple):
     usual: float  # what the figure should have been, in its own unit
     distance: float  # of the actual figure from that
     spread: float  # the standard deviation of such distances
-    residuals: list[float]  # the distance of each yardstick
+    residuals: list[float]  # the distance of each sample in the baseline
 
 
-def expectations(measure: Measure, sample: Sample, yardsticks: Sequence[Sample]) -> list[Expectation]:
+def expectations(measure: Measure, sample: Sample, baseline: Sequence[Sample]) -> list[Expectation]:
     """Return the predictions of a figure that fit the history about equally well, with the best first.
 
     A batch's time and output may follow the bytes of its input, as in transcoding, or the number of its
     items, as with thumbnails. Where the history cannot tell which, both are returned.
     """
-    everything = [*yardsticks, sample]
+    everything = [*baseline, sample]
     values = [max(each.value(measure) or 0, _SMALLEST[measure]) for each in everything]
     if measure is Measure.ITEMS or sample.items is None:
         return [_predict(values, [1] * len(values), everything)]

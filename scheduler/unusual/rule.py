@@ -53,19 +53,19 @@ class Verdict(NamedTuple):
 def judge(
     sample: Sample,
     recent: Sequence[Sample],
-    landmarks: Callable[[], Sequence[Sample]] = tuple,
+    older: Callable[[], Sequence[Sample]] = tuple,
     is_day_off: Callable[[float], bool] | None = None,
 ) -> Verdict:
     """Compare a task with the job's recent successes, which are given oldest first.
 
-    The two functions are slow, and are called only about a finding. `landmarks` returns the older samples
-    that are remembered. `is_day_off` knows the holidays, where the sample knows only the weekend.
+    The two functions are slow, and are called only about a finding. `older` returns the earlier samples
+    that are still remembered. `is_day_off` knows the holidays, where the sample knows only the weekend.
     """
     if _is_light([*recent, sample]):
         return Verdict(sample, {})
-    verdict = _compare(sample, recent, landmarks)
+    verdict = _compare(sample, recent, older)
     if verdict.unusual and is_day_off:
-        swapped = _compare(sample._replace(is_day_off=not sample.is_day_off), recent, landmarks)
+        swapped = _compare(sample._replace(is_day_off=not sample.is_day_off), recent, older)
         if not swapped.unusual and is_day_off(sample.at) != sample.is_day_off:
             return swapped
     return verdict
@@ -76,13 +76,11 @@ def judge_item(sample: Sample, recent: Sequence[Sample]) -> float | None:
 
     Single files vary more than whole tasks, and there are many more of them, so the factor is larger.
     """
-    yardsticks = _yardsticks(Measure.OUTPUT, recent)
-    if len(yardsticks) < LEAST_HISTORY or not sample.bytes_in:
+    baseline = _baseline(Measure.OUTPUT, recent)
+    if len(baseline) < LEAST_HISTORY or not sample.bytes_in:
         return None
-    found = expectations(Measure.OUTPUT, sample, yardsticks)
-    if all(
-        each.distance < -_ITEM_FALL and _is_far(Measure.OUTPUT, sample, each, yardsticks) for each in found
-    ):
+    found = expectations(Measure.OUTPUT, sample, baseline)
+    if all(each.distance < -_ITEM_FALL and _is_far(Measure.OUTPUT, sample, each, baseline) for each in found):
         return found[0].usual
     return None
 
@@ -102,78 +100,78 @@ def _is_light(samples: Sequence[Sample]) -> bool:
     )
 
 
-def _compare(sample: Sample, recent: Sequence[Sample], landmarks: Callable[[], Sequence[Sample]]) -> Verdict:
+def _compare(sample: Sample, recent: Sequence[Sample], older: Callable[[], Sequence[Sample]]) -> Verdict:
     findings: list[Finding] = []
     usual: dict[str, float] = {}
     for measure in Measure:
         if sample.value(measure) is None:
             continue
-        yardsticks = _yardsticks(measure, recent)
-        if len(yardsticks) < LEAST_HISTORY:
+        baseline = _baseline(measure, recent)
+        if len(baseline) < LEAST_HISTORY:
             continue
-        figures = [each.value(measure) or 0 for each in (*yardsticks, sample)]
+        figures = [each.value(measure) or 0 for each in (*baseline, sample)]
         if max(figures) < FALLS[measure].floor:
             usual[measure] = median(figures[:-1])
             continue
-        best, *others = expectations(measure, sample, yardsticks)
+        best, *others = expectations(measure, sample, baseline)
         usual[measure] = best.usual
-        if all(_is_far(measure, sample, each, yardsticks) for each in (best, *others)):
+        if all(_is_far(measure, sample, each, baseline) for each in (best, *others)):
             seen = [
                 each._replace(findings=(Finding(measure, residual),))
-                for each, residual in zip(yardsticks, best.residuals, strict=True)
+                for each, residual in zip(baseline, best.residuals, strict=True)
                 if not each.finding(measure)
             ]
-            known = [*landmarks(), *recent, *seen]
+            known = [*older(), *recent, *seen]
             findings.append(_classify(Finding(measure, best.distance), sample, recent[-1], known))
     return Verdict(sample._replace(findings=tuple(findings)), usual)
 
 
-def _yardsticks(measure: Measure, recent: Sequence[Sample]) -> list[Sample]:
+def _baseline(measure: Measure, recent: Sequence[Sample]) -> list[Sample]:
     """Return the samples that say what is usual for a figure.
 
     Those that were unusual in it are left out. But once a finding has lasted for `LEAST_HISTORY` tasks in a
     row, it is the new normal, and all before it is left out instead.
     """
-    yardsticks: list[Sample] = []
+    baseline: list[Sample] = []
     in_a_row: list[Sample] = []
     for each in recent:
-        if not each.is_yardstick:
+        if not each.in_baseline:
             continue
         finding = each.finding(measure)
         if finding:
             in_a_row = [*in_a_row, each] if finding.is_repeat else [each]
             if len(in_a_row) >= LEAST_HISTORY:
-                yardsticks = list(in_a_row)
+                baseline = list(in_a_row)
             elif finding.has_precedent and not finding.is_repeat:
-                yardsticks.append(each)
+                baseline.append(each)
         elif each.value(measure) is not None:
-            yardsticks.append(each)
+            baseline.append(each)
             in_a_row = []
-    return yardsticks
+    return baseline
 
 
 def _threshold(measure: str, distance: float) -> Threshold:
     return (FALLS if distance < 0 else RISES)[Measure(measure)]
 
 
-def _is_far(measure: Measure, sample: Sample, expected: Expectation, yardsticks: Sequence[Sample]) -> bool:
+def _is_far(measure: Measure, sample: Sample, expected: Expectation, baseline: Sequence[Sample]) -> bool:
     threshold = _threshold(measure, expected.distance)
     if abs((sample.value(measure) or 0) - expected.usual) < threshold.floor:
         return False
     needed = max(log(threshold.factor), threshold.spreads * expected.spread)
-    if not any(each.is_day_off == sample.is_day_off for each in yardsticks):
+    if not any(each.is_day_off == sample.is_day_off for each in baseline):
         needed += _UNKNOWN_DAY
     if measure is Measure.ITEMS:
-        needed += _explained_by_gap(sample, expected.distance, yardsticks)
+        needed += _explained_by_gap(sample, expected.distance, baseline)
     return abs(expected.distance) > needed
 
 
-def _explained_by_gap(sample: Sample, distance: float, yardsticks: Sequence[Sample]) -> float:
+def _explained_by_gap(sample: Sample, distance: float, baseline: Sequence[Sample]) -> float:
     """Return how much of a distance in items comes from the time that they had to gather, as in a pause."""
-    gaps = [each.gap for each in yardsticks if each.gap]
+    gaps = [each.gap for each in baseline if each.gap]
     if not gaps:
         return 0
-    longer = log(max(sample.at - yardsticks[-1].at, 0.001) / median(gaps))
+    longer = log(max(sample.at - baseline[-1].at, 0.001) / median(gaps))
     return max(longer if distance > 0 else -longer, 0)
 
 

@@ -6,9 +6,9 @@ from typing import NamedTuple
 DAY = 86400
 LEAST_HISTORY = 7  # successes that a job needs before anything is judged
 RECENT = 42  # the samples that say what is usual
-MEMORY = 40 * DAY  # how long a landmark is remembered, so that a monthly event has a precedent
+MEMORY = 40 * DAY  # how long some samples are remembered, so that a monthly event has a precedent
 TAUGHT_MEMORY = 400 * DAY
-_LANDMARK_GAP = DAY / 4
+_QUARTER_DAY = DAY / 4
 
 
 class Measure(StrEnum):
@@ -38,7 +38,7 @@ class Sample(NamedTuple):
     bytes_out: int | None  # None for a monitor
     findings: tuple[Finding, ...] = ()
     is_taught: bool = False  # someone has called it normal
-    is_yardstick: bool = True  # false after retries: it is judged, but says nothing about what is usual
+    in_baseline: bool = True  # false after retries: it is judged, but says nothing about what is usual
 
     def value(self, measure: str) -> float | None:
         if measure == Measure.OUTPUT:
@@ -52,11 +52,11 @@ class Sample(NamedTuple):
         return None
 
 
-def is_landmark(sample: Sample, previous: Sample | None) -> bool:
+def is_kept_longer(sample: Sample, previous: Sample | None) -> bool:
     """Tell whether a sample is remembered for `MEMORY`, even when it is no longer among the recent ones.
 
     Those that begin a finding are precedents. The first of each quarter of a day show when work arrives.
     """
     if any(not finding.is_repeat for finding in sample.findings):
         return True
-    return previous is None or sample.at // _LANDMARK_GAP != previous.at // _LANDMARK_GAP
+    return previous is None or sample.at // _QUARTER_DAY != previous.at // _QUARTER_DAY

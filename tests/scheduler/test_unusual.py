@@ -73,7 +73,7 @@ def test_steady_growth_is_usual_and_hides_no_fall(growth):
     assert job.run(int(GB * growth**30 / 10)).is_news
 
 
-def test_a_lasting_change_alerts_once_and_becomes_the_yardstick():
+def test_a_lasting_change_alerts_once_and_becomes_the_baseline():
     job = settled(21)
     verdicts = [job.run(50 * MB) for _ in range(9)]
     assert [each.is_news for each in verdicts] == [True] + [False] * 8
@@ -100,10 +100,10 @@ def test_a_small_first_task_hides_nothing():
     assert job.runs(8) == 0 and job.run(100).is_news
 
 
-def test_a_retried_task_is_judged_and_is_no_yardstick():
+def test_a_retried_task_is_judged_and_stays_out_of_the_baseline():
     job = Job()
-    job.runs(10, size=MB, is_yardstick=False)
-    assert job.runs(7) == 0 and job.run(MB, is_yardstick=False).is_news
+    job.runs(10, size=MB, in_baseline=False)
+    assert job.runs(7) == 0 and job.run(MB, in_baseline=False).is_news
 
 
 def test_days_off_are_compared_with_days_off_and_a_holiday_is_one():

@@ -133,7 +133,7 @@ def test_a_light_job_that_has_less_to_tell_raises_no_alert(client):
     assert not alerts(client)
 
 
-def test_other_work_is_neither_judged_nor_a_yardstick(client):
+def test_other_work_is_neither_judged_nor_in_the_baseline(client):
     prepare(client, "dump")
     backup(client, 20, "db=tiny")
     backup(client, 20, "unusual=off")
