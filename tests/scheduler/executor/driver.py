@@ -5,8 +5,6 @@ import select
 import time
 from pathlib import Path
 
-import psutil
-
 from bot.locales import Translator
 from scheduler.config.model import Skill, Step, TaskSnapshot
 from scheduler.config.options import Options
@@ -30,13 +28,6 @@ def eventually(condition):
         assert time.monotonic() < deadline, "it never happened"
         time.sleep(0.01)
     return found
-
-
-def is_dead(pid):
-    try:
-        return psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return True
 
 
 class Driver:

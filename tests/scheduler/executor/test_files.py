@@ -16,7 +16,8 @@ from scheduler.executor.fingerprint import HASH_CHUNK, fingerprint
 from scheduler.executor.globs import Glob
 from scheduler.executor.io_child.sources import scan
 from scheduler.executor.source_files import matches
-from tests.scheduler.executor.driver import argv, eventually, is_dead, reason_text, sh
+from tests.scheduler.engine import is_dead
+from tests.scheduler.executor.driver import argv, eventually, reason_text, sh
 
 TREE = ["b.mp4", "A.MP4", "c.txt", ".d.mp4", ".git/e.mp4", "x/f.mov", "x/y/g.mp4", "edited/h.mp4"]
 

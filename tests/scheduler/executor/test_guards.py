@@ -14,7 +14,8 @@ from scheduler.executor.failure import exit_failure
 from scheduler.executor.output import OutputCapture
 from scheduler.executor.supervisor import memory, run_attempt
 from scheduler.reasons import Refusal
-from tests.scheduler.executor.driver import argv, is_dead, reason_text, sh
+from tests.scheduler.engine import is_dead
+from tests.scheduler.executor.driver import argv, reason_text, sh
 
 MB = 1 << 20
 linux = pytest.mark.skipif(sys.platform != "linux", reason="it reads /proc")

@@ -7,7 +7,8 @@ import time
 
 import pytest
 
-from tests.scheduler.executor.driver import argv, is_dead, reason_text, sh
+from tests.scheduler.engine import is_dead
+from tests.scheduler.executor.driver import argv, reason_text, sh
 
 SILENT_WORK = argv(sys.executable, "-c", "import os\nwhile not os.path.exists('enough'): pass")
 BEATING = sh('until [ -e enough ]; do echo "at $KEY" >> "$CRONBEAT_HEARTBEAT"; sleep 0.02; done')

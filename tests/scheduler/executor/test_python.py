@@ -10,7 +10,8 @@ import pytest
 from scheduler.config.model import Step
 from scheduler.executor.supervisor.children import MAX_WARM_CHILDREN
 from scheduler.executor.supervisor.steps.python import RUNNER
-from tests.scheduler.executor.driver import argv, eventually, is_dead, reason_text, sh
+from tests.scheduler.engine import is_dead
+from tests.scheduler.executor.driver import argv, eventually, reason_text, sh
 
 PID = Step("python", "os:getpid")
 

@@ -13,7 +13,8 @@ import pytest
 from scheduler.executor.service import handle
 from scheduler.executor.service.handle import MAX_CACHED_SPECS, kill_leftovers
 from scheduler.executor.supervisor.tree import ProcessState, ProcessTree
-from tests.scheduler.executor.driver import Driver, argv, eventually, is_dead, sh
+from tests.scheduler.engine import is_dead
+from tests.scheduler.executor.driver import Driver, argv, eventually, sh
 
 BOTH_FORMS = pytest.mark.parametrize("steps", [False, True], indirect=True, ids=["best", "portable"])
 linux = pytest.mark.skipif(sys.platform != "linux", reason="only Linux has subreapers")
