@@ -2,8 +2,10 @@
 
 import json
 import os
+from collections.abc import Mapping
 
 from bot.locales import Translator, printable, size_text
+from bot.quoting import quoted_if_needed
 from bot.rendering.buttons import button
 from bot.reply import Button
 from storage.messages import BackfillReport, TrialReport
@@ -47,8 +49,9 @@ def buttons(body: BackfillReport | TrialReport, job: Job, task: str, tr: Transla
     if job.is_removed:
         return found
     if isinstance(body, TrialReport) and body.rest and body.done:
-        pairs = [f"{key}={_typed(value)}" for key, value in body.params.items()]
-        found.insert(0, button(tr, "run", job.name, *pairs, label="timing.run_rest"))
+        pairs = _pairs(body.params)
+        if pairs is not None:
+            found.insert(0, button(tr, "run", job.name, *pairs, label="timing.run_rest"))
     elif isinstance(body, BackfillReport) and body.failed:
         found += [button(tr, "retry", label, about=day) for label, day in body.failures[:3]]
     return found
@@ -69,9 +72,12 @@ def _about_the_rest(body: TrialReport, tr: Translator) -> str:
     return "\n".join(lines)
 
 
-def _typed(value: object) -> str:
-    """Write a parameter so that a command reads it back. Only an empty one, or one with `=`, needs quotes."""
-    text = value if isinstance(value, str) else json.dumps(value)
-    if text and text == text.strip() and "=" not in text:
-        return text
-    return f"「{text}」" if '"' in text else f'"{text}"'
+def _pairs(params: Mapping[str, object]) -> list[str] | None:
+    """Return parameters as a command takes them, or None if one of them cannot be typed."""
+    pairs = []
+    for key, value in params.items():
+        typed = quoted_if_needed(value if isinstance(value, str) else json.dumps(value))
+        if typed is None:
+            return None
+        pairs.append(f"{key}={typed}")
+    return pairs

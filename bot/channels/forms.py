@@ -4,11 +4,9 @@ import unicodedata
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from bot.quoting import CODE_FENCE, in_quotes
 from bot.reply import Form
 from scheduler.reasons import Refusal
-
-# Each opening quote of the command syntax, with the signs that would close it. The first is its own.
-_QUOTES = {'"': '"”', "「": "」", "'": "'’", "＂": "＂"}
 
 
 def layout(form: Form) -> list[dict[str, Any]]:
@@ -50,9 +48,6 @@ def _check_words(value: str, field: Mapping[str, Any]) -> None:
 
 
 def _quoted(value: str, label: str) -> str:
-    if "```" in value:  # the parser drops code fences, even inside quotes
-        raise Refusal("channel.form_sign", field=label, sign="```")
-    for opening, closers in _QUOTES.items():
-        if not any(closer in value for closer in closers):
-            return f"{opening}{value}{closers[0]}"
-    raise Refusal("channel.form_sign", field=label, sign="＂")
+    if quoted := in_quotes(value):
+        return quoted
+    raise Refusal("channel.form_sign", field=label, sign=CODE_FENCE if CODE_FENCE in value else "＂")

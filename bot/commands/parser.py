@@ -11,18 +11,17 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from bot.locales import printable
+from bot.quoting import CLOSERS, QUOTES, quoted_if_needed
 
-QUOTES = "\"'`“”‘’「」『』＂＇"
 MARKS = f"{QUOTES},.:;!?。、"  # what a sentence may put around a word
 CONFIRMED = "--yes"  # among a command's words: do not ask first
 HERE_WORDS = ("here", "这里", "本群")  # the chat in which a command is given
 OFF_WORDS = ("off", "关闭", "取消")
-_CLOSERS = {'"': '"”', "“": '”"“', "”": "”", "＂": "＂", "'": "'’", "‘": "’'", "「": "」", "`": "`"}
 _LETTERS = "A-Za-zＡ-Ｚａ-ｚ_"
 _FIRST_KEY = re.compile(r"(?<![^\s，；])([^\W\d]\w*)\s?[=＝]")
 # Inside a value only a Latin word starts the next pair, so Chinese text may hold an equals sign.
 _NEXT_KEY = re.compile(rf"(?:[,;]?\s|[，；])([{_LETTERS}][{_LETTERS}0-9]*)\s?[=＝]")
-_OPENING_QUOTE = re.compile(rf"\s*+([{''.join(_CLOSERS)}])")
+_OPENING_QUOTE = re.compile(rf"\s*+([{''.join(CLOSERS)}])")
 _FENCE = re.compile(r"```(?:(?:text|plain\w*|sh|bash|shell|console)?[ \t]*\n)?")
 _MENTION = re.compile(r"@(\w+:\S+)")
 _CHUNK = re.compile(r"\s*+\S{1,500}|\s+")
@@ -43,9 +42,8 @@ class Args:
 
     def as_typed(self) -> str:
         """Return a text that `from_text` reads as these words, mentions and pairs."""
-        return str(
-            Args(self.words, {key: _quoted(value) for key, value in self.pairs.items()}, self.mentions)
-        )
+        pairs = {key: quoted_if_needed(value) or value for key, value in self.pairs.items()}
+        return str(Args(self.words, pairs, self.mentions))
 
 
 class _Pair(NamedTuple):
@@ -101,7 +99,7 @@ def split_at_keys(pairs: Mapping[str, str], keys: Mapping[str, str]) -> dict[str
 def unwrapped(text: str) -> str:
     """Return a message without code fences, and without quotes around the whole of it."""
     text = _FENCE.sub(" ", text).strip()
-    if len(text) > 1 and text[-1] in _CLOSERS.get(text[0], ""):
+    if len(text) > 1 and text[-1] in CLOSERS.get(text[0], ""):
         return text[1:-1]
     return text
 
@@ -143,22 +141,12 @@ def _pairs(text: str) -> Iterator[_Pair]:
 
 
 def _find_closing(text: str, opening: re.Match[str]) -> _Closing:
-    closing = re.compile(f"[{_CLOSERS[opening[1]]}]").search(text, opening.end())
+    closing = re.compile(f"[{CLOSERS[opening[1]]}]").search(text, opening.end())
     if not closing:
         return _Closing(len(text), None, False)
     next_key = _NEXT_KEY.search(text, closing.end())
     between = text[closing.end() : next_key.start() if next_key else None]
     return _Closing(closing.start(), next_key, not between.strip(" \n,，。"))
-
-
-def _quoted(value: str) -> str:
-    """Return a value in quotes that it does not hold, if it would not be read back without any."""
-    if value == value.strip() and not re.search(f"[=＝\n{QUOTES}]", value):
-        return value
-    for opening, closers in _CLOSERS.items():
-        if not any(closer in value for closer in closers):
-            return f"{opening}{value}{closers[0]}"
-    return value
 
 
 def _args(head: str, pairs: dict[str, str]) -> Args:

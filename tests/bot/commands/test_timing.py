@@ -8,6 +8,7 @@ from zoneinfo import ZoneInfo
 import pytest
 
 from bot.alerts.render import Renderer
+from bot.commands.parser import from_text
 from bot.locales import Translator
 from scheduler.config import read_catalog
 from scheduler.config.steps import unfilled
@@ -167,6 +168,15 @@ def test_try_runs_a_few_reports_the_rest_and_starts_no_follower(client):
     assert client.finish(rest)["items"]["done"] == 4 and tasks.get(2).params == {"tag": "a b"}
     client.finish("try job 1 tag='a b'")
     assert report(client, "trial") == ("Trial of job (T4)\nIt found no new items.", [])
+
+
+@pytest.mark.parametrize("tag", ["'draft'", "a b＝c", "x=”1”", "a,", ""])
+def test_the_rest_is_run_with_the_very_parameters_of_the_trial(client, tag):
+    client.receive({"a": "a", "b": "b"})
+    client.ok("add job manual copy")
+    client.finish(f"try job 1 tag=「{tag}」")
+    _, [rest] = report(client, "trial")
+    assert from_text(f"{rest} limit=1").pairs == {"tag": tag, "limit": "1"}
 
 
 def test_a_failed_trial_says_why_and_offers_no_rest(client):
