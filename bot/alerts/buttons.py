@@ -30,17 +30,17 @@ def for_message(message: Message, body: MessageBody, job: Job | None, tr: Transl
         return []
     if is_reminder(message, job):
         return [
-            Button(tr("alert.done"), tr("alert.do_ack", id=task)),
-            Button(tr("alert.in_10m"), tr("alert.do_snooze", id=task, span="10m")),
-            Button(tr("alert.in_1h"), tr("alert.do_snooze", id=task, span="1h")),
+            button(tr, "ack", task, label="alert.done"),
+            button(tr, "snooze", task, "10m", label="alert.in_10m"),
+            button(tr, "snooze", task, "1h", label="alert.in_1h"),
         ]
     if isinstance(body, BackfillReport | TrialReport):
         return reports.buttons(body, job, task, tr)
     if isinstance(body, JobAlert):
         buttons = _for_task(body, job, task, tr)
-        buttons.append(Button(tr("alert.ack"), tr("alert.do_ack", id=message.label)))
+        buttons.append(button(tr, "ack", message.label, label="alert.ack"))
         if not job.is_removed:
-            buttons.append(Button(tr("alert.pause"), tr("alert.do_pause", job=job.name)))
+            buttons.append(button(tr, "pause", job.name))
         return buttons
     if isinstance(body, UnusualAlert):
         return _for_unusual(message, body, job, tr)
@@ -52,34 +52,33 @@ def for_message(message: Message, body: MessageBody, job: Job | None, tr: Transl
 def for_summary(topic: Topic, tr: Translator) -> list[Button]:
     buttons = []
     if topic is not Topic.NOTICE:
-        buttons.append(Button(tr("alert.all"), tr("alert.do_list")))
+        buttons.append(button(tr, "alerts", label="alert.all"))
     if topic in (Topic.TROUBLE, Topic.REMIND):
-        buttons.append(Button(tr("alert.ack_all"), tr("alert.do_ack", id="all")))
+        buttons.append(button(tr, "ack", "all", label="alert.ack_all"))
     return buttons
 
 
 def _for_task(body: JobAlert | TaskSummary, job: Job, task: str, tr: Translator) -> list[Button]:
     """Return the buttons that act on the task. Where an alert names an item, they act on that one alone."""
     if isinstance(body, SilentAlert):
-        return [Button(tr("alert.why"), tr("alert.do_why", job=job.name))]
-    logs = Button(tr("alert.logs"), tr("alert.do_logs", task=task))
+        return [button(tr, "why", job.name)]
+    logs = button(tr, "logs", task)
     if job.is_monitor:
         return [logs]
     if isinstance(body, JobAlert) and body.item and body.failure_number:
-        item = f"{task} {body.failure_number}"
-        retry = Button(tr("alert.retry"), tr("alert.do_retry", task=item))
-        return [logs, retry, Button(tr("alert.ignore"), tr("alert.do_ignore", task=item))]
-    return [logs, Button(tr("alert.retry"), tr("alert.do_retry", task=task))]
+        return [logs, *(button(tr, verb, task, body.failure_number) for verb in ("retry", "ignore"))]
+    return [logs, button(tr, "retry", task)]
 
 
 def _for_unusual(message: Message, body: UnusualAlert, job: Job, tr: Translator) -> list[Button]:
     if body.silent_after:
-        why = Button(tr("alert.why"), tr("alert.do_why", job=job.name))
-        return [why, button(tr, "normal", message.label, label="unusual.thats_normal")]
+        return [
+            button(tr, "why", job.name),
+            button(tr, "normal", message.label, label="unusual.thats_normal"),
+        ]
     task = f"T{message.task_id}"
     if not body.held_until:
-        logs = Button(tr("alert.logs"), tr("alert.do_logs", task=task))
-        return [logs, button(tr, "normal", task, label="unusual.thats_normal")]
+        return [button(tr, "logs", task), button(tr, "normal", task, label="unusual.thats_normal")]
     # Later items of the task may be held too, and this button must not answer for those unseen.
     answers = [button(tr, verb, task, body.question) for verb in ("approve", "reject")]
     return [*answers, button(tr, "task", task)]
