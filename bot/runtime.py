@@ -64,6 +64,10 @@ class Runtime:
         """Return whether each background part works. It costs no query."""
         return {name: check() for name, check in self.checks.items()}
 
+    def links(self) -> dict[str, Any]:
+        """Read the stored state of the connection of each channel that is turned on."""
+        return {name: link for name, link in key_values.with_prefix("link.").items() if name in self.channels}
+
     async def handle(self, incoming: Incoming) -> Reply | None:
         answer = await conversation.respond(self, incoming)
         return answer.reply if answer else None

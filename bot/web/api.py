@@ -15,7 +15,7 @@ from bot.locales import hide_url_passwords
 from bot.reply import Reply
 from bot.web import bridged
 from bot.web.auth import matches_secret, require, role_of, token_of, unauthorized
-from bot.web.base import RUNTIME, HttpRefusal, job_named, json_response, task_number
+from bot.web.base import RUNTIME, HttpRefusal, job_named, json_response, parse_number
 from bot.web.bodies import off_loop_if_large, read_body
 from bot.web.parsing import parse_json
 from scheduler import fields
@@ -141,7 +141,7 @@ async def show_metrics(request: web.Request) -> web.Response:
 async def show_task(request: web.Request) -> web.Response:
     """Show one task. A job's secret opens the tasks that webhooks made for that job, and no others."""
     runtime, token = request.app[RUNTIME], token_of(request)
-    task_id = task_number(request.match_info["task"])
+    task_id = parse_number(request.match_info["task"])
 
     def opens() -> bool:
         task = tasks.by_id(task_id)

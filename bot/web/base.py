@@ -35,7 +35,7 @@ def job_named(name: str) -> Job:
     raise HttpRefusal(404, "job.unknown", name=name[:100], hint=None)
 
 
-def task_number(text: str) -> int:
-    """Return the number in `T42`, `t42` or `42`. Anything else gives 0, which no task has."""
+def parse_number(text: str) -> int:
+    """Return the number in `T42`, `t42` or `42`. Anything else gives 0, which no task, item or page has."""
     found = re.fullmatch(r"[Tt]?([0-9]{1,18})", text)
     return int(found[1]) if found else 0

@@ -66,9 +66,9 @@ class Timeline:
 def timeline(jobs: Sequence[Job], catalog: Catalog, now: float) -> Timeline:
     """Chart the last day as it went, and the next as it will go if each job takes its usual time."""
     ended = job_lists.ended_since([job.id for job in jobs], now - DAY, _MOST_RUNS)
-    going = [Run(*(getattr(task, name) for name in Run._fields)) for task in dashboard.under_way(1000)]
+    under_way = [Run(*(getattr(task, name) for name in Run._fields)) for task in dashboard.under_way(1000)]
     runs: dict[int, list[Run]] = defaultdict(list)
-    for run in (*ended, *going):
+    for run in (*ended, *under_way):
         runs[run.job_id].append(run)
     spans: dict[Job, list[Span]] = {}
     due_times: dict[Schedule, list[float]] = {}
@@ -80,7 +80,7 @@ def timeline(jobs: Sequence[Job], catalog: Catalog, now: float) -> Timeline:
             continue
         with suppress(Refusal):
             if (schedule := schedule_of(job, catalog)) not in due_times:
-                due_times[schedule] = list(_sampled(schedule, now)) if room > 0 else []
+                due_times[schedule] = list(_due_times_to_draw(schedule, now)) if room > 0 else []
                 room -= len(due_times[schedule])
             took = [run.seconds(now) for run in runs[job.id] if run.started_at and run.finished_at]
             usual = median(took or [0])
@@ -88,11 +88,11 @@ def timeline(jobs: Sequence[Job], catalog: Catalog, now: float) -> Timeline:
             coming = [due for due in due_times[schedule] if due > resumes][job.skips_left :]
             starts = {holds.window_end(options, catalog, due) or due for due in coming}
             spans[job] += [(start, start + usual, "planned") for start in starts if start < now + DAY]
-    shown = sorted(filter(spans.get, jobs), key=lambda job: _interest(job, spans[job]), reverse=True)
+    shown = sorted(filter(spans.get, jobs), key=lambda job: _lane_rank(job, spans[job]), reverse=True)
     lanes = [(job, _marks([*spans[job], *_avoided(job, catalog, now)], now)) for job in shown[:LANES]]
-    ours = [span for job in shown if not job.is_monitor for span in spans[job]]
+    own_work = [span for job in shown if not job.is_monitor for span in spans[job]]
     partial = len(ended) == _MOST_RUNS or room <= 0
-    return Timeline(_load(ours, now), lanes, len(shown) - len(lanes), _ticks(now, catalog.tz), partial)
+    return Timeline(_load(own_work, now), lanes, len(shown) - len(lanes), _ticks(now, catalog.tz), partial)
 
 
 def _spans(run: Run, window: float, now: float) -> Iterator[Span]:
@@ -116,7 +116,7 @@ def _avoided(job: Job, catalog: Catalog, now: float) -> Iterator[Span]:
             start = windows.next_start(end or start)
 
 
-def _sampled(schedule: Schedule, now: float) -> Iterator[float]:
+def _due_times_to_draw(schedule: Schedule, now: float) -> Iterator[float]:
     """Yield the first due time of each half hour, which is all that can be drawn."""
     after = now
     while (due := schedule.next(after)) is not None and due < now + DAY:
@@ -128,7 +128,7 @@ def _severity(status: str) -> int:
     return _SEVERITY.index(status) if status in _SEVERITY else len(_SEVERITY)
 
 
-def _interest(job: Job, spans: list[Span]) -> tuple[bool, bool, bool, float]:
+def _lane_rank(job: Job, spans: list[Span]) -> tuple[bool, bool, bool, float]:
     """Rank a job for a lane: first those that alert, then those that run, had trouble, or take longest."""
     running = any(status == TaskStatus.RUNNING for _, _, status in spans)
     trouble = any(_severity(status) >= _severity(TaskStatus.SKIPPED) for _, _, status in spans)
@@ -155,18 +155,19 @@ def _length(span: Span) -> float:
 
 
 def _load(spans: Iterable[Span], now: float) -> list[Mark]:
-    steps: dict[float, int] = defaultdict(int)
+    """Return a bar for each half hour, with the most tasks that run at once in it."""
+    changes: dict[float, int] = defaultdict(int)
     for start, end, status in spans:
         if status not in ("overrun", TaskStatus.SKIPPED, TaskStatus.MISSED):
-            steps[start] += 1
-            steps[max(end, start + 0.001)] -= 1
+            changes[start] += 1
+            changes[max(end, start + 0.001)] -= 1
     first = int((now - DAY) // SLOT + 1) * SLOT
     edges = range(first, first + (SLOTS - 1) * SLOT, SLOT)
-    peaks, level = dict.fromkeys(edges, 0), 0
-    for at in sorted({*steps, *edges}):
-        level += steps[at]
+    peaks, at_once = dict.fromkeys(edges, 0), 0
+    for at in sorted({*changes, *edges}):
+        at_once += changes[at]
         if (edge := int(at // SLOT) * SLOT) in peaks:
-            peaks[edge] = max(peaks[edge], level)
+            peaks[edge] = max(peaks[edge], at_once)
     width = round(80 / SLOTS, 2)
     return [
         Mark(_x(at, now), width, "planned" if at > now else "info", at, n) for at, n in peaks.items() if n

@@ -17,6 +17,7 @@ class ShownAttempt(NamedTuple):
     attempt: Attempt
     item: Item | None  # None for a monitor's ping
     log: Log
+    is_continued: bool  # an earlier segment of the same attempt is listed below it
 
 
 def log_of(output: str | None, last_lines: int | None = None) -> Log:
@@ -31,4 +32,20 @@ def log_of(output: str | None, last_lines: int | None = None) -> Log:
 
 
 def with_logs(found: list[tuple[Attempt, Item | None]], last_lines: int | None = None) -> list[ShownAttempt]:
-    return [ShownAttempt(attempt, item, log_of(attempt.output, last_lines)) for attempt, item in found]
+    """Add its log to each of these stored attempts, which come newest first."""
+    shown = []
+    for index, (attempt, item) in enumerate(found):
+        is_continued = item is not None and continues(item, attempt.number, found[index + 1 :])
+        shown.append(ShownAttempt(attempt, item, log_of(attempt.output, last_lines), is_continued))
+    return shown
+
+
+def continues(item: Item, number: int, earlier: list[tuple[Attempt, Item | None]]) -> bool:
+    """Tell whether a segment of the item's attempt with this number has succeeded earlier.
+
+    Each segment is stored by itself, and the number goes up only after a failure.
+    """
+    return any(
+        each.item_id == item.id and each.number == number and not (each.reason or each.stopped)
+        for each, _ in earlier
+    )

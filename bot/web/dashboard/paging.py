@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import TypeVar
 from urllib.parse import urlencode
 
-from bot.web.base import task_number
+from bot.web.base import parse_number
 from storage.queries.task_pages import Window
 
 T = TypeVar("T")
@@ -38,11 +38,15 @@ class Paging:
     @property
     def number(self) -> int:
         """The page that was asked for, or the nearest that exists, since a list may shrink."""
-        return min(max(task_number(self.arguments.get(self.name, "")), 1), self.last)
+        return min(max(parse_number(self.arguments.get(self.name, "")), 1), self.last)
 
     @property
     def window(self) -> Window:
         return Window((self.number - 1) * self.size, self.size)
+
+    def page_of(self, rows: list[T]) -> list[T]:
+        """Return this page's rows, out of the whole list."""
+        return rows[self.window.skip : self.window.skip + self.size]
 
     def address_of(self, number: int) -> str:
         return address(self.path, self.arguments, **{self.name: number})
@@ -51,7 +55,10 @@ class Paging:
 def read_page(
     empty: Paging, read: Callable[[Window], list[T]], count: Callable[[], int]
 ) -> tuple[list[T], Paging]:
-    """Return one page of a list that is slow to search. If it is as short as usual, it is searched once."""
+    """Return one page of a list that is slow to search, and its paging, which is `empty` with the total.
+
+    A list that fits on one page is searched once, and not counted as well.
+    """
     rows = read(Window(0, empty.size + 1))
     paging = replace(empty, total=count() if len(rows) > empty.size else len(rows))
     return (rows[: empty.size] if paging.number == 1 else read(paging.window)), paging

@@ -10,7 +10,7 @@ from aiohttp import web
 
 from bot import links
 from bot.web.auth import unauthorized
-from bot.web.base import RUNTIME, HttpRefusal, task_number
+from bot.web.base import RUNTIME, HttpRefusal, parse_number
 from bot.web.dashboard import actions, pages, visitors
 from bot.web.dashboard.pages.request import PageRequest
 from bot.web.dashboard.templating import CHOICES, FOLDER, HEADERS, render_page, root_of, translator_of
@@ -33,7 +33,7 @@ def _page(
 ) -> Callable[..., Awaitable[web.Response]]:
     async def show(request: web.Request) -> web.Response:
         runtime, visitor = request.app[RUNTIME], await visitors.visitor_of(request)
-        task_id, key = task_number(request.match_info.get("task", "")), request.query.get("key", "")
+        task_id, key = parse_number(request.match_info.get("task", "")), request.query.get("key", "")
         if not visitor and not (task_id and links.opens_task(runtime.settings, task_id, key, runtime.now())):
             if not is_browser(request):
                 raise unauthorized()

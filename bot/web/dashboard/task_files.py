@@ -16,7 +16,7 @@ from aiohttp import web
 
 from bot.alerts.files import is_as_kept
 from bot.web.auth import unauthorized
-from bot.web.base import RUNTIME, HttpRefusal, task_number
+from bot.web.base import RUNTIME, HttpRefusal, parse_number
 from bot.web.dashboard import visitors
 from bot.web.files import check_disk, file_response, media_type, start_disk_check
 from storage import items
@@ -111,7 +111,7 @@ async def serve(request: web.Request) -> web.StreamResponse:
     """Serve a file, or a range of it, to someone who has logged in. An alert's link shows no output."""
     if not await visitors.visitor_of(request):
         raise unauthorized()
-    task_id, key = task_number(request.match_info["task"]), request.match_info["file"]
+    task_id, key = parse_number(request.match_info["task"]), request.match_info["file"]
     file = await request.app[RUNTIME].store.read(partial(_find, task_id, key))
     if not file or await check_disk(file.size_on_disk) is None:
         raise HttpRefusal(404, "web_task.file_gone")
@@ -121,7 +121,7 @@ async def serve(request: web.Request) -> web.StreamResponse:
 def _find(task_id: int, key: str) -> TaskFile | None:
     kind, _, rest = key.partition(".")
     if kind == "question":
-        number = min(task_number(rest.partition(".")[0]), 2**31 - 1)
+        number = min(parse_number(rest.partition(".")[0]), 2**31 - 1)
         question = task_pages.question(task_id, number)
         return next((each for each in of_question(question) if each.key == key), None) if question else None
     try:

@@ -30,12 +30,13 @@ _NO_TASK_STATUS = ("planned", "overrun", "crowded", "avoided", "done")
 def translator_of(request: web.Request) -> Translator:
     """Return a translator for the language that the visitor chose, else the browser's, else the service's."""
     runtime = request.app[RUNTIME]
-    wishes = [
+    preferred = [
         request.cookies.get("cronbeat_lang", ""),
         *request.headers.get("Accept-Language", "").split(","),
     ]
     known: dict[str, Lang] = {"zh": "zh", "en": "en"}
-    lang = next(filter(None, (known.get(wish.strip()[:2].lower()) for wish in wishes)), runtime.settings.lang)
+    codes = (each.strip()[:2].lower() for each in preferred)
+    lang = next((known[code] for code in codes if code in known), runtime.settings.lang)
     return Translator(lang, runtime.catalog.tz, runtime.now(), on_a_page=True)
 
 

@@ -114,6 +114,32 @@ async def test_steps_checkpoints_and_resources_follow_an_item(world, start):
     await shows(world, running, "upload done")
 
 
+async def test_the_segments_after_a_checkpoint_are_shown_as_one_attempt_that_continues(world):
+    await world.start("""
+        [skills.s]
+        retries = 0
+        steps = [
+          { run = "echo cut", checkpoint = true },
+          { run = "echo upload; until [ -e open ]; do sleep 0.05; done; test -e mended" },
+        ]
+    """)
+    await run(world, "s")
+    await shows(world, "/tasks/T1/logs", "cut")
+    [item] = await addresses(world, "/tasks/T1/logs", "items")
+
+    def headings(shown):
+        return re.findall(r"Attempt \d(?:, continued)?", shown.text)
+
+    assert headings(await shows(world, item, "continued")) == ["Attempt 1, continued", "Attempt 1"]
+    (world.home / "open").touch()
+    await world.ended("T1")
+    (world.home / "mended").touch()
+    await world.data("retry T1")
+    await world.ended("T1")
+    for path in (item, "/tasks/T1", "/tasks/T1/logs"):
+        assert headings(await page(world.http, path)) == ["Attempt 2", "Attempt 1, continued", "Attempt 1"]
+
+
 async def test_the_forecast_is_set_against_finish_by(world):
     await world.start("""
         [skills.s]

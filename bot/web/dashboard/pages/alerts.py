@@ -51,7 +51,7 @@ def read(request: PageRequest) -> Values:
     total = len(waiting) if chosen == "waiting" else alert_pages.count(_KINDS[chosen], search)
     paging = Paging("alerts", {**arguments, "show": chosen}, total, ALERTS_A_PAGE)
     if chosen == "waiting":
-        found = waiting[paging.window.skip :][:ALERTS_A_PAGE]
+        found = paging.page_of(waiting)
     else:
         found = alert_pages.newest(_KINDS[chosen], search, paging.window)
     buttons = [button(tr, "alerts", "test", label="web_alerts.test_alerts")]

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from bot.locales import Translator
 from bot.rendering.buttons import button
 from bot.reply import Button
-from bot.web.base import task_number
+from bot.web.base import parse_number
 from bot.web.dashboard import task_files
 from bot.web.dashboard.pages.request import PageRequest, Values
 from bot.web.dashboard.pages.task_view import TaskView
@@ -30,7 +30,7 @@ class Question(NamedTuple):
 
 def read(request: PageRequest) -> Values:
     """Show the waiting questions of all tasks, or of the one that `q` names."""
-    task_id = task_number(request.arguments.get("q", "")) or None
+    task_id = parse_number(request.arguments.get("q", "")) or None
     paging = Paging("approvals", request.arguments, approvals.count_waiting(task_id), QUESTIONS_A_PAGE)
     shown = questions(request, task_pages.waiting_questions(task_id, paging.window))
     by_task: dict[int, list[Question]] = {}

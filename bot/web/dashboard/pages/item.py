@@ -40,6 +40,7 @@ def read(request: PageRequest) -> Values:
         "answers": answer_lines(task_pages.closed_questions(task.id, _ANSWERS_SHOWN, item.id), view.tr),
         "results": view.results(path, item.id) if has_results else None,
         "live": logs.log_of(item.output) if item.status is ItemStatus.RUNNING else None,
+        "live_is_continued": logs.continues(item, item.attempt, attempts),
         "attempts": logs.with_logs(attempts),
         "paging": paging,
     }

@@ -6,7 +6,7 @@ from typing import Any
 
 from bot.locales import Translator
 from bot.runtime import Runtime
-from bot.web.base import task_number
+from bot.web.base import parse_number
 from bot.web.dashboard.visitors import Visitor
 from scheduler.jobs import options_of
 from storage.models import Job
@@ -28,7 +28,7 @@ class PageRequest:
         return self.visitor is not None and self.visitor.admin
 
     def number(self, name: str) -> int:
-        return task_number(self.arguments.get(name, ""))
+        return parse_number(self.arguments.get(name, ""))
 
     def tr_for(self, job: Job) -> Translator:
         return self.tr.in_zone(options_of(job, self.runtime.catalog).tz)

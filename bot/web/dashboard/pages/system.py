@@ -10,7 +10,6 @@ from bot.reply import Button
 from bot.runtime import Runtime
 from bot.web.dashboard.pages.request import PageRequest, Values
 from scheduler.worker import leases
-from storage import key_values
 from storage.outbox import deliveries, subscriptions
 from storage.outbox.models import Target
 from storage.queries import dashboard, history
@@ -35,7 +34,7 @@ def read(request: PageRequest) -> Values:
         "workers": leases.alive(),
         "busy": dashboard.attempts_by_worker(),
         "resources": resources.usage(runtime.catalog, request.tr, lambda _: True),
-        "links": chat_links(runtime),
+        "links": runtime.links(),
         "targets": every[:_MOST_TARGETS],
         "more_targets": len(every[_MOST_TARGETS:]),
         "buttons": [button(request.tr, verb) for verb in ("status", "skills", "doctor")],
@@ -47,10 +46,6 @@ def _unused_parts(runtime: Runtime) -> list[str]:
     has_chat = any(name in CHANNELS for name in runtime.channels)  # the terminal is a channel too
     is_set_up = {"links": has_chat, "ping": bool(runtime.settings.ping_url)}
     return [part for part, is_used in is_set_up.items() if not is_used]
-
-
-def chat_links(runtime: Runtime) -> Values:
-    return {name: link for name, link in key_values.with_prefix("link.").items() if name in runtime.channels}
 
 
 def describe_urls(request: PageRequest) -> dict[str, str]:

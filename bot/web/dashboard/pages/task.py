@@ -91,20 +91,23 @@ def _why_unusual(task: Task) -> Reason | None:
 
 
 def _buttons(view: TaskView) -> list[Button]:
+    """Return the buttons that would do something to the task as it stands."""
     task, tr = view.task, view.tr
     if view.is_stopping:
         return []
     failed = progress.failed_or_retrying(task.id, 1) if task.last_failure_number or task.failed else []
-    counted = progress.first_unignored_failure(task.id) or next((i for i in failed if not i.ignored), None)
-    of_several = bool(counted) and task.total > 1
+    unignored = progress.first_unignored_failure(task.id)
+    if not unignored and failed and not failed[0].ignored:
+        unignored = failed[0]
+    of_several = bool(unignored) and task.total > 1
     buttons = []
-    only_ignored = bool(failed) and not counted and not task.left and not task.degraded
+    only_ignored = bool(failed) and not unignored and not task.left and not task.degraded
     if can_retry(task, view.job, has_failed_items=bool(failed)) and not only_ignored:
         # With its `finish_by`, the task would only drop the optional steps again.
         pairs = ["finish_by=none"] if task.has_ended and forecasts.dropped_for_target(task) else []
         label = "web_task.retry_all" if of_several else ""
         buttons.append(button(tr, "retry", task.label, *pairs, label=label))
-    if counted and counted.is_counted and not view.job.is_monitor:
+    if unignored and unignored.is_counted and not view.job.is_monitor:
         buttons.append(button(tr, "ignore", task.label, label="web_task.ignore_all" if of_several else ""))
     if not task.has_ended:
         buttons.append(button(tr, "cancel", task.label))
@@ -136,15 +139,15 @@ def _item_list(view: TaskView, counts: ItemCounts) -> Values:
     }
     if task.last_failure_number:
         sizes[ItemFilter.FAILED] = task_pages.count_items(task.id, ItemFilter.FAILED)
-    piece = arguments.get("q", "").strip()[:200]
-    matches = task_pages.search_items(task.id, chosen, piece) if piece else []
-    total = len(matches) if piece else sizes[chosen]
+    typed = arguments.get("q", "").strip()[:200]
+    matches = task_pages.search_items(task.id, chosen, typed) if typed else []
+    total = len(matches) if typed else sizes[chosen]
     paging = Paging(view.path, {**arguments, "show": chosen}, total, ITEMS_A_PAGE)
-    if piece:
-        found = progress.by_ids(matches[paging.window.skip :][:ITEMS_A_PAGE])
+    if typed:
+        found = progress.by_ids(paging.page_of(matches))
     else:
         found = progress.by_ids(task_pages.item_ids(task.id, chosen, paging.window))
-    troubled_stages = task_pages.failed_stages(task.id) if task.last_failure_number else []
+    failed_stages = task_pages.failed_stages(task.id) if task.last_failure_number else []
     only = found[0] if task.total == 1 and found else None
     return {
         "filters": [
@@ -153,10 +156,10 @@ def _item_list(view: TaskView, counts: ItemCounts) -> Values:
             if sizes[each] or each is chosen or not task.has_ended
         ],
         "chosen": chosen,
-        "q": piece,
+        "q": typed,
         "link_key": arguments.get("key", ""),
         "paging": paging,
-        "rows": [view.row(each) for each in [*troubled_stages, *found] if each.value or not each.is_counted],
+        "rows": [view.row(each) for each in [*failed_stages, *found] if each.value or not each.is_counted],
         "steps": steps_of(only, view.snapshot) if only else [],
     }
 
