@@ -32,6 +32,10 @@ IS_OPEN = "finished_at IS NULL"  # a task that has not ended
 # An open task that does not wait for its turn. Queries repeat this text so that they can use its index.
 HAS_TURN = "finished_at IS NULL AND coalesce(waiting_why, '') <> 'overlap'"
 WAITS_FOR_PEOPLE = "(CASE WHEN waiting_why = 'approval' THEN 1 ELSE 0 END)"  # a column of that index
+# The resources that a ready task waits for, if it has nothing else to do.
+AWAITED = "(CASE WHEN waiting_why = 'resource' THEN coalesce(needs, '') ELSE '' END)"
+# Equal for ready tasks that are held back together: by one skill's concurrency, and by the same resources.
+READY_GROUP = f"(coalesce(skill || ' ' || CAST(skill_concurrency AS TEXT), '') || '/' || {AWAITED})"
 # The conditions of other partial indexes.
 IN_LINE = "waiting_why = 'overlap'"  # a task that waits for its turn
 KEEPS_CHECKPOINT = "status = 'failed' AND folder IS NOT NULL"  # an item that `retry` can resume
@@ -169,6 +173,7 @@ class Task(Table):
     ready_at = DoubleField(null=True)  # set while it has items to claim; the oldest gets the next slot
     waiting_why = optional_enum_column(WaitReason)
     waiting_until = DoubleField(null=True)
+    needs = TextField(null=True)  # while it waits for resources, their names with spaces between them
     degrade_at = DoubleField(null=True)
     degraded = boolean_column()
     finish_by = DoubleField(null=True)  # when it should be done, by the option of that name
@@ -227,7 +232,11 @@ Task.add_index(Task.job_id, Task.id)
 Task.add_index(Task.job_id, Task.id, name="task_open", where=Task.finished_at.is_null())
 Task.add_index(Task.job_id, SQL(WAITS_FOR_PEOPLE), Task.id, name="task_has_turn", where=SQL(HAS_TURN))
 Task.add_index(Task.job_id, Task.backfill_id, Task.id, name="task_in_line", where=SQL(IN_LINE))
-Task.add_index(Task.job_id, Task.ready_at, where=Task.ready_at.is_null(False))
+_IS_READY = Task.ready_at.is_null(False)
+Task.add_index(SQL(READY_GROUP), Task.ready_at, Task.id, name="task_ready_in_group", where=_IS_READY)
+Task.add_index(
+    SQL(READY_GROUP), Task.job_id, Task.ready_at, Task.id, name="task_ready_in_job", where=_IS_READY
+)
 Task.add_index(Task.job_id, Task.key, unique=True, where=Task.key.is_null(False))
 for _column in (Task.wake_at, Task.ready_at, Task.finished_at, Task.backfill_id):
     Task.add_index(_column, where=_column.is_null(False))

@@ -72,6 +72,10 @@ class SlotAllocator:
             pipeline_items.await_resource(items.get(claims[0].id), resource, self._now)
         return []
 
+    def keeps_waiting(self, task: ReadyTask) -> bool:
+        """Tell whether the task only waits for resources, and none of them has a free slot here."""
+        return bool(task.awaited) and not any(map(self._free_slot, task.awaited.split()))
+
     def _free_slot(self, resource: str) -> tuple[str, int] | None:
         """Return a pool's key and the lowest free slot in it, among the pools that this worker may use."""
         machine = self._machine if resource in self._own else None

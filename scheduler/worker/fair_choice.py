@@ -52,10 +52,10 @@ class _Load:
 
     def room(self, task: ReadyTask) -> float:
         """Return how many more items the task's job and skill may run, over all workers."""
-        return min(
-            (task.concurrency or math.inf) - self.by_job[task.job_id],
-            (task.skill_concurrency or math.inf) - self.by_skill[task.skill],
-        )
+        return min((task.concurrency or math.inf) - self.by_job[task.job_id], self.room_in_skill(task))
+
+    def room_in_skill(self, task: ReadyTask) -> float:
+        return (task.skill_concurrency or math.inf) - self.by_skill[task.skill]
 
 
 def claim_next(
@@ -81,15 +81,19 @@ def claim_next(
         return Choice()
     misses_allowed = len(running) + 1  # a task whose last item runs still looks ready
     all_slots = max(workers.capacity(), capacity.slots) if share else capacity.slots
-    ready = _shortlist(capacity, load, now, all_slots + capacity.spare_slots + misses_allowed)
-    allowed = _fair_share(capacity, all_slots, ready, load) - len(here)
-
+    most_claims = all_slots + capacity.spare_slots
     allocator = SlotAllocator(catalog, capacity.worker, capacity.machine, capacity.resources, now)
+    ready = _shortlist(capacity, load, allocator, now, most_claims + misses_allowed)
+    allowed = _fair_share(capacity, all_slots, ready, load) - len(here)
 
     choice = Choice()
     while free_slots > 0 or free_spares > 0:
         ready = [
-            task for task in ready if load.room(task) > 0 and load.here_by_job[task.job_id] < capacity.slots
+            task
+            for task in ready
+            if load.room(task) > 0
+            and load.here_by_job[task.job_id] < capacity.slots
+            and not allocator.keeps_waiting(task)
         ]
         task = min(ready, key=lambda task: (bool(task.backfill_id), load.by_job[task.job_id]), default=None)
         if task is None:
@@ -108,8 +112,9 @@ def claim_next(
         if not claims:
             choice.exhausted.append(task.id)
             if len(choice.exhausted) == misses_allowed:  # the shortlist may be too short to fill the slots
-                tried = set(choice.exhausted)
-                ready = [each for each in work.ready_tasks(now, capacity.job_id) if each.id not in tried]
+                tried, misses_allowed = set(choice.exhausted), 4 * misses_allowed
+                longer = _shortlist(capacity, load, allocator, now, most_claims + misses_allowed)
+                ready = [each for each in longer if each.id not in tried]
             continue
         has_more = task.stage == Stage.STEPS and not task.probe_at
         tasks.note_claim(task.id, claims[0].batch, now, has_more=has_more)
@@ -124,21 +129,33 @@ def claim_next(
     return choice
 
 
-def _shortlist(capacity: Capacity, load: _Load, now: float, length: int) -> list[ReadyTask]:
+def _shortlist(
+    capacity: Capacity, load: _Load, allocator: SlotAllocator, now: float, length: int
+) -> list[ReadyTask]:
     """Return the ready tasks that can be among the first `length` choices, the longest waiting first.
 
-    Thousands may be ready, and every commit asks. The oldest will do if enough of them belong to different
-    jobs with nothing running, since no other task goes before those. Else each job's oldest are needed.
+    Thousands may be ready, and every commit asks. Mostly the oldest will do. If too many of those may be held
+    back, it goes by the groups of tasks that are held back together, and reads none that cannot run now.
     """
     oldest = work.ready_tasks(now, capacity.job_id, 2 * length)
-    if len(oldest) < 2 * length or capacity.job_id:
+    unhindered = [task for task in oldest if not (task.skill_concurrency or task.awaited)]
+    if len(oldest) < 2 * length or _count_idle_jobs(unhindered, load) >= length:
         return oldest
-    unhindered = {
-        task.job_id
-        for task in oldest
-        if not (load.by_job[task.job_id] or task.backfill_id or task.skill_concurrency)
-    }
-    return oldest if len(unhindered) >= length else work.first_ready_of_each_job(now, length)
+    found = []
+    for group, sample in work.ready_groups().items():
+        if load.room_in_skill(sample) <= 0 or allocator.keeps_waiting(sample):
+            continue
+        oldest = work.ready_tasks(now, capacity.job_id, 2 * length, group)
+        if len(oldest) < 2 * length or capacity.job_id or _count_idle_jobs(oldest, load) >= length:
+            found += oldest
+        else:
+            found += work.first_ready_of_each_job(now, length, group)
+    return sorted(found, key=lambda task: (task.ready_at, task.id))
+
+
+def _count_idle_jobs(ready: Sequence[ReadyTask], load: _Load) -> int:
+    """Count the jobs with nothing running among these live tasks. No younger task goes before theirs."""
+    return len({task.job_id for task in ready if not (load.by_job[task.job_id] or task.backfill_id)})
 
 
 def _fair_share(capacity: Capacity, all_slots: int, ready: Sequence[ReadyTask], load: _Load) -> float:

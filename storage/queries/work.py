@@ -6,7 +6,7 @@ from peewee import SQL
 
 from storage.db import database
 from storage.db.database import execute
-from storage.models import HAS_TURN, Item, Task
+from storage.models import AWAITED, HAS_TURN, READY_GROUP, Item, Task
 from storage.states import TaskStatus, Trigger
 
 _OPEN = Task.finished_at.is_null()
@@ -25,9 +25,11 @@ class ReadyTask(NamedTuple):
     probe_at: float | None
     wake_at: float | None
     backfill_id: int | None
+    ready_at: float
+    awaited: str  # the resources that it waits for if it has nothing else to do, with spaces between them
 
 
-_READY_COLUMNS = ", ".join(ReadyTask._fields)
+_READY_COLUMNS = ", ".join([*ReadyTask._fields[:-1], AWAITED])
 # A task whose timer has run out must be advanced first, as a window to avoid may have begun.
 _READY = "ready_at IS NOT NULL AND coalesce(wake_at, 0) NOT BETWEEN 1 AND ?"
 
@@ -64,25 +66,47 @@ def next_wake(job_id: int | None) -> float | None:
     return None if wake_at is None else float(wake_at)
 
 
-def ready_tasks(now: float, job_id: int | None, most: int = 2**31 - 1) -> list[ReadyTask]:
-    """Return the tasks with items to claim, of one job or of all, the one that has waited longest first."""
+def ready_tasks(now: float, job_id: int | None, most: int, group: str | None = None) -> list[ReadyTask]:
+    """Return the tasks with items to claim, the one that has waited longest first.
+
+    They may be limited to one job, and to one of the `ready_groups`.
+    """
+    in_group, values = ("", (now, most)) if group is None else (f"AND {READY_GROUP} = ?", (now, group, most))
     query = (
-        f"SELECT {_READY_COLUMNS} FROM task WHERE {_READY} {_of_job(job_id)} ORDER BY ready_at, id LIMIT ?"
+        f"SELECT {_READY_COLUMNS} FROM task WHERE {_READY} {_of_job(job_id)} {in_group}"
+        " ORDER BY ready_at, id LIMIT ?"
     )
-    return [ReadyTask(*row) for row in execute(query, (now, most))]
+    return [ReadyTask(*row) for row in execute(query, values)]
 
 
-def first_ready_of_each_job(now: float, most: int) -> list[ReadyTask]:
-    """Return what `ready_tasks` does, but only so many of each job. It steps from job to job in the index."""
-    next_job = "SELECT job_id FROM task WHERE ready_at IS NOT NULL AND job_id > owner ORDER BY job_id LIMIT 1"
-    first = f"SELECT id FROM task WHERE job_id = owner AND {_READY} ORDER BY ready_at, id LIMIT ?"
+def ready_groups() -> dict[str, ReadyTask]:
+    """Return each group of ready tasks that are held back together, with one of its tasks.
+
+    It takes one index look-up for each, however many tasks they have.
+    """
+    query = (
+        f"SELECT {READY_GROUP}, {_READY_COLUMNS} FROM task WHERE ready_at IS NOT NULL AND {READY_GROUP} > ?"
+        f" ORDER BY {READY_GROUP} LIMIT 1"
+    )
+    found, group = {}, ""
+    while row := execute(query, (group,)).fetchone():
+        group = row[0]
+        found[group] = ReadyTask(*row[1:])
+    return found
+
+
+def first_ready_of_each_job(now: float, most: int, group: str) -> list[ReadyTask]:
+    """Return the oldest ready tasks of each job in a group. It steps from job to job in the index."""
+    in_group = f"FROM task WHERE ready_at IS NOT NULL AND {READY_GROUP} = ?"
+    next_job = f"SELECT job_id {in_group} AND job_id > owner ORDER BY job_id LIMIT 1"
+    first = f"SELECT id {in_group} AND job_id = owner AND {_READY} ORDER BY ready_at, id LIMIT ?"
     query = (
         "WITH RECURSIVE owners (owner) AS"
         f" (SELECT CAST(0 AS BIGINT) UNION ALL SELECT ({next_job}) FROM owners WHERE owner IS NOT NULL)"
         f" SELECT {_READY_COLUMNS} FROM owners CROSS JOIN task"
-        f" WHERE id {database.dialect().one_of.format(first)} ORDER BY ready_at, id"
+        f" WHERE id {database.dialect().one_of.format(first)}"
     )
-    return [ReadyTask(*row) for row in execute(query, (now, most))]
+    return [ReadyTask(*row) for row in execute(query, (group, group, now, most))]
 
 
 def claimed_items() -> list[ClaimedItem]:

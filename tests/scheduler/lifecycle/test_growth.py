@@ -5,6 +5,7 @@ import pytest
 from scheduler import jobs
 from scheduler.lifecycle.cancel import cancel
 from scheduler.triggers import requests
+from scheduler.worker.fair_choice import Capacity, claim_next
 from storage import jobs as stored_jobs
 from storage.db.database import transaction
 from storage.outbox import Message
@@ -16,10 +17,14 @@ from tests.scheduler.lifecycle.simulation import Simulation
 SKILLS = """
 [resources]
 gpu = 1
+net = 1
 [skills.s]
 steps = [{ run = "true" }]
 [skills.on_gpu]
 steps = [{ run = "true", uses = "gpu" }]
+[skills.single]
+concurrency = 1
+steps = [{ run = "true" }]
 """
 
 
@@ -52,11 +57,12 @@ def test_ending_a_task_costs_the_same_with_ten_times_as_many_behind_it(database,
 
 
 @pytest.mark.slow
-def test_ending_a_task_costs_the_same_with_ten_times_as_many_jobs_ready(database, tmp_path):
+@pytest.mark.parametrize("skill", ["s", "on_gpu", "single"])
+def test_ending_a_task_costs_the_same_with_ten_times_as_many_jobs_ready(database, tmp_path, skill):
     simulation, steps = Simulation(tmp_path, SKILLS), []
     for numbers in (range(40), range(40, 400)):
         for number in numbers:
-            queue(simulation, simulation.add(f"job-{number}"), 1)
+            queue(simulation, simulation.add(f"job-{number}", skill=skill), 1)
         steps.append(steps_to_end_one(simulation))
     assert steps[1] <= 1.25 * steps[0]
 
@@ -79,6 +85,46 @@ def test_a_crowd_of_jobs_that_wait_for_a_resource_keeps_no_other_from_the_free_s
     simulation.start(simulation.add("light"))
     open_all(simulation)
     assert [each.context.job.name for each in simulation.commit().to_start] == ["render-0", "light"]
+
+
+@pytest.mark.parametrize("skill", ["on_gpu", "single"])
+def test_a_crowd_that_is_held_back_runs_in_order_and_lets_later_jobs_pass(any_database, tmp_path, skill):
+    simulation = Simulation(tmp_path, SKILLS)
+    crowd = [simulation.start(simulation.add(f"job-{number}", skill=skill)).id for number in range(20)]
+    open_all(simulation)
+    [attempt] = simulation.commit().to_start
+    simulation.start(simulation.add("light"))
+    assert [each.context.job.name for each in simulation.commit().to_start] == ["light"]
+    order = [attempt.claim.task_id]
+    for _ in crowd[1:]:
+        [attempt] = simulation.end(attempt).to_start
+        order.append(attempt.claim.task_id)
+    assert order == crowd
+
+
+@pytest.mark.parametrize("job_id", [None, 1], ids=["service", "run --wait"])
+def test_a_task_gets_a_free_resource_behind_its_own_jobs_that_wait_for_another(
+    any_database, tmp_path, job_id
+):
+    steps = '[{ run = "true", uses = "net" }, { run = "true", uses = "gpu" }]'
+    simulation = Simulation(tmp_path, f"{SKILLS}[skills.both]\nsteps = {steps}")
+    job = simulation.add(skill="both", overlap="allow")
+    simulation.start(simulation.add("holder", skill="on_gpu"))
+    simulation.commit(worker="two")
+    queue(simulation, job, 30)
+    open_all(simulation)
+    simulation.commit()
+    while simulation.running[1:]:  # until all have used `net`, and wait for the GPU
+        simulation.end(simulation.running[1])
+    last = simulation.start(job)
+    open_all(simulation)
+    with transaction():
+        capacity = Capacity("one", 4, job_id=job_id)
+        choice = claim_next(
+            capacity, simulation.catalog, work.claimed_items(), (), simulation.now, share=False
+        )
+    assert [claim.task_id for claim, _ in choice.claims] == [last.id]
+    assert set(choice.exhausted) <= {last.id}  # none of those that wait was tried
 
 
 def test_a_removed_job_is_found_by_its_name_without_reading_the_other_removed_ones(database, tmp_path):
