@@ -1,6 +1,6 @@
 """The questions that `ask` steps have put to people, and who answered them."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
 from peewee import BigIntegerField, DoubleField, IntegerField, TextField, fn
@@ -88,6 +88,14 @@ def of_task(task_id: int) -> list[Approval]:
 
 def waiting_of_job(job_id: int) -> list[Approval]:
     return list(Approval.select().where(IS_WAITING & (Approval.job_id == job_id)).order_by(Approval.id))
+
+
+def waiting_of_jobs(job_ids: Collection[int]) -> list[Approval]:
+    """Return what `waiting` does, but only for these jobs."""
+    found = Approval.select().where(IS_WAITING & Approval.job_id.in_(list(job_ids)))
+    return sorted(
+        found, key=lambda each: (each.task_id, each.number)
+    )  # here, so that the jobs' index is used
 
 
 def waiting_about_other_content(job_id: int, item: Item, asked_before: float) -> list[Approval]:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from storage.db.database import execute
+from storage.db.database import dialect, execute
 from storage.models import Dependency, Job
 
 _NEW_ROUND = {"times_ended": 0, "first_ended_at": None, "due": None, "reported": False}
@@ -11,9 +11,7 @@ _NEW_ROUND = {"times_ended": 0, "first_ended_at": None, "due": None, "reported":
 
 def of(follower: Job) -> list[Dependency]:
     """Return the follower's ties, in the order of its schedule."""
-    return list(
-        Dependency.select().where(Dependency.follower_id == follower.id).order_by(Dependency.position)
-    )
+    return _select('follower_id = ? ORDER BY "position"', follower.id)
 
 
 def leader_of(dependency: Dependency) -> Job | None:
@@ -27,8 +25,9 @@ def name_of(dependency: Dependency) -> str:
     return leader.name if leader else dependency.leader_key
 
 
-def untied() -> list[Dependency]:
-    return list(Dependency.select().where(Dependency.leader_id.is_null()))
+def untied_containing(name: str) -> list[Dependency]:
+    """Return the dependencies that are tied to no job, and whose leader's name has this one in it."""
+    return _select(f"leader_id IS NULL AND {dialect().position}(leader_key, ?) > 0", name.casefold())
 
 
 def followers(leader: Job) -> list[Job]:
@@ -40,7 +39,7 @@ def followers(leader: Job) -> list[Job]:
 
 def naming(name: str) -> list[Dependency]:
     """Return the dependencies on a job of this name, whichever job they are tied to."""
-    return list(Dependency.select().where(Dependency.leader_key == name.casefold()))
+    return _select("leader_key = ?", name.casefold())
 
 
 def replace(follower: Job, leaders: Mapping[str, Job | None]) -> None:
@@ -49,7 +48,7 @@ def replace(follower: Job, leaders: Mapping[str, Job | None]) -> None:
     A leader that it followed before keeps what it has brought to the open round.
     """
     before = {each.leader_id: each for each in of(follower) if each.leader_id}
-    Dependency.delete().where(Dependency.follower_id == follower.id).execute()
+    execute("DELETE FROM dependency WHERE follower_id = ?", (follower.id,))
     for position, (name, leader) in enumerate(leaders.items()):
         earlier = before.get(leader.id) if leader and len(leaders) > 1 else None
         Dependency.insert(
@@ -81,6 +80,16 @@ def begin_round(ties: Iterable[Dependency]) -> None:
     """Forget what these leaders have brought."""
     for dependency in ties:
         _update(dependency, **_NEW_ROUND)
+
+
+def _select(condition: str, value: object) -> list[Dependency]:
+    """Return the rows that meet a condition. It avoids the query builder, since every new job asks."""
+    fields = Dependency._meta.sorted_fields
+    columns = ", ".join(f'"{field.name}"' for field in fields)
+    return [
+        Dependency(**{field.name: field.python_value(each) for field, each in zip(fields, row, strict=True)})
+        for row in execute(f"SELECT {columns} FROM dependency WHERE {condition}", (value,)).fetchall()
+    ]
 
 
 def _update(dependency: Dependency, **values: Any) -> None:

@@ -4,6 +4,7 @@ import json
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
+from storage import job_chats
 from storage.db import database
 from storage.db.signals import announce
 from storage.db.table import copy_with, refresh_row, update_row
@@ -74,8 +75,9 @@ def by_ping_key(key: str) -> Job | None:
 
 def last_removed(name: str) -> Job | None:
     """Return the job of this name that was removed last."""
-    removed = Job.select().where((Job.removed_key == name.casefold()) & Job.removed_at.is_null(False))
-    return removed.order_by(Job.removed_at.desc()).get_or_none()
+    query = "SELECT id FROM job WHERE removed_key = ? AND removed_at IS NOT NULL ORDER BY removed_at DESC"
+    found = database.execute(f"{query} LIMIT 1", (name.casefold(),)).fetchone()
+    return Job.fetch(found[0]) if found else None
 
 
 def draft(job: Job | None, definition: Mapping[str, Any]) -> Job:
@@ -84,8 +86,14 @@ def draft(job: Job | None, definition: Mapping[str, Any]) -> Job:
 
 
 def create(name: str, now: float, **definition: Any) -> Job:
+    """Store a new job. Its SQL is written out, since a file may declare thousands under one write lock."""
     announce("jobs")
-    job = Job.create(name=name, key=name.casefold(), anchor=now, cursor=now, created_at=now, **definition)
+    job = Job(name=name, key=name.casefold(), anchor=now, cursor=now, created_at=now, **definition)
+    columns = ", ".join(f'"{column}"' for column in job.__data__)
+    values = [Job._meta.fields[column].db_value(value) for column, value in job.__data__.items()]
+    insert = f"INSERT INTO job ({columns}) VALUES ({database.marks(values)}) RETURNING id"
+    [(job.id,)] = database.execute(insert, values).fetchall()
+    job_chats.add(job.id, job.chats, job.options)
     if FormerName.fetch(name.casefold()):  # a renamed job may still publish under this name
         update_row(job, own_output_key=f"{name.casefold()}/{job.id}")
     return job
@@ -111,6 +119,8 @@ def redefine(job: Job, **definition: Any) -> None:
     """Replace some of what defines a job: its schedule, skill, parameters, options or chats."""
     assert definition.keys() <= _DEFINITION, definition.keys()
     _change_and_announce(job, **definition)
+    if definition.keys() & {"chats", "options"}:
+        job_chats.update(job.reload())
 
 
 def remove(job: Job, now: float) -> None:
@@ -177,8 +187,8 @@ def set_mounts(job: Job, mounts: Mapping[str, str]) -> None:
 
 def set_reading(job: Job, fingerprint: str) -> None:
     """Record how the job's schedule is read, unless the schedule was edited after this row was fetched."""
-    unedited = (Job.id == job.id) & (Job.schedule == job.schedule) & (Job.anchor == job.anchor)
-    Job.update(reading=fingerprint).where(unedited).execute()
+    query = "UPDATE job SET reading = ? WHERE id = ? AND schedule = ? AND anchor = ?"
+    database.execute(query, (fingerprint, job.id, job.schedule, job.anchor))
     job.reading = fingerprint
 
 

@@ -100,6 +100,16 @@ class Job(Table):
 Job.add_index(Job.skill, Job.id, where=Job.removed_at.is_null())
 
 
+class JobChat(Table):
+    """A chat that a job's `chats` or its own `chat` option names, so that a chat's jobs are quick to find."""
+
+    chat = Raw()
+    job_id = BigIntegerField(index=True)
+
+    class Meta:
+        primary_key = CompositeKey("chat", "job_id")
+
+
 class FormerName(Table):
     """A name that a job had before a rename, under which its webhook still answers."""
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from peewee import fn
 
-from storage import arrivals, items, key_values, measurements, outbox, people, retention
+from storage import arrivals, items, job_chats, key_values, measurements, outbox, people, retention
 from storage.approvals import Approval
 from storage.db.database import read, transaction
 from storage.models import Attempt, Dependency, FormerName, Item, Job, KeyValue, Task, TaskInput
@@ -31,6 +31,7 @@ def prune(now: float, age: float, records: int, output_bytes: int) -> None:
         unused = ~fn.EXISTS(Task.select(Task.id).where(Task.job_id == Job.id))
         Job.delete().where(long_gone & Job.key.is_null() & unused).execute()
         arrivals.prune()
+        job_chats.prune()
         measurements.prune()
         retention.prune(now)
         Dependency.delete().where(Dependency.follower_id.not_in(Job.select(Job.id))).execute()

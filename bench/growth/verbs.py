@@ -81,11 +81,11 @@ VERBS = [
     Verb("why busy"),
     Verb("why {failed}"),
     Verb("why {batch}", "item"),
-    # A member's chat has the same few jobs at any size, so the unit is always the command.
+    # A member's chat has the same few jobs at any size.
     Verb("add fresh 0 4 * * * report client=new", by=MEMBER),
     Verb("alerts", by=MEMBER),
-    Verb("approve", by=MEMBER),
-    Verb("digest", by=MEMBER),
+    Verb("approve", "question", MEMBER),
+    Verb("digest", "job", MEMBER),
     Verb("list", by=MEMBER),
     Verb("pause team-* 2h", by=MEMBER),
     Verb("status", by=MEMBER),

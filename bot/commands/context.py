@@ -104,8 +104,12 @@ class Context:
 
     def job_summaries(self, *, removed_too: bool = False) -> list[history.JobSummary]:
         """Return the jobs that this caller may see, in a form that is quick to load."""
-        found = history.job_summaries(removed_too=removed_too)
-        return found if self.sees_all else list(filter(self.sees, found))
+        if self.sees_all:
+            return history.job_summaries(removed_too=removed_too)
+        if self.chat is None:
+            return []
+        chat = None if self.catalog.gives_chat(self.chat) else self.chat
+        return list(filter(self.sees, history.job_summaries(removed_too=removed_too, chat=chat)))
 
     def jobs(self) -> list[Job]:
         """Return the jobs that this caller may see."""

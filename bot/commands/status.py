@@ -28,7 +28,7 @@ FREE_CALLS = 10_000  # that Feishu's free plan allows in a month
 def status(ctx: Context, args: Args) -> Reply:
     ctx.arguments(args, 0, 0)
     tr, visible = ctx.tr, {each.id: each for each in ctx.job_summaries()}
-    still_open = [each for each in history.open_tasks() if ctx.sees_all or each.job_id in visible]
+    still_open = history.open_tasks(None if ctx.sees_all else visible)
     counts: Counter[TaskStatus] = Counter()
     for each in still_open:
         counts[each.status] += each.tasks
@@ -39,9 +39,8 @@ def status(ctx: Context, args: Args) -> Reply:
     usage = resources.usage(ctx.catalog, tr, ctx.sees)
     if not ctx.sees_all:  # a member is shown only those that this chat's jobs want
         usage = [each for each in usage if resources.tasks_of(each)]
-    asking = Counter(
-        f"T{each.task_id}" for each in approvals.waiting() if ctx.sees_all or each.job_id in visible
-    )
+    waiting = approvals.waiting() if ctx.sees_all else approvals.waiting_of_jobs(visible)
+    asking = Counter(f"T{each.task_id}" for each in waiting)
     data: dict[str, Any] = {
         "service": "up" if ctx.service_is_up else "down",
         "tz": ctx.catalog.tz,

@@ -3,6 +3,7 @@
 import unicodedata
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -32,6 +33,11 @@ class Catalog:
     resources: Mapping[str, int] = field(default_factory=dict)  # the slots of each, in the whole installation
     _resolved: dict[str, Options] = field(default_factory=dict, init=False, repr=False, compare=False)
 
+    @cached_property
+    def job_keys(self) -> frozenset[str]:
+        """The names of the file's jobs, in one letter case."""
+        return frozenset(map(str.casefold, self.jobs))
+
     def skill(self, name: str) -> Skill:
         """Return what `find` does, or refuse an unknown name with the nearest known one."""
         if found := self.find(name):
@@ -56,6 +62,10 @@ class Catalog:
                 self._resolved.clear()
             self._resolved[key] = options
         return options
+
+    def gives_chat(self, chat: str) -> bool:
+        """Tell whether `[defaults]` or a skill gives this chat to jobs that do not name it themselves."""
+        return any(chat in self.options(skill).chat for skill in ("", *self.skill_options))
 
     def snapshot(self, skill: str, params: Mapping[str, Any], *written: Mapping[str, Any]) -> TaskSnapshot:
         """Bind a skill to parameters and options, as a task will run it. Refuses a bad or missing value."""

@@ -15,7 +15,7 @@ def follow(job: Job, written: Sequence[str], catalog: Catalog) -> None:
     look_up = jobs.by_name if job.origin == "chat" else jobs.by_address
 
     def is_a_job(name: str) -> bool:
-        return bool(look_up(name)) or name.casefold() in map(str.casefold, catalog.jobs)
+        return bool(look_up(name)) or name.casefold() in catalog.job_keys
 
     leaders: dict[str, Job | None] = {}
     for name in job_names(written, is_a_job):
@@ -59,9 +59,9 @@ def adopt_followers(job: Job, catalog: Catalog) -> None:
         if follower.origin != "chat" or same_chats or chats & _chats_of(follower, catalog):
             dependencies.tie(dependency, job)
     # A declared A和B之后 can be split into names only once there are such jobs.
-    for dependency in dependencies.untied():
+    for dependency in dependencies.untied_containing(job.name):
         follower = jobs.by_id(dependency.follower_id)
-        if job.name.casefold() in dependency.leader_key and not follower.is_removed:
+        if not follower.is_removed:
             follow(follower, schedule_of(follower, catalog).follows, catalog)
 
 

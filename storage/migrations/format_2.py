@@ -2,6 +2,7 @@
 
 import json
 
+from storage import job_chats
 from storage.db.database import execute
 from storage.db.table import encode
 from storage.states import NEVER
@@ -31,6 +32,7 @@ def move_data() -> None:
     execute("UPDATE job SET kind = 'monitor' WHERE skill = 'monitor'")
     _move_dependencies()
     _note_removed_names()
+    _index_chats()
     _spell_out_states()
     _note_publishing_items()
     _move_logins()
@@ -52,6 +54,11 @@ def _move_dependencies() -> None:
 def _note_removed_names() -> None:
     for job_id, name in execute("SELECT id, name FROM job WHERE key IS NULL").fetchall():
         execute("UPDATE job SET removed_key = ? WHERE id = ?", (name.casefold(), job_id))
+
+
+def _index_chats() -> None:
+    for job_id, chats, options in execute("SELECT id, chats, options FROM job").fetchall():
+        job_chats.add(job_id, json.loads(chats), json.loads(options))
 
 
 def _spell_out_states() -> None:

@@ -40,15 +40,21 @@ class JobSummary(NamedTuple):
         return _loads(self.options_json)
 
 
-def job_summaries(*, removed_too: bool = False) -> list[JobSummary]:
-    """Return every job, oldest first. It is raw SQL because most commands from a chat start with it."""
+def job_summaries(*, removed_too: bool = False, chat: str | None = None) -> list[JobSummary]:
+    """Return every job, or those that name a chat themselves, oldest first.
+
+    It is raw SQL because most commands from a chat start with it.
+    """
+    source, values = "job", []
+    if chat is not None:
+        source, values = "job JOIN job_chat ON id = job_id AND chat = ?", [encode(chat)]
     query = (
         f"SELECT id, name, skill, schedule, {dialect().greatest}(paused_until, all_paused_until),"
-        f" alerting OR consecutive_skips > 0, chats, options FROM job"
+        f" alerting OR consecutive_skips > 0, chats, options FROM {source}"
         f" {'' if removed_too else 'WHERE removed_at IS NULL'}"
         " ORDER BY id"
     )
-    return list(map(JobSummary._make, execute(query).fetchall()))
+    return list(map(JobSummary._make, execute(query, values).fetchall()))
 
 
 def newest_job_ids(skills: Sequence[str], most: int) -> list[int]:
@@ -127,8 +133,11 @@ class OpenTasks(NamedTuple):
     oldest: int
 
 
-def open_tasks() -> list[OpenTasks]:
+def open_tasks(job_ids: Collection[int] | None = None) -> list[OpenTasks]:
+    """Count the open tasks of these jobs, or of all."""
     query: Any = Task.select(Task.job_id, Task.status, fn.count(Task.id), fn.min(Task.id))
+    if job_ids is not None:
+        query = query.where(Task.job_id.in_(list(job_ids)))
     rows = query.where(Task.finished_at.is_null()).group_by(Task.job_id, Task.status).tuples()
     return [OpenTasks(*row) for row in rows]
 

@@ -59,6 +59,8 @@ def test_it_opens_with_every_value_and_fits_the_models(released, tmp_path):
         ]
         before["fact", "key"].remove("('alerts.feishu:oc_ops',)")
         assert after["subscription", "chat"] == ["('feishu:oc_ops',)"]
+        assert after["job_chat", "chat"] == ["(b'feishu:oc_ops',)"] * 4
+        assert after["job_chat", "job_id"] == ["(2,)", "(3,)", "(4,)", "(5,)"]
     for column in ("topic", "count"):  # a later format may have more topics
         assert set(before.pop(("signal", column))) <= set(after["signal", column])
     assert {key: after[key] for key in before} == before

@@ -8,6 +8,7 @@ from bot.commands import warnings
 from storage import people
 from storage.db import database
 from storage.outbox.models import Incident
+from tests.bot.commands.client import MEMBER, NEIGHBOUR
 from tests.costs import counting
 
 
@@ -57,3 +58,49 @@ def test_doctor_finds_the_one_pair_of_duplicates_among_many_jobs_and_compares_no
     found = [each["text"] for each in client.data("doctor")["findings"] if each["check"] == "duplicates"]
     assert len(found) == 1 and "job-209" in found[0] and "again" in found[0]
     assert len(compared) == 1
+
+
+def test_a_members_commands_cost_the_same_among_more_jobs_of_other_chats(client):
+    client.ok(f"allow {MEMBER.sender}")
+    client.ok("add tea 0 9 * * * remind text=tea", MEMBER)
+    steps = []
+    for numbers in (range(20), range(20, 200)):
+        add_jobs(client, numbers)
+        with counting() as count:
+            for command in ("list", "status", "tasks", "alerts"):
+                client.ok(command, MEMBER)
+        steps.append(count.steps)
+    assert steps[1] <= 1.25 * steps[0]
+
+
+def listed_for(client, member):
+    return [job["name"] for job in client.data("list", member)]
+
+
+def test_a_member_finds_a_job_for_as_long_as_it_has_their_chat(any_client):
+    client = any_client
+    client.ok(f"allow {MEMBER.sender}")
+    client.ok("add tea 0 9 * * * remind text=tea", MEMBER)
+    assert (listed_for(client, MEMBER), listed_for(client, NEIGHBOUR)) == (["tea"], [])
+    client.ok(f"edit tea chat=none,{NEIGHBOUR.chat}")
+    assert (listed_for(client, MEMBER), listed_for(client, NEIGHBOUR)) == ([], ["tea"])
+    client.ok("undo tea")
+    assert (listed_for(client, MEMBER), listed_for(client, NEIGHBOUR)) == (["tea"], [])
+    client.ok("remove tea")
+    assert listed_for(client, MEMBER) == []
+    client.ok("undo")
+    assert listed_for(client, MEMBER) == ["tea"]
+
+
+@pytest.mark.parametrize("table", ["defaults", "skills.s", "jobs.j"])
+@pytest.mark.parametrize(
+    "written",
+    ['"feishu:ops"', '["wecom:a", "feishu:ops"]', *(f'"wecom:a{gap}feishu:ops"' for gap in ", ，、")],
+)
+def test_a_member_finds_a_job_whose_chat_is_declared(client, table, written):
+    toml = '[defaults]\n[skills.s]\nsteps = [{ run = "true" }]\n[jobs.j]\nschedule = "manual"\nskill = "s"\n'
+    client.ok(f"allow {MEMBER.sender}")
+    client.declare(toml)
+    assert listed_for(client, MEMBER) == []
+    client.declare(toml.replace(f"[{table}]", f"[{table}]\nchat = {written}"))
+    assert (listed_for(client, MEMBER), listed_for(client, NEIGHBOUR)) == (["j"], [])

@@ -1,7 +1,7 @@
 """The one form that adds a job or edits one."""
 
-from collections import defaultdict
 from functools import cache
+from itertools import islice
 from typing import NamedTuple
 from zoneinfo import available_timezones
 
@@ -13,10 +13,10 @@ from bot.web.dashboard import job_fields
 from bot.web.dashboard.pages.request import PageRequest, Values
 from scheduler.config import MONITOR, Catalog
 from scheduler.config.model import Skill
-from storage import people
+from storage import job_chats, people
 from storage.models import Job
 from storage.outbox import subscriptions
-from storage.queries import history, job_lists
+from storage.queries import job_lists
 
 CHATS_OFFERED = 50
 
@@ -81,16 +81,18 @@ def _skill_choice(
 def _chats(request: PageRequest, job: Job | None) -> list[ChatChoice]:
     """Return the job's chats, and then the others that the bot has met on a channel that is turned on."""
     chosen = job.chats if job else []
-    jobs_of = defaultdict(list)
-    for each in history.job_summaries():
-        for chat in each.chats:
-            jobs_of[chat].append(each.name)
-    met = [*jobs_of, *subscriptions.all_chats(), *job_lists.known_chats()]
     channels = request.runtime.channels.keys() - {"terminal"}
+    with_jobs = (
+        chat for chat in job_chats.chats() if channel_of(chat) in channels and job_chats.first_jobs(chat, 1)
+    )
+    met = [*islice(with_jobs, CHATS_OFFERED), *subscriptions.all_chats(), *job_lists.known_chats()]
     others = list(dict.fromkeys(chat for chat in met if channel_of(chat) in channels))
     offered = list(dict.fromkeys([*chosen, *others[:CHATS_OFFERED]]))
     names = people.names(offered)
-    return [ChatChoice(chat, names.get(chat, ""), jobs_of[chat][:3], chat in chosen) for chat in offered]
+    return [
+        ChatChoice(chat, names.get(chat, ""), job_chats.first_jobs(chat, 3), chat in chosen)
+        for chat in offered
+    ]
 
 
 @cache
