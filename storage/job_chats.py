@@ -1,7 +1,7 @@
 """The index from chats to their jobs. `jobs.py` keeps it level with the jobs' own columns."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from storage.db.database import execute
@@ -23,12 +23,16 @@ def update(job: Job) -> None:
     add(job.id, job.chats, job.options)
 
 
-def chats() -> Iterator[str]:
-    """Yield each chat that a job names, even a removed one. It takes one index look-up for each."""
-    chat = b""
-    while row := execute("SELECT chat FROM job_chat WHERE chat > ? ORDER BY 1 LIMIT 1", (chat,)).fetchone():
-        chat = row[0]
-        yield decode(chat)
+def of_channel(channel: str, most: int) -> list[str]:
+    """Return some of a channel's chats that have a live job. It takes one index look-up for each."""
+    query = (
+        "SELECT chat FROM job_chat JOIN job ON id = job_id WHERE chat > ? AND chat < ? AND removed_at IS NULL"
+        " ORDER BY chat LIMIT 1"
+    )
+    found, end = [encode(f"{channel}:")], encode(f"{channel};")  # `;` is the character after `:`
+    while len(found) <= most and (row := execute(query, (found[-1], end)).fetchone()):
+        found.append(row[0])
+    return [decode(chat) for chat in found[1:]]
 
 
 def first_jobs(chat: str, most: int) -> list[str]:

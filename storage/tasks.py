@@ -12,7 +12,6 @@ from storage.db.database import execute
 from storage.db.signals import announce
 from storage.db.table import update_row
 from storage.models import IS_OPEN, LONGEST_LEAD, Task
-from storage.queries import resources
 from storage.states import TASK_MOVES, Stage, TaskStatus, Wait, WaitReason
 
 _MAY_BECOME = {
@@ -133,8 +132,11 @@ def set_wakeup(task: Task, *, ready_at: float | None, wake_at: float | None, wai
         announce("work")
     why, until = wait or (None, None)
     update_row(task, IS_OPEN, ready_at=ready_at, wake_at=wake_at, waiting_why=why, waiting_until=until)
-    if why is WaitReason.RESOURCE:
-        update_row(task, needs=" ".join(resources.awaited_by(task.id)))
+
+
+def note_needs(task: Task, resources: Sequence[str]) -> None:
+    """Store which resources the task waits for, so that a worker with none of them free need not try it."""
+    update_row(task, IS_OPEN, needs=" ".join(resources))
 
 
 def clear_wakeup(task: Task) -> None:

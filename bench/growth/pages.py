@@ -19,14 +19,15 @@ class Page(NamedTuple):
     route: str
     address: str  # with names from `installation.fill` in braces
     unit: str = "request"
+    needs_channel: bool = False  # without one it would offer no chats
 
 
 PAGES = [
     Page("/", "/", "job"),
     Page("/jobs/{job}", "/jobs/busy"),
-    Page("/jobs/{job}/edit", "/jobs/busy/edit"),
+    Page("/jobs/{job}/edit", "/jobs/busy/edit", needs_channel=True),
     Page("/jobs/{job}/forms/{verb}", "/jobs/busy/forms/rename"),
-    Page("/add", "/add"),
+    Page("/add", "/add", needs_channel=True),
     Page("/tasks/{task}", "/tasks/{failed}"),
     Page("/tasks/{task}", "/tasks/{batch}", "item"),
     Page("/tasks/{task}", "/tasks/{review}", "question"),
@@ -59,6 +60,8 @@ def measure(page, installation):
 
     async def request_repeatedly():
         runtime, costs = Runtime(site.settings, Store(), site.declarations, lambda: site.now), []
+        if page.needs_channel:
+            runtime.channels["feishu"] = None  # the form only asks which channels are turned on
         headers = {"Authorization": f"Bearer {TOKEN}", "Accept": "text/html"}
         async with TestClient(TestServer(make_app(runtime)), headers=headers) as client:
             while wants_more(costs):

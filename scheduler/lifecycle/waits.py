@@ -41,9 +41,10 @@ def next_wakeup(task: Task, options: Options, now: float, *, starts_at_once: boo
     if not (running or claimable or wait):
         return None
     timers = [deadline, task.degrade_at, wait.until if wait else None]
-    # Such a task stays ready, so that whichever worker has a free slot of the resource finds it.
-    only_needs_resource = not claimable and task.uses_resources and bool(resources.awaited_by(task.id))
-    if only_needs_resource:
+    # A task that only waits for resources stays ready, so that whichever worker has a free slot finds it.
+    awaited = resources.awaited_by(task.id) if task.uses_resources and not claimable else []
+    if awaited:
+        tasks.note_needs(task, awaited)
         claimable, wait = True, Wait(WaitReason.RESOURCE)
 
     if task.probe_at:
@@ -62,7 +63,7 @@ def next_wakeup(task: Task, options: Options, now: float, *, starts_at_once: boo
     return Wakeup(
         ready_at=(task.ready_at or now) if claimable else None,
         wake_at=min((at for at in timers if at and now < at < NEVER), default=None),
-        wait=None if running or (claimable and not only_needs_resource) else wait,
+        wait=None if running or (claimable and not awaited) else wait,
     )
 
 

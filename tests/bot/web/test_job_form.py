@@ -24,6 +24,21 @@ async def row(world, name):
     return await world.runtime.store.read(lambda: jobs.by_name(name))
 
 
+async def test_the_form_offers_the_chats_of_live_jobs_on_channels_that_are_on(world, admin, monkeypatch):
+    chats = {"first": "feishu:b", "second": "feishu:b,feishu:a,wecom:c,feishu2:d", "gone": "feishu:e"}
+    for name, chat in chats.items():
+        await world.data(f"add {name} 0 2 * * * remind text=hi chat={chat}")
+    await world.data("remove gone")
+    with monkeypatch.context() as patch:
+        patch.setitem(world.runtime.channels, "feishu", None)
+        page = (await admin.get("/add")).html
+    offered = re.findall(r'name="chat\.(.+?)".*?<small>(.*?)</small>', page, re.DOTALL)
+    assert [(chat, re.findall("first|second", text)) for chat, text in offered] == [
+        ("feishu:a", ["second"]),
+        ("feishu:b", ["first", "second"]),
+    ]
+
+
 async def test_an_edit_changes_what_was_changed_and_keeps_what_someone_else_did_meanwhile(world, admin):
     await world.data("add n 0 2 * * * keep branch=dev force=true retries=1 window=1h chat=feishu:a,feishu:b")
     await world.data("edit n 0 3 * * * chat=feishu:c")  # after the form was opened

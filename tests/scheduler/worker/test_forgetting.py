@@ -7,7 +7,7 @@ from scheduler.worker import forgetting
 from storage import arrivals, fingerprints, key_values, pruning
 from storage import jobs as stored_jobs
 from storage.db import database
-from storage.models import Content, FileFingerprint, FormerName, Job, OutputName
+from storage.models import Content, FileFingerprint, FormerName, Job, JobChat, OutputName
 from storage.states import ContentState
 
 DAY = 86400
@@ -93,6 +93,7 @@ def test_a_removed_job_leaves_only_what_is_done_for_files_that_are_still_there(e
     job = two_files_copied(engine)
     with database.transaction():
         jobs.rename(job, engine.catalog, "renamed")
+        jobs.edit(job, engine.catalog, time.time(), chats=["feishu:ops"])
         fingerprints.record("broken", job.id, 1, ContentState.SET_ASIDE)
         arrivals.set_status(job.id, arrivals.WatchStatus(alerted=True))
         for key in (f"warned.schedule.{job.id}.5.0", f"early_warning:{job.id}", "warned.calendar.2031."):
@@ -100,9 +101,9 @@ def test_a_removed_job_leaves_only_what_is_done_for_files_that_are_still_there(e
     engine.do(jobs.remove, job)
     delete(engine, "a")
     clean_up(engine, 0, 80)
-    assert [table.select().count() for table in (Job, FormerName, Content)] == [1, 1, 3]
+    assert [table.select().count() for table in (Job, JobChat, FormerName, Content)] == [1, 1, 1, 3]
     clean_up(engine, 91)
-    assert [table.select().count() for table in (Job, FormerName, Content)] == [0, 0, 1]
+    assert [table.select().count() for table in (Job, JobChat, FormerName, Content)] == [0, 0, 0, 1]
     assert list(key_values.with_prefix("warned.")) == ["calendar.2031."]
     assert not key_values.with_prefix("early_warning:") and not key_values.with_prefix("watching.")
     again = engine.run(engine.add())

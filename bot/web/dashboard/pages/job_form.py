@@ -1,7 +1,6 @@
 """The one form that adds a job or edits one."""
 
 from functools import cache
-from itertools import islice
 from typing import NamedTuple
 from zoneinfo import available_timezones
 
@@ -82,10 +81,10 @@ def _chats(request: PageRequest, job: Job | None) -> list[ChatChoice]:
     """Return the job's chats, and then the others that the bot has met on a channel that is turned on."""
     chosen = job.chats if job else []
     channels = request.runtime.channels.keys() - {"terminal"}
-    with_jobs = (
-        chat for chat in job_chats.chats() if channel_of(chat) in channels and job_chats.first_jobs(chat, 1)
-    )
-    met = [*islice(with_jobs, CHATS_OFFERED), *subscriptions.all_chats(), *job_lists.known_chats()]
+    with_jobs = [
+        chat for channel in sorted(channels) for chat in job_chats.of_channel(channel, CHATS_OFFERED)
+    ]
+    met = [*with_jobs, *subscriptions.all_chats(), *job_lists.known_chats()]
     others = list(dict.fromkeys(chat for chat in met if channel_of(chat) in channels))
     offered = list(dict.fromkeys([*chosen, *others[:CHATS_OFFERED]]))
     names = people.names(offered)
