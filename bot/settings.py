@@ -127,12 +127,12 @@ class Settings:
     spare_workers: Annotated[int, f.whole(0, 256)] = 2
     resources: Annotated[Mapping[str, int], _resources] = field(default_factory=dict)  # this machine's own
     database_url: Annotated[str, _database] = ""
-    lease: Annotated[float, f.some_time] = 15
+    lease: Annotated[float, f.positive_duration] = 15
     drain: Annotated[float, f.duration] = 10  # how long SIGTERM waits for running attempts
     admins: Annotated[tuple[str, ...], f.several(_admin)] = ()
     allow_shell: Annotated[bool, f.flag] = False
 
-    keep: Annotated[float, f.some_time] = 90 * 86400  # history
+    keep: Annotated[float, f.positive_duration] = 90 * 86400  # history
     keep_records: Annotated[int, f.whole(1000)] = 5_000_000  # tasks plus items
     keep_output: Annotated[int, f.size] = 500 << 20  # steps' output, in the database
     keep_payloads: Annotated[int, f.size] = 1 << 30  # webhooks' bodies, in the database
@@ -140,13 +140,15 @@ class Settings:
 
     alert_urls: Annotated[tuple[str, ...], f.urls] = ()
     ping_url: Annotated[str, _http_url] = ""
-    ping_interval: Annotated[float, f.some_time] = 60
+    ping_interval: Annotated[float, f.positive_duration] = 60
     quiet_hours: Annotated[str, _quiet_hours] = ""  # 23:00-07:00
     escalate: Annotated[tuple[str, ...], f.several(_escalation_step)] = ("remind:30m", "app:1h")
     buzz_per_day: Annotated[int, f.whole(0)] = 5  # SMS and phone calls
 
     http_connections: Annotated[int, f.whole(1)] = 500
-    http_timeout: Annotated[float, f.some_time] = 120  # for an idle connection, and for a body to arrive
+    http_timeout: Annotated[float, f.positive_duration] = (
+        120  # for an idle connection, and for a body to arrive
+    )
     hook_body: Annotated[int, f.size] = 25 << 20
     hook_depth: Annotated[int, f.whole(1, 500)] = 64
     hook_items: Annotated[int, f.whole(1)] = 10_000

@@ -140,7 +140,7 @@ def _in_digits(text: str) -> str:
     return re.sub(r"(?:([0-9]+)个|^)半", lambda found: f"{found[1] or 0}.5", text)
 
 
-def some_time(value: Any) -> float:
+def positive_duration(value: Any) -> float:
     """Read a duration that is not zero."""
     if not (seconds := duration(value)):
         raise Refusal("field.duration", value=str(value))

@@ -62,7 +62,7 @@ def known_chat(chat: str) -> KnownChat | None:
     return KnownChat.get_or_none(KnownChat.id == chat)
 
 
-def meet(chat: str, now: float) -> bool:
+def add_known_chat(chat: str, now: float) -> bool:
     """Record a chat as known, and tell whether it is new."""
     if known_chat(chat):
         return False

@@ -145,7 +145,7 @@ def _digest(code: str) -> str:
     return hashlib.sha256("".join(filter(str.isalnum, code)).upper().encode()).hexdigest()
 
 
-def is_new(message: str, now: float) -> bool:
+def mark_seen(message: str, now: float) -> bool:
     """Mark a message as seen, and tell whether this is the first time."""
     if Seen.select().where(Seen.id == message).exists():
         return False

@@ -24,7 +24,9 @@ def read_end(ctx: Context, words: Sequence[str], tz: str) -> float:
     text = phrase(words)
     until = _UNTIL.match(text)
     if not until:
-        return ctx.now + fields.some_time("".join(bare(word) for word in words if word.casefold() != "for"))
+        return ctx.now + fields.positive_duration(
+            "".join(bare(word) for word in words if word.casefold() != "for")
+        )
     when = text[until.end() :].strip()
     if not when:
         raise ctx.usage()

@@ -13,9 +13,9 @@ from scheduler.reasons import Refusal
 from storage.queries import history
 
 _KEYS: dict[str, fields.Reader[float]] = {
-    "avg": fields.some_time,
+    "avg": fields.positive_duration,
     "count": fields.whole(1),
-    "window": fields.some_time,
+    "window": fields.positive_duration,
     "concurrency": fields.whole(1),
 }
 

@@ -108,9 +108,9 @@ def logs(ctx: Context, args: Args) -> Reply:
 def _item(task: Task, text: str) -> Item:
     """Return the task's item with this failure number, or else with this name."""
     name = bare(text).removeprefix("#")
-    if name.isdecimal() and len(name) < 10 and (item := history.item_at(task.id, int(name))):
+    if name.isdecimal() and len(name) < 10 and (item := history.item_by_failure_number(task.id, int(name))):
         return item
-    if called := history.items_called([task.id], name):
+    if called := history.items_named([task.id], name):
         return called[0]
     raise Refusal("task.no_such_item", task=task.label, n=name[:100])
 

@@ -211,7 +211,7 @@ def _about_a_task(ctx: Context, job: Job, task: Task, past: list[Task]) -> Itera
             life=_heartbeat_sign(options),
         )
     reasons = {attempt.item_id: attempt.reason for attempt, _ in anomalies}
-    repeated = history.repeated(task.id, 50)
+    repeated = history.items_with_several_attempts(task.id, 50)
     names = distinct_names(repeated, tr)
     for item in [each for each in repeated if each.status is not ItemStatus.FAILED][:3]:
         why = tr.of(reasons.get(item.id) or make_reason("why.handed_back")).partition("\n")[0].strip()
@@ -226,7 +226,7 @@ def _about_a_task(ctx: Context, job: Job, task: Task, past: list[Task]) -> Itera
     if task.set_aside:
         yield make_reason("why.set_aside", task=task.label, count=task.set_aside)
     earlier = [each.id for each in past if each.id < task.id][:RECENT]
-    redone = history.redone(task.id, earlier)
+    redone = history.files_also_in(task.id, earlier)
     names = distinct_names([item for item, _ in redone], tr)
     for item, before in redone[:3]:
         yield why_processed_again(item, before, options, names[item.id])

@@ -19,7 +19,7 @@ _LISTED = 3  # items, and files of one name
 
 def about_an_item(ctx: Context, job: Job, among: list[Task], name: str) -> Iterator[Reason]:
     """Yield what these tasks did with the items of this name, and what the job remembers of their content."""
-    found = history.items_called([task.id for task in among], name)
+    found = history.items_named([task.id for task in among], name)
     if not found:
         yield _about_a_file_without_an_item(ctx, job, name)
         return
@@ -91,7 +91,7 @@ def _rejection_of(job: Job, item: Item) -> Approval | None:
 def _why_skipped(ctx: Context, item: Item, about: dict[str, str]) -> Reason:
     if not item.fingerprint:
         return make_reason("why.vanished", **about)
-    first = history.original(item.fingerprint)
+    first = history.last_item_done_with(item.fingerprint)
     if first and ctx.sees(jobs.by_id(tasks.get(first.task_id).job_id)):
         original = names_by_value([item.value, first.value])[first.value]
         return make_reason("why.copy", **about, of=original, by=f"T{first.task_id}")

@@ -63,7 +63,7 @@ async def welcome(service: Service, opened: ChatOpened) -> Reply | None:
 
     if await service.store.read(partial(conversations.known_chat, opened.chat)):
         return None
-    if not await service.store.write(partial(conversations.meet, opened.chat, now)):
+    if not await service.store.write(partial(conversations.add_known_chat, opened.chat, now)):
         return None
     tr = Translator(settings.lang, settings.tz, now)
     return wording.welcome(tr, stranger=await service.store.read(stranger))
@@ -141,7 +141,7 @@ async def _finish(
 
 def _claim(call: Call, incoming: Incoming, plan: MessagePlan, number: int) -> bool:
     """Record one of a message's steps as seen, with all that it leaves behind. False if it must not act."""
-    if incoming.id and not people.is_new(f"{incoming.id}\n{number}" if number else incoming.id, call.now):
+    if incoming.id and not people.mark_seen(f"{incoming.id}\n{number}" if number else incoming.id, call.now):
         return False
     place = place_of(call.caller)
     if number == 0:
@@ -149,7 +149,7 @@ def _claim(call: Call, incoming: Incoming, plan: MessagePlan, number: int) -> bo
             return False
         names = {mention.id: mention.name for mention in incoming.mentions}
         people.remember_names(names | {incoming.sender: incoming.sender_name})
-        conversations.meet(place, call.now)
+        conversations.add_known_chat(place, call.now)
         if plan.asks:
             _store_question(call, plan.asks)
         elif plan.drops_question:

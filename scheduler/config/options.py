@@ -14,7 +14,7 @@ AUTO = -1.0  # `window = "auto"`
 
 
 def _window(value: Any) -> float:
-    return AUTO if str(value).casefold() == "auto" else f.some_time(value)
+    return AUTO if str(value).casefold() == "auto" else f.positive_duration(value)
 
 
 def _condition(value: Any) -> str:
@@ -66,8 +66,8 @@ class Options:
     batch_size: Annotated[int, f.whole(1)] = 50
     concurrency: Annotated[int | None, f.optional(f.whole(1))] = None
     heartbeat: Annotated[str | None, f.choice("activity", "explicit", "process")] = None
-    heartbeat_interval: Annotated[float, f.some_time] = 300
-    heartbeat_timeout: Annotated[float, f.some_time] = 1800
+    heartbeat_interval: Annotated[float, f.positive_duration] = 300
+    heartbeat_timeout: Annotated[float, f.positive_duration] = 1800
     timeout: Annotated[float, f.duration] = 3600
     overtime: Annotated[float, f.duration] = 7200
     kill_grace: Annotated[float | None, f.duration] = None
@@ -83,7 +83,7 @@ class Options:
     alert_after: Annotated[int, f.whole(0)] = 3
     dedupe: Annotated[bool, f.flag] = False
     window: Annotated[float | None, f.optional(_window)] = None
-    deadline: Annotated[float | None, f.optional(f.some_time)] = None
+    deadline: Annotated[float | None, f.optional(f.positive_duration)] = None
     finish_by: Annotated[str | None, f.optional(_time_of_day)] = None
     limit: Annotated[int | None, f.optional(f.whole(1))] = None
     tz: Annotated[str, f.zone] = "UTC"

@@ -117,7 +117,7 @@ STEP_KEYS: Mapping[str, Mapping[str, f.Reader[Any]]] = {
     },
     "say": {"say": not_blank},
     "send": {"send": not_blank, "text": f.text, "table": f.flag},
-    "ask": {"ask": not_blank, "show": not_blank, "who": _people, "wait": f.some_time},
+    "ask": {"ask": not_blank, "show": not_blank, "who": _people, "wait": f.positive_duration},
 }
 # The keys that a step of any kind may have, beside `expect`. Each is a field of `Step`.
 COMMON_KEYS: Mapping[str, f.Reader[Any]] = {

@@ -1,6 +1,7 @@
 """What the dashboard and the metrics read. Each query follows an index, and none grows with the history."""
 
 from collections import Counter, defaultdict
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from peewee import Case, fn
@@ -45,13 +46,20 @@ def under_way(most: int) -> list[Task]:
     return list(Task.select().where(Task.id.in_(ids[:most])).order_by(Task.id))
 
 
-def page_of_tasks(job_id: int | None, before: int | None, most: int) -> list[Task]:
-    """Return the tasks of one job or of all, newest first, with IDs below `before`."""
+def page_of_tasks(
+    job_id: int | None, before: int | None, most: int, statuses: Sequence[TaskStatus] = ()
+) -> list[Task]:
+    """Return the tasks of one job or of all, newest first, with IDs below `before`.
+
+    With no `statuses`, tasks of any status are returned.
+    """
     query = Task.select().order_by(Task.id.desc()).limit(most)
     if job_id:
         query = query.where(Task.job_id == job_id)
     if before:
         query = query.where(Task.id < before)
+    if statuses:
+        query = query.where(Task.status.in_(statuses))
     return list(query)
 
 
@@ -106,11 +114,11 @@ def unanswered(now: float) -> list[Message]:
     incidents = Incident.select(Incident.alert_id).join(Job, on=Job.id == Incident.job_id).where(waiting)
     about_service = Message.select().where(Message.kind == MessageKind.SERVICE).order_by(Message.id.desc())
     fresh = [each for each in about_service.limit(200) if each.created_at > now - 86400]
-    found = [*Message.select().where(Message.id.in_(incidents)), *filter(service_alert_stands, fresh)]
+    found = [*Message.select().where(Message.id.in_(incidents)), *filter(is_service_alert_open, fresh)]
     return sorted(found, key=lambda each: each.id, reverse=True)
 
 
-def service_alert_stands(alert: Message) -> bool:
+def is_service_alert_open(alert: Message) -> bool:
     """Tell whether an alert about the service still asks for a look.
 
     It does not if it was a test, was acknowledged, or is about a target that has since taken a message.

@@ -148,11 +148,11 @@ def running_counts() -> dict[int, int]:
     return Counter(item.task_id for item in held)
 
 
-def item_at(task_id: int, failure_number: int) -> Item | None:
+def item_by_failure_number(task_id: int, failure_number: int) -> Item | None:
     return Item.get_or_none((Item.task_id == task_id) & (Item.failure_number == failure_number))
 
 
-def items_called(task_ids: Sequence[int], name: str) -> list[Item]:
+def items_named(task_ids: Sequence[int], name: str) -> list[Item]:
     """Return the items whose value is this name, or a path that ends with it, newest first."""
     ending = encode(f"/{name.lstrip('/')}")
     tail = fn.substr(Item.value, fn.length(Item.value) - len(ending) + 1)
@@ -160,12 +160,12 @@ def items_called(task_ids: Sequence[int], name: str) -> list[Item]:
     return list(Item.select().where(Item.task_id.in_(task_ids) & named).order_by(Item.id.desc()).limit(20))
 
 
-def repeated(task_id: int, most: int) -> list[Item]:
+def items_with_several_attempts(task_id: int, most: int) -> list[Item]:
     """Return some of the task's items that took more than one attempt."""
     return list(Item.select().where((Item.task_id == task_id) & (Item.attempt > 1)).limit(most))
 
 
-def redone(task_id: int, earlier: Sequence[int]) -> list[tuple[Item, Item]]:
+def files_also_in(task_id: int, earlier: Sequence[int]) -> list[tuple[Item, Item]]:
     """Return some of a task's files that one of the earlier tasks had too, with that task's item."""
     files = Item.select().where(
         Item.fingerprint.is_null(False) & Item.status.in_([ItemStatus.DONE, ItemStatus.FAILED])
@@ -175,7 +175,7 @@ def redone(task_id: int, earlier: Sequence[int]) -> list[tuple[Item, Item]]:
     return [(mine[value], item) for value, item in {item.value: item for item in before}.items()]
 
 
-def original(fingerprint: str) -> Item | None:
+def last_item_done_with(fingerprint: str) -> Item | None:
     """Return the last item that processed this content."""
     done = (Item.fingerprint == fingerprint) & (Item.status == ItemStatus.DONE)
     return Item.select().where(done).order_by(Item.id.desc()).get_or_none()

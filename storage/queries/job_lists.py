@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 from storage.conversations import KnownChat
 from storage.db.database import dialect, execute
-from storage.models import Task
 from storage.people import Change
 from storage.queries.dashboard import Run
 from storage.states import ItemStatus, TaskStatus
@@ -52,14 +51,6 @@ def ended_since(job_ids: Collection[int], since: float, most: int) -> list[Run]:
     )
     rows = execute(query, (since, most)).fetchall()
     return [Run(task_id, job_id, TaskStatus(status), *times) for task_id, job_id, status, *times in rows]
-
-
-def page_of_failures(job_id: int, before: int | None, most: int) -> list[Task]:
-    """Return a job's tasks with a bad outcome, newest first, with IDs below `before`."""
-    query = Task.select().where((Task.job_id == job_id) & Task.status.in_(BAD_OUTCOMES))
-    if before:
-        query = query.where(Task.id < before)
-    return list(query.order_by(Task.id.desc()).limit(most))
 
 
 def known_chats() -> list[str]:

@@ -33,7 +33,7 @@ def test_values_as_people_write_them(reader, written, value):
         (f.duration, 30, "with a unit"),
         (f.duration, "-5m", "with a unit"),
         (f.duration, "99999d", "with a unit"),
-        (f.some_time, "0s", "with a unit"),
+        (f.positive_duration, "0s", "with a unit"),
         (f.whole(1, 9), True, "from 1 to 9"),
         (f.zone, "Asia/Shangai", "Did you mean Asia/Shanghai?"),
         (f.zone, "../../etc/passwd", "not a time zone"),

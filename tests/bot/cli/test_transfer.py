@@ -436,7 +436,7 @@ def test_a_chat_that_we_are_in_comes_before_the_bridge(cli, monkeypatch):
 
     cli.export()  # which opens the database
     with database.transaction():
-        conversations.meet("feishu:oc_in", 0)
+        conversations.add_known_chat("feishu:oc_in", 0)
         subscriptions.subscribe("wecom:dm-li", [])
     chats, warnings = preview()
     assert all(chat.startswith("bridge:") for chat in chats)
@@ -457,7 +457,7 @@ def test_a_chat_that_we_are_in_comes_before_the_bridge(cli, monkeypatch):
 def test_the_wechat_chat_of_openclaw_s_plugin_is_ours_once_we_are_connected(cli):
     cli.export()  # which opens the database
     with database.transaction():
-        conversations.meet(f"wechat:{chat_of('o9x@im.wechat')}", 0)
+        conversations.add_known_chat(f"wechat:{chat_of('o9x@im.wechat')}", 0)
     job = ImportedJob(1, "a", recipient=Recipient("openclaw-weixin", "o9x@im.wechat"))
     switched_on = SimpleNamespace(**{spec.id_setting: "x" for spec in CHANNELS.values()})
     database.read(lambda: delivery.choose_chats([job], switched_on))

@@ -90,7 +90,7 @@ def shown(request: PageRequest, alert: Message) -> ShownAlert:
     reply = Renderer(runtime.settings, runtime.catalog, tr).render(alert).reply
     reply = _with_item_path(request, alert, reply)
     if alert.kind == MessageKind.SERVICE:
-        is_open = dashboard.service_alert_stands(alert)
+        is_open = dashboard.is_service_alert_open(alert)
         buttons = answer_buttons(tr, alert.label) if is_open else []
         reply = _with_target_described(request, alert, reply)
     elif alert.kind == MessageKind.UNUSUAL:

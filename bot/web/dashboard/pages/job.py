@@ -33,8 +33,8 @@ def read(request: PageRequest) -> Values:
     tr, window = values["tr"], options_of(job, catalog).window or 0
     options = {key: value for key, value in job.options.items() if key not in ONLY_IN_THE_FILE}
     only_failures = request.arguments.get("show") == "failed"
-    page_of = job_lists.page_of_failures if only_failures else dashboard.page_of_tasks
-    tasks = page_of(job.id, request.number("before"), TASKS_A_PAGE + 1)
+    statuses = job_lists.BAD_OUTCOMES if only_failures else ()
+    tasks = dashboard.page_of_tasks(job.id, request.number("before"), TASKS_A_PAGE + 1, statuses)
     chats = views.chats_of(job, catalog)
     names = people.names(chats)
     return (
