@@ -4,7 +4,7 @@ import pytest
 
 from bot import conversation
 from bot.channels.base import Incoming, Quote
-from tests.bot.web.test_dashboard import page
+from tests.bot.web.helpers import page
 from tests.fakes.feishu import FakeFeishu
 from tests.fakes.media import png
 from tests.fakes.wecom import FakeWeCom

@@ -4,11 +4,14 @@ import json
 import sys
 from itertools import accumulate
 
-from media import address, ffmpeg, positions, show_progress
+from media import ffmpeg, file_url, positions, show_progress
 
 
 def by_part(clock, starts, values):
-    """An ffmpeg expression for the value of the part at this time. It halves, as ffmpeg limits nesting."""
+    """Return an ffmpeg expression for the value of the part in which the time `clock` lies.
+
+    It is a binary search, because ffmpeg limits how deeply an expression may nest.
+    """
     if len(values) == 1:
         return values[0]
     half = len(values) // 2
@@ -17,7 +20,10 @@ def by_part(clock, starts, values):
 
 
 def filters(parts):
-    """Picture and sound move up by the same time, so they stay in step over any number of cuts."""
+    """Return the video filter and the audio filter that keep only these parts.
+
+    Picture and sound move up by the same time, so they stay in step over any number of cuts.
+    """
     starts = [start for start, _ in parts]
     kept_before = [0, *accumulate(end - start for start, end in parts)]
     wanted = by_part("t", starts, [f"between(t,{start},{end})" for start, end in parts])
@@ -32,9 +38,9 @@ if __name__ == "__main__":
     length = sum(end - start for start, end in parts)
     picture, sound = filters(parts)
     progress = ffmpeg(
-        *("-i", address(video), "-map", "0:v:0", "-map", "0:a:0?", "-vf", picture, "-af", sound),
+        *("-i", file_url(video), "-map", "0:v:0", "-map", "0:a:0?", "-vf", picture, "-af", sound),
         *("-c:v", "libx264", "-preset", "veryfast", "-crf", str(crf), "-pix_fmt", "yuv420p", "-c:a", "aac"),
-        *("-movflags", "+faststart", "-progress", "pipe:1", "-y", address(result)),
+        *("-movflags", "+faststart", "-progress", "pipe:1", "-y", file_url(result)),
     )
     for seconds in positions(progress):
         show_progress(f"cutting: {min(seconds / length, 1):.0%}")

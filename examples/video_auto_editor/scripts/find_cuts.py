@@ -3,7 +3,7 @@
 import json
 import sys
 
-from media import address, ffmpeg, probe, show_progress
+from media import ffmpeg, file_url, probe, show_progress
 
 MARGIN = 0.15  # seconds of quiet that stay next to the sound, so that no word is clipped
 MOST_CUTS = 1000  # the longest ones. The list has to fit on a command line
@@ -12,7 +12,7 @@ MOST_CUTS = 1000  # the longest ones. The list has to fit on a command line
 def silences(video, noise, pause, length):
     detect = f"silencedetect=noise={noise}dB:duration={pause},ametadata=mode=print:file=-"
     start = None
-    for line in ffmpeg("-i", address(video), "-map", "0:a:0", "-af", detect, "-f", "null", "-"):
+    for line in ffmpeg("-i", file_url(video), "-map", "0:a:0", "-af", detect, "-f", "null", "-"):
         key, _, value = line.partition("=")
         if key == "lavfi.silence_start":
             start = float(value)
@@ -24,6 +24,7 @@ def silences(video, noise, pause, length):
 
 
 def parts_to_keep(quiet, length):
+    """Return the start and end of each part between the silences, with a margin on both sides."""
     cuts = [
         (start + MARGIN if start > MARGIN else 0, end - MARGIN if end < length - MARGIN else length)
         for start, end in quiet

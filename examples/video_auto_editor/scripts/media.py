@@ -7,8 +7,8 @@ import sys
 from contextlib import suppress
 
 
-def address(path):
-    """The prefix keeps ffmpeg from reading a colon as a protocol, or a leading dash as an option."""
+def file_url(path):
+    """Return a path in a form in which ffmpeg reads no colon as a protocol, and no dash as an option."""
     return "file:" + os.path.abspath(path)
 
 
@@ -20,7 +20,7 @@ def start(*argv):
 
 
 def ffmpeg(*arguments):
-    """Yields the lines that it prints. Its errors go straight to the step's log."""
+    """Run ffmpeg, and yield the lines that it prints. Its errors go straight to the step's log."""
     with start("ffmpeg", "-nostdin", "-v", "error", *arguments) as process:
         yield from process.stdout
     if process.returncode:
@@ -28,9 +28,9 @@ def ffmpeg(*arguments):
 
 
 def probe(path):
-    """The length in seconds, and the kinds of stream."""
+    """Return a video's length in seconds, and the kinds of its streams."""
     wanted = "format=duration:stream=codec_type"
-    with start("ffprobe", "-v", "error", "-show_entries", wanted, "-of", "json", address(path)) as process:
+    with start("ffprobe", "-v", "error", "-show_entries", wanted, "-of", "json", file_url(path)) as process:
         found = json.loads(process.stdout.read() or "{}")
     kinds = {stream.get("codec_type") for stream in found.get("streams", ())}
     if process.returncode or "video" not in kinds:
@@ -39,13 +39,13 @@ def probe(path):
 
 
 def _length_by_reading(path):
-    """A browser's recording does not state its length."""
-    copy = ffmpeg("-i", address(path), "-c", "copy", "-progress", "pipe:1", "-f", "null", "-")
+    """Measure a video that does not state its length, such as a browser's recording."""
+    copy = ffmpeg("-i", file_url(path), "-c", "copy", "-progress", "pipe:1", "-f", "null", "-")
     return max(positions(copy), default=0)
 
 
 def positions(progress_lines):
-    """Seconds done, from the output of `-progress`."""
+    """Yield the seconds that are done, from the output of `-progress`."""
     for line in progress_lines:
         key, _, value = line.strip().partition("=")
         if key == "out_time_us" and value.isdigit():
@@ -53,6 +53,6 @@ def positions(progress_lines):
 
 
 def show_progress(text):
-    """`cronbeat task` shows the last line written here."""
+    """Write a line to the heartbeat file. `cronbeat task` shows the last one."""
     with suppress(KeyError, OSError), open(os.environ["CRONBEAT_HEARTBEAT"], "w") as file:
         print(text, file=file)

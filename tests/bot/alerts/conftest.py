@@ -4,14 +4,6 @@ from bot.channels.feishu.channel import Feishu
 from storage import people
 from tests.bot.alerts.harness import ADMIN, MEMBER, OPS, AlertService
 from tests.fakes.feishu import FakeFeishu
-from tests.fakes.robots import FakeRobots
-
-
-@pytest.fixture
-async def robots():
-    made = await FakeRobots().start()
-    yield made
-    await made.close()
 
 
 @pytest.fixture

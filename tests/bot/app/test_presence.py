@@ -11,18 +11,10 @@ from storage import workers
 from storage.db import database
 from storage.db.locks import LockName
 from storage.migrations import open_database
-from tests.fakes.robots import FakeRobots
 from tests.postgres import Pooler
 from tests.world import until, wait_for
 
 JOB = '[jobs.j]\nschedule = "manual"\nskill = "remind"\nparams = { text = "hello" }\n'
-
-
-@pytest.fixture
-async def robots():
-    made = await FakeRobots().start()
-    yield made
-    await made.close()
 
 
 async def status_of(world, method, path):

@@ -4,11 +4,14 @@ import base64
 import hmac
 import re
 import time
+from html.parser import HTMLParser
 
 from storage import jobs, task_inputs
 from storage.queries import dashboard
 from tests.world import TOKEN, until
 
+BROWSER = {"Accept": "text/html"}
+PUBLIC_URL = "https://cron.example.com"
 READ_TOKEN = "test-read-token-0123456789"
 SKILLS = """
 [skills.keep]
@@ -45,6 +48,33 @@ case "$CRONBEAT_ITEM" in *slow*) echo "live $CRONBEAT_PARAM_NOTE"; sleep 60;; es
 echo "$CRONBEAT_PARAM_NOTE" >&2; exit 1
 ''' }]
 """
+
+
+class Page(HTMLParser):
+    """Refuses any markup that is not ours."""
+
+    def __init__(self, html):
+        super().__init__()
+        self.text, self.commands = "", []
+        self.feed(html)
+
+    def handle_starttag(self, tag, attributes):
+        attributes = dict(attributes)
+        assert not any(name == "style" or name.startswith("on") for name in attributes)
+        if tag in ("script", "img", "link"):
+            assert attributes.get("src", attributes.get("href", "")).startswith(("static/", "tasks/T"))
+        self.commands += [attributes["data-command"]] if "data-command" in attributes else []
+
+    def handle_data(self, data):
+        self.text += data
+
+
+async def page(client, path, status=200, **headers):
+    response = await client.get(path, headers=BROWSER | headers)
+    assert (response.status, response.history) == (status, ()), path
+    assert "default-src 'none'" in response.headers["Content-Security-Policy"]
+    assert "unsafe" not in response.headers["Content-Security-Policy"]
+    return Page(await response.text())
 
 
 def bearer(token):

@@ -2,7 +2,7 @@
 
 import re
 
-from tests.bot.web import test_dashboard
+from tests.bot.web import helpers
 from tests.world import until
 
 SKILLS = """
@@ -63,7 +63,7 @@ async def run(world, skill, options=""):
 
 async def page(*arguments, **headers):
     """The page, without the `login` button that every page has at its foot."""
-    shown = await test_dashboard.page(*arguments, **headers)
+    shown = await helpers.page(*arguments, **headers)
     shown.commands = [each for each in shown.commands if each != "login"]
     return shown
 

@@ -13,7 +13,7 @@ from storage.outbox.models import Target
 from tests.bot.web.helpers import READ_TOKEN, SKILLS, alerted, bearer
 from tests.bot.web.job_pages import Answer
 from tests.bot.web.task_helpers import page, shows
-from tests.fakes.robots import KEY, FakeRobots
+from tests.fakes.robots import KEY
 from tests.fakes.wecom import FakeWeCom
 
 
@@ -83,8 +83,7 @@ async def test_each_alert_has_the_buttons_that_would_still_do_something(world):
     assert await commands("A1") == ["alerts test"]
 
 
-async def test_a_target_is_shown_by_host_and_entry_and_can_be_found_to_be_back(world):
-    robots = await FakeRobots().start()
+async def test_a_target_is_shown_by_host_and_entry_and_can_be_found_to_be_back(world, robots):
     robots.answers["phone"] = [(404, {})]
     own = f'[jobs.nightly]\nschedule = "manual"\nskill = "broken"\nalert_urls = ["{robots.url("own")}"]'
     await world.start(SKILLS + own, CRONBEAT_ALERT_URLS=f"{robots.url('desk')},{robots.url('phone')}")
@@ -101,15 +100,12 @@ async def test_a_target_is_shown_by_host_and_entry_and_can_be_found_to_be_back(w
     assert [each["target"] for each in await world.data(f"alerts test {name}")] == [name]
     assert "not reached" not in (await shows(world, "/system", f"{phone} reached")).text
     assert "do not reach" not in (await page(world.http, "/")).text
-    await robots.close()
 
 
-async def test_the_read_token_is_not_shown_a_targets_host(world):
-    robots = await FakeRobots().start()
+async def test_the_read_token_is_not_shown_a_targets_host(world, robots):
     await world.start(SKILLS, CRONBEAT_ALERT_URLS=robots.url("desk"), CRONBEAT_READ_TOKEN=READ_TOKEN)
     shown = (await page(world.http, "/system", **bearer(READ_TOKEN))).text
     assert "entry 1 of CRONBEAT_ALERT_URLS" in shown and f":{robots.port}" not in shown
-    await robots.close()
 
 
 @pytest.mark.parametrize(

@@ -1,46 +1,25 @@
 import re
 import time
-from html.parser import HTMLParser
 
 from bot import links
 from bot.channels.base import Incoming
 from storage import people
 from storage.db.errors import Unavailable
 from storage.queries import job_lists
-from tests.bot.web.helpers import READ_TOKEN, alerted, bearer, csrf_of, log_in
-from tests.fakes.robots import FakeRobots
+from tests.bot.web.helpers import (
+    BROWSER,
+    PUBLIC_URL,
+    READ_TOKEN,
+    Page,
+    alerted,
+    bearer,
+    csrf_of,
+    log_in,
+    page,
+)
 from tests.world import TOKEN, until
 
-BROWSER = {"Accept": "text/html"}
-PUBLIC_URL = "https://cron.example.com"
 HOSTILE = "\"'><img/src=x><script>alert(1)</script>{{7*7}}"
-
-
-class Page(HTMLParser):
-    """Refuses any markup that is not ours."""
-
-    def __init__(self, html):
-        super().__init__()
-        self.text, self.commands = "", []
-        self.feed(html)
-
-    def handle_starttag(self, tag, attributes):
-        attributes = dict(attributes)
-        assert not any(name == "style" or name.startswith("on") for name in attributes)
-        if tag in ("script", "img", "link"):
-            assert attributes.get("src", attributes.get("href", "")).startswith(("static/", "tasks/T"))
-        self.commands += [attributes["data-command"]] if "data-command" in attributes else []
-
-    def handle_data(self, data):
-        self.text += data
-
-
-async def page(client, path, status=200, **headers):
-    response = await client.get(path, headers=BROWSER | headers)
-    assert (response.status, response.history) == (status, ()), path
-    assert "default-src 'none'" in response.headers["Content-Security-Policy"]
-    assert "unsafe" not in response.headers["Content-Security-Policy"]
-    return Page(await response.text())
 
 
 async def is_in(client, **headers):
@@ -270,8 +249,7 @@ async def test_jobs_are_paged_and_searched_and_trouble_comes_first(world, start_
     ]
 
 
-async def test_waits_removed_jobs_and_the_services_own_troubles_are_shown(world, start_web):
-    robots = await FakeRobots().start()
+async def test_waits_removed_jobs_and_the_services_own_troubles_are_shown(world, start_web, robots):
     robots.answers["phone"] = [(404, {})] * 9
     await start_web(OPENCLAW_CRON_LOOSE="0 2 1 1 *", CRONBEAT_ALERT_URLS=robots.url("phone"))
 
@@ -292,4 +270,3 @@ async def test_waits_removed_jobs_and_the_services_own_troubles_are_shown(world,
     await shows("/tasks/T2", "status 3")
     world.declare("[skills.oops]\nstep = 1")
     await shows("/", "skills.oops")
-    await robots.close()

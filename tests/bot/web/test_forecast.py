@@ -1,6 +1,6 @@
 """The forecast on a task's page and in the API."""
 
-from tests.bot.web.test_dashboard import page
+from tests.bot.web.helpers import page
 from tests.world import until
 
 SLOW_THIRD = """

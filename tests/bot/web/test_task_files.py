@@ -10,9 +10,8 @@ import pytest
 from bot import links
 from bot.web.dashboard.task_files import TaskFile
 from storage.outbox import attachments
-from tests.bot.web.helpers import READ_TOKEN, bearer
+from tests.bot.web.helpers import PUBLIC_URL, READ_TOKEN, bearer
 from tests.bot.web.task_helpers import SKILLS, addresses, page, put, questions_wait, run, shows
-from tests.bot.web.test_dashboard import PUBLIC_URL
 from tests.fakes.media import png
 from tests.world import until
 

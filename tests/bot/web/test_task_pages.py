@@ -7,9 +7,8 @@ import pytest
 
 from bot import links
 from bot.web.dashboard.logs import log_of
-from tests.bot.web.helpers import READ_TOKEN, bearer
+from tests.bot.web.helpers import BROWSER, PUBLIC_URL, READ_TOKEN, bearer
 from tests.bot.web.task_helpers import SKILLS, addresses, page, put, run, shows
-from tests.bot.web.test_dashboard import BROWSER, PUBLIC_URL
 
 
 @pytest.fixture

@@ -10,7 +10,7 @@ from bot.channels.wechat.channel import WeChat
 from storage.outbox import deliveries
 from tests.bot.channels.helpers import set_timing
 from tests.fakes.media import mp4, png
-from tests.fakes.robots import PUSH_KEY, FakeRobots
+from tests.fakes.robots import PUSH_KEY
 from tests.fakes.wechat import LOST_ANSWER, REFUSED, TOKEN, UNCONFIRMED, WINDOW, FakeWeChat
 from tests.fakes.wecom import FakeWeCom
 from tests.world import until
@@ -46,11 +46,9 @@ studio = {{ schedule = "manual", skill = "publish", chat = "{CHAT}" }}
 
 
 @pytest.fixture
-async def robots(monkeypatch):
-    made = await FakeRobots().start()
-    monkeypatch.setattr("bot.alerts.services.SERVERCHAN_URL", f"http://127.0.0.1:{made.port}/{{key}}.send")
-    yield made
-    await made.close()
+async def robots(robots, monkeypatch):
+    monkeypatch.setattr("bot.alerts.services.SERVERCHAN_URL", f"http://127.0.0.1:{robots.port}/{{key}}.send")
+    return robots
 
 
 @pytest.fixture(autouse=True)
