@@ -4,8 +4,7 @@ import os
 import shutil
 import tempfile
 import time
-from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import suppress
 from pathlib import Path
 
 from storage import migrations
@@ -14,7 +13,6 @@ from storage.db.dialects import Dialect, dialect_for
 from storage.db.errors import Unavailable, Unusable
 from storage.db.table import Id
 from storage.migrations import TABLES
-from storage.models import Dependency, FormerName, Job
 
 _CHUNK = 5000
 
@@ -38,30 +36,10 @@ def copy_to(url: str, *, replace: bool = False) -> dict[str, int]:
                 raise Unusable("not_empty", tables=sorted(taken)[:3])
             target.database.create_tables(TABLES)
             source.begin_snapshot()
-            return {table._meta.table_name: _copy_table(table, source, target) for table in TABLES}
+            return {table._meta.table_name: copy_table(table, source, target) for table in TABLES}
     finally:
         source.database.close()
         target.database.close()
-
-
-@contextmanager
-def on_a_copy_of_the_jobs(url: str, lease: float) -> Iterator[None]:
-    """During the block, give this process a scratch database that has the jobs and nothing else.
-
-    Changes can be tried out there without the write lock. `url` is the open database's, to go back to.
-    """
-    source = database.dialect()
-    with tempfile.TemporaryDirectory(prefix="cronbeat-") as scratch:
-        try:
-            migrations.open_database(os.path.join(scratch, "jobs.db"), backups=Path(scratch))
-            with database.transaction(), closing(source.database):
-                source.begin_snapshot()
-                for table in (Job, FormerName, Dependency):
-                    _copy_table(table, source, database.dialect())
-            yield
-        finally:
-            database.disconnect()
-            database.connect(url, lease)
 
 
 def restore(backup: Path, url: str, backups: Path) -> dict[str, int]:
@@ -109,7 +87,8 @@ def _skip_used_ids(replaced: Dialect) -> None:
     replaced.database.close()
 
 
-def _copy_table(table: type, source: Dialect, target: Dialect) -> int:
+def copy_table(table: type, source: Dialect, target: Dialect) -> int:
+    """Copy a table's rows into an empty one of another database, and return how many there are."""
     meta = table._meta  # type: ignore[attr-defined]
     name, columns = f'"{meta.table_name}"', ", ".join(f'"{column}"' for column in meta.columns)
     rows = source.stream(f"SELECT {columns} FROM {name}")

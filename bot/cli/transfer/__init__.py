@@ -6,7 +6,6 @@ import subprocess
 import sys
 import time
 from collections.abc import Iterator
-from contextlib import nullcontext
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -27,7 +26,7 @@ from scheduler import fields as f
 from scheduler.config import Catalog
 from scheduler.config.files import MAX_BYTES, decode_file, encoding_warning, read_bytes
 from scheduler.reasons import Reason, Refusal
-from storage import backup, jobs
+from storage import jobs, scratch_jobs
 from storage.db import database
 
 REST = "crontab.rest"  # in the home
@@ -73,17 +72,25 @@ def import_(
     if warning := encoding_warning(name, content):
         warnings.append(warning)
 
-    def attempt(*, apply: bool) -> report.ImportResult:
-        """Import copies of the jobs that were found, into a scratch database unless `apply` is set."""
+    def merged(*, apply: bool) -> report.ImportResult:
+        """Add copies of the jobs that were found to the open database."""
         copies = [replace(job) for job in found]
         result = report.ImportResult(copies, applied=apply, resume=resume, is_json=is_json, warnings=warnings)
-        place = nullcontext() if apply else backup.on_a_copy_of_the_jobs(settings.database, settings.lease)
-        with place, database.transaction():
+        with database.transaction():
             merge(copies, catalog, now, resume=resume)
-            new_keys = secrets.values.keys() - stored.keys()
-            result.secrets = sorted(new_keys.intersection(_env_keys(result.added)))
-            result.crontab = None if is_json else crontab.comment_out(text, copies)
-            if apply:
+        new_keys = secrets.values.keys() - stored.keys()
+        result.secrets = sorted(new_keys.intersection(_env_keys(result.added)))
+        result.crontab = None if is_json else crontab.comment_out(text, copies)
+        return result
+
+    def attempt(*, apply: bool) -> report.ImportResult:
+        """Import into a scratch database. With `apply`, store its new rows in one short transaction."""
+        with scratch_jobs.on_a_copy(settings.database, settings.lease) as additions:
+            result = merged(apply=apply)
+        if apply:
+            with database.transaction():
+                if not scratch_jobs.store(additions):  # someone changed a job meanwhile
+                    result = merged(apply=True)
                 _write_files(result, secrets, settings.home)  # before the commit: no job without its secrets
         return result
 
