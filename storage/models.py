@@ -27,6 +27,7 @@ from storage.states import (
 # A job with `exact` gets its task a little ahead of the due time. A task that is due later than this was
 # made while the clock was wrong, and must not wait.
 LONGEST_LEAD = 3
+KEY_LIFE = 7 * 86400  # for this long, a delivery that is sent again gets the same task
 
 IS_OPEN = "finished_at IS NULL"  # a task that has not ended
 # An open task that does not wait for its turn. Queries repeat this text so that they can use its index.

@@ -9,10 +9,9 @@ from peewee import fn
 from storage import arrivals, items, job_chats, key_values, measurements, outbox, people, retention
 from storage.approvals import Approval
 from storage.db.database import read, transaction
-from storage.models import Attempt, Dependency, FormerName, Item, Job, KeyValue, Task, TaskInput
+from storage.models import KEY_LIFE, Attempt, Dependency, FormerName, Item, Job, KeyValue, Task, TaskInput
 
 _AT_ONCE = 5000
-_KEYS_LIVE = 7 * 86400  # a delivery's ID must find its task for this long
 _ABOUT_A_JOB = re.compile(r"(?:warned\.schedule\.|warned\.reading\.|watching\.|early_warning:)([0-9]+)")
 
 
@@ -27,7 +26,7 @@ def prune(now: float, age: float, records: int, output_bytes: int) -> None:
     with transaction():
         outbox.prune(now - age)
         people.prune(now - age, now)
-        long_gone = Job.removed_at < now - max(age, _KEYS_LIVE)
+        long_gone = Job.removed_at < now - max(age, KEY_LIFE)
         unused = ~fn.EXISTS(Task.select(Task.id).where(Task.job_id == Job.id))
         Job.delete().where(long_gone & Job.key.is_null() & unused).execute()
         arrivals.prune()
@@ -53,7 +52,7 @@ def _finished(now: float, before: float, at_once: int = 500) -> Iterator[list[in
 
     The caller must delete each list's tasks before it asks for the next.
     """
-    free = Task.key.is_null() | (Task.created_at < now - _KEYS_LIVE)
+    free = Task.key.is_null() | (Task.created_at < now - KEY_LIFE)
     query = Task.select(Task.id).where((Task.finished_at < before) & free).order_by(Task.finished_at)
     while ids := read(lambda: [task.id for task in query.limit(at_once)]):
         yield ids

@@ -106,7 +106,7 @@ def record_not_run(job_id: int, not_run: NotRun, now: float) -> Task:
     )
 
 
-def with_keys(job_id: int, keys: Sequence[str], since: float) -> dict[str, int]:
+def with_keys(job_id: int, keys: Sequence[str], since: float = 0) -> dict[str, int]:
     """Return the IDs of the tasks that have these keys. Tasks made before `since` give their keys up."""
     if not keys:
         return {}
@@ -115,6 +115,11 @@ def with_keys(job_id: int, keys: Sequence[str], since: float) -> dict[str, int]:
     if expired := [task_id for _, task_id, created_at in found if created_at < since]:
         Task.update(key=None).where(Task.id.in_(expired)).execute()
     return {key: task_id for key, task_id, created_at in found if created_at >= since}
+
+
+def free_key(job_id: int, key: str) -> None:
+    """Take a key from the job's task that has it, if any, so that another task can be given it."""
+    execute("UPDATE task SET key = NULL WHERE job_id = ? AND key = ?", (job_id, key))
 
 
 def newest_of(job_id: int) -> Task | None:

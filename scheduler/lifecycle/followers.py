@@ -59,7 +59,7 @@ def _has_counted(task: Task, follower: Job) -> bool:
     """Tell whether the task has ended before, and was retried. It counts only once."""
     if follower.id in (task.counted_by or ()):
         return True
-    return bool(task_queue.with_keys(follower.id, [_key(task)], since=0))
+    return bool(task_queue.with_keys(follower.id, [_key(task)]))
 
 
 def _key(task: Task) -> str:

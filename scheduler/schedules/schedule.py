@@ -11,6 +11,8 @@ from scheduler.schedules.stamps import interval_text, stamp
 from scheduler.schedules.warnings import warnings_for
 from scheduler.schedules.zones import zone
 
+JUST_BEFORE = 0.001  # taken off a time, so that `next` and `between` include that time itself
+
 
 @dataclass(frozen=True)
 class Schedule:

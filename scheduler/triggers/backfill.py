@@ -11,14 +11,13 @@ from scheduler.lifecycle.admit import MOST_BACKFILLED, Rejection, admit
 from scheduler.lifecycle.cancel import cancel
 from scheduler.reasons import Refusal
 from scheduler.schedules.past_days import DayRange
+from scheduler.schedules.schedule import JUST_BEFORE
 from scheduler.schedules.zones import DAY, instant, local
 from storage import task_queue
 from storage.models import Job, Task
 from storage.queries import days as by_day
 from storage.states import TaskStatus, Trigger
 from storage.task_queue import NewTask
-
-_JUST_BEFORE = 0.001
 
 
 class Plan(NamedTuple):
@@ -35,7 +34,7 @@ def plan(job: Job, catalog: Catalog, now: float, days: DayRange, *, redo: bool =
     start, end = instant(days.first, 0, tz), instant(days.last, DAY, tz)
     if start > now:
         raise Refusal("timing.days_ahead", day=str(days.first), name=job.name)
-    due_times = _due_times(job, catalog, start, min(end - _JUST_BEFORE, now))
+    due_times = _due_times(job, catalog, start, min(end - JUST_BEFORE, now))
     if not due_times:
         raise Refusal("timing.never_due", name=job.name, first=str(days.first), last=str(days.last))
     # On a day with one due time, any task of that day has done its work, such as a `run` after a failure.
@@ -96,7 +95,7 @@ def start_for_day(
     """Queue one live task for a day, and return its ID. It has the day's first due time, or its midnight."""
     in_force = catalog.options(job.skill, job.options, options)
     midnight = instant(day, 0, in_force.tz)
-    due = schedule_of(job, catalog).next(midnight - _JUST_BEFORE)
+    due = schedule_of(job, catalog).next(midnight - JUST_BEFORE)
     if due is None or local(due, in_force.tz).date() != day:
         due = midnight
     new = NewTask(job.id, Trigger.RUN, due, params=params, options=options, day=str(day))
@@ -111,8 +110,8 @@ def _due_times(job: Job, catalog: Catalog, start: float, last: float) -> list[fl
     schedule = schedule_of(job, catalog)
     times = _midnights(start, options_of(job, catalog).tz)
     if schedule.rule:
-        count, _ = schedule.between(start - _JUST_BEFORE, last)
-        times = iter(schedule.upcoming(start - _JUST_BEFORE, min(count, MOST_BACKFILLED + 1)))
+        count, _ = schedule.between(start - JUST_BEFORE, last)
+        times = iter(schedule.upcoming(start - JUST_BEFORE, min(count, MOST_BACKFILLED + 1)))
     found: list[float] = []
     for due in times:
         if due > last:

@@ -12,6 +12,7 @@ from scheduler.lifecycle.admit import Rejection, admit, admit_to_idle_jobs, reas
 from scheduler.log import log
 from scheduler.reasons import Reason, Refusal, make_reason
 from scheduler.schedules import Schedule
+from scheduler.schedules.schedule import JUST_BEFORE
 from storage import jobs, task_queue
 from storage.messages import SilentAlert
 from storage.models import Job, Task
@@ -20,7 +21,6 @@ from storage.task_queue import NewTask, NotRun
 
 LATE = 60  # a due time found later than this was missed, as when the machine slept
 SILENT_AFTER = 3  # firings in a row that do not run, before an alert
-_JUST_BEFORE = 0.001
 
 
 class Timer:
@@ -78,7 +78,7 @@ def fire(
     fired_at: dict[float, list[int]] = defaultdict(list)
     for timer, timed in due.items():
         schedule = timer.schedule
-        horizon = now + timer.lead + _JUST_BEFORE if timer.lead else now
+        horizon = now + timer.lead + JUST_BEFORE if timer.lead else now
         times = None
         # In the order of their cursors, most jobs have the same due times as the one before.
         for start, job_id, skips_left in sorted(cursors[job_id] for job_id in timed if job_id in cursors):
@@ -141,7 +141,7 @@ class _JobFirings:
         """
         job, reason = self._job, make_reason("reason.skipped")
         count = min(job.skips_left, times.missed + len(times.on_time))
-        last = schedule.upcoming(times.first - _JUST_BEFORE, count)[-1]
+        last = schedule.upcoming(times.first - JUST_BEFORE, count)[-1]
         self._store(NotRun(TaskStatus.SKIPPED, reason, times.first, last, count))
         jobs.set_skips_left(job, job.skips_left - count)
         jobs.move_cursors([job.id], last, self._skips)
@@ -165,7 +165,7 @@ class _JobFirings:
         job, options = self._job, self._options
         if options.overlap != "allow":
             options = replace(options, overlap="queue")
-        missed = schedule.upcoming(times.first - _JUST_BEFORE, min(times.missed, options.backlog + 1))
+        missed = schedule.upcoming(times.first - JUST_BEFORE, min(times.missed, options.backlog + 1))
         if options.avoid:
             admitted = len(missed)
             for due in missed:
@@ -184,7 +184,7 @@ class _JobFirings:
 
     def _catch_up_latest(self, schedule: Schedule, times: DueTimes) -> None:
         if times.missed > 1:
-            _, last = schedule.between(times.first - _JUST_BEFORE, times.last_missed - _JUST_BEFORE)
+            _, last = schedule.between(times.first - JUST_BEFORE, times.last_missed - JUST_BEFORE)
             self._record_missed(times.first, last or times.last_missed, times.missed - 1)
         self._offer(Trigger.CATCHUP, times.last_missed)
 
@@ -208,7 +208,7 @@ class _JobFirings:
         """Return why a due time in a window gets no task of its own, if it gets none."""
         if self._job.is_monitor:
             return make_reason("timing.not_expected")
-        made = task_queue.with_keys(self._job.id, [key], since=0)
+        made = task_queue.with_keys(self._job.id, [key])
         return make_reason("timing.avoided", task=f"T{made[key]}") if made else None
 
     def _record_missed(self, first: float, last: float, count: int) -> None:

@@ -15,7 +15,7 @@ from scheduler.reasons import Reason, Refusal, make_reason
 from scheduler.schedules.rules import Interval
 from storage import attempts, jobs, task_queue, tasks
 from storage.models import Job, Task
-from storage.states import NEVER, TaskStatus, Trigger
+from storage.states import TaskStatus, Trigger
 from storage.task_queue import NewTask
 
 Signal = Literal["start", "log", "fail"] | int  # a number is an exit status
@@ -48,7 +48,7 @@ def ping(
         finish(task, catalog, now, status, failure, quiet=quiet)
         return
     if key and not task.key:
-        task_queue.with_keys(job.id, [key], since=NEVER)  # an earlier run gives this key up
+        task_queue.free_key(job.id, key)  # an earlier run may have had the same ID
         tasks.set_key(task, key)
     tasks.wake(task)
 

@@ -9,11 +9,9 @@ from scheduler.executor.spool import MAX_ITEM_BYTES
 from scheduler.lifecycle.admit import Rejection, admit
 from scheduler.reasons import Refusal
 from storage import task_queue
-from storage.models import Job
+from storage.models import KEY_LIFE, Job
 from storage.states import Trigger
 from storage.task_queue import NewTask
-
-KEY_LIFE = 7 * 86400  # for this long, a delivery that is sent again gets the same task
 
 
 class TaskRequest(NamedTuple):
@@ -74,12 +72,12 @@ def start_all(
         else:
             new[name] = NewTask(job.id, trigger, now, key, params, options, items_json, payload)
 
-    limits = catalog.options(job.skill, job.options, options or {})
-    for name, result in zip(new, admit(job, limits, list(new.values()), catalog, now), strict=True):
+    in_force = catalog.options(job.skill, job.options, options or {})
+    for name, result in zip(new, admit(job, in_force, list(new.values()), catalog, now), strict=True):
         if result is Rejection.PAUSED:
             answers[name] = Refusal("hook.paused", name=job.name)
         elif isinstance(result, Rejection):
-            answers[name] = Refusal("task.backlog", job=job.name, backlog=limits.backlog)
+            answers[name] = Refusal("task.backlog", job=job.name, backlog=in_force.backlog)
         else:
             answers[name] = result
     return [answers[name] for name in names]

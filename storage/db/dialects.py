@@ -9,4 +9,4 @@ Dialect = Sqlite | Postgres
 def dialect_for(url: str, lease: float) -> Dialect:
     if url.startswith(("postgresql://", "postgres://")):
         return Postgres(url, lease)
-    return Sqlite(url.removeprefix("sqlite:///"))
+    return Sqlite(url)

@@ -26,7 +26,7 @@ from scheduler.reasons import Refusal
 from scheduler.triggers import requests
 from storage import jobs, task_queue
 from storage.db import signals
-from storage.models import Job
+from storage.models import KEY_LIFE, Job
 from storage.states import Trigger
 
 
@@ -130,7 +130,7 @@ class Webhooks:
                 raise
             # A delivery that made a task gets that task, whatever would be said to a new one.
             if key:
-                since = runtime.now() - requests.KEY_LIFE
+                since = runtime.now() - KEY_LIFE
                 earlier = await runtime.store.write(lambda: task_queue.with_keys(job.id, [key], since))
                 if earlier:
                     return earlier[key]
