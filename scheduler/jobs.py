@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from scheduler.config import MONITOR, Catalog, check_name
 from scheduler.definitions import options_of, schedule_of
-from scheduler.lifecycle import checkpoints, holds
+from scheduler.lifecycle import checkpoints, delays
 from scheduler.lifecycle.cancel import cancel
 from scheduler.reasons import Refusal, did_you_mean, make_reason
 from scheduler.schedules import Schedule, fingerprint, may_have_been_accepted
@@ -94,7 +94,7 @@ def edit(job: Job, catalog: Catalog, now: float, **definition: Any) -> None:
         definition.setdefault("anchor", now)
     jobs.redefine(job, **definition | _skill_and_kind(jobs.draft(job, definition), catalog))
     jobs.set_cursor(job, max(job.cursor, now))
-    holds.look_again(job)
+    delays.wake_delayed(job)
     if "schedule" in definition:
         _store_reading_and_leaders(job, catalog)
 

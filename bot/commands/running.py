@@ -16,7 +16,7 @@ from bot.commands.registry import command
 from bot.rendering.items import distinct_names
 from bot.reply import Reply, Section
 from scheduler import fields
-from scheduler.lifecycle import holds, one_offs
+from scheduler.lifecycle import delays, one_offs
 from scheduler.lifecycle.cancel import cancel as cancel_task
 from scheduler.lifecycle.ignore import ignore as ignore_items
 from scheduler.lifecycle.retry import retry as retry_task
@@ -52,7 +52,7 @@ def run(ctx: Context, args: Args) -> Outcome:
 
     def reply(task: Task) -> Reply:
         tr, title = ctx.tr_for(job), "task.queued_behind" if task.waiting_why else "task.queued"
-        end = holds.window_end(ctx.catalog.options(job.skill, job.options, options), ctx.catalog, ctx.now)
+        end = delays.window_end(ctx.catalog.options(job.skill, job.options, options), ctx.catalog, ctx.now)
         lines = [tr("timing.held" if end else title, task=task.label, job=job.name, at=end)]
         if day:
             lines.append(tr("timing.for_day", day=day))

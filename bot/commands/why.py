@@ -18,7 +18,7 @@ from bot.rendering.tasks import waiting_lines
 from bot.reply import Reply, Section
 from scheduler.config import Options
 from scheduler.jobs import next_run, schedule_of
-from scheduler.lifecycle import followers, holds, one_offs
+from scheduler.lifecycle import delays, followers, one_offs
 from scheduler.reasons import Reason, Refusal, make_reason
 from scheduler.worker import leases
 from storage import approvals, dependencies, finish_times, jobs, task_queue
@@ -109,7 +109,7 @@ def _about_the_schedule(ctx: Context, job: Job, *, never_ran: bool) -> Iterator[
     elif not schedule.rule:
         yield make_reason("why.manual", name=job.name)
     elif job.key and ctx.catalog.find(job.skill) and (at := next_run(job, ctx.catalog, ctx.now)):
-        at = holds.window_end(options_in_force(ctx, job), ctx.catalog, at) or at
+        at = delays.window_end(options_in_force(ctx, job), ctx.catalog, at) or at
         described = schedule.describe(ctx.tr.lang)
         yield make_reason(
             "why.not_due_yet" if never_ran else "why.next", schedule=described, tz=schedule.tz, at=at
@@ -120,7 +120,7 @@ def _about_windows(ctx: Context, job: Job) -> Iterator[Reason]:
     options = options_in_force(ctx, job)
     if options.avoid:
         yield make_reason("timing.avoids", windows=options.avoid)
-    if end := holds.window_end(options, ctx.catalog, ctx.now):
+    if end := delays.window_end(options, ctx.catalog, ctx.now):
         yield make_reason("timing.avoids_now", at=end)
 
 

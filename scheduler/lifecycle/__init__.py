@@ -6,7 +6,7 @@ Call its functions inside a transaction. A Refusal means that the caller must un
     advance.py    from stage to stage; waits.py says what a task waits for in between
     results.py    attempts that went well; failures.py has those that did not, and rules.py the retry rules
     checkpoints.py, approvals.py, resources.py    what happens between the segments of an item's steps
-    holds.py      `avoid` and `jitter`; backfills.py and trials.py have what is special about those tasks
+    delays.py     `avoid` and `jitter`; backfills.py and trials.py have what is special about those tasks
     successes.py, held_output.py, history.py    successes that look wrong, and results that may go
     forecast.py   how long items will take; workload.py reads its data, and finish_by.py acts on it
     cancel.py, retry.py, ignore.py    what people decide

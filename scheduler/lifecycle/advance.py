@@ -7,8 +7,8 @@ from scheduler.lifecycle import (
     admit,
     approvals,
     backfills,
+    delays,
     finish_by,
-    holds,
     inline_steps,
     monitors,
     questions,
@@ -70,10 +70,10 @@ def _is_held_back(task: Task, job: Job, catalog: Catalog, now: float) -> bool:
     if task.backfill_id and backfills.give_way(task, job, None, catalog):
         return True
     options = catalog.options(job.skill, job.options, task.options or {})
-    if wait := holds.before_opening(task, job, options, catalog, now):
+    if wait := delays.before_opening(task, job, options, catalog, now):
         tasks.set_wakeup(task, ready_at=None, wake_at=wait.until, wait=wait)
         return True
-    if holds.was_paused_meanwhile(task, job, now):
+    if delays.was_paused_meanwhile(task, job, now):
         finish(task, catalog, now, TaskStatus.CANCELLED, make_reason("timing.paused_while_held"))
         return True
     return False
@@ -157,7 +157,7 @@ def _stay_in_stage(
     if task.backfill_id and not waits_for_people and backfills.give_way(task, job, snapshot, catalog):
         return True
     if snapshot.options.avoid:
-        wakeup = holds.around_windows(wakeup, task, snapshot.options, catalog, now)
+        wakeup = delays.around_windows(wakeup, task, snapshot.options, catalog, now)
     tasks.set_wakeup(task, ready_at=wakeup.ready_at, wake_at=wakeup.wake_at, wait=wakeup.wait)
     if inline and wakeup.ready_at:
         return inline_steps.run(task, job, catalog, now)

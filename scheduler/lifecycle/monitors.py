@@ -5,7 +5,7 @@ from typing import Literal
 from scheduler import fields
 from scheduler.config import Catalog
 from scheduler.definitions import options_of
-from scheduler.lifecycle import anomalies, holds
+from scheduler.lifecycle import anomalies, delays
 from scheduler.lifecycle.finish import finish
 from scheduler.reasons import make_reason
 from storage import tasks
@@ -26,9 +26,9 @@ def await_ping(task: Task, job: Job, catalog: Catalog, now: float) -> None:
     grace = allowance(job, catalog, "grace")
     until = (task.started_at or task.scheduled_at) + grace
     options = options_of(job, catalog)
-    if end := holds.window_end(options, catalog, until):  # it gets its grace anew after a window to avoid
+    if end := delays.window_end(options, catalog, until):  # it gets its grace anew after a window to avoid
         until = end + grace
-    if now >= until and (end := holds.window_end(options, catalog, now)):
+    if now >= until and (end := delays.window_end(options, catalog, now)):
         until = end
     if not task.started_at and task.scheduled_at > now + _WRONG_CLOCK:
         finish(task, catalog, now, TaskStatus.CANCELLED, make_reason("reason.clock_was_ahead"))

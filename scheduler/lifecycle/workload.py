@@ -10,7 +10,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from scheduler.config import Catalog, Options, TaskSnapshot, segments
-from scheduler.lifecycle import holds, resources, rules, snapshots
+from scheduler.lifecycle import delays, resources, rules, snapshots
 from scheduler.lifecycle.forecast import (
     ENOUGH,
     Dropping,
@@ -238,7 +238,7 @@ def _between_windows(options: Options, catalog: Catalog, start: float) -> list[t
     """Return the periods from `start` on in which items may start. The last one has no end."""
     periods: list[tuple[float, float]] = []
     if options.avoid:
-        windows = holds.windows_of(options, catalog)
+        windows = delays.windows_of(options, catalog)
         start = windows.end_of(start) or start
         while len(periods) < _MOST_WINDOWS and (until := windows.next_start(start)):
             periods.append((start, until))

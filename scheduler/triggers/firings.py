@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from scheduler.config import Catalog, Options
 from scheduler.definitions import options_of, schedule_of
-from scheduler.lifecycle import anomalies, holds
+from scheduler.lifecycle import anomalies, delays
 from scheduler.lifecycle.admit import Rejection, admit, admit_to_idle_jobs, reason_to_skip
 from scheduler.log import log
 from scheduler.reasons import Reason, Refusal, make_reason
@@ -191,7 +191,7 @@ class _JobFirings:
     def _offer(self, trigger: Trigger, due: float, options: Options | None = None) -> None:
         """Make a due time's task. All those in one window to avoid share the first one's."""
         job, options, key = self._job, options or self._options, None
-        if end := holds.window_end(options, self._catalog, due):
+        if end := delays.window_end(options, self._catalog, due):
             key = f"avoid:{end}"
             if reason := self._reason_to_avoid(key):
                 self._store(NotRun(TaskStatus.SKIPPED, reason, due, due))

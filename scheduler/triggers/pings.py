@@ -8,7 +8,7 @@ from typing import Literal
 
 from scheduler.config import Catalog
 from scheduler.definitions import options_of, schedule_of
-from scheduler.lifecycle import holds, monitors
+from scheduler.lifecycle import delays, monitors
 from scheduler.lifecycle.admit import Rejection, admit
 from scheduler.lifecycle.finish import finish
 from scheduler.reasons import Reason, Refusal, make_reason
@@ -43,7 +43,7 @@ def ping(
         attempts.record_ping(task.id, now, failure, body)
     if not starting:
         tasks.count_monitored_run(task, succeeded=not failure)
-        quiet = holds.window_end(options_of(job, catalog), catalog, now) is not None
+        quiet = delays.window_end(options_of(job, catalog), catalog, now) is not None
         status = TaskStatus.FAILED if failure else TaskStatus.SUCCEEDED
         finish(task, catalog, now, status, failure, quiet=quiet)
         return

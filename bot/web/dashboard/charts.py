@@ -11,7 +11,7 @@ from zoneinfo import ZoneInfo
 
 from scheduler.config import Catalog
 from scheduler.definitions import options_of, schedule_of
-from scheduler.lifecycle import holds
+from scheduler.lifecycle import delays
 from scheduler.reasons import Refusal
 from scheduler.schedules import Schedule
 from storage.models import Job
@@ -86,7 +86,7 @@ def timeline(jobs: Sequence[Job], catalog: Catalog, now: float) -> Timeline:
             usual = median(took or [0])
             resumes = job.pause_ends(now) or 0
             coming = [due for due in due_times[schedule] if due > resumes][job.skips_left :]
-            starts = {holds.window_end(options, catalog, due) or due for due in coming}
+            starts = {delays.window_end(options, catalog, due) or due for due in coming}
             spans[job] += [(start, start + usual, "planned") for start in starts if start < now + DAY]
     shown = sorted(filter(spans.get, jobs), key=lambda job: _lane_rank(job, spans[job]), reverse=True)
     lanes = [(job, _marks([*spans[job], *_avoided(job, catalog, now)], now)) for job in shown[:LANES]]
@@ -108,7 +108,7 @@ def _spans(run: Run, window: float, now: float) -> Iterator[Span]:
 def _avoided(job: Job, catalog: Catalog, now: float) -> Iterator[Span]:
     """Yield the job's `avoid` windows, as far as they lie in the chart."""
     with suppress(Refusal):
-        windows = holds.windows_of(options_of(job, catalog), catalog)
+        windows = delays.windows_of(options_of(job, catalog), catalog)
         start: float | None = now - DAY
         while start is not None and start < now + DAY:
             if end := windows.end_of(start):

@@ -16,7 +16,7 @@ from bot.web.dashboard.pages.request import PageRequest, Values
 from scheduler.config import Catalog
 from scheduler.config.options import ONLY_IN_THE_FILE
 from scheduler.jobs import next_run, options_of
-from scheduler.lifecycle import holds
+from scheduler.lifecycle import delays
 from scheduler.unusual.samples import LEAST_HISTORY
 from storage import jobs, people
 from storage.models import Job
@@ -92,7 +92,7 @@ def _next_start(job: Job, catalog: Catalog, now: float) -> float | None:
     due = next_run(job, catalog, now)
     if due is None:
         return None
-    return holds.window_end(options_of(job, catalog), catalog, due) or due
+    return delays.window_end(options_of(job, catalog), catalog, due) or due
 
 
 def usual_range(runs: list[Run]) -> tuple[float, float] | None:

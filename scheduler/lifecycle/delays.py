@@ -15,7 +15,7 @@ from storage.states import Trigger, Wait, WaitReason
 if TYPE_CHECKING:
     from scheduler.schedules.windows import Windows
 
-_HOLDS = (WaitReason.AVOID, WaitReason.JITTER)
+_DELAYS = (WaitReason.AVOID, WaitReason.JITTER)
 _PART_OF_GAP = 0.5  # of the time to the next due time, so that the task has the rest to run in
 
 
@@ -52,14 +52,14 @@ def around_windows(wakeup: Wakeup, task: Task, options: Options, catalog: Catalo
 
 
 def was_paused_meanwhile(task: Task, job: Job, now: float) -> bool:
-    """Tell whether a firing was held until now, and its job has been paused since it was due."""
+    """Tell whether a firing was delayed until now, and its job has been paused since it was due."""
     is_firing = task.trigger in (Trigger.CLOCK, Trigger.CATCHUP) and not task.times_retried
-    return task.waiting_why in _HOLDS and is_firing and job.pause_ends(now) is not None
+    return task.waiting_why in _DELAYS and is_firing and job.pause_ends(now) is not None
 
 
-def look_again(job: Job) -> None:
-    """Have a job's held tasks take in its edited options."""
-    for task in task_queue.waiting_for(job.id, _HOLDS):
+def wake_delayed(job: Job) -> None:
+    """Wake a job's delayed tasks, so that its edited options apply to them."""
+    for task in task_queue.waiting_for(job.id, _DELAYS):
         tasks.wake(task)
 
 
