@@ -6,7 +6,8 @@ from typing import Any
 from bot import shapes
 from bot.locales import Translator, printable
 from scheduler.config import Catalog
-from scheduler.jobs import next_run, options_of
+from scheduler.definitions import options_of
+from scheduler.jobs import next_run
 from scheduler.lifecycle import workload
 from scheduler.reasons import Reason
 from scheduler.schedules import Schedule

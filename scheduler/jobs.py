@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from scheduler.config import MONITOR, Catalog, check_name
-from scheduler.definitions import options_of, schedule_of
+from scheduler.definitions import schedule_of
 from scheduler.lifecycle import checkpoints, delays
 from scheduler.lifecycle.cancel import cancel
 from scheduler.reasons import Refusal, did_you_mean, make_reason
@@ -14,22 +14,6 @@ from storage import jobs, task_queue
 from storage.models import Job, Task
 from storage.outbox import attachments
 from storage.states import NEVER, JobKind, TaskStatus, WaitReason
-
-__all__ = [
-    "add",
-    "edit",
-    "find",
-    "next_run",
-    "options_of",
-    "pause",
-    "remove",
-    "rename",
-    "restore",
-    "resume",
-    "schedule_of",
-    "skip",
-    "upcoming",
-]
 
 
 class Removal(NamedTuple):

@@ -15,7 +15,7 @@ from bot.reply import Button, Reply, Section, Tone
 from bot.settings import Settings
 from scheduler import fields
 from scheduler.config import Catalog
-from scheduler.jobs import options_of
+from scheduler.definitions import options_of
 from scheduler.reasons import Reason, Refusal, did_you_mean
 from scheduler.worker import leases
 from storage import jobs, people, tasks

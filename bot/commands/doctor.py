@@ -23,7 +23,7 @@ from bot.commands.status import link_states
 from bot.reply import Reply
 from bot.settings import possible_typos
 from scheduler.config import Skill, encoding_warnings
-from scheduler.jobs import schedule_of
+from scheduler.definitions import schedule_of
 from scheduler.lifecycle import resources
 from scheduler.reasons import Reason, Refusal, make_reason
 from scheduler.worker import leases

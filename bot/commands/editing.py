@@ -13,6 +13,7 @@ from bot.commands.selection import confirmation, select_jobs
 from bot.reply import Reply, Section
 from scheduler import fields, jobs
 from scheduler.config import MONITOR, Options, check_name
+from scheduler.definitions import schedule_of
 from scheduler.reasons import Refusal
 from scheduler.schedules import parse, with_time
 from storage import dependencies
@@ -74,7 +75,7 @@ def check_definition(ctx: Context, job: Job, columns: Columns) -> None:
     definitions.require_chat_origin(job)
     draft = stored.draft(job, columns)
     ctx.catalog.snapshot(draft.skill, draft.params, draft.options)
-    schedule = jobs.schedule_of(draft, ctx.catalog)
+    schedule = schedule_of(draft, ctx.catalog)
     if "schedule" in columns:
         permissions.check_schedule(ctx, schedule)
     moves_its_runs = any(draft.options.get(key) != job.options.get(key) for key in ("tz", "on"))
@@ -143,7 +144,7 @@ def _read_skill(ctx: Context, job: Job, name: str) -> Columns:
 def with_old_days(ctx: Context, job: Job, typed: str) -> str | None:
     """Return the job's schedule at another time of day, or None unless only a time was typed."""
     try:
-        old = jobs.schedule_of(job, ctx.catalog)
+        old = schedule_of(job, ctx.catalog)
     except Refusal:
         return None
     return with_time(old, typed)

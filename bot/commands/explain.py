@@ -7,7 +7,7 @@ from bot.commands.parser import Args, phrase
 from bot.commands.registry import command
 from bot.reply import Reply
 from scheduler import fields
-from scheduler.jobs import schedule_of
+from scheduler.definitions import schedule_of
 from scheduler.reasons import Refusal
 from scheduler.schedules import parse
 from scheduler.schedules.stamps import read_stamp

@@ -12,7 +12,8 @@ from bot.commands.parser import Args, bare, phrase
 from bot.commands.registry import command
 from bot.reply import Reply, Section
 from scheduler.config import MONITOR, check_name
-from scheduler.jobs import next_run, schedule_of
+from scheduler.definitions import schedule_of
+from scheduler.jobs import next_run
 from scheduler.reasons import Refusal
 from storage import jobs, logins, people
 from storage.logins import LoginKind

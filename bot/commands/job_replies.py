@@ -13,6 +13,7 @@ from bot.rendering.jobs import state_lines
 from bot.reply import Button, Mention, Reply, Section, cut
 from scheduler import jobs
 from scheduler.config.options import ONLY_IN_THE_FILE
+from scheduler.definitions import schedule_of
 from scheduler.reasons import Reason, Refusal
 from scheduler.schedules import Schedule
 from storage import people
@@ -26,7 +27,7 @@ def saved(ctx: Context, code: str, job: Job) -> Reply:
     """Return the reply for a job that was added or changed: how it now reads, and any warnings."""
     tr = ctx.tr_for(job)
     try:
-        found = warnings.about_job(ctx, job, jobs.schedule_of(job, ctx.catalog))
+        found = warnings.about_job(ctx, job, schedule_of(job, ctx.catalog))
     except Refusal:  # the next paragraph says why
         found = []
     return ctx.reply(
@@ -55,7 +56,7 @@ def group_changed(ctx: Context, title: str, selection: Selection, *parts: str | 
 def schedule_paragraphs(ctx: Context, job: Job, found: Sequence[Reason] | None = None) -> list[str]:
     """Explain a job's schedule, with these warnings or else its own. If it cannot be read, say why."""
     try:
-        schedule = jobs.schedule_of(job, ctx.catalog)
+        schedule = schedule_of(job, ctx.catalog)
     except Refusal as refusal:
         return [ctx.tr_for(job)("reason.broken_schedule", job=job.name, why=refusal.reason)]
     runs = jobs.upcoming(job, ctx.catalog, ctx.now, RUNS_SHOWN)

@@ -18,6 +18,7 @@ from bot.commands.selection import Selection, confirmation, select_jobs
 from bot.rendering.jobs import next_run_lines, state_lines
 from bot.reply import Reply, Section
 from scheduler import fields, jobs
+from scheduler.definitions import schedule_of
 from scheduler.lifecycle import one_offs
 from scheduler.reasons import Refusal
 from storage import task_queue
@@ -173,7 +174,7 @@ def _read_count(words: list[str]) -> int:
 
 def _has_due_times(ctx: Context, job: Job) -> bool:
     try:
-        return jobs.schedule_of(job, ctx.catalog).next(max(ctx.now, job.cursor)) is not None
+        return schedule_of(job, ctx.catalog).next(max(ctx.now, job.cursor)) is not None
     except Refusal:
         return False
 
@@ -185,7 +186,7 @@ def _skipping(ctx: Context, job: Job) -> Reply:
     if not job.skips_left:
         return ctx.reply(tr("job.not_skipping", name=job.name), next_run, tone="good", data=data)
     start = max(ctx.now, job.cursor, job.pause_ends(ctx.now) or 0)
-    left_out = jobs.schedule_of(job, ctx.catalog).upcoming(start, job.skips_left) if start < NEVER else []
+    left_out = schedule_of(job, ctx.catalog).upcoming(start, job.skips_left) if start < NEVER else []
     lines = [tr("job.run_at", at=at) for at in left_out[: job_replies.RUNS_SHOWN]]
     if len(left_out) > job_replies.RUNS_SHOWN:
         lines.append("  …")

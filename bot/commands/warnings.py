@@ -11,7 +11,7 @@ from bot.alerts import targets
 from bot.commands.context import Context
 from scheduler.config import Catalog
 from scheduler.config.steps import unfilled
-from scheduler.jobs import schedule_of
+from scheduler.definitions import schedule_of
 from scheduler.reasons import Reason, Refusal, make_reason
 from scheduler.schedules import Schedule
 from scheduler.schedules.rules import Once

@@ -17,7 +17,8 @@ from bot.rendering.items import distinct_names, item_name, names_by_value, with_
 from bot.rendering.tasks import waiting_lines
 from bot.reply import Reply, Section
 from scheduler.config import Options
-from scheduler.jobs import next_run, schedule_of
+from scheduler.definitions import schedule_of
+from scheduler.jobs import next_run
 from scheduler.lifecycle import delays, followers, one_offs
 from scheduler.reasons import Reason, Refusal, make_reason
 from scheduler.worker import leases

@@ -10,7 +10,7 @@ from bot.commands import Context
 from bot.conversation.cards import card_for
 from bot.conversation.model import letters_of, place_of
 from bot.sentences import JobNames, Scene, jobs_named_in
-from scheduler.jobs import schedule_of
+from scheduler.definitions import schedule_of
 from scheduler.reasons import Refusal
 from scheduler.schedules import Schedule
 from storage import conversations, jobs

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from bot.locales import Translator
 from scheduler import jobs
 from scheduler.config import Catalog
+from scheduler.definitions import schedule_of
 from scheduler.lifecycle import one_offs
 from scheduler.reasons import Reason, Refusal, make_reason
 from storage import dependencies
@@ -15,7 +16,7 @@ from storage.states import NEVER
 def schedule_text(job: Job, catalog: Catalog, tr: Translator) -> str:
     """Describe the job's schedule, or give it as it was written if it can no longer be read."""
     try:
-        return jobs.schedule_of(job, catalog).describe(tr.lang)
+        return schedule_of(job, catalog).describe(tr.lang)
     except Refusal:
         return job.schedule
 
@@ -41,7 +42,7 @@ def state_lines(job: Job, catalog: Catalog, tr: Translator) -> Iterator[str]:
 def schedule_problem(job: Job, catalog: Catalog) -> Reason | None:
     """Return why the job's stored schedule is refused, as one can be after an upgrade."""
     try:
-        jobs.schedule_of(job, catalog)
+        schedule_of(job, catalog)
     except Refusal as refusal:
         return refusal.reason
     return None

@@ -5,6 +5,7 @@ from datetime import datetime
 import pytest
 
 from scheduler import jobs
+from scheduler.definitions import options_of, schedule_of
 from scheduler.lifecycle.finish import finish as finish_task
 from scheduler.lifecycle.retry import retry
 from scheduler.reasons import Refusal, make_reason
@@ -25,9 +26,9 @@ def idle(engine):
 
 def fire(engine, job, now, up_since=0):
     job = job.reload()
-    member = firings.TimedJob(job.name, jobs.options_of(job, engine.catalog))
+    member = firings.TimedJob(job.name, options_of(job, engine.catalog))
     with database.transaction():
-        schedule = jobs.schedule_of(job, engine.catalog)
+        schedule = schedule_of(job, engine.catalog)
         firings.fire({firings.Timer(schedule): {job.id: member}}, engine.catalog, now, up_since=up_since)
 
 

@@ -11,9 +11,9 @@ from bot.commands import Context, job_replies, warnings
 from bot.commands.editing import with_old_days
 from bot.commands.parser import from_text, phrase
 from bot.reply import Reply
-from scheduler import jobs
 from scheduler.config import MONITOR, Catalog, check_name
 from scheduler.config.params import as_text
+from scheduler.definitions import schedule_of
 from scheduler.reasons import Refusal
 from scheduler.schedules import parse
 from storage import jobs as stored
@@ -58,7 +58,7 @@ class SubmittedJob:
         draft = self._draft(ctx)
         if not draft.schedule:
             return ctx.reply("")
-        schedule = jobs.schedule_of(draft, self.catalog)
+        schedule = schedule_of(draft, self.catalog)
         found = warnings.about_job(ctx, draft, schedule)
         runs = schedule.upcoming(ctx.now, job_replies.RUNS_SHOWN)
         title, *rest = job_replies.explanation(ctx, schedule, runs, found)

@@ -4,7 +4,7 @@ import time
 
 import pytest
 
-from scheduler.jobs import options_of, schedule_of
+from scheduler.definitions import options_of, schedule_of
 from scheduler.triggers import firings
 from storage import jobs, tasks
 from storage.db import database

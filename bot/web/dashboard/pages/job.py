@@ -15,7 +15,8 @@ from bot.web.dashboard.pages import job_action
 from bot.web.dashboard.pages.request import PageRequest, Values
 from scheduler.config import Catalog
 from scheduler.config.options import ONLY_IN_THE_FILE
-from scheduler.jobs import next_run, options_of
+from scheduler.definitions import options_of
+from scheduler.jobs import next_run
 from scheduler.lifecycle import delays
 from scheduler.unusual.samples import LEAST_HISTORY
 from storage import jobs, people

@@ -8,7 +8,7 @@ from bot.locales import Translator
 from bot.runtime import Runtime
 from bot.web.base import parse_number
 from bot.web.dashboard.visitors import Visitor
-from scheduler.jobs import options_of
+from scheduler.definitions import options_of
 from storage.models import Job
 
 Values = dict[str, Any]

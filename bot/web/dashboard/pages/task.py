@@ -22,7 +22,7 @@ from bot.web.dashboard.pages.request import PageRequest, Values
 from bot.web.dashboard.pages.task_view import ItemRow, TaskView
 from bot.web.dashboard.paging import Paging, address
 from bot.web.dashboard.steps import steps_of
-from scheduler.jobs import options_of
+from scheduler.definitions import options_of
 from scheduler.lifecycle import workload
 from scheduler.reasons import Reason
 from storage import approvals, measurements, outbox
