@@ -8,9 +8,8 @@ from functools import partial
 from typing import Literal, TypeVar, cast
 
 from bot.alerts import delivery, held, transport
-from bot.alerts.environment import Environment
+from bot.alerts.environment import Environment, renderer_for
 from bot.alerts.files import Attacher
-from bot.alerts.render import Renderer
 from bot.alerts.transport import Outcome
 from bot.channels.base import Undelivered
 from scheduler.log import log_bug
@@ -50,7 +49,7 @@ class Deliverer:
         outcome: Outcome
         try:
             request = await self._store.read(
-                partial(delivery.prepare, chosen, Renderer.of(self._environment))
+                partial(delivery.prepare, chosen, renderer_for(self._environment))
             )
         except Unavailable:
             raise

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 from typing import Protocol
 
+from bot.alerts.render import Renderer
 from bot.channels.base import Channel
 from bot.locales import Translator
 from bot.settings import Settings
@@ -30,3 +31,7 @@ class Environment(Protocol):
 def translator(environment: Environment) -> Translator:
     """Return the translator for messages that nobody asked for, which have the service's language."""
     return Translator(environment.settings.lang, environment.settings.tz, environment.now())
+
+
+def renderer_for(environment: Environment) -> Renderer:
+    return Renderer(environment.settings, environment.catalog, translator(environment))

@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from bot.alerts import buttons, questions, wording
-from bot.alerts.environment import Environment, translator
 from bot.links import task_url
 from bot.locales import Translator, printable
 from bot.reply import Button, Mention, Reply, Section, Tone
@@ -65,11 +64,6 @@ class Renderer:
     settings: Settings
     catalog: Catalog
     tr: Translator
-
-    @classmethod
-    def of(cls, environment: Environment) -> "Renderer":
-        """Return a renderer for the service's own language and zone."""
-        return cls(environment.settings, environment.catalog, translator(environment))
 
     def render(self, message: Message, *, minimal: bool = False, again: bool = False) -> Rendered:
         """Word one message. A row that cannot be read gives a line that says so.

@@ -8,9 +8,9 @@ from functools import partial
 
 from bot.alerts import delivery, progress, routing, targets, timing, transport
 from bot.alerts.deliverer import Deliverer, write_until_stored
-from bot.alerts.environment import Environment
+from bot.alerts.environment import Environment, renderer_for
 from bot.alerts.files import Attacher
-from bot.alerts.render import Rendered, Renderer
+from bot.alerts.render import Rendered
 from bot.alerts.routing import RoutedMessage
 from bot.alerts.targets import TargetKind
 from bot.alerts.transport import Outcome
@@ -88,7 +88,7 @@ class Sender:
         environment, now = self._environment, self._now()
         self._emergency = emergency = _Emergency(ServiceAlert(reason), now)
         message = messages.draft(emergency.body, now)
-        rendered = Renderer.of(self._environment).render(message)
+        rendered = renderer_for(self._environment).render(message)
         await self._show(RoutedMessage(message, now), rendered)
         urls = targets.urls_for(None, environment.settings, environment.catalog)
         names = [*self._subscribers, *urls]
@@ -171,7 +171,7 @@ class Sender:
         return due_at
 
     def _render_each(self, routed: Sequence[RoutedMessage]) -> list[tuple[RoutedMessage, Rendered]]:
-        renderer, found = Renderer.of(self._environment), []
+        renderer, found = renderer_for(self._environment), []
         for outgoing in routed:
             try:
                 found.append((outgoing, renderer.render(outgoing.message)))
