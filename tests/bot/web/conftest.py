@@ -2,6 +2,7 @@ import aiohttp
 import pytest
 
 from tests.bot.web.helpers import READ_TOKEN, SKILLS
+from tests.bot.web.job_pages import Admin
 from tests.bot.web.schema_check import as_described
 
 
@@ -24,3 +25,8 @@ async def start_web(world):
     yield start
     for client in clients:
         await client.close()
+
+
+@pytest.fixture
+async def admin(start_web):
+    return await Admin.of(await start_web())

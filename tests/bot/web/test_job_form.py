@@ -15,11 +15,6 @@ from tests.fakes.wecom import FakeWeCom
 from tests.world import until
 
 
-@pytest.fixture
-async def admin(start_web):
-    return await Admin.of(await start_web())
-
-
 async def row(world, name):
     return await world.runtime.store.read(lambda: jobs.by_name(name))
 

@@ -7,12 +7,7 @@ import pytest
 
 from bot.channels.terminal import draw, draw_qr_code
 from tests.bot.web.helpers import log_in
-from tests.bot.web.job_pages import Admin, add_history
-
-
-@pytest.fixture
-async def admin(start_web):
-    return await Admin.of(await start_web())
+from tests.bot.web.job_pages import add_history
 
 
 async def test_an_undo_button_takes_back_its_own_change_and_no_other(world, admin):
