@@ -58,7 +58,7 @@ class Runtime:
 
     def tr(self) -> Translator:
         """Return a translator in the service's own language and zone, for texts such as alerts."""
-        return Translator(self.settings.lang, self.settings.tz, self.now())
+        return self.settings.translator(self.now())
 
     def health(self) -> dict[str, bool]:
         """Return whether each background part works. It costs no query."""

@@ -24,7 +24,7 @@ class EnvWatcher:
         self._at_start = self._settings = settings
         self._on_change = on_change
         self._in_effect = dict(settings.environ)  # the variables as the process now uses them
-        self._path = settings.home / ".env"
+        self._path = settings.env_file
         self._handled: object = "not yet"  # the file may have changed since the settings were loaded
         self._broken: Reason | None = None
         self._restart_needed: list[str] = []

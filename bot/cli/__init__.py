@@ -78,7 +78,7 @@ def _refuse(why: Reason, *, as_json: bool) -> int:
     tr = Translator(lang_of(os.environ), "UTC", time.time())
     with suppress(Refusal):
         settings = load()
-        tr = Translator(settings.lang, settings.tz, time.time())
+        tr = settings.translator()
     if as_json:
         print_json({"error": tr.of(why)})
     else:

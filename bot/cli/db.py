@@ -10,7 +10,6 @@ import typer
 
 from bot.cli import print_json
 from bot.cli.home import open_home
-from bot.locales import Translator
 from bot.settings import Settings, load
 from scheduler.reasons import Refusal
 from storage.backup import back_up, copy_to
@@ -86,5 +85,5 @@ def _report(settings: Settings, code: str, counts: dict[str, int], file: str | N
     if as_json:
         print_json({"file": file, "counts": counts})
     else:
-        tr = Translator(settings.lang, settings.tz, time.time())
+        tr = settings.translator()
         print(tr(code, **counts | {"file": file, "rows": sum(counts.values())}))

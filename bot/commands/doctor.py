@@ -71,7 +71,7 @@ def _zone(ctx: Context) -> Findings:
 
 def _settings(ctx: Context) -> Findings:
     settings = ctx.settings
-    for path in (settings.home, settings.home / ".env"):
+    for path in (settings.home, settings.env_file):
         if path.exists() and path.stat().st_mode & 0o077:
             yield "warn", make_reason("doctor.not_private", path=str(path))
     if settings.host not in ("127.0.0.1", "::1", "localhost") and not settings.public_url.startswith("https"):

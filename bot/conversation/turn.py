@@ -22,7 +22,6 @@ from bot.conversation.model import (
     place_of,
 )
 from bot.conversation.planning import plan_for
-from bot.locales import Translator
 from bot.reply import Reply
 from storage import conversations, people
 
@@ -65,7 +64,7 @@ async def welcome(service: Service, opened: ChatOpened) -> Reply | None:
         return None
     if not await service.store.write(partial(conversations.add_known_chat, opened.chat, now)):
         return None
-    tr = Translator(settings.lang, settings.tz, now)
+    tr = settings.translator(now)
     return wording.welcome(tr, stranger=await service.store.read(stranger))
 
 

@@ -22,7 +22,7 @@ from bot.channels.terminal import draw_qr_code
 from bot.cli import print_json
 from bot.cli.home import open_home
 from bot.cli.setup.questions import ask, check_value, confirm
-from bot.locales import Translator, printable
+from bot.locales import printable
 from bot.reply import Reply, Section
 from bot.settings import Settings, load, variable
 from scheduler.reasons import Reason, Refusal, make_reason
@@ -124,8 +124,8 @@ class Setup:
     def __init__(self, connector: Connector, *, asking: bool) -> None:
         self._connector, self._asking = connector, asking
         self._settings = open_home()  # before the scan, so that a broken database cannot waste one
-        self._file = self._settings.home / ".env"
-        self._tr = Translator(self._settings.lang, self._settings.tz, time.time())
+        self._file = self._settings.env_file
+        self._tr = self._settings.translator()
         spec = CHANNELS[connector.name]
         self._optional_secrets = [variable(name) for name in spec.optional_secrets]
 

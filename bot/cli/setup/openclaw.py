@@ -18,7 +18,7 @@ from bot.channels.bridge.channel import Bridge
 from bot.cli.home import open_home
 from bot.cli.setup.questions import confirm
 from bot.links import base_url
-from bot.locales import Translator, printable
+from bot.locales import printable
 from bot.settings import Settings
 from scheduler.reasons import Reason, Refusal
 from scheduler.worker import leases
@@ -36,8 +36,8 @@ class OpenClawSetup:
 
     def __init__(self, *, asking: bool) -> None:
         self._asking, self._settings = asking, open_home()
-        self._file = self._settings.home / ".env"
-        self._tr = Translator(self._settings.lang, self._settings.tz, time.time())
+        self._file = self._settings.env_file
+        self._tr = self._settings.translator()
 
     def run(self, *, renew: bool) -> dict[str, Any]:
         """Install, save and check, and return what `--json` prints. `renew` replaces the token and URL."""

@@ -9,14 +9,12 @@ import shutil
 import subprocess
 import sys
 import sysconfig
-import time
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from bot.locales import Translator
 from bot.settings import OURS, Settings, home_of, load
 from scheduler.reasons import Refusal
 
@@ -100,7 +98,7 @@ def install(
     for verb in (["daemon-reload"], ["enable", NAME], ["restart" if changed else "start", NAME]):
         _must(*systemctl, *verb)
 
-    tr, warnings = Translator(settings.lang, settings.tz, time.time()), []
+    tr, warnings = settings.translator(), []
     if not system and _failure("loginctl", "enable-linger", account.pw_name):
         warnings.append(tr("setup.no_linger", user=account.pw_name))
     if left := sorted(key for key in os.environ.keys() - carried if key.startswith(OURS) or key == "TZ"):

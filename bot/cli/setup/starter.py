@@ -3,7 +3,6 @@
 import json
 import shutil
 import sys
-import time
 from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
@@ -14,7 +13,6 @@ from bot import envfile
 from bot.cli.setup.connecting import CONNECTORS, Connector, Setup
 from bot.cli.setup.questions import ask, confirm
 from bot.cli.setup.service import has_systemd, install
-from bot.locales import Translator
 from bot.settings import VARIABLES, Settings, lang_of, load
 from scheduler.config import FILE
 from scheduler.reasons import Refusal
@@ -51,9 +49,9 @@ def init(
     asking = not (yes or as_json) and sys.stdin.isatty()
     answers, to_scan = _interview(settings) if asking else ({}, [])
     if answers:
-        envfile.append(settings.home / ".env", answers)  # all at once, so Ctrl-C leaves no half of a pair
+        envfile.append(settings.env_file, answers)  # all at once, so Ctrl-C leaves no half of a pair
         settings = load()
-    tr, wrote = Translator(settings.lang, settings.tz, time.time()), write_starter(settings.home)
+    tr, wrote = settings.translator(), write_starter(settings.home)
     if as_json:
         print(json.dumps({"home": str(settings.home), "wrote_starter": wrote}))
         return
@@ -68,12 +66,12 @@ def init(
     if asking and has_systemd() and confirm(tr, tr("setup.ask_service")):
         install()
     elif asking:
-        print(tr("setup.next", file=str(settings.home / ".env")))
+        print(tr("setup.next", file=str(settings.env_file)))
 
 
 def _interview(settings: Settings) -> tuple[dict[str, str], list[Connector]]:
     """Return the values that were typed, and the chats whose bot is to be created by a scan."""
-    tr = Translator(settings.lang, settings.tz, time.time())
+    tr = settings.translator()
     print(tr("setup.welcome", home=str(settings.home)))
     connectors = {connector.id_variable: connector for connector in CONNECTORS}
     answers: dict[str, str] = {}

@@ -20,8 +20,8 @@ from bot.cli.setup.questions import confirm
 from bot.cli.transfer import crontab, delivery, listing, report
 from bot.cli.transfer.imported import ImportedJob, SecretVariables
 from bot.cli.transfer.merge import merge
-from bot.locales import Translator
-from bot.settings import Settings, machine_zone
+from bot.setting_values import machine_zone
+from bot.settings import Settings
 from scheduler import fields as f
 from scheduler.config import Catalog
 from scheduler.config.files import MAX_BYTES, decode_file, encoding_warning, read_bytes
@@ -58,7 +58,7 @@ def import_(
     text = content.text
     settings, catalog = _settings_and_catalog()
     zone, now = f.zone(tz) if tz else machine_zone(), time.time()
-    stored = {key: line.value for key, line in envfile.read(settings.home / ".env").items()}
+    stored = {key: line.value for key, line in envfile.read(settings.env_file).items()}
     secrets = SecretVariables(stored)
     is_json = listing.looks_like_json(text)
     warnings: list[Reason] = []
@@ -94,7 +94,7 @@ def import_(
                 _write_files(result, secrets, settings.home)  # before the commit: no job without its secrets
         return result
 
-    tr = Translator(settings.lang, settings.tz, now)
+    tr = settings.translator(now)
     result = attempt(apply=yes)
     if as_json:
         print_json(report.data(result, tr))
@@ -102,7 +102,7 @@ def import_(
     print(report.overview(result, tr, catalog))
     if result.added and not yes and sys.stdin.isatty() and confirm(tr, tr("transfer.ask")):
         result = attempt(apply=True)
-    print(report.closing(result, tr, settings.home / ".env", settings.home / REST))
+    print(report.closing(result, tr, settings.env_file, settings.home / REST))
 
 
 def _env_keys(imported: list[ImportedJob]) -> Iterator[str]:
