@@ -34,8 +34,8 @@ class Declarations(ConfigWatcher):
             params = {key: value for key, value in args.pairs.items() if key not in fields.readers(Options)}
         pairs = parser.split_at_keys(args.pairs, chinese_params(found))
         known, options = catalog.split(skill, {k: v for k, v in pairs.items() if k not in params})
-        for key in options.keys() & ONLY_FOR_A_RUN:
-            raise Refusal("skill.only_for_a_run", key=key)
+        if misplaced := options.keys() & ONLY_FOR_A_RUN:
+            raise Refusal("skill.only_for_a_run", key=min(misplaced))
         return Declared(name, schedule, skill, params | known, options)
 
 

@@ -56,6 +56,7 @@ class EnvWatcher:
         self._handled = stamp
 
     def _load(self) -> Settings:
+        """Load the settings again. A file that had values and is now empty or gone counts as broken."""
         process_environ = self._at_start.process_environ
         if not envfile.read(self._path):
             if self._settings.environ.keys() - process_environ.keys():
@@ -64,9 +65,10 @@ class EnvWatcher:
         return load(process_environ)
 
     def _adopt(self, loaded: Settings) -> None:
-        old, new = self._in_effect, dict(loaded.environ)
-        chat_values = self._chat_values(loaded)
-        old.update({key: new.get(key, "") for key in map(variable, chat_values)})
+        """Pass on what can change while the process runs, and note the keys that need a restart."""
+        new, chat_values = dict(loaded.environ), self._chat_values(loaded)
+        self._in_effect |= {key: new.get(key, "") for key in map(variable, chat_values)}
+        old = self._in_effect
         changed = [
             key for key in sorted({*old, *new}) if old.get(key, "").strip() != new.get(key, "").strip()
         ]

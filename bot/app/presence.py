@@ -13,7 +13,7 @@ class Presence:
 
     def __init__(self, home: Path, *, serving: bool) -> None:
         self._home = home
-        self._shared = {LockName.IN_USE: True}
+        self._shared = {LockName.IN_USE: True}  # the locks to hold, and whether others may hold each too
         if serving:
             self._shared[LockName.SERVICE] = database.dialect().shared
         self._locks: dict[LockName, Lock] = {}

@@ -44,7 +44,7 @@ def restore(
     """Put a backup in place of the database, and keep a copy of what it replaces."""
     settings = load()
     database.connect(settings.database, settings.lease)  # without reading it: it may be broken
-    with _alone(), _file_errors(file):
+    with _exclusive_use(), _file_errors(file):
         counts = restore_backup(file, settings.database, settings.home / "backups")
     _report(settings, "database.restored", counts, str(file), as_json)
 
@@ -56,12 +56,12 @@ def copy(
     if not url.startswith(("postgresql://", "postgres://")):
         raise Refusal("database.url")
     settings = open_home()
-    with _alone():  # what a service did after the copy would be done again
+    with _exclusive_use():  # what a service did after the copy would be done again
         _report(settings, "database.copied", copy_to(url), None, as_json)
 
 
 @contextmanager
-def _alone() -> Iterator[None]:
+def _exclusive_use() -> Iterator[None]:
     """Refuse if any process runs tasks on this database, and keep such processes out during the block."""
     with ExitStack() as stack:
         for name in (LockName.IN_USE, LockName.SERVICE):  # a service of format 1 holds only the second

@@ -1,7 +1,6 @@
 """`cronbeat connect`: creates a chat's bot by a scanned code, saves its credentials, and checks them."""
 
 import asyncio
-import os
 import re
 import signal
 import sys
@@ -21,7 +20,7 @@ from bot.channel_registry import CHANNELS
 from bot.channels.terminal import draw_qr_code
 from bot.cli import print_json
 from bot.cli.home import open_home
-from bot.cli.setup.questions import ask, check_value, confirm
+from bot.cli.setup.questions import ask, check_can_save, check_value, confirm
 from bot.locales import printable
 from bot.reply import Reply, Section
 from bot.settings import Settings, load, variable
@@ -108,7 +107,7 @@ def connect(
     with redirect_stdout(sys.stderr if as_json else sys.stdout):
         asking = sys.stdin.isatty() and not as_json
         if connector:
-            result = Setup(connector, asking=asking).run(typing=typing, replace=replace)
+            result = ChatSetup(connector, asking=asking).run(typing=typing, replace=replace)
         else:
             from bot.cli.setup.openclaw import OpenClawSetup
 
@@ -118,7 +117,7 @@ def connect(
     return 1 if result["problem"] else 0
 
 
-class Setup:
+class ChatSetup:
     """One run of `connect`. It writes `.env` once, so a failure leaves that as it was or whole."""
 
     def __init__(self, connector: Connector, *, asking: bool) -> None:
@@ -137,14 +136,14 @@ class Setup:
         old_id = self._id_in(self._settings)
         if old_id and not replace:
             self._confirm_replacing(old_id)
-        credentials = self._type() if typing else self._scan()
+        credentials = self._ask_for_credentials() if typing else self._scan()
         current_id = self._id_in(load())
         if current_id not in ("", old_id) and not replace:  # someone set it while we waited
             self._confirm_replacing(current_id)
         saved_at = time.time()
         self._save(credentials.values)
         pairing = self._appoint_admin(credentials.person)
-        result = self._check(credentials.person, saved_at)
+        result = self._verify(credentials.person, saved_at)
         if pairing:
             self._say("connect.pair", pairing=pairing, life=people.CODE_LIFE)
         return result | {"admin": credentials.person, "pairing_code": pairing}
@@ -160,10 +159,7 @@ class Setup:
         environ = self._settings.process_environ
         keys = [key for key in self._connector.variables if key in environ]
         keys += [key for key in self._optional_secrets if environ.get(key)]
-        if keys:
-            raise Refusal("connect.in_environment", keys=keys, file=str(self._file))
-        if not os.access(self._file if self._file.exists() else self._file.parent, os.W_OK):
-            raise Refusal("connect.unwritable", file=str(self._file))
+        check_can_save(self._settings, keys)
 
     def _confirm_replacing(self, old_id: str) -> None:
         if not (self._asking and confirm(self._tr, self._tr("connect.ask_replace", id=old_id))):
@@ -186,7 +182,7 @@ class Setup:
             if connector.documented or not self._asking:
                 raise Refusal("connect.not_saved", why=refusal.reason, name=connector.name) from None
             self._say("connect.type_instead", why=refusal.reason)
-            return self._type()
+            return self._ask_for_credentials()
         return credentials
 
     def show(self, code: "Code") -> None:
@@ -205,7 +201,7 @@ class Setup:
                     return digits
                 self._say("connect.only_digits")
 
-    def _type(self) -> "Credentials":
+    def _ask_for_credentials(self) -> "Credentials":
         from bot.channels.registration import Credentials
 
         if not self._asking:
@@ -233,7 +229,7 @@ class Setup:
         self._say("connect.admin")
         return None
 
-    def _check(self, person: str | None, saved_at: float) -> dict[str, Any]:
+    def _verify(self, person: str | None, saved_at: float) -> dict[str, Any]:
         """Try the saved credentials, greet the person, and say what is left to do."""
         tr, is_up = self._tr, database.read(leases.service_is_up)
         text = tr("connect.hello_up" if is_up else "connect.hello_down")

@@ -16,7 +16,7 @@ from bot import envfile
 from bot.channels import bridge
 from bot.channels.bridge.channel import Bridge
 from bot.cli.home import open_home
-from bot.cli.setup.questions import confirm
+from bot.cli.setup.questions import check_can_save, confirm
 from bot.links import base_url
 from bot.locales import printable
 from bot.settings import Settings
@@ -51,11 +51,11 @@ class OpenClawSetup:
         )
         self._install(own_url, new.bridge_token)
         # The Gateway goes first, so that a running service never finds its new token refused.
-        fault = _wait_until_well(new, round_trip=False)
+        fault = _wait_until_accepted(new, round_trip=False)
         self._save(new)
         is_up = database.read(leases.service_is_up)
         if is_up and not fault:
-            fault = _wait_until_well(new, round_trip=True)
+            fault = _wait_until_accepted(new, round_trip=True)
 
         if fault:
             print(self._tr("bridge.fault", why=fault))
@@ -84,10 +84,7 @@ class OpenClawSetup:
             raise Refusal("bridge.no_openclaw")
         environ = self._settings.process_environ
         keys = [key for key in _values(self._settings) if key in environ and (renew or not environ[key])]
-        if keys:
-            raise Refusal("connect.in_environment", keys=keys, file=str(self._file))
-        if not os.access(self._file if self._file.exists() else self._file.parent, os.W_OK):
-            raise Refusal("connect.unwritable", file=str(self._file))
+        check_can_save(self._settings, keys)
 
     def _confirm_taking_over(self, own_url: str) -> None:
         """Ask before the plugin is taken away from another installation of cronbeat."""
@@ -161,7 +158,7 @@ def _own_url(settings: Settings) -> str:
     return base_url(replace(settings, public_url=""))
 
 
-def _wait_until_well(settings: Settings, *, round_trip: bool) -> Reason | None:
+def _wait_until_accepted(settings: Settings, *, round_trip: bool) -> Reason | None:
     """Wait until the plugin takes the token, or return why not. A stopped Gateway is not waited for."""
     end = time.monotonic() + RELOAD_WAIT
     while why := asyncio.run(Bridge(settings).check(connected=round_trip)):

@@ -1,5 +1,6 @@
-"""Asks for a setting, or for a yes or no, in the terminal."""
+"""Asks for a setting, or for a yes or no, in the terminal, and checks that the answer can be saved."""
 
+import os
 import unicodedata
 
 import typer
@@ -16,6 +17,15 @@ _NO = ("", "n", "no", "否", "不", "不是", "不要", "不用", "取消")
 def check_value(key: str, value: str) -> None:
     """Refuse a value that the variable cannot have."""
     f.readers(Settings)[VARIABLES[key]](value)
+
+
+def check_can_save(settings: Settings, overridden: list[str]) -> None:
+    """Refuse if `.env` cannot be written, or if there are keys that the environment would override."""
+    file = settings.env_file
+    if overridden:
+        raise Refusal("connect.in_environment", keys=overridden, file=str(file))
+    if not os.access(file if file.exists() else file.parent, os.W_OK):
+        raise Refusal("connect.unwritable", file=str(file))
 
 
 def ask(tr: Translator, key: str, question: str, default: str | None, keywords: tuple[str, ...] = ()) -> str:

@@ -20,7 +20,9 @@ from scheduler.reasons import Refusal
 
 NAME = "cronbeat.service"
 _CARRIED = ("PATH", "LANG")  # so that steps find the programs that they found in this shell
-_KILLING = 80  # seconds after the drain: the longest default `kill_grace`, and time to hand the items back
+_STOP_MARGIN = (
+    80  # seconds after the drain: the longest default `kill_grace`, and time to hand the items back
+)
 _UNIT = """\
 [Unit]
 Description=cronbeat: scheduled work that must finish
@@ -60,7 +62,7 @@ def unit_text(program: Path, environment: Mapping[str, str], *, drain: float, ru
         needs=network if run_as else "",
         environment="".join(f"{line}\n" for line in lines),
         program=_quoted(str(program)),
-        stop=math.ceil(drain) + _KILLING,
+        stop=math.ceil(drain) + _STOP_MARGIN,
         target="multi-user.target" if run_as else "default.target",
     )
 
@@ -93,13 +95,16 @@ def install(
     config = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config")
     path = (Path("/etc/systemd/system") if system else config / "systemd/user") / NAME
     systemctl = ["systemctl"] if system else ["systemctl", "--user"]
-    _must(*systemctl, "daemon-reload")  # first, so that nothing is written where systemd does not answer
+    _run_or_refuse(
+        *systemctl, "daemon-reload"
+    )  # first, so that nothing is written where systemd does not answer
     changed = _write(path, text, force=force)
     for verb in (["daemon-reload"], ["enable", NAME], ["restart" if changed else "start", NAME]):
-        _must(*systemctl, *verb)
+        _run_or_refuse(*systemctl, *verb)
 
-    tr, warnings = settings.translator(), []
-    if not system and _failure("loginctl", "enable-linger", account.pw_name):
+    tr = settings.translator()
+    warnings = []
+    if not system and _error_of_running("loginctl", "enable-linger", account.pw_name):
         warnings.append(tr("setup.no_linger", user=account.pw_name))
     if left := sorted(key for key in os.environ.keys() - carried if key.startswith(OURS) or key == "TZ"):
         warnings.append(tr("setup.not_carried", keys=left, file=str(home / ".env")))
@@ -108,6 +113,7 @@ def install(
 
 
 def _write(path: Path, text: str, *, force: bool) -> bool:
+    """Write the unit, and tell whether that changed it. One that differs is replaced only by force."""
     raw = os.fsencode(text)
     try:
         if path.exists() and path.read_bytes() == raw:
@@ -121,7 +127,8 @@ def _write(path: Path, text: str, *, force: bool) -> bool:
     return True
 
 
-def _failure(*argv: str) -> str | None:
+def _error_of_running(*argv: str) -> str | None:
+    """Run a program, and return why it failed, or None if it did not."""
     try:
         done = subprocess.run(argv, capture_output=True, text=True, errors="replace", check=False)
     except OSError as error:
@@ -129,6 +136,6 @@ def _failure(*argv: str) -> str | None:
     return (done.stderr.strip() or str(done.returncode)) if done.returncode else None
 
 
-def _must(*argv: str) -> None:
-    if why := _failure(*argv):
+def _run_or_refuse(*argv: str) -> None:
+    if why := _error_of_running(*argv):
         raise Refusal("setup.systemctl_failed", command=" ".join(argv), why=why)

@@ -10,7 +10,7 @@ from typing import Annotated
 import typer
 
 from bot import envfile
-from bot.cli.setup.connecting import CONNECTORS, Connector, Setup
+from bot.cli.setup.connecting import CONNECTORS, ChatSetup, Connector
 from bot.cli.setup.questions import ask, confirm
 from bot.cli.setup.service import has_systemd, install
 from bot.settings import VARIABLES, Settings, lang_of, load
@@ -51,14 +51,15 @@ def init(
     if answers:
         envfile.append(settings.env_file, answers)  # all at once, so Ctrl-C leaves no half of a pair
         settings = load()
-    tr, wrote = settings.translator(), write_starter(settings.home)
+    tr = settings.translator()
+    wrote = write_starter(settings.home)
     if as_json:
         print(json.dumps({"home": str(settings.home), "wrote_starter": wrote}))
         return
     print(tr("setup.wrote" if wrote else "setup.kept", file=str(settings.home / FILE)))
     for connector in to_scan:
         try:
-            Setup(connector, asking=True).run()
+            ChatSetup(connector, asking=True).run()
         except Refusal as refusal:
             print(tr.of(refusal.reason))
     if asking and shutil.which("openclaw") and not settings.bridge_token:

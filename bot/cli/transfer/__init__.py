@@ -17,7 +17,7 @@ from bot import envfile
 from bot.cli import print_json
 from bot.cli.home import declarations_of, open_home
 from bot.cli.setup.questions import confirm
-from bot.cli.transfer import crontab, delivery, listing, report
+from bot.cli.transfer import crontab, delivery, json_jobs, report
 from bot.cli.transfer.imported import ImportedJob, SecretVariables
 from bot.cli.transfer.merge import merge
 from bot.setting_values import machine_zone
@@ -29,7 +29,7 @@ from scheduler.reasons import Reason, Refusal
 from storage import jobs, scratch_jobs
 from storage.db import database
 
-REST = "crontab.rest"  # in the home
+REMAINING_CRONTAB = "crontab.rest"  # in the home
 
 
 def _settings_and_catalog() -> tuple[Settings, Catalog]:
@@ -60,10 +60,10 @@ def import_(
     zone, now = f.zone(tz) if tz else machine_zone(), time.time()
     stored = {key: line.value for key, line in envfile.read(settings.env_file).items()}
     secrets = SecretVariables(stored)
-    is_json = listing.looks_like_json(text)
+    is_json = json_jobs.looks_like_json(text)
     warnings: list[Reason] = []
     if is_json:
-        found, warnings = listing.read(text, name, catalog, tz=zone, now=now, secrets=secrets)
+        found, warnings = json_jobs.read(text, name, catalog, tz=zone, now=now, secrets=secrets)
     else:
         found = crontab.read(text, name, catalog, tz=zone, system=system, secrets=secrets)
         if found and not any(job.skill for job in found):
@@ -83,7 +83,7 @@ def import_(
         result.crontab = None if is_json else crontab.comment_out(text, copies)
         return result
 
-    def attempt(*, apply: bool) -> report.ImportResult:
+    def run_import(*, apply: bool) -> report.ImportResult:
         """Import into a scratch database. With `apply`, store its new rows in one short transaction."""
         with scratch_jobs.on_a_copy(settings.database, settings.lease) as additions:
             result = merged(apply=apply)
@@ -95,14 +95,14 @@ def import_(
         return result
 
     tr = settings.translator(now)
-    result = attempt(apply=yes)
+    result = run_import(apply=yes)
     if as_json:
         print_json(report.data(result, tr))
         return
     print(report.overview(result, tr, catalog))
     if result.added and not yes and sys.stdin.isatty() and confirm(tr, tr("transfer.ask")):
-        result = attempt(apply=True)
-    print(report.closing(result, tr, settings.env_file, settings.home / REST))
+        result = run_import(apply=True)
+    print(report.closing(result, tr, settings.env_file, settings.home / REMAINING_CRONTAB))
 
 
 def _env_keys(imported: list[ImportedJob]) -> Iterator[str]:
@@ -117,10 +117,12 @@ def _write_files(result: report.ImportResult, secrets: SecretVariables, home: Pa
         envfile.append(home / ".env", {key: secrets.values[key] for key in result.secrets})
     if result.crontab and result.taken:
         try:
-            (home / REST).touch(mode=0o600)
-            (home / REST).write_text(result.crontab, encoding="utf-8")
+            (home / REMAINING_CRONTAB).touch(mode=0o600)
+            (home / REMAINING_CRONTAB).write_text(result.crontab, encoding="utf-8")
         except OSError as error:
-            raise Refusal("transfer.unwritable", file=str(home / REST), why=error.strerror) from None
+            raise Refusal(
+                "transfer.unwritable", file=str(home / REMAINING_CRONTAB), why=error.strerror
+            ) from None
 
 
 def _input(file: str | None) -> tuple[str, bytes]:
@@ -154,5 +156,5 @@ def export(
     """Print every job as JSON that `import` reads back."""
     _, catalog = _settings_and_catalog()
     now = time.time()
-    written = [listing.exported(job, catalog, now) for job in database.read(jobs.live)]
-    print_json({"cronbeat": listing.VERSION, "jobs": written})
+    written = [json_jobs.exported(job, catalog, now) for job in database.read(jobs.live)]
+    print_json({"cronbeat": json_jobs.VERSION, "jobs": written})

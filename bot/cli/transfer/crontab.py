@@ -135,7 +135,7 @@ def _split_word(text: str) -> tuple[str, str]:
 
 
 def _extra_field(schedule: str, rest: str) -> Reason | None:
-    """Refuse a line whose command starts with one more time field, as other schedulers' lines do."""
+    """Return why a line cannot be imported, if it has one more time field, as other schedulers' do."""
     word, after = _split_word(rest)
     if schedule.startswith("@") or not (_TIME_FIELD.fullmatch(word) or _WEEKDAY_FIELD.fullmatch(word)):
         return None
@@ -147,6 +147,7 @@ def _extra_field(schedule: str, rest: str) -> Reason | None:
 
 
 def _other_user(user: str, me: str) -> Reason | None:
+    """Return why a line with this word in its user column cannot be imported, if it is not our user."""
     if user == me:
         return None
     if user in _accounts() or (_USER_NAME.fullmatch(user) and not _is_program(user)):

@@ -50,7 +50,8 @@ def _free_name(name: str, last_numbers: dict[str, int]) -> str:
         last_numbers[name] += 1
 
 
-def _work(skill: str, params: Mapping[str, Any]) -> str:
+def _work_key(skill: str, params: Mapping[str, Any]) -> str:
+    """Return a text that is equal for two jobs with the same skill and parameters."""
     return json.dumps([skill, params], sort_keys=True, default=str)
 
 
@@ -64,7 +65,7 @@ def _mark_existing(imported: Sequence[ImportedJob]) -> None:
     by_name: dict[tuple[str, str], deque[Job]] = defaultdict(deque)
     by_stem: dict[tuple[str, str], deque[Job]] = defaultdict(deque)
     for each in stored.live():
-        work, name = _work(each.skill, each.params), each.name.casefold()
+        work, name = _work_key(each.skill, each.params), each.name.casefold()
         by_times[work, each.schedule, each.options.get("tz")].append(each)
         by_name[work, name].append(each)
         for stem in {name, re.sub(r"-\d+$", "", name)}:
@@ -78,8 +79,8 @@ def _mark_existing(imported: Sequence[ImportedJob]) -> None:
                 paired.add(candidate.id)
                 job.name, job.exists = candidate.name, True
 
-    current = [(job, _work(job.skill, job.params)) for job in imported]
-    earlier = [(job, _work(*form)) for job in imported for form in job.earlier_forms]
+    current = [(job, _work_key(job.skill, job.params)) for job in imported]
+    earlier = [(job, _work_key(*form)) for job in imported for form in job.earlier_forms]
     for forms in (current, earlier):
         for job, work in forms:
             if not job.keeps_name:
