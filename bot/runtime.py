@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
-from bot import conversation
+from bot import conversation, service_reports
 from bot.alerts import held
 from bot.alerts.render import Renderer
 from bot.channels.base import Channel, HeldMessage, Incoming, LinkState
@@ -99,7 +99,7 @@ class Runtime:
 
     def count_call(self, channel: str) -> None:
         """Count one call of a channel's API against its monthly quota."""
-        key = f"calls.{time.strftime('%Y-%m', time.localtime(self.now()))}.{channel}"
+        key = service_reports.calls_prefix(self.now()) + channel
         self._store_in_background(lambda: key_values.put(key, key_values.get(key, 0) + 1))
 
     async def load_state(self, channel: str) -> dict[str, Any] | None:

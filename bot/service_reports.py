@@ -1,6 +1,7 @@
 """What each running `serve` has stored about itself, for commands in other processes."""
 
 import os
+import time
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 
@@ -54,6 +55,11 @@ def part_name(part: str) -> Reason:
 def env_problems() -> list[Reason]:
     """Return what the services say about their `.env`: a broken edit, or settings that need a restart."""
     return [problem for report in _current().values() for problem in report.env_problems]
+
+
+def calls_prefix(now: float) -> str:
+    """Return how the keys start under which this month's calls of each channel's API are counted."""
+    return time.strftime("calls.%Y-%m.", time.localtime(now))
 
 
 def _key(machine: str, pid: int) -> str:

@@ -56,7 +56,7 @@ def task(row: Task, catalog: Catalog, tr: Translator) -> shapes.Task:
         result["active_items"] = [_active_item(item) for item in active.values()]
     tr = tr.in_zone(options_of(history.jobs_by_id([row.job_id])[row.job_id], catalog).tz)
     if finish := workload.finish_of(row, catalog, tr.now):
-        at, earliest, latest = (str(tr.iso(each, "milliseconds")) for each in finish)
+        at, earliest, latest = (tr.iso(each, "milliseconds") for each in finish)
         result["forecast"] = {"at": at, "earliest": earliest, "latest": latest}
     if row.is_pipeline:
         result["approvals"] = [approval(each, tr) for each in approvals.of_task(row.id)]
@@ -88,24 +88,18 @@ def tasks(rows: Sequence[Task], catalog: Catalog, tr: Translator) -> list[shapes
 
 
 def _task(row: Task, job_name: str, running: int, tr: Translator) -> shapes.Task:
-    def time(at: float) -> str:
-        return str(tr.iso(at, "milliseconds"))
-
-    def optional_time(at: float | None) -> str | None:
-        return tr.iso(at, "milliseconds")
-
     waiting: shapes.Waiting | None = None
     if row.waiting_why:
-        waiting = {"why": row.waiting_why, "until": optional_time(row.waiting_until)}
+        waiting = {"why": row.waiting_why, "until": tr.iso(row.waiting_until, "milliseconds")}
     running = min(running, row.left)  # the two were read a moment apart
     result: shapes.Task = {
         "id": row.label,
         "job": job_name,
         "status": row.status,
-        "scheduled_at": time(row.scheduled_at),
-        "started_at": optional_time(row.started_at),
-        "finished_at": optional_time(row.finished_at),
-        "last_heartbeat": optional_time(row.last_heartbeat),
+        "scheduled_at": tr.iso(row.scheduled_at, "milliseconds"),
+        "started_at": tr.iso(row.started_at, "milliseconds"),
+        "finished_at": tr.iso(row.finished_at, "milliseconds"),
+        "last_heartbeat": tr.iso(row.last_heartbeat, "milliseconds"),
         "batch": row.batch,
         "anomalies": row.anomalies,
         "reason": tr.of(row.reason) if row.reason else None,
@@ -122,10 +116,10 @@ def _task(row: Task, job_name: str, running: int, tr: Translator) -> shapes.Task
         },
     }
     if row.finish_by:
-        result["finish_by"] = time(row.finish_by)
+        result["finish_by"] = tr.iso(row.finish_by, "milliseconds")
     if row.more_firings:
         result["firings"] = row.more_firings + 1
-        result["last_firing"] = time(row.last_firing or row.scheduled_at)
+        result["last_firing"] = tr.iso(row.last_firing or row.scheduled_at, "milliseconds")
     return result
 
 
@@ -136,8 +130,8 @@ def approval(row: Approval, tr: Translator) -> shapes.Approval:
         "text": printable(row.text),
         "state": row.state,
         "who": row.who,
-        "asked_at": str(tr.iso(row.asked_at)),
-        "expires_at": str(tr.iso(row.expires_at)),
+        "asked_at": tr.iso(row.asked_at),
+        "expires_at": tr.iso(row.expires_at),
         "decided_by": row.decided_by,
         "decided_at": tr.iso(row.closed_at) if row.decided_by else None,
     }
@@ -150,6 +144,6 @@ def explain(
     return {
         "description": schedule.describe(tr.lang),
         "tz": schedule.tz,
-        "next": [str(tr.iso(at)) for at in runs],
+        "next": [tr.iso(at) for at in runs],
         "warnings": [tr.of(warning) for warning in warnings],
     }

@@ -14,7 +14,6 @@ from bot.reply import Field, Form, Reply
 from scheduler import jobs
 from scheduler.config import MONITOR, check_name
 from scheduler.reasons import Refusal
-from scheduler.schedules import parse
 from storage import jobs as stored
 from storage.models import Job
 
@@ -42,13 +41,13 @@ def add(ctx: Context, args: Args) -> Outcome:
 def check_new_job(ctx: Context, name: str, schedule: str, skill: str, args: Args) -> Callable[[], Job]:
     """Check a new job, and return the function that stores it in a transaction."""
     permissions.check_skill(ctx, skill)
-    permissions.check_room(ctx)
+    permissions.check_job_limit(ctx)
     params, options = permissions.read_pairs(ctx, skill, args.pairs)
     params, mentions = definitions.keep_mentions(ctx, skill, params, args)
     chats = definitions.read_chats(ctx, [ctx.chat] if ctx.chat else [], options.pop("chat", ""))
     check_name_is_unused(name)
     tz = ctx.catalog.snapshot(skill, params, options).options.tz
-    permissions.check_schedule(ctx, parse(schedule, tz=tz, anchor=ctx.now, calendar=ctx.catalog.calendar))
+    permissions.check_schedule(ctx, ctx.parse_schedule(schedule, tz))
 
     def store() -> Job:
         job = jobs.add(ctx.catalog, ctx.now, name, schedule, skill, params, options, chats=chats)
@@ -85,7 +84,7 @@ def _skill_at_the_end(ctx: Context, words: list[str]) -> str:
                 raise Refusal("job.stray_finish_by", words=stray)
             raise Refusal("job.stray", skill=skill.name, words=stray, key=next(iter(skill.params), "key"))
     try:
-        parse(phrase(words), tz=ctx.catalog.tz, anchor=ctx.now, calendar=ctx.catalog.calendar)
+        ctx.parse_schedule(phrase(words))
     except Refusal:
         return ctx.catalog.skill(bare(words[-1])).name
     raise Refusal("job.no_skill", schedule=phrase(words))
@@ -96,21 +95,21 @@ def _form(ctx: Context) -> Reply:
     tr = ctx.tr
     skills = [skill for skill in usable_skills(ctx) if skill.name != "shell" or ctx.settings.allow_shell]
     skills = skills[:FORM_SKILLS]
-    takers: dict[str, list[str]] = {}
+    skills_by_key: dict[str, list[str]] = {}
     for skill in sorted(skills, key=lambda skill: skill.name != "remind"):  # so that `text` is never cut off
         for key in skill.params:
             if ctx.role == "admin" or key not in skill.params_in_code:
-                takers.setdefault(key, []).append(skill.name)
+                skills_by_key.setdefault(key, []).append(skill.name)
     fields = [
         Field("name", tr("job.form_name"), "word", required=True),
         Field("schedule", tr("job.form_schedule"), "words", hint=tr("job.form_example"), required=True),
         Field("skill", tr("job.form_skill"), "word", [skill.name for skill in skills], required=True),
     ]
-    for key, names in list(takers.items())[:FORM_PARAMS]:
+    for key, names in list(skills_by_key.items())[:FORM_PARAMS]:
         fields.append(Field(key, tr("job.form_param", key=key, skills=names[:3])))
     reply = ctx.reply(
         tr("job.form_title"),
         "\n".join(skill_entry(ctx, skill) for skill in skills),
         tr.of(ctx.usage().reason),
     )
-    return replace(reply, form=Form(ctx.command.name(tr.lang), fields, tr("job.form_submit")))
+    return replace(reply, form=Form(ctx.verb_name, fields, tr("job.form_submit")))

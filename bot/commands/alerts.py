@@ -79,7 +79,8 @@ def may_see(ctx: Context, message: Message) -> bool:
 
 
 def _list(ctx: Context, args: Args) -> Reply:
-    most, named = IN_JSON if ctx.json else SHOWN, ctx.arguments(args, 0, 1)
+    named = ctx.arguments(args, 0, 1)
+    most = IN_JSON if ctx.json else SHOWN
     if not named:
         found = messages.alerts(
             most, None if ctx.sees_all else [summary.id for summary in ctx.job_summaries()]
@@ -130,7 +131,7 @@ def _test(ctx: Context, args: Args) -> Deferred:
     from bot.alerts import probe  # it loads asyncio and the sender, which the other verbs do without
 
     if ctx.role == "reader":
-        raise Refusal("command.read_only", verb=ctx.command.name(ctx.tr.lang))
+        raise Refusal("command.read_only", verb=ctx.verb_name)
     wanted = _targets_to_test(ctx, ctx.arguments(args, 1, None)[1:])
     if not wanted:
         raise Refusal("alert.no_targets")

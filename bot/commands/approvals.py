@@ -50,12 +50,11 @@ def _list_waiting(ctx: Context) -> Reply:
 def _answer(ctx: Context, typed: Sequence[str], *, approve: bool) -> Outcome:
     """Answer the questions that these words name. One that is asked after this check is never among them."""
     if typed[0].startswith("#"):  # that is how a question's number is shown, so it must not name a task
-        raise Refusal("approval.name_the_task", verb=ctx.command.name(ctx.tr.lang))
+        raise Refusal("approval.name_the_task", verb=ctx.verb_name)
     found = _tasks_that_ask(ctx, typed[0])
     job, labels = jobs.by_id(found[0].job_id), [task.label for task in found[: words.LISTED]]
     if typed[1:] and len(found) > 1:
-        verb = ctx.command.name(ctx.tr.lang)
-        raise Refusal("approval.which_task", name=job.name, tasks=labels, verb=verb, task=labels[0])
+        raise Refusal("approval.which_task", name=job.name, tasks=labels, verb=ctx.verb_name, task=labels[0])
     picked = [each for task in found for each in _pick(ctx, job, task, typed[1:])]
     waiting = [each for each in picked if each.state is ApprovalState.WAITING]
     for_others = [each for each in waiting if not _may_answer(ctx, each)]
@@ -75,7 +74,8 @@ def _answer(ctx: Context, typed: Sequence[str], *, approve: bool) -> Outcome:
         return counted
 
     def reply(counted: list[Approval]) -> Reply:
-        tr, late = ctx.tr_for(job), {each.id for each in picked} - {each.id for each in counted + for_others}
+        tr = ctx.tr_for(job)
+        late = {each.id for each in picked} - {each.id for each in counted + for_others}
         closed = [each for task in found for each in approvals.of_task(task.id) if each.id in late]
         earlier = "\n".join(words.answer_lines(closed, tr))
         if not counted:

@@ -8,7 +8,7 @@ from bot.commands.context import Context
 from bot.commands.model import Outcome, Write
 from bot.commands.parser import Args, bare, phrase
 from bot.commands.registry import command
-from bot.commands.running import job_to_run, read_run_pairs, recorded, task_reply, today_for
+from bot.commands.running import job_to_run, read_run_pairs, record_for_task, task_reply, today_for
 from bot.reply import Reply, Section
 from scheduler import fields
 from scheduler.reasons import Refusal
@@ -22,8 +22,7 @@ TRIED = 3  # items, unless a number is given
 MOST_TRIED = 100
 MEMBERS_BACKFILL = 100  # tasks in one command
 _STOP = ("stop", "cancel", "停止", "取消")
-# A trial is to answer soon.
-_TRIAL_OPTIONS = {"retries": 0, "hold": 0}
+_TRIAL_OPTIONS = {"retries": 0, "hold": 0}  # so that its result comes soon
 
 
 @command("backfill", writes=True, needs_skills=True)
@@ -36,8 +35,8 @@ def backfill(ctx: Context, args: Args) -> Outcome:
     job = job_to_run(ctx, name)
     permissions.check_may_change(ctx, job)
     permissions.check_followers(ctx, job)
-    pairs = {key: value for key, value in args.pairs.items() if key.casefold() != "redo"}
-    redo = any(fields.at_key(key, fields.flag, args.pairs[key]) for key in args.pairs.keys() - pairs)
+    pairs = dict(args.pairs)
+    redo = fields.at_key("redo", fields.flag, pairs.pop("redo", "false"))
     params, options = read_run_pairs(ctx, job, pairs)
     days = read_days(phrase(words), today_for(ctx, job))
 
@@ -72,7 +71,7 @@ def try_(ctx: Context, args: Args) -> Outcome:
         )
         if isinstance(result, Refusal):
             raise result
-        return recorded(ctx, job, tasks.get(result), args)
+        return record_for_task(ctx, job, tasks.get(result), args)
 
     def reply(task: Task) -> Reply:
         code = "timing.trying" if ctx.catalog.skill(job.skill).source else "timing.trying_once"

@@ -17,6 +17,7 @@ from scheduler import fields
 from scheduler.config import Catalog
 from scheduler.definitions import options_of
 from scheduler.reasons import Reason, Refusal, did_you_mean
+from scheduler.schedules import Schedule, parse
 from scheduler.worker import leases
 from storage import jobs, people, tasks
 from storage.models import Job, Task
@@ -43,6 +44,11 @@ class Context:
     @property
     def now(self) -> float:
         return self.tr.now
+
+    @property
+    def verb_name(self) -> str:
+        """The command's verb, in the language of the reply."""
+        return self.command.name(self.tr.lang)
 
     @property
     def sender(self) -> str:
@@ -79,7 +85,7 @@ class Context:
 
     def require_admin(self) -> None:
         if self.role != "admin":
-            raise Refusal("command.admins_only", verb=self.command.name(self.tr.lang))
+            raise Refusal("command.admins_only", verb=self.verb_name)
 
     def arguments(
         self, args: Args, least: int, most: int | None, keys: Sequence[str] | None = ()
@@ -163,6 +169,10 @@ class Context:
             raise Refusal("task.is_a_job", name=job.name, task=task.label)
         return task
 
+    def parse_schedule(self, text: str, tz: str | None = None) -> Schedule:
+        """Read a schedule that was typed just now, in this zone or else the server's."""
+        return parse(text, tz=tz or self.catalog.tz, anchor=self.now, calendar=self.catalog.calendar)
+
     def here(self) -> str:
         """Return this chat's ID, or refuse a caller who is in no chat."""
         if self.chat is None:
@@ -202,8 +212,9 @@ class Context:
         return (number - 1) * size, size
 
     def next_page(self, skipped: int, size: int, *command: str) -> Section:
-        turn = self.button(*command, skipped // size + 2, label="command.next_page")
-        return Section(self.tr("command.more", command=turn.command), [turn])
+        """Return the text and the button that repeat a command for the page after this one."""
+        more = self.button(*command, skipped // size + 2, label="command.next_page")
+        return Section(self.tr("command.more", command=more.command), [more])
 
     def button(self, verb: str, *arguments: object, label: str = "", about: str = "") -> Button:
         return button(self.tr, verb, *arguments, label=label, about=about)

@@ -12,7 +12,7 @@ from itertools import islice
 from pathlib import Path
 
 from bot import channels, service_reports
-from bot.channel_registry import is_personal_wechat
+from bot.channel_registry import channel_of, is_personal_wechat
 from bot.channels.base import Channel
 from bot.commands import doctor_worker, warnings
 from bot.commands.context import Context
@@ -20,7 +20,7 @@ from bot.commands.findings import Findings, Level
 from bot.commands.parser import Args
 from bot.commands.registry import command
 from bot.commands.status import link_states
-from bot.reply import Reply
+from bot.reply import Reply, Tone
 from bot.settings import possible_typos
 from scheduler.config import Skill, encoding_warnings
 from scheduler.definitions import schedule_of
@@ -54,10 +54,13 @@ def doctor(ctx: Context, args: Args) -> Reply:
         level: [f"{mark} {each['text']}" for each in found if each["level"] == level]
         for level, mark in MARKS.items()
     }
+    tone: Tone = "warn" if lines["warn"] else "good"
+    if lines["bad"]:
+        tone = "bad"
     return ctx.reply(
         ctx.tr("doctor.title", bad=len(lines["bad"]), warn=len(lines["warn"])),
         *map("\n".join, lines.values()),
-        tone="bad" if lines["bad"] else "warn" if lines["warn"] else "good",
+        tone=tone,
         data={"ok": not lines["bad"], "findings": found},
     )
 
@@ -103,8 +106,8 @@ def _skills(ctx: Context) -> Findings:
             why = make_reason("reason.no_resource", resource=name)
             yield "bad", make_reason("pipeline.skill_lacks_resource", skill=skill.name, why=why)
         if not skill.builtin or skill.name in used:
-            for missing in dict.fromkeys(_missing(ctx, skill)):
-                yield "bad", make_reason(missing[0], skill=skill.name, what=missing[1])
+            for code, what in dict.fromkeys(_missing(ctx, skill)):
+                yield "bad", make_reason(code, skill=skill.name, what=what)
         for key in skill.params_in_code:
             yield "warn", make_reason("skill.param_in_code", skill=skill.name, key=key)
 
@@ -114,7 +117,7 @@ def _missing(ctx: Context, skill: Skill) -> Iterator[tuple[str, str]]:
     for folder in filter(None, [skill.cwd, skill.source.dir if skill.source else None]):
         if not os.access(os.path.join(folder, "."), os.R_OK | os.X_OK):
             yield "doctor.no_folder", folder
-    if skill.output and not os.access(_nearest(skill.output), os.W_OK):
+    if skill.output and not os.access(_nearest_existing(skill.output), os.W_OK):
         yield "doctor.not_writable", skill.output
     for key in re.findall(r"\$\{(\w+)\}", " ".join(skill.env.values())):
         if key not in ctx.settings.environ:
@@ -138,7 +141,7 @@ def _missing(ctx: Context, skill: Skill) -> Iterator[tuple[str, str]]:
             yield "doctor.no_program", program
 
 
-def _nearest(path: str) -> Path:
+def _nearest_existing(path: str) -> Path:
     """Return the folder itself or, if it is not there, the one in which it would be made."""
     return next(each for each in (Path(path), *Path(path).parents) if os.path.exists(each))
 
@@ -153,7 +156,9 @@ def _database(ctx: Context) -> Findings:
 
 def _disk(ctx: Context) -> Findings:
     folders = [str(ctx.settings.home), *(skill.output for skill in ctx.catalog.skills.values())]
-    for folder in {os.stat(each).st_dev: each for each in map(_nearest, filter(None, folders))}.values():
+    for folder in {
+        os.stat(each).st_dev: each for each in map(_nearest_existing, filter(None, folders))
+    }.values():
         usage = shutil.disk_usage(folder)
         if usage.free < max(LOW_DISK, usage.total / 50):
             level: Level = "bad" if usage.free < LOW_DISK / 10 else "warn"
@@ -243,7 +248,8 @@ def _ping(ctx: Context) -> Findings:
         yield "warn", make_reason("doctor.no_ping")
 
 
-def _phone(ctx: Context) -> Findings:
+def _alert_targets(ctx: Context) -> Findings:
+    """Check that the alerts of every job, and the service's own, have a target that works."""
     from bot.alerts import targets
 
     failing = {target.name: target for target in outbox.failing_targets()}
@@ -253,18 +259,18 @@ def _phone(ctx: Context) -> Findings:
 
     def reaches(target: str) -> bool:
         return target not in failing and (
-            targets.kind_of(target) is not targets.TargetKind.CHAT or target.partition(":")[0] in switched_on
+            targets.kind_of(target) is not targets.TargetKind.CHAT or channel_of(target) in switched_on
         )
 
-    def ways(job: Job | None) -> list[str]:
+    def working_targets(job: Job | None) -> list[str]:
         return list(filter(reaches, targets.for_alerts(job, ctx.settings, ctx.catalog)))
 
     def is_only_wechat(found: list[str]) -> bool:
         return bool(found) and all(map(is_personal_wechat, found))
 
-    by_job, for_service = {job.name: ways(job) for job in ctx.jobs()}, ways(None)
-    if unheard := [name for name, found in by_job.items() if not found]:
-        yield "bad", make_reason("doctor.unheard", count=len(unheard), jobs=unheard[:5])
+    by_job, for_service = {job.name: working_targets(job) for job in ctx.jobs()}, working_targets(None)
+    if without_target := [name for name, found in by_job.items() if not found]:
+        yield "bad", make_reason("doctor.unheard", count=len(without_target), jobs=without_target[:5])
     elif not for_service:
         yield "warn", make_reason("doctor.service_unheard")
     if any(map(is_only_wechat, [for_service, *by_job.values()])):
@@ -283,7 +289,7 @@ CHECKS: dict[str, Callable[[Context], Findings]] = {
     "channels": _channels,
     "boot": _boot,
     "ping": _ping,
-    "phone": _phone,
+    "phone": _alert_targets,
 }
 WORKER_CHECKS: dict[str, Callable[[Context], Findings]] = {
     **{name: check for name, check in CHECKS.items() if name not in ("ping", "phone")},

@@ -15,7 +15,7 @@ from scheduler import fields, jobs
 from scheduler.config import MONITOR, Options, check_name
 from scheduler.definitions import schedule_of
 from scheduler.reasons import Refusal
-from scheduler.schedules import parse, with_time
+from scheduler.schedules import with_time
 from storage import dependencies
 from storage import jobs as stored
 from storage.models import Job
@@ -30,7 +30,7 @@ _TO = ("to", "为", "成", "叫")
 @command("edit", writes=True, needs_skills=True)
 def edit(ctx: Context, args: Args) -> Outcome:
     def read_schedule(words: list[str]) -> object:
-        return parse(phrase(words), tz=ctx.catalog.tz, anchor=ctx.now, calendar=ctx.catalog.calendar)
+        return ctx.parse_schedule(phrase(words))
 
     args = definitions.without_everyone(ctx, args)
     words = ctx.arguments(args, 1, None, keys=None)

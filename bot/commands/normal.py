@@ -19,7 +19,7 @@ from storage.outbox import Message, messages
 @command("normal", writes=True, help="unusual.help_normal")
 def normal(ctx: Context, args: Args) -> Outcome:
     [word] = ctx.arguments(args, 1, 1)
-    job, task_id, alert = _meant(ctx, word)
+    job, task_id, alert = _named_by(ctx, word)
     silent_after = alert.data.get("silent_after") if alert else None
     measured = measurements.get(silent_after or task_id or 0)
     # Only those that wait now: one that is held after this check has been seen by nobody.
@@ -57,7 +57,7 @@ def normal(ctx: Context, args: Args) -> Outcome:
     return Write(change, reply)
 
 
-def _meant(ctx: Context, word: str) -> tuple[Job, int | None, Message | None]:
+def _named_by(ctx: Context, word: str) -> tuple[Job, int | None, Message | None]:
     """Return the job, the task's ID and the alert that a word names. A job's name means its last alert."""
     if job := ctx.find_job(word):
         alert = messages.newest([MessageKind.UNUSUAL], job_id=job.id)

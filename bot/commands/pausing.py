@@ -35,7 +35,7 @@ def pause(ctx: Context, args: Args) -> Outcome:
     tr = ctx.tr if selection.is_all or selection.is_group else ctx.tr_for(selection.jobs[0])
     until = read_end(ctx, selection.rest, tr.tz) if selection.rest else NEVER
     length = length_of(ctx, selection.rest, until)
-    changed = _whose_pause_may_change(ctx, selection)
+    changed = _jobs_to_change(ctx, selection)
     if question := confirmation(ctx, selection, args):
         return question
 
@@ -83,7 +83,7 @@ def resume(ctx: Context, args: Args) -> Outcome:
     if selection.rest:
         ctx.job(selection.rest[0])  # a misspelt name gets its hint
         raise ctx.usage()
-    paused = [job for job in _whose_pause_may_change(ctx, selection) if job.pause_ends(ctx.now)]
+    paused = [job for job in _jobs_to_change(ctx, selection) if job.pause_ends(ctx.now)]
     if selection.is_all:
         paused = [job for job in paused if job.all_paused_until > ctx.now]
     if paused and (question := confirmation(ctx, selection, args)):
@@ -98,8 +98,8 @@ def resume(ctx: Context, args: Args) -> Outcome:
     return Write(change, lambda _: _resumed(ctx, selection, paused))
 
 
-def _whose_pause_may_change(ctx: Context, selection: Selection) -> list[Job]:
-    """Return the selected jobs. One whose pause is closed to the caller is refused, or left out of `all`."""
+def _jobs_to_change(ctx: Context, selection: Selection) -> list[Job]:
+    """Return the selected jobs. One whose pause only an admin may end is refused, or left out of `all`."""
     if selection.is_all:
         return [job for job in selection.jobs if permissions.may_change_pause(ctx, job)]
     for job in selection.jobs:
@@ -190,12 +190,12 @@ def _skipping(ctx: Context, job: Job) -> Reply:
     lines = [tr("job.run_at", at=at) for at in left_out[: job_replies.RUNS_SHOWN]]
     if len(left_out) > job_replies.RUNS_SHOWN:
         lines.append("  …")
-    way_back = ctx.button("skip", job.name, 0, label="job.do_not_skip")
+    undo = ctx.button("skip", job.name, 0, label="job.do_not_skip")
     return ctx.reply(
         tr("job.skipping", name=job.name, runs=job.skips_left),
         "\n".join(lines),
         next_run,
-        Section(tr("job.way_back", command=way_back.command), [way_back]),
+        Section(tr("job.way_back", command=undo.command), [undo]),
         tone="good",
         data=data,
     )

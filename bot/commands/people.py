@@ -56,7 +56,7 @@ def pair(ctx: Context, args: Args) -> Outcome:
 @command("allow", "授权", who="admin", writes=lambda args: bool(args.words or args.mentions))
 def allow(ctx: Context, args: Args) -> Outcome:
     if not args.words and not args.mentions:
-        return _who_may(ctx)
+        return _list_grants(ctx)
     role = _ROLES.get(bare(args.words[-1]).casefold()) if args.words else None
     named = replace(args, words=args.words[:-1]) if role else args
     subjects = _subjects(ctx, named)
@@ -102,7 +102,7 @@ def _grant(ctx: Context, subjects: list[str], role: Access) -> None:
         raise Refusal("people.last_admin")
 
 
-def _who_may(ctx: Context) -> Reply:
+def _list_grants(ctx: Context) -> Reply:
     roles = {grant.subject: grant.role.value for grant in people.grants()}
     roles |= dict.fromkeys(people.admins(ctx.settings.admins), Access.ADMIN.value)
     lines = [

@@ -7,7 +7,6 @@ from bot.commands.context import Context
 from bot.commands.parser import bare, phrase
 from scheduler import fields
 from scheduler.reasons import Refusal
-from scheduler.schedules import parse
 from scheduler.schedules.stamps import read_stamp
 
 _UNTIL = re.compile(r"(?:until|till)\b|直?到|至", re.IGNORECASE)
@@ -45,7 +44,7 @@ def length_of(ctx: Context, words: Sequence[str], end: float) -> float | None:
 
 def _next_time(ctx: Context, when: str, tz: str) -> float | None:
     def first_time_of(text: str) -> float | None:
-        return parse(text, tz=tz, anchor=ctx.now, calendar=ctx.catalog.calendar).next(ctx.now)
+        return ctx.parse_schedule(text, tz).next(ctx.now)
 
     try:
         return first_time_of(when)

@@ -60,7 +60,7 @@ def check_skill(ctx: Context, name: str) -> None:
 
 def check_may_change(ctx: Context, job: Job) -> None:
     """Refuse a member who would change when or how a job of an admin-only skill runs."""
-    if _is_closed_to(ctx, job):
+    if _needs_an_admin(ctx, job):
         raise Refusal("people.admins_job", name=job.name, skill=job.skill)
 
 
@@ -71,7 +71,7 @@ def check_followers(ctx: Context, leader: Job) -> None:
     waiting, seen = [leader], {leader.id}
     while waiting:
         for follower in dependencies.followers(waiting.pop()):
-            if _is_closed_to(ctx, follower):
+            if _needs_an_admin(ctx, follower):
                 raise Refusal("people.admins_follower", name=leader.name)
             if follower.id not in seen:
                 seen.add(follower.id)
@@ -83,7 +83,7 @@ def may_change_pause(ctx: Context, job: Job) -> bool:
 
     A member may pause an admin-only job and resume it again, but an admin's pause of it stands.
     """
-    if not _is_closed_to(ctx, job) or not job.pause_ends(ctx.now):
+    if not _needs_an_admin(ctx, job) or not job.pause_ends(ctx.now):
         return True
     for change in people.changes_of(job.id, 100, verbs=("pause", "undo")):
         if change.verb == "pause" or change.detail in ("pause", "resume"):  # an undo names what it took back
@@ -96,7 +96,7 @@ def check_pause(ctx: Context, job: Job) -> None:
         raise Refusal("people.admins_pause", name=job.name)
 
 
-def check_room(ctx: Context) -> None:
+def check_job_limit(ctx: Context) -> None:
     """Refuse a member whose chat has all the jobs that it may have."""
     if ctx.role != "admin" and len(ctx.job_summaries()) >= JOBS_A_CHAT:
         raise Refusal("people.too_many_jobs", limit=JOBS_A_CHAT)
@@ -117,6 +117,6 @@ def shows_values(ctx: Context, job: Job) -> bool:
     return job.skill != "shell" or (ctx.direct and ctx.sees_all)
 
 
-def _is_closed_to(ctx: Context, job: Job) -> bool:
+def _needs_an_admin(ctx: Context, job: Job) -> bool:
     skill = ctx.catalog.find(job.skill)
     return ctx.role != "admin" and skill is not None and skill.admin_only

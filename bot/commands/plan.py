@@ -38,7 +38,10 @@ def plan(ctx: Context, args: Args) -> Reply:
     average = found.average
     at_once = max(room.resources[found.limited_by], 1) if found.limited_by else room.at_once
     estimate = rules.time_to_allow(average, count, at_once)
+    suggested = rules.suggested_window(estimate)
     window = given.get("window") or max(snapshot.options.window or 0, 0) or snapshot.options.deadline
+    window = window or suggested
+    fit = rules.items_that_fit(window, average, at_once)
     data = {
         "job": job.name,
         "average_seconds": average,
@@ -49,10 +52,10 @@ def plan(ctx: Context, args: Args) -> Reply:
         "forecast_low_seconds": found.low,
         "forecast_high_seconds": found.high,
         "estimate_seconds": estimate,
-        "suggested_window_seconds": rules.suggested_window(estimate),
-        "window_seconds": window or rules.suggested_window(estimate),
+        "suggested_window_seconds": suggested,
+        "window_seconds": window,
+        "fit": fit,
     }
-    data["fit"] = fit = rules.items_that_fit(window or rules.suggested_window(estimate), average, at_once)
     return ctx.reply(
         ctx.tr("task.plan", **data),
         None if "avg" in given else ctx.tr("forecast.range", low=found.low, high=found.high),

@@ -37,9 +37,8 @@ def run(ctx: Context, args: Args) -> Outcome:
     [name] = ctx.arguments(args, 1, 1, keys=None)
     job, pairs, day = job_to_run(ctx, name), dict(args.pairs), None
     has_own_date = "date" in map(str.casefold, ctx.catalog.skill(job.skill).params)
-    for key in args.pairs:
-        if key.casefold() == "date" and not has_own_date:
-            day = _read_day(ctx, job, key, pairs.pop(key))
+    if "date" in pairs and not has_own_date:
+        day = _read_day(ctx, job, pairs.pop("date"))
     params, options = read_run_pairs(ctx, job, pairs)
 
     def change() -> Task:
@@ -48,10 +47,11 @@ def run(ctx: Context, args: Args) -> Outcome:
             task_id = backfill.start_for_day(current, ctx.catalog, ctx.now, day, params, options)
         else:
             task_id = requests.start(current, ctx.catalog, ctx.now, params, options)
-        return recorded(ctx, job, tasks.get(task_id), args)
+        return record_for_task(ctx, job, tasks.get(task_id), args)
 
     def reply(task: Task) -> Reply:
-        tr, title = ctx.tr_for(job), "task.queued_behind" if task.waiting_why else "task.queued"
+        tr = ctx.tr_for(job)
+        title = "task.queued_behind" if task.waiting_why else "task.queued"
         end = delays.window_end(ctx.catalog.options(job.skill, job.options, options), ctx.catalog, ctx.now)
         lines = [tr("timing.held" if end else title, task=task.label, job=job.name, at=end)]
         if day:
@@ -84,12 +84,12 @@ def today_for(ctx: Context, job: Job) -> date:
     return local(ctx.now, ctx.tr_for(job).tz).date()
 
 
-def _read_day(ctx: Context, job: Job, key: str, typed: str) -> date:
+def _read_day(ctx: Context, job: Job, typed: str) -> date:
     from scheduler.schedules.past_days import read_day
 
     permissions.check_may_change(ctx, job)
     permissions.check_followers(ctx, job)
-    return fields.at_key(key, lambda text: read_day(text, today_for(ctx, job)), typed)
+    return fields.at_key("date", lambda text: read_day(text, today_for(ctx, job)), typed)
 
 
 @command("cancel", "停止", "stop", writes=True)
@@ -103,7 +103,7 @@ def cancel(ctx: Context, args: Args) -> Outcome:
     def change() -> Task:
         task = found.reload()
         cancel_task(task, ctx.catalog, ctx.now)
-        return recorded(ctx, job, task, args)
+        return record_for_task(ctx, job, task, args)
 
     def reply(task: Task) -> Reply:
         return task_reply(
@@ -116,7 +116,7 @@ def cancel(ctx: Context, args: Args) -> Outcome:
 @command("retry", writes=True, needs_skills=True)
 def retry(ctx: Context, args: Args) -> Outcome:
     word, *numbers = ctx.arguments(args, 1, None, keys=None)
-    found = _task_to_mend(ctx, word)
+    found = _task_with_failures(ctx, word)
     job = jobs.by_id(found.job_id)
     if job.is_removed and not found.started_at:
         raise Refusal("task.job_is_gone", name=job.name)
@@ -131,7 +131,7 @@ def retry(ctx: Context, args: Args) -> Outcome:
         task = found.reload()
         picked = _pick(task, ranges) if ranges else None
         retry_task(task, ctx.catalog, ctx.now, picked, params, options)
-        task = recorded(ctx, job, task, args)
+        task = record_for_task(ctx, job, task, args)
         return task, picked or [], task.left - len(approvals.waiting(task.id))
 
     def reply(result: tuple[Task, list[Item], int]) -> Reply:
@@ -147,7 +147,7 @@ def retry(ctx: Context, args: Args) -> Outcome:
 @command("ignore", writes=True)
 def ignore(ctx: Context, args: Args) -> Outcome:
     word, *numbers = ctx.arguments(args, 1, None)
-    found = _task_to_mend(ctx, word)
+    found = _task_with_failures(ctx, word)
     job = jobs.by_id(found.job_id)
     ranges, was_removed = read_ranges(found, numbers), job.is_removed
 
@@ -165,7 +165,7 @@ def ignore(ctx: Context, args: Args) -> Outcome:
         if retired:
             answers.acknowledge_job(job, ctx.catalog, ctx.sender, ctx.now)
         answers.after_ignore(task, ctx.catalog, ctx.sender, ctx.now)
-        return recorded(ctx, job, task, args), picked
+        return record_for_task(ctx, job, task, args), picked
 
     def reply(result: tuple[Task, list[Item]]) -> Reply:
         task, picked = result
@@ -177,7 +177,7 @@ def ignore(ctx: Context, args: Args) -> Outcome:
     return Write(change, reply)
 
 
-def _task_to_mend(ctx: Context, word: str) -> Task:
+def _task_with_failures(ctx: Context, word: str) -> Task:
     """Return the task with this ID, or a job's current task, passing over records of skipped firings."""
     task = ctx.task(word, or_job=True)
     if task.status is TaskStatus.SKIPPED and ctx.find_job(word):
@@ -192,7 +192,7 @@ def _pick(task: Task, ranges: list[Range]) -> list[Item]:
     return pick(task, failed, [item.failure_number or 0 for item in failed], ranges)
 
 
-def recorded(ctx: Context, job: Job, task: Task, args: Args) -> Task:
+def record_for_task(ctx: Context, job: Job, task: Task, args: Args) -> Task:
     """Add the command to the audit trail, and return the task as the command has left it."""
     ctx.record(job, Args([task.label, *args.words[1:]], args.pairs))
     return task.reload()

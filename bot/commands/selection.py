@@ -79,7 +79,7 @@ def confirmation(ctx: Context, selection: Selection, args: Args) -> NeedsConfirm
         names = selection.typed
     exact = replace(args, words=[CONFIRMED, ",".join(names), *selection.rest])
     yes = ctx.button(ctx.command.verb, exact.as_typed(), label="command.yes")
-    what = make_reason("command.for_jobs", verb=ctx.command.name(ctx.tr.lang), count=len(selection.jobs))
+    what = make_reason("command.for_jobs", verb=ctx.verb_name, count=len(selection.jobs))
     sections = [
         Section(ctx.tr("common.text", text=selection.names)),
         Section(ctx.tr("command.to_confirm", command=yes.command), [yes]),

@@ -1,6 +1,5 @@
 """`status`: what needs a human, what runs, and how the service is."""
 
-import time
 from collections import Counter
 from collections.abc import Iterator
 from typing import Any
@@ -95,13 +94,14 @@ def _approvals_section(ctx: Context, asking: Counter[str]) -> Section:
 
 def link_states(ctx: Context) -> dict[str, dict[str, Any]]:
     """Return the state of each chat service's connection, as the service last stored it."""
-    stored, month = key_values.with_prefix("link."), time.strftime("%Y-%m", time.localtime(ctx.now))
+    if not ctx.service_is_up:
+        return {}
+    stored = key_values.with_prefix("link.")
     names = [name for name in stored if name in ctx.runtime.channels] if ctx.runtime else list(stored)
-    calls = key_values.with_prefix(f"calls.{month}.")
+    calls = key_values.with_prefix(service_reports.calls_prefix(ctx.now))
     return {
         name: {"state": stored[name]["state"], "why": stored[name]["why"], "calls": calls.get(name)}
         for name in names
-        if ctx.service_is_up
     }
 
 

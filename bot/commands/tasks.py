@@ -60,7 +60,7 @@ def _job_ids(ctx: Context, wanted: Filter) -> list[int] | None:
         return None
     found = [each for each in ctx.job_summaries(removed_too=True) if wanted.fits_name(each.name)]
     if wanted.pieces and not found:
-        ctx.job(" ".join(wanted.pieces))
+        ctx.job(" ".join(wanted.pieces))  # refuses, with the nearest name
     return [each.id for each in found if not wanted.paused or each.paused_until > ctx.now]
 
 
@@ -83,7 +83,8 @@ def task(ctx: Context, args: Args) -> Reply:
 def logs(ctx: Context, args: Args) -> Reply:
     word, *rest = ctx.arguments(args, 1, None)
     found = ctx.task(word, or_job=True)
-    tr, most = ctx.tr_for_task(found), 50 if ctx.trusted else ATTEMPTS_IN_A_CHAT
+    tr = ctx.tr_for_task(found)
+    most = 50 if ctx.trusted else ATTEMPTS_IN_A_CHAT
     if ctx.json:
         most = 1000
     only = _item(found, " ".join(rest)) if rest else None

@@ -84,7 +84,7 @@ def _check_undo(ctx: Context, job: Job, change: Change) -> Callable[[], None]:
     before = change.before
     if "removed_at" in before:
         permissions.check_may_change(ctx, job)
-        permissions.check_room(ctx)
+        permissions.check_job_limit(ctx)
         return partial(_restore, ctx, job)
     if job.is_removed:
         raise Refusal("job.nothing_to_undo")

@@ -3,9 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
-from datetime import datetime
 from itertools import pairwise, takewhile
-from zoneinfo import ZoneInfo
 
 from bot.commands import warnings, why_unusual
 from bot.commands.context import Context
@@ -21,6 +19,7 @@ from scheduler.definitions import schedule_of
 from scheduler.jobs import next_run
 from scheduler.lifecycle import delays, followers, one_offs
 from scheduler.reasons import Reason, Refusal, make_reason
+from scheduler.schedules.zones import local
 from scheduler.worker import leases
 from storage import approvals, dependencies, finish_times, jobs, task_queue
 from storage.models import Job, Task
@@ -50,17 +49,7 @@ def why(ctx: Context, args: Args) -> Reply:
     else:
         ran = [each for each in past if each.status not in _NOT_RUN]
         task = next(iter(task_queue.open_of(job.id, 1) or ran), None)
-        found = [
-            *_why_not_firing(ctx, job),
-            *_firings_not_run(past[:RECENT]),
-            *_why_twice(ctx, job, past[:RECENT]),
-        ]
-        found += [
-            *(_about_a_task(ctx, job, task, past) if task else ()),
-            *_failures_by_hour(past, tr.tz, ctx.now),
-        ]
-        found += why_unusual.about_a_job(ctx, job, options_in_force(ctx, job), task)
-        found += _about_the_schedule(ctx, job, never_ran=not past)
+        found = list(_about_a_job(ctx, job, task, past))
     texts = [tr.of(each).strip() for each in found] or [tr("why.nothing")]
     return ctx.reply(
         tr("why.title", what=word if item or not task or ctx.find_job(word) else f"{task.label} {job.name}"),
@@ -68,6 +57,18 @@ def why(ctx: Context, args: Args) -> Reply:
         Section(buttons=[ctx.button("task", task.label), ctx.button("logs", task.label)] if task else []),
         data={"job": job.name, "task": task.label if task else None, "findings": texts},
     )
+
+
+def _about_a_job(ctx: Context, job: Job, task: Task | None, past: list[Task]) -> Iterator[Reason]:
+    """Yield all findings about a job, most urgent first. `task` is its open task, or the last that ran."""
+    yield from _why_not_firing(ctx, job)
+    yield from _firings_not_run(past[:RECENT])
+    yield from _why_twice(ctx, job, past[:RECENT])
+    if task:
+        yield from _about_a_task(ctx, job, task, past)
+    yield from _failures_by_hour(past, ctx.tr_for(job).tz, ctx.now)
+    yield from why_unusual.about_a_job(ctx, job, options_in_force(ctx, job), task)
+    yield from _about_the_schedule(ctx, job, never_ran=not past)
 
 
 def _why_not_firing(ctx: Context, job: Job) -> Iterator[Reason]:
@@ -91,7 +92,7 @@ def _why_not_firing(ctx: Context, job: Job) -> Iterator[Reason]:
 
 
 def _about_the_schedule(ctx: Context, job: Job, *, never_ran: bool) -> Iterator[Reason]:
-    """Yield the schedule's traps, and what will start the job next."""
+    """Yield the schedule's warnings, and what will start the job next."""
     try:
         schedule = schedule_of(job, ctx.catalog)
     except Refusal as refusal:
@@ -103,7 +104,7 @@ def _about_the_schedule(ctx: Context, job: Job, *, never_ran: bool) -> Iterator[
     if warning := finish_times.early_warnings(ctx.now).get(job.id):
         yield warning
     if schedule.follows:
-        yield from _about_the_round(ctx, job)
+        yield from _about_what_it_follows(ctx, job)
         yield from _about_leaders(ctx, job)
     elif schedule.on_new_files:
         yield from arrivals.diagnosis(job, ctx.catalog)
@@ -125,7 +126,7 @@ def _about_windows(ctx: Context, job: Job) -> Iterator[Reason]:
         yield make_reason("timing.avoids_now", at=end)
 
 
-def _about_the_round(ctx: Context, job: Job) -> Iterator[Reason]:
+def _about_what_it_follows(ctx: Context, job: Job) -> Iterator[Reason]:
     """Yield which jobs this one follows and, if they are several, which of them it is waiting for."""
     options, ties = options_in_force(ctx, job), dependencies.of(job)
     on, names = make_reason(f"why.on_{options.on}"), [dependencies.name_of(tie) for tie in ties]
@@ -138,8 +139,8 @@ def _about_the_round(ctx: Context, job: Job) -> Iterator[Reason]:
         missing = [dependencies.name_of(tie) for tie in followers.awaited(ties, options.tz, ctx.catalog)]
         yield make_reason("timing.follows_all", jobs=names, on=on)
         yield make_reason("timing.waits_for", jobs=missing)
-        if come := [name for name in names if name not in missing]:
-            yield make_reason("timing.has_come", jobs=come)
+        if finished := [name for name in names if name not in missing]:
+            yield make_reason("timing.has_come", jobs=finished)
 
 
 def _about_leaders(ctx: Context, job: Job) -> Iterator[Reason]:
@@ -175,10 +176,8 @@ def _firings_not_run(past: list[Task]) -> Iterator[Reason]:
 def _why_twice(ctx: Context, job: Job, past: list[Task]) -> Iterator[Reason]:
     """Yield what may have done the work twice: a duplicate job, or two triggers close together."""
     with suppress(Refusal):
-        if duplicates := [
-            other.name for other in warnings.duplicates_of(ctx, job, schedule_of(job, ctx.catalog))
-        ]:
-            yield make_reason("job.twins", jobs=duplicates[:5], skill=job.skill)
+        if duplicates := warnings.duplicates_of(ctx, job, schedule_of(job, ctx.catalog)):
+            yield make_reason("job.twins", jobs=[other.name for other in duplicates[:5]], skill=job.skill)
     # A task for another day, or a trial, does other work than its neighbour.
     ran = [task for task in past if task.started_at and not task.day and not task.is_trial]
     for later, earlier in pairwise(ran):
@@ -280,16 +279,13 @@ def _why_still_open(ctx: Context, job: Job, task: Task, options: Options) -> Ite
 def _failures_by_hour(past: list[Task], tz: str, now: float) -> Iterator[Reason]:
     """Yield a finding if failures gather at one hour of several days, though the job runs at others too."""
 
-    def local(at: float) -> datetime:
-        return datetime.fromtimestamp(at, ZoneInfo(tz))
-
-    times = list(map(local, history.anomaly_times([task.id for task in past if task.anomalies])))
+    times = [local(at, tz) for at in history.anomaly_times([task.id for task in past if task.anomalies])]
     if len(times) < CLUSTER:
         return
     [(hour, count)] = Counter(at.hour for at in times).most_common(1)
     days = len({at.date() for at in times if at.hour == hour})
     at_work = {
-        local(at).hour
+        local(at, tz).hour
         for task in past
         if task.started_at
         for at in (task.started_at, task.finished_at or now)

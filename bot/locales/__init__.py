@@ -20,7 +20,7 @@ from datetime import datetime
 from functools import cache
 from pathlib import Path
 from string import Formatter
-from typing import Any, Literal
+from typing import Any, Literal, overload
 from zoneinfo import ZoneInfo
 
 Lang = Literal["en", "zh"]
@@ -39,6 +39,7 @@ def catalogue(area: str) -> dict[str, dict[str, str]]:
 
 
 def printable(text: str) -> str:
+    """Return a text without control characters, and with a mark for each byte that was not UTF-8."""
     return _UNDECODED.sub("\ufffd", _UNPRINTABLE.sub("", text))
 
 
@@ -72,23 +73,31 @@ class Translator(Formatter):
         return printable(self.vformat(texts[self.lang], (), data))
 
     def of(self, reason: Mapping[str, Any]) -> str:
+        """Word a reason, which holds its code beside its data."""
         return self(reason["code"], **reason)
 
     def in_zone(self, tz: str) -> "Translator":
         return replace(self, tz=tz)
+
+    @overload
+    def iso(self, at: float, timespec: str = "seconds") -> str: ...
+
+    @overload
+    def iso(self, at: None, timespec: str = "seconds") -> None: ...
 
     def iso(self, at: float | None, timespec: str = "seconds") -> str | None:
         return None if at is None else self._local(at).isoformat(timespec=timespec)
 
     def time(self, at: float, *, seconds: bool = False) -> str:
         local = self._local(at)
-        return f"{local:%Y-%m-%d %H:%M}{f':{local:%S}' if seconds or local.second else ''} {self.tz}"
+        clock = "%H:%M:%S" if seconds or local.second else "%H:%M"
+        return f"{local:%Y-%m-%d {clock}} {self.tz}"
 
     def ago(self, at: float) -> str:
         return self("common.ahead" if at > self.now else "common.ago", span=round(abs(at - self.now)))
 
     def span(self, seconds: float) -> str:
-        """The two largest units, which is as exact as a person wants it."""
+        """Word a duration in its two largest units, which is as exact as a person wants it."""
         if seconds < 10:
             return self("common.seconds", n=f"{round(seconds, 1 if seconds >= 1 else 3):g}")
         rest = round(seconds)
