@@ -24,9 +24,10 @@ from bot.commands.model import (
 )
 from bot.commands.registry import Request, handler_of, spellings
 from bot.locales import Translator
-from bot.rendering.buttons import button, undo_button, verb_name
+from bot.rendering.buttons import button, undo_button
 from bot.reply import Button, Reply, Section
 from bot.settings import Settings
+from bot.verb_names import verb_name
 from scheduler.log import log, log_bug
 from scheduler.reasons import Reason, Refusal, did_you_mean, make_reason
 from storage import people

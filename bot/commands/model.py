@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Any, Generic, Literal, Protocol, TypeAlias, Ty
 
 from bot.commands.parser import Args
 from bot.locales import Lang, Translator
-from bot.rendering.buttons import verb_name
 from bot.reply import Mention, Reply, Section
 from bot.settings import Settings
+from bot.verb_names import verb_name
 from scheduler.config import Catalog
 from scheduler.reasons import Reason
 

@@ -1,6 +1,6 @@
 """The command table.
 
-To add a verb, give it a Chinese name in `bot/rendering/buttons.py`, and write a function in any module of
+To add a verb, give it a Chinese name in `bot/verb_names.py`, and write a function in any module of
 this package. The table finds it:
 
     @command("rename", writes=True)
@@ -35,7 +35,7 @@ from bot.commands.context import Context
 from bot.commands.model import Command, Outcome
 from bot.commands.parser import CONFIRMED, HERE_WORDS, Args, bare
 from bot.locales import Lang
-from bot.rendering.buttons import CHINESE_NAMES
+from bot.verb_names import CHINESE_NAMES
 
 Handler: TypeAlias = Callable[[Context, Args], Outcome]
 

@@ -20,7 +20,7 @@ def card_for(ctx: Context, quote: Quote | None) -> ApprovalCard | None:
     if not quote:
         last = deliveries.latest_in_chat(ctx.chat, QUESTIONS) if ctx.chat else None
         asked = _asked_in(ctx, last) if last else []
-    elif quote.receipt and ctx.chat and (posted := deliveries.messages_by_receipt(ctx.chat, quote.receipt)):
+    elif posted := posted_as(ctx, quote):
         asked = _asked_in(ctx, posted[0])
     else:
         asked = _named_in(ctx, quote.text)
@@ -32,6 +32,18 @@ def card_for(ctx: Context, quote: Quote | None) -> ApprovalCard | None:
     by_task = groupby(meant, lambda each: each.task_id)
     numbers = {f"T{task_id}": " ".join(number_ranges(list(group))) for task_id, group in by_task}
     return ApprovalCard(numbers, is_quoted=quote is not None, count=len(asked))
+
+
+def posted_as(ctx: Context, quote: Quote) -> list[Message]:
+    """Return the alerts, reminders or questions that a quoted message carried."""
+    if quote.receipt and ctx.chat:
+        return deliveries.messages_by_receipt(ctx.chat, quote.receipt)
+    return []
+
+
+def is_asking(label: str) -> bool:
+    """Tell whether the task with this ID, such as `T42`, has a question that waits."""
+    return bool(approvals.waiting(int(label.removeprefix("T")), limit=1))
 
 
 def _asked_in(ctx: Context, message: Message) -> list[Approval]:

@@ -12,12 +12,11 @@ from bot.channels.base import Incoming, Quote
 from bot.commands import Context
 from bot.commands.silencing import names_a_message
 from bot.commands.undo import UNDO_LIFE
-from bot.conversation import scenes, wording
+from bot.conversation import cards, scenes, wording
 from bot.conversation.model import PendingQuestion, PlannedCommand
-from bot.rendering.approvals import TASKS_LISTED
-from bot.rendering.buttons import verb_name
-from bot.sentences import Cause, Outcome, Reading, Scene, Slot
-from storage import approvals, jobs, people
+from bot.sentences import Cause, Outcome, ProposedCommand, Reading, Scene, Slot
+from bot.verb_names import verb_name
+from storage import jobs, people
 from storage.models import Job
 
 _CRON_END = re.compile(r"[0-9*] \S+ \S+ [?？]$")
@@ -44,7 +43,7 @@ def about_typed_commands(
     for step in planned:
         typed = step.understood
         text = typed.command.rstrip("?？ ") if _is_a_question(typed.command) else typed.command
-        commands.append(sentences.ProposedCommand(typed.verb, typed.job, text))
+        commands.append(ProposedCommand(typed.verb, typed.job, text))
     return Reading(Outcome.CONFIRM, ctx.tr.lang, tuple(commands), cause)
 
 
@@ -53,15 +52,15 @@ def about_the_quoted_message(ctx: Context, quote: Quote | None, step: PlannedCom
     verb, args = step.understood.verb, step.call.request.args
     if not quote or args.pairs:
         return None
-    name, lang = verb_name(verb, ctx.tr.lang), ctx.tr.lang
+    lang = ctx.tr.lang
     if verb == "undo" and not args.words and (job := _job_of(ctx, quote, scenes.scene_for(ctx, quote))):
-        return Reading(Outcome.ACT, lang, (sentences.ProposedCommand(verb, job.name, f"{name} {job.name}"),))
+        return Reading(Outcome.ACT, lang, (ProposedCommand.of(verb, lang, job.name, job.name),))
     if verb == "snooze" and args.words and not names_a_message(ctx, args.words[0]):
         scene = scenes.scene_for(ctx, quote)
         if target := scene.alert or scene.task:
-            text = f"{name} {target} {args.as_typed()}"
-            return Reading(Outcome.ACT, lang, (sentences.ProposedCommand(verb, scene.job, text),))
-        latest = sentences.ProposedCommand(verb, None, step.understood.command)
+            aimed = ProposedCommand.of(verb, lang, scene.job, target, args.as_typed())
+            return Reading(Outcome.ACT, lang, (aimed,))
+        latest = ProposedCommand(verb, None, step.understood.command)
         return Reading(Outcome.CONFIRM, lang, (latest,), Cause.TWO_READINGS)
     return None
 
@@ -73,15 +72,15 @@ def about_undo_that(ctx: Context, quote: Quote | None, scene: Scene, reading: Re
     job = _job_of(ctx, quote, scene) if quote else None
     last = people.last_change(ctx.chat, ctx.now - UNDO_LIFE, job.id if job else None)
     if job:
-        named = sentences.ProposedCommand("undo", job.name, f"{reading.commands[0].text} {job.name}")
+        named = ProposedCommand.of("undo", ctx.tr.lang, job.name, job.name)
         reading = replace(reading, commands=(named,))
     if not last or last.before is not None or last.verb == "undo":
         return reading
     changed = jobs.by_id(last.job_id) if last.job_id else None
     if changed and ctx.sees(changed) and not changed.is_removed and last.verb in _HAVE_AN_OPPOSITE:
         verb, *arguments = wording.WAY_BACK[last.verb].format(job=changed.name).split()
-        text = " ".join([verb_name(verb, ctx.tr.lang), *arguments])
-        reading = replace(reading, commands=(sentences.ProposedCommand(verb, changed.name, text),))
+        opposite = ProposedCommand.of(verb, ctx.tr.lang, changed.name, *arguments)
+        reading = replace(reading, commands=(opposite,))
     return replace(reading, outcome=Outcome.CONFIRM, cause=Cause.TWO_READINGS)
 
 
@@ -94,17 +93,13 @@ def about_a_yes_or_no(ctx: Context, scene: Scene, reading: Reading) -> Reading |
     card = scene.card
     if reading.outcome not in (Outcome.YES, Outcome.NO) or not card:
         return None
-    if not any(approvals.waiting(int(task.removeprefix("T")), limit=1) for task in card.numbers):
+    if not any(map(cards.is_asking, card.numbers)):
         return None
+    lang = ctx.tr.lang
     if not card.is_quoted:
-        listing = sentences.ProposedCommand("approve", None, verb_name("approve", ctx.tr.lang))
-        return Reading(Outcome.ACT, ctx.tr.lang, (listing,))
+        return Reading(Outcome.ACT, lang, (ProposedCommand.of("approve", lang),))
     verb = "approve" if reading.outcome is Outcome.YES else "reject"
-    commands = [
-        sentences.ProposedCommand(verb, None, f"{verb_name(verb, ctx.tr.lang)} {task} {numbers}")
-        for task, numbers in card.numbers.items()
-    ]
-    return Reading(Outcome.CONFIRM, ctx.tr.lang, tuple(commands[:TASKS_LISTED]), Cause.TWO_READINGS)
+    return Reading(Outcome.CONFIRM, lang, card.commands(verb, lang), Cause.TWO_READINGS)
 
 
 def about_a_reminders_text(

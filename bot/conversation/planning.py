@@ -11,12 +11,11 @@ from bot.commands.registry import find
 from bot.conversation import cards, doubts, refusals, scenes, steps, wording
 from bot.conversation.model import MessagePlan, PendingQuestion, PlannedCommand, UnderstoodCommand, place_of
 from bot.locales import Lang
-from bot.rendering.approvals import TASKS_LISTED
-from bot.rendering.buttons import verb_name
 from bot.reply import Mention, Reply
-from bot.sentences import Cause, Outcome, Reading
+from bot.sentences import Cause, Outcome, ProposedCommand, Reading
+from bot.verb_names import verb_name
 from scheduler.reasons import make_reason
-from storage import approvals, conversations
+from storage import conversations
 
 _BUTTON_ANSWER = re.compile(r"answer (Q[0-9a-f]{8}) (\S+)")
 _OPEN_TO_STRANGERS = ("help", "whoami")
@@ -82,10 +81,7 @@ class _Planner:
             )
         if not card:
             return None
-        commands = tuple(
-            sentences.ProposedCommand(verb, None, f"{verb_name(verb, lang)} {task} {numbers or all_of_them}")
-            for task, all_of_them in list(card.numbers.items())[:TASKS_LISTED]
-        )
+        commands = card.commands(verb, lang, numbers)
         if card.count > 1 and not numbers:
             return self._from_reading(Reading(Outcome.CONFIRM, lang, commands, Cause.TWO_READINGS), None)
         return self._from_reading(Reading(Outcome.ACT, lang, commands), None)
@@ -99,8 +95,8 @@ class _Planner:
         if not (target := scene.alert or scene.task):
             return None
         lang = self._speak(self.whole.tr.lang)
-        commands = (sentences.ProposedCommand("normal", scene.job, f"{verb_name('normal', lang)} {target}"),)
-        if scene.task and approvals.waiting(int(scene.task.removeprefix("T")), limit=1):
+        commands = (ProposedCommand.of("normal", lang, scene.job, target),)
+        if scene.task and cards.is_asking(scene.task):
             return self._from_reading(Reading(Outcome.CONFIRM, lang, commands, Cause.TWO_READINGS), None)
         return self._from_reading(Reading(Outcome.ACT, lang, commands), None)
 
@@ -149,6 +145,7 @@ class _Planner:
         return MessagePlan(planned, is_exact=is_exact, answers=answers, drops_question=has_moved_on)
 
     def _button_answer(self, question_id: str, word: str) -> MessagePlan:
+        """Plan the press of a question's button, which only the person who was asked may answer."""
         asked = self.asked
         if not asked or asked.id != question_id:
             is_anothers = conversations.is_open(question_id, self.whole.now)
@@ -176,12 +173,14 @@ class _Planner:
         return MessagePlan(reply=wording.plain(self.ctx.tr, "sentence.dropped"), drops_question=True)
 
     def _sentence(self, refusal: Refused) -> MessagePlan:
+        """Plan a message that is no exact command: as the answer to the open question, or as a sentence."""
         text, request, asked = self.incoming.text, self.whole.request, self.asked
         scene = scenes.scene_for(self.ctx, self.incoming.quote)
         reading = sentences.read(text, scene)
         if asked and asked.missing:
             completed = sentences.answer(asked.missing, text, scene)
-            completed = completed and doubts.about_a_reminders_text(asked.missing, completed, reading)
+            if completed:
+                completed = doubts.about_a_reminders_text(asked.missing, completed, reading)
             if completed:
                 self._speak(asked.lang)
                 return self._from_reading(completed, asked)
@@ -190,9 +189,10 @@ class _Planner:
             self._speak(reading.lang)
         if self.ctx.role == "anyone":
             return self._for_a_stranger(reading)
-        if refusals.says_more(request, refusal, reading, scene):
-            return MessagePlan(reply=self.whole.logged(wording.unread(self.ctx.tr, reading, refusal)))
-        if reading.outcome is Outcome.UNREAD and not reading.cause and refusals.is_a_mistyped_verb(request):
+        is_unread = reading.outcome is Outcome.UNREAD and not reading.cause
+        if refusals.says_more(request, refusal, reading, scene) or (
+            is_unread and refusals.is_a_mistyped_verb(request)
+        ):
             return MessagePlan(reply=self.whole.logged(wording.unread(self.ctx.tr, reading, refusal)))
         if reading.outcome is Outcome.ACT and refusals.has_two_readings(request, refusal, reading):
             reading = replace(reading, outcome=Outcome.CONFIRM, cause=Cause.TWO_READINGS)
@@ -279,7 +279,7 @@ class _Planner:
         )
 
     def _call(self, mentions: tuple[Mention, ...], *, asks_first: bool) -> Call:
-        """Return the call that a sentence's commands are made from. They hold no `*` that styling ate."""
+        """Return the call that a sentence's commands are made from. We write those, so they lost no `*`."""
         caller = replace(
             self.whole.caller, lang=self.ctx.tr.lang, mentions=mentions, asks_first=asks_first, styled=False
         )

@@ -7,7 +7,8 @@ from functools import lru_cache, partial
 
 from bot.channels.base import Quote
 from bot.commands import Context
-from bot.conversation.cards import card_for
+from bot.commands.alerts import may_see
+from bot.conversation.cards import card_for, posted_as
 from bot.conversation.model import letters_of, place_of
 from bot.sentences import JobNames, Scene, jobs_named_in
 from scheduler.definitions import schedule_of
@@ -54,13 +55,6 @@ def visible_schedule(ctx: Context, name: str) -> Schedule | None:
     with suppress(Refusal):
         return schedule_of(job, ctx.catalog) if job else None
     return None
-
-
-def posted_as(ctx: Context, quote: Quote | None) -> list[Message]:
-    """Return the alerts or reminders that a quoted message carried."""
-    if quote and quote.receipt and ctx.chat:
-        return deliveries.messages_by_receipt(ctx.chat, quote.receipt)
-    return []
 
 
 @lru_cache(maxsize=16)
@@ -127,9 +121,9 @@ def _latest(ctx: Context) -> _Subject:
 
 
 def _of_message(ctx: Context, message: Message) -> _Subject:
-    job = messages.job_of(message)
-    if not (ctx.sees(job) if job else ctx.sees_all):
+    if not may_see(ctx, message):
         return _Subject()
+    job = messages.job_of(message)
     task = f"T{message.task_id}" if message.task_id else None
     alert = None
     if message.kind == MessageKind.SAY:

@@ -5,6 +5,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 from bot.commands import Call, Context, parser
+from bot.commands.alerts import find_alert
 from bot.commands.registry import Request, find
 from bot.conversation.model import PlannedCommand, UnderstoodCommand
 from scheduler.reasons import Refusal
@@ -69,10 +70,8 @@ def _subject(ctx: Context, request: Request) -> tuple[str | None, str | None]:
         return "all", None
     if verb in _TAKE_SEVERAL_JOBS and "*" in word:
         return word, None
-    if number := re.fullmatch(r"#?[Aa]([0-9]{1,18})", word):
-        alert = messages.get(int(number[1]))
-        job = messages.job_of(alert) if alert else None
-        if alert and job and ctx.sees(job):
+    with suppress(Refusal):
+        if (alert := find_alert(ctx, word)) and (job := messages.job_of(alert)):
             return job.name, f"T{alert.task_id}" if alert.task_id else None
     if re.fullmatch(r"#?[Tt][0-9]+", word) or (verb in (*_TAKE_A_TASK, "task", "logs") and word.isdecimal()):
         with suppress(Refusal):

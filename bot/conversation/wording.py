@@ -9,9 +9,10 @@ from bot.commands import Context, NeedsConfirmation, Refused, refused
 from bot.conversation.model import QUESTION_LIFE, PendingQuestion, PlannedCommand
 from bot.conversation.scenes import visible_schedule
 from bot.locales import Translator
-from bot.rendering.buttons import button, verb_name
+from bot.rendering.buttons import button
 from bot.reply import Button, Reply, Section, cut
 from bot.sentences import Cause, Outcome, Reading, Slot
+from bot.verb_names import verb_name
 from scheduler.reasons import make_reason
 
 _LONGEST_COMMAND = 600  # bytes of a command that a reply repeats

@@ -10,7 +10,6 @@ _NUMBER = re.compile(
     r"第\s*([0-9]{1,9}|[一二三四五六七八九十])\s*[个条项段]|\b(?:number|item|no\.)\s*#?([0-9]{1,9})\b|#([0-9]{1,9})",
     flags=re.IGNORECASE,
 )
-MOST_TASKS = 5  # as many as a card shows
 
 
 def answer(sentence: Sentence, verb: str) -> ProposedCommand:
@@ -38,8 +37,4 @@ def answer(sentence: Sentence, verb: str) -> ProposedCommand:
         sentence.doubts.append(Cause.TWO_READINGS)
     if numbers and len(card.numbers) > 1:
         raise Stop(sentence.unread(about=verb))
-    commands = [
-        sentence.command(verb, None, task, " ".join(numbers) or all_of_them)
-        for task, all_of_them in list(card.numbers.items())[:MOST_TASKS]
-    ]
-    raise Stop(sentence.propose(*commands))
+    raise Stop(sentence.propose(*card.commands(verb, sentence.lang, " ".join(numbers))))

@@ -6,8 +6,25 @@ from enum import StrEnum
 from typing import Any
 
 from bot.sentences.names import JobNames
+from bot.verb_names import verb_name
 from scheduler.reasons import Reason
 from scheduler.schedules import Calendar, Schedule
+
+_MOST_TASKS = 5  # as many as a card shows
+
+
+@dataclass(frozen=True)
+class ProposedCommand:
+    """An exact command that a sentence may stand for."""
+
+    verb: str  # its English name
+    job: str | None  # a name, a pattern or `all`; None for no job, or several names
+    text: str  # one exact command, even where a reminder's text has several lines
+
+    @classmethod
+    def of(cls, verb: str, lang: str, job: str | None = None, *words: str) -> "ProposedCommand":
+        """Write a command in a language. `words` is all that follows the verb, so it repeats the job."""
+        return cls(verb, job, " ".join([verb_name(verb, lang), *filter(None, words)]))
 
 
 @dataclass(frozen=True)
@@ -17,6 +34,11 @@ class ApprovalCard:
     numbers: Mapping[str, str]  # of its questions, such as `1-3 7`, by their task's ID
     is_quoted: bool  # else it is only the last one in this chat
     count: int
+
+    def commands(self, verb: str, lang: str, picked: str = "") -> tuple[ProposedCommand, ...]:
+        """Write an `approve` or `reject` for each task: of the `picked` numbers, or else of all."""
+        tasks = list(self.numbers.items())[:_MOST_TASKS]
+        return tuple(ProposedCommand.of(verb, lang, None, task, picked or every) for task, every in tasks)
 
 
 @dataclass(frozen=True)
@@ -37,6 +59,8 @@ class Scene:
 
 
 class Outcome(StrEnum):
+    """What to do about a sentence."""
+
     ACT = "act"  # carry out the commands
     CONFIRM = "confirm"  # carry them out after a yes
     ASK = "ask"  # one thing is missing: see `question`
@@ -66,16 +90,11 @@ class Cause(StrEnum):
 
 
 class Slot(StrEnum):
+    """A part of a request that can be missing, and is then asked for."""
+
     JOB = "job"
     TIME = "time"  # a schedule, or how long
     TEXT = "text"  # of a reminder
-
-
-@dataclass(frozen=True)
-class ProposedCommand:
-    verb: str  # its English name
-    job: str | None  # a name, a pattern or `all`; None for no job, or several names
-    text: str  # one exact command, even where a reminder's text has several lines
 
 
 @dataclass(frozen=True)
@@ -99,6 +118,8 @@ class MissingDetail:
 
 @dataclass(frozen=True)
 class Reading:
+    """What a sentence was understood as."""
+
     outcome: Outcome
     lang: str  # `zh` or `en`
     commands: tuple[ProposedCommand, ...] = ()

@@ -4,8 +4,9 @@ import re
 
 from bot.sentences import slots
 from bot.sentences.model import Cause, Outcome, ProposedCommand, Reading, Slot
-from bot.sentences.sentence import COURTESY, IN_CHINESE, Sentence, Stop, unknown_size
+from bot.sentences.sentence import COURTESY, Sentence, Stop, unknown_size
 from bot.sentences.words import CHANGE_KINDS
+from bot.verb_names import CHINESE_NAMES
 
 _ASKING = "look list which why how when question progress please didnt author explain whoami"
 _TOPICS = "history alerts details state failed ended plan"
@@ -133,11 +134,11 @@ def _commands(sentence: Sentence, verb: str) -> list[ProposedCommand]:
             kind
             for token in sentence.tokens
             for kind in sorted(token.kinds & CHANGE_KINDS)
-            if kind in IN_CHINESE
+            if kind in CHINESE_NAMES
         ]
         is_new_reminder = sentence.has("remind") and (not topics or sentence.has("weak"))
         topic = "add" if is_new_reminder else "".join(topics[:1])
-        return [sentence.command(verb, None, IN_CHINESE.get(topic, "") if sentence.lang == "zh" else topic)]
+        return [sentence.help_on(topic)]
     if verb == "skills":
         return [sentence.command(verb, None, *(token.names[0] for token in sentence.find("skill")[:1]))]
     if verb == "list":

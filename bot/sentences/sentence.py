@@ -6,19 +6,11 @@ from bot.sentences.model import Cause, MissingDetail, Outcome, ProposedCommand, 
 from bot.sentences.spelling import HAN
 from bot.sentences.times import When
 from bot.sentences.tokens import SentenceToken, tokenize
+from bot.verb_names import verb_name
 from scheduler.reasons import Reason
 
 # Words that add nothing to a request.
 COURTESY = "filler please order thanks greeting comma of yes"
-IN_CHINESE = {
-    "add": "添加", "list": "列表", "show": "详情", "edit": "修改", "remove": "删除", "undo": "撤销",
-    "pause": "暂停", "resume": "恢复", "run": "运行", "tasks": "记录", "task": "任务", "logs": "日志",
-    "cancel": "取消", "retry": "重试", "ignore": "忽略", "alerts": "告警", "ack": "确认", "mute": "静音",
-    "explain": "解释", "why": "诊断", "plan": "估算", "skills": "技能", "status": "状态", "doctor": "体检",
-    "help": "帮助", "whoami": "我是谁", "allow": "允许", "skip": "跳过", "snooze": "稍后", "rename": "改名",
-    "digest": "汇总", "backfill": "补跑", "try": "试跑", "approve": "通过", "reject": "驳回",
-    "normal": "正常",
-}  # fmt: skip
 
 
 class Stop(Exception):
@@ -63,9 +55,12 @@ class Sentence:
         ]
 
     def command(self, verb: str, job: str | None = None, *words: str) -> ProposedCommand:
-        """The exact command. `words` is all that follows the verb, so it repeats the job."""
-        name = IN_CHINESE[verb] if self.lang == "zh" else verb
-        return ProposedCommand(verb, job, " ".join([name, *filter(None, words)]))
+        """Write an exact command in the sentence's language."""
+        return ProposedCommand.of(verb, self.lang, job, *words)
+
+    def help_on(self, verb: str) -> ProposedCommand:
+        """Write the command for help on a verb or, with none, for the first page of help."""
+        return self.command("help", None, verb_name(verb, self.lang) if verb else "")
 
     def propose(self, *commands: ProposedCommand, reminds_sender: bool = False) -> Reading:
         """Act, unless something has given cause to ask first."""
@@ -96,8 +91,7 @@ class Sentence:
             commands = [self.command(verb, jobs[0], jobs[0]) for verb in ("show", "tasks")]
         else:
             commands = [self.command("list"), self.command("skills" if about == "add" else "status")]
-        topic = IN_CHINESE.get(about, "") if self.lang == "zh" else about
-        return Reading(Outcome.UNREAD, self.lang, (*commands, self.command("help", None, topic)), cause)
+        return Reading(Outcome.UNREAD, self.lang, (*commands, self.help_on(about)), cause)
 
 
 def any_is(tokens: Iterable[SentenceToken], kinds: str) -> bool:

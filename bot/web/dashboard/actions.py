@@ -11,8 +11,8 @@ from bot import commands, conversation
 from bot.channels.base import Incoming
 from bot.commands.parser import Args, from_text
 from bot.commands.registry import find
-from bot.rendering.buttons import verb_name
 from bot.reply import Reply
+from bot.verb_names import verb_name
 from bot.web.base import RUNTIME, job_named
 from bot.web.dashboard import visitors
 from bot.web.dashboard.submitted_job import SubmittedJob

@@ -5,8 +5,9 @@ from typing import Any, NamedTuple
 
 from bot.commands.undo import UNDO_LIFE
 from bot.locales import Translator
-from bot.rendering.buttons import CHINESE_NAMES, undo_button, verb_name
+from bot.rendering.buttons import undo_button
 from bot.reply import Button
+from bot.verb_names import CHINESE_NAMES, verb_name
 from bot.web.dashboard.job_fields import typed
 from storage import people
 from storage.models import Job
