@@ -24,32 +24,36 @@ _HAVE_AN_OPPOSITE = ("add", "pause", "resume", "mute")
 
 
 def about_typed_commands(
-    ctx: Context, incoming: Incoming, planned: Sequence[PlannedCommand], asked: PendingQuestion | None
+    ctx: Context, incoming: Incoming, commands: Sequence[PlannedCommand], asked: PendingQuestion | None
 ) -> Reading | None:
     """Ask first where exact commands may be a question, a reminder's text, or a pause."""
-    changes = [step for step in planned if step.call.request.writes and not step.call.request.args.confirmed]
+    changes = [
+        planned
+        for planned in commands
+        if planned.call.request.writes and not planned.call.request.args.confirmed
+    ]
     if incoming.exact or ctx.role == "anyone" or not changes:
         return None
-    plain = [step for step in changes if not step.call.request.args.pairs]
+    plain = [planned for planned in changes if not planned.call.request.args.pairs]
     if plain and any(map(_is_a_question, incoming.text.splitlines())):
         cause = Cause.WONDERING
-    elif asked and asked.takes_any_text and any(step.understood.verb != "add" for step in plain):
+    elif asked and asked.takes_any_text and any(planned.understood.verb != "add" for planned in plain):
         cause = Cause.TWO_READINGS
-    elif any(_ends_a_task_by_its_job(ctx, step) for step in changes):
+    elif any(_ends_a_task_by_its_job(ctx, planned) for planned in changes):
         cause = None
     else:
         return None
-    commands = []
-    for step in planned:
-        typed = step.understood
+    proposed = []
+    for planned in commands:
+        typed = planned.understood
         text = typed.command.rstrip("?？ ") if _is_a_question(typed.command) else typed.command
-        commands.append(ProposedCommand(typed.verb, typed.job, text))
-    return Reading(Outcome.CONFIRM, ctx.tr.lang, tuple(commands), cause)
+        proposed.append(ProposedCommand(typed.verb, typed.job, text))
+    return Reading(Outcome.CONFIRM, ctx.tr.lang, tuple(proposed), cause)
 
 
-def about_the_quoted_message(ctx: Context, quote: Quote | None, step: PlannedCommand) -> Reading | None:
+def about_the_quoted_message(ctx: Context, quote: Quote | None, planned: PlannedCommand) -> Reading | None:
     """Aim `snooze 1h` or `undo` at the message that it replies to. Alone, they mean the latest one."""
-    verb, args = step.understood.verb, step.call.request.args
+    verb, args = planned.understood.verb, planned.call.request.args
     if not quote or args.pairs:
         return None
     lang = ctx.tr.lang
@@ -60,7 +64,7 @@ def about_the_quoted_message(ctx: Context, quote: Quote | None, step: PlannedCom
         if target := scene.alert or scene.task:
             aimed = ProposedCommand.of(verb, lang, scene.job, target, args.as_typed())
             return Reading(Outcome.ACT, lang, (aimed,))
-        latest = ProposedCommand(verb, None, step.understood.command)
+        latest = ProposedCommand(verb, None, planned.understood.command)
         return Reading(Outcome.CONFIRM, lang, (latest,), Cause.TWO_READINGS)
     return None
 
@@ -78,7 +82,7 @@ def about_undo_that(ctx: Context, quote: Quote | None, scene: Scene, reading: Re
         return reading
     changed = jobs.by_id(last.job_id) if last.job_id else None
     if changed and ctx.sees(changed) and not changed.is_removed and last.verb in _HAVE_AN_OPPOSITE:
-        verb, *arguments = wording.WAY_BACK[last.verb].format(job=changed.name).split()
+        verb, *arguments = wording.REVERSE_COMMANDS[last.verb].format(job=changed.name).split()
         opposite = ProposedCommand.of(verb, ctx.tr.lang, changed.name, *arguments)
         reading = replace(reading, commands=(opposite,))
     return replace(reading, outcome=Outcome.CONFIRM, cause=Cause.TWO_READINGS)
@@ -132,7 +136,9 @@ def _is_a_question(line: str) -> bool:
     return line.endswith(("?", "？")) and "=" not in line and not _CRON_END.search(line[-20:])
 
 
-def _ends_a_task_by_its_job(ctx: Context, step: PlannedCommand) -> bool:
+def _ends_a_task_by_its_job(ctx: Context, planned: PlannedCommand) -> bool:
     """Tell whether this is `stop backup` or 取消备份, which may as well mean a pause."""
-    words = step.call.request.args.words
-    return step.understood.verb in ("cancel", "ignore") and bool(words) and ctx.find_job(words[0]) is not None
+    words = planned.call.request.args.words
+    return (
+        planned.understood.verb in ("cancel", "ignore") and bool(words) and ctx.find_job(words[0]) is not None
+    )

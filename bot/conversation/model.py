@@ -87,14 +87,16 @@ def letters_of(text: str) -> str:
 
 @dataclass(frozen=True)
 class MessagePlan:
-    """What to do about a message: carry out `steps`, or else give `reply`. Making one changes nothing."""
+    """What to do about a message: carry out `commands`, or else give `reply`. Making one changes nothing."""
 
-    steps: Sequence[PlannedCommand] = ()
+    commands: Sequence[PlannedCommand] = ()
     reply: Reply | None = None
-    is_exact: bool = False  # the steps are as they were typed
+    is_exact: bool = False  # the commands are as they were typed
     proposed: Sequence[UnderstoodCommand] = ()  # what `asks` is about
     asks: PendingQuestion | None = None
-    answers: PendingQuestion | None = None  # it is closed with the first step, so that only one answer acts
+    answers: PendingQuestion | None = (
+        None  # it is closed with the first command, so that only one answer acts
+    )
     drops_question: bool = False  # the person has moved on, so a later "yes" must not answer it
 
 

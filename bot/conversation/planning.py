@@ -8,8 +8,9 @@ from bot import sentences
 from bot.channels.base import Incoming
 from bot.commands import Args, Call, NeedsConfirmation, Refused, lines, refused
 from bot.commands.registry import find
-from bot.conversation import cards, doubts, refusals, scenes, steps, wording
+from bot.conversation import cards, doubts, refusals, scenes, wording
 from bot.conversation.model import MessagePlan, PendingQuestion, PlannedCommand, UnderstoodCommand, place_of
+from bot.conversation.planned_commands import checked, from_call, from_text
 from bot.locales import Lang
 from bot.reply import Mention, Reply
 from bot.sentences import Cause, Outcome, ProposedCommand, Reading
@@ -52,7 +53,7 @@ class _Planner:
             if calls[0].objection:
                 return MessagePlan(reply=_refusal_of(calls[0]))
             if len(calls) > 1:
-                return self._typed([steps.step_for(self.ctx, call) for call in calls])
+                return self._typed([from_call(self.ctx, call) for call in calls])
 
         if plan := self._answer_to_a_card() or self._normal_as_a_reply():
             return plan
@@ -64,7 +65,7 @@ class _Planner:
                 return MessagePlan(reply=self.whole.logged(outcome))
         elif plan := self._instead_of_an_empty_list(outcome):
             return plan
-        return self._typed([replace(steps.step_for(self.ctx, self.whole), checked=outcome)])
+        return self._typed([replace(from_call(self.ctx, self.whole), checked=outcome)])
 
     def _answer_to_a_card(self) -> MessagePlan | None:
         """Plan `approve` or `approve 2` in reply to a card, where it means that card's questions."""
@@ -74,7 +75,7 @@ class _Planner:
         verb, numbers = request.command.verb, " ".join(request.args.words)
         if request.args.pairs or not re.fullmatch(r"[#0-9,、~ -]*", numbers):
             return None
-        card, lang = cards.card_for(self.ctx, quote), self._speak(self.whole.tr.lang)
+        card, lang = cards.card_for(self.ctx, quote), self._use_language(self.whole.tr.lang)
         if numbers and (not card or len(card.numbers) > 1):  # they must not be taken for a task's ID
             return MessagePlan(
                 reply=refused(self.ctx.tr, make_reason("approval.name_the_task", verb=request.verb))
@@ -94,22 +95,22 @@ class _Planner:
         scene = scenes.scene_for(self.ctx, quote)
         if not (target := scene.alert or scene.task):
             return None
-        lang = self._speak(self.whole.tr.lang)
+        lang = self._use_language(self.whole.tr.lang)
         commands = (ProposedCommand.of("normal", lang, scene.job, target),)
         if scene.task and cards.is_asking(scene.task):
             return self._from_reading(Reading(Outcome.CONFIRM, lang, commands, Cause.TWO_READINGS), None)
         return self._from_reading(Reading(Outcome.ACT, lang, commands), None)
 
-    def _typed(self, planned: Sequence[PlannedCommand]) -> MessagePlan:
+    def _typed(self, commands: Sequence[PlannedCommand]) -> MessagePlan:
         """Plan exact commands as they are, unless there is a doubt about what their sender meant."""
         ctx, incoming = self.ctx, self.incoming
-        reading = doubts.about_typed_commands(ctx, incoming, planned, self.asked)
-        if not reading and len(planned) == 1 and ctx.role != "anyone":
-            ctx = replace(ctx, tr=planned[0].call.tr)
-            reading = doubts.about_the_quoted_message(ctx, incoming.quote, planned[0])
+        reading = doubts.about_typed_commands(ctx, incoming, commands, self.asked)
+        if not reading and len(commands) == 1 and ctx.role != "anyone":
+            ctx = replace(ctx, tr=commands[0].call.tr)
+            reading = doubts.about_the_quoted_message(ctx, incoming.quote, commands[0])
         if not reading:
-            return self._run(planned, is_exact=True)
-        self._speak(planned[0].call.tr.lang)
+            return self._run(commands, is_exact=True)
+        self._use_language(commands[0].call.tr.lang)
         return self._from_reading(reading, None)
 
     def _instead_of_an_empty_list(self, outcome: object) -> MessagePlan | None:
@@ -122,11 +123,11 @@ class _Planner:
         reading = sentences.read(self.incoming.text, scene)
         if reading.outcome is not Outcome.ACT or not sentences.knows_every_word(self.incoming.text, scene):
             return None
-        self._speak(reading.lang)
+        self._use_language(reading.lang)
         plan = self._from_reading(reading, None)
-        return None if any(step.call.request.writes for step in plan.steps) else plan
+        return None if any(planned.call.request.writes for planned in plan.commands) else plan
 
-    def _speak(self, lang: str) -> Lang:
+    def _use_language(self, lang: str) -> Lang:
         """Answer in this language from here on."""
         chosen: Lang = "zh" if lang == "zh" else "en"
         self.ctx = replace(self.ctx, tr=replace(self.ctx.tr, lang=chosen))
@@ -134,15 +135,15 @@ class _Planner:
 
     def _run(
         self,
-        planned: Sequence[PlannedCommand],
+        commands: Sequence[PlannedCommand],
         *,
         is_exact: bool = False,
         answers: PendingQuestion | None = None,
     ) -> MessagePlan:
-        """Plan to carry out steps. A look-up leaves a question open, unless any text would answer it."""
+        """Plan to carry out commands. A look-up leaves a question open, unless any text would answer it."""
         takes_any_text = self.asked is not None and self.asked.takes_any_text
-        has_moved_on = takes_any_text or any(step.call.request.writes for step in planned)
-        return MessagePlan(planned, is_exact=is_exact, answers=answers, drops_question=has_moved_on)
+        has_moved_on = takes_any_text or any(planned.call.request.writes for planned in commands)
+        return MessagePlan(commands, is_exact=is_exact, answers=answers, drops_question=has_moved_on)
 
     def _button_answer(self, question_id: str, word: str) -> MessagePlan:
         """Plan the press of a question's button, which only the person who was asked may answer."""
@@ -151,7 +152,7 @@ class _Planner:
             is_anothers = conversations.is_open(question_id, self.whole.now)
             code = "sentence.not_yours" if is_anothers else "sentence.closed"
             return MessagePlan(reply=refused(self.ctx.tr, make_reason(code)))
-        self._speak(asked.lang)
+        self._use_language(asked.lang)
         if not asked.missing:
             return self._confirmed(asked) if word == "yes" else self._declined()
         reading = sentences.answer(asked.missing, word, scenes.scene_for(self.ctx, None))
@@ -163,11 +164,9 @@ class _Planner:
 
     def _confirmed(self, asked: PendingQuestion) -> MessagePlan:
         """Plan the commands that were agreed to. They are checked anew, rights included."""
-        self._speak(asked.lang)
-        like = self._call(asked.mentions, asks_first=False)
-        return self._run(
-            [steps.step_from_text(self.ctx, like, text) for text in asked.commands], answers=asked
-        )
+        self._use_language(asked.lang)
+        template = self._call(asked.mentions, asks_first=False)
+        return self._run([from_text(self.ctx, template, text) for text in asked.commands], answers=asked)
 
     def _declined(self) -> MessagePlan:
         return MessagePlan(reply=wording.plain(self.ctx.tr, "sentence.dropped"), drops_question=True)
@@ -182,11 +181,11 @@ class _Planner:
             if completed:
                 completed = doubts.about_a_reminders_text(asked.missing, completed, reading)
             if completed:
-                self._speak(asked.lang)
+                self._use_language(asked.lang)
                 return self._from_reading(completed, asked)
 
         if any(character.isalpha() for character in text[:200]):
-            self._speak(reading.lang)
+            self._use_language(reading.lang)
         if self.ctx.role == "anyone":
             return self._for_a_stranger(reading)
         is_unread = reading.outcome is Outcome.UNREAD and not reading.cause
@@ -226,9 +225,9 @@ class _Planner:
 
         match reading.outcome:
             case Outcome.ACT:
-                like = self._call(mentions, asks_first=True)
-                planned = [steps.step_from_text(self.ctx, like, each.text) for each in reading.commands]
-                return self._run(planned, answers=answers)
+                template = self._call(mentions, asks_first=True)
+                commands = [from_text(self.ctx, template, each.text) for each in reading.commands]
+                return self._run(commands, answers=answers)
             case Outcome.CONFIRM:
                 return self._ask_to_confirm(reading, mentions)
             case Outcome.ASK:
@@ -253,19 +252,19 @@ class _Planner:
 
     def _ask_to_confirm(self, reading: Reading, mentions: tuple[Mention, ...]) -> MessagePlan:
         """Ask first, unless the commands would be refused anyway."""
-        like = self._call(mentions, asks_first=True)
-        planned = [
-            steps.checked(steps.step_from_text(self.ctx, like, each.text)) for each in reading.commands
+        template = self._call(mentions, asks_first=True)
+        commands = [checked(from_text(self.ctx, template, each.text)) for each in reading.commands]
+        if failing := [planned for planned in commands if isinstance(planned.checked, Refused)]:
+            return self._run(failing[:1])
+        texts = [
+            planned.checked.command
+            if isinstance(planned.checked, NeedsConfirmation)
+            else planned.understood.command
+            for planned in commands
         ]
-        if hopeless := [step for step in planned if isinstance(step.checked, Refused)]:
-            return self._run(hopeless[:1])
-        commands = [
-            step.checked.command if isinstance(step.checked, NeedsConfirmation) else step.understood.command
-            for step in planned
-        ]
-        question = PendingQuestion(self.ctx.tr.lang, commands, mentions=mentions)
-        reply = wording.confirmation(self.ctx, self.incoming, question, planned, reading.cause)
-        proposed = [step.understood for step in planned]
+        question = PendingQuestion(self.ctx.tr.lang, texts, mentions=mentions)
+        reply = wording.confirmation(self.ctx, self.incoming, question, commands, reading.cause)
+        proposed = [planned.understood for planned in commands]
         return MessagePlan(reply=reply, proposed=proposed, asks=question.worded_as(reply.text))
 
     def _ask_for_more(self, reading: Reading, mentions: tuple[Mention, ...]) -> MessagePlan:

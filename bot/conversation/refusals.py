@@ -13,8 +13,8 @@ from bot.commands.registry import Request, spellings
 from bot.reply import Reply
 from bot.sentences import Cause, Outcome, Reading, Scene, jobs_named_in, knows_every_word
 
-# The words do not fit the verb. Any other refusal is about rights or the state of things, and stands.
 _NAMES_A_JOB_FOR_A_TASK = ("job.nothing_running", "task.never_ran")
+# The words do not fit the verb. Any other refusal is about rights or the state of things, and stands.
 _WRONG_SHAPE = (
     *_NAMES_A_JOB_FOR_A_TASK,
     "command.unknown",

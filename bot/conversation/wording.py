@@ -34,7 +34,7 @@ _WHY_NOTHING = {
 _WHAT_TIME = {"add": "sentence.what_time", "edit": "sentence.what_schedule", "backfill": "timing.which_days"}
 
 # By verb, the command that takes its change back.
-WAY_BACK = {
+REVERSE_COMMANDS = {
     "add": "remove {job}",
     "backfill": "backfill {job} {stop}",
     "edit": "undo {job}",
@@ -91,16 +91,16 @@ def confirmation(
     ctx: Context,
     incoming: Incoming,
     question: PendingQuestion,
-    steps: Sequence[PlannedCommand],
+    commands: Sequence[PlannedCommand],
     cause: Cause | None,
 ) -> Reply:
-    """Ask whether to run these steps, with what each would do."""
-    tr, job = ctx.tr, steps[0].understood.job
+    """Ask whether to run these commands, with what each would do."""
+    tr, job = ctx.tr, commands[0].understood.job
     title = tr("sentence.did_you_mean", name=job) if cause is Cause.NEAR and job else tr("sentence.shall_i")
-    sections = [Section(_what_it_does(ctx, incoming, step)) for step in steps]
+    sections = [Section(_what_it_does(ctx, incoming, planned)) for planned in commands]
     if cause in _WHY_IT_ASKS:
         sections.append(Section(tr(_WHY_IT_ASKS[cause])))
-    is_dangerous = any(button(tr, step.understood.verb).danger for step in steps)
+    is_dangerous = any(button(tr, planned.understood.verb).danger for planned in commands)
     return Reply(title, [*sections, *yes_or_no(tr, question, danger=is_dangerous)], "warn", lang=tr.lang)
 
 
@@ -133,16 +133,16 @@ def ask_for(
     return plain(tr, code, *sections, verb=verb_name(missing.verb, tr.lang), name=missing.job)
 
 
-def with_short_form(reply: Reply, incoming: Incoming, step: PlannedCommand) -> Reply:
+def with_short_form(reply: Reply, incoming: Incoming, planned: PlannedCommand) -> Reply:
     """Add the exact command that a sentence came to and, after a change, the one that takes it back."""
-    tr = step.call.tr
-    lines = [tr("sentence.short_form", command=_shown(incoming, step))]
+    tr = planned.call.tr
+    lines = [tr("sentence.short_form", command=_shown(incoming, planned))]
     buttons = []
-    if back := _way_back(step, reply):
-        if back.command not in reply.text:
-            lines.append(tr("sentence.way_back", command=back.command))
-        if not any(each.command == back.command for section in reply.sections for each in section.buttons):
-            buttons.append(back)
+    if reverse := _reverse_of(planned, reply):
+        if reverse.command not in reply.text:
+            lines.append(tr("sentence.way_back", command=reverse.command))
+        if not any(each.command == reverse.command for section in reply.sections for each in section.buttons):
+            buttons.append(reverse)
     return replace(reply, sections=[*reply.sections, Section("\n".join(lines), buttons)])
 
 
@@ -152,30 +152,30 @@ def not_this_question(tr: Translator, question: PendingQuestion) -> Reply:
     return plain(tr, "sentence.other_message", commands, *yes_or_no(tr, question))
 
 
-def rehearsal(incoming: Incoming, step: PlannedCommand) -> Reply:
+def would_run(incoming: Incoming, planned: PlannedCommand) -> Reply:
     """Say what a dry run has left undone."""
-    return plain(step.call.tr, "sentence.would_run", command=_shown(incoming, step))
+    return plain(planned.call.tr, "sentence.would_run", command=_shown(incoming, planned))
 
 
-def _shown(incoming: Incoming, step: PlannedCommand) -> str:
-    named = replace(incoming, mentions=step.call.caller.mentions)
-    return cut(named.with_names(step.understood.command, step.call.tr.lang), _LONGEST_COMMAND)
+def _shown(incoming: Incoming, planned: PlannedCommand) -> str:
+    named = replace(incoming, mentions=planned.call.caller.mentions)
+    return cut(named.with_names(planned.understood.command, planned.call.tr.lang), _LONGEST_COMMAND)
 
 
-def _what_it_does(ctx: Context, incoming: Incoming, step: PlannedCommand) -> str:
+def _what_it_does(ctx: Context, incoming: Incoming, planned: PlannedCommand) -> str:
     """Return a command, what its verb does, and the jobs or the run that it would touch."""
-    tr, request, job = ctx.tr, step.call.request, step.understood.job
+    tr, request, job = ctx.tr, planned.call.request, planned.understood.job
     assert request.command
-    lines = [tr("common.text", text=_shown(incoming, step)), tr(request.command.help).splitlines()[1]]
+    lines = [tr("common.text", text=_shown(incoming, planned)), tr(request.command.help).splitlines()[1]]
     if request.command.verb == "allow" and {"admin", "管理员"} & set(request.args.words):
         lines[1] = tr("sentence.makes_an_admin")
-    if isinstance(step.checked, NeedsConfirmation):
-        names = step.checked.data["jobs"]
-        lines.append(tr("sentence.these_jobs", count=len(names), jobs=step.checked.sections[0].text))
+    if isinstance(planned.checked, NeedsConfirmation):
+        names = planned.checked.data["jobs"]
+        lines.append(tr("sentence.these_jobs", count=len(names), jobs=planned.checked.sections[0].text))
     elif request.args.words[:1] == ["all"]:
         lines.append(tr("sentence.all_jobs", count=len(ctx.job_summaries())))
-    elif step.task and job:
-        lines.append(tr("sentence.task_of", task=step.task, name=job))
+    elif planned.task and job:
+        lines.append(tr("sentence.task_of", task=planned.task, name=job))
     elif request.command.verb == "skip" and job:
         schedule = visible_schedule(ctx, job)
         if schedule and (due := schedule.next(ctx.now)):
@@ -183,16 +183,17 @@ def _what_it_does(ctx: Context, incoming: Incoming, step: PlannedCommand) -> str
     return "\n".join(lines)
 
 
-def _way_back(step: PlannedCommand, reply: Reply) -> Button | None:
-    template = WAY_BACK.get(step.understood.verb)
-    words = step.call.request.args.words
+def _reverse_of(planned: PlannedCommand, reply: Reply) -> Button | None:
+    """Return the button that takes back what a command has just changed, if there is one."""
+    template = REVERSE_COMMANDS.get(planned.understood.verb)
+    words = planned.call.request.args.words
     if not template or reply.refused or words[-1:] == ["off"]:
         return None
-    job = step.understood.job
+    job = planned.understood.job
     if isinstance(reply.data, list) and job != "all":  # one `undo` covers several jobs
         template = "undo"
-    if step.understood.verb == "rename":
+    if planned.understood.verb == "rename":
         job = reply.data["name"]
     task = reply.data.get("id") if isinstance(reply.data, dict) else None
-    verb, *arguments = template.format(job=job, task=task, stop=step.call.tr("timing.stop_word")).split()
-    return button(step.call.tr, verb, *arguments)
+    verb, *arguments = template.format(job=job, task=task, stop=planned.call.tr("timing.stop_word")).split()
+    return button(planned.call.tr, verb, *arguments)

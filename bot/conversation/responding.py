@@ -12,7 +12,7 @@ from bot.channel_registry import channel_of
 from bot.channels.base import ChatOpened, Incoming
 from bot.commands import Call, Deferred, NeedsConfirmation, dispatch, lines
 from bot.commands.model import Service
-from bot.conversation import steps, wording
+from bot.conversation import wording
 from bot.conversation.model import (
     QUESTION_LIFE,
     Answer,
@@ -21,6 +21,7 @@ from bot.conversation.model import (
     PlannedCommand,
     place_of,
 )
+from bot.conversation.planned_commands import checked
 from bot.conversation.planning import plan_for
 from bot.reply import Reply
 from storage import conversations, people
@@ -31,14 +32,14 @@ async def respond(service: Service, incoming: Incoming, *, dry_run: bool = False
     whole = dispatch.call_for(service, incoming)
     try:
         if dry_run:
-            return await service.store.read(partial(_rehearse, whole, incoming))
+            return await service.store.read(partial(_dry_run, whole, incoming))
         async with dispatch.lock_of(service, whole.caller):
             plan = await service.store.read(partial(plan_for, whole, incoming))
             if plan.reply:
-                return await _say(service, whole, incoming, plan, plan.reply)
-            started = await _start_steps(service, incoming, plan)
+                return await _reply_only(service, whole, incoming, plan, plan.reply)
+            started = await _start_commands(service, incoming, plan)
             question = await _ask_about_several(service, whole, [outcome for _, outcome in started])
-        replies = [await _finish(incoming, plan, step, outcome) for step, outcome in started]
+        replies = [await _finish(incoming, plan, planned, outcome) for planned, outcome in started]
     except Exception as error:
         return Answer(whole.failure(error))
     if not replies:
@@ -48,7 +49,7 @@ async def respond(service: Service, incoming: Incoming, *, dry_run: bool = False
         reply = replace(
             reply, sections=[*reply.sections, *wording.yes_or_no(started[0][0].call.tr, question)]
         )
-    return Answer(reply, [step.understood for step, _ in started], asks=question is not None)
+    return Answer(reply, [planned.understood for planned, _ in started], asks=question is not None)
 
 
 async def welcome(service: Service, opened: ChatOpened) -> Reply | None:
@@ -68,21 +69,21 @@ async def welcome(service: Service, opened: ChatOpened) -> Reply | None:
     return wording.welcome(tr, stranger=await service.store.read(stranger))
 
 
-def _rehearse(whole: Call, incoming: Incoming) -> Answer:
+def _dry_run(whole: Call, incoming: Incoming) -> Answer:
     """Answer as far as that needs no change: information, a question, a refusal, or what would be run."""
     plan = plan_for(whole, incoming)
     if plan.reply:
         return Answer(plan.reply, plan.proposed, asks=plan.asks is not None)
-    planned = [step if step.checked else steps.checked(step) for step in plan.steps]
+    commands = [planned if planned.checked else checked(planned) for planned in plan.commands]
     replies = [
-        step.checked if isinstance(step.checked, Reply) else wording.rehearsal(incoming, step)
-        for step in planned
+        planned.checked if isinstance(planned.checked, Reply) else wording.would_run(incoming, planned)
+        for planned in commands
     ]
     asks = any(isinstance(reply, NeedsConfirmation) for reply in replies)
-    return Answer(lines.joined(replies), [step.understood for step in planned], asks)
+    return Answer(lines.joined(replies), [planned.understood for planned in commands], asks)
 
 
-async def _say(
+async def _reply_only(
     service: Service, whole: Call, incoming: Incoming, plan: MessagePlan, reply: Reply
 ) -> Answer | None:
     """Give the reply of a plan that runs no command."""
@@ -92,19 +93,19 @@ async def _say(
     return Answer(reply, plan.proposed, asks=plan.asks is not None) if is_new else None
 
 
-async def _start_steps(
+async def _start_commands(
     service: Service, incoming: Incoming, plan: MessagePlan
 ) -> list[tuple[PlannedCommand, Reply | Deferred]]:
-    """Make each step's change, and return the steps that were new, each with its outcome.
+    """Make each command's change, and return the commands that were new, each with its outcome.
 
-    A redelivered sentence ends at its first step, since it may be read differently by now.
+    A redelivered sentence ends at its first command, since it may be read differently by now.
     """
     started = []
-    for number, step in enumerate(plan.steps):
-        claim = partial(_claim, step.call, incoming, plan, number)
-        outcome = await dispatch.start(service, step.call, claim, step.checked)
+    for number, planned in enumerate(plan.commands):
+        claim = partial(_claim, planned.call, incoming, plan, number)
+        outcome = await dispatch.start(service, planned.call, claim, planned.checked)
         if outcome:
-            started.append((step, outcome))
+            started.append((planned, outcome))
         elif not plan.is_exact:
             break
     return started
@@ -126,20 +127,20 @@ async def _ask_about_several(
 
 
 async def _finish(
-    incoming: Incoming, plan: MessagePlan, step: PlannedCommand, outcome: Reply | Deferred
+    incoming: Incoming, plan: MessagePlan, planned: PlannedCommand, outcome: Reply | Deferred
 ) -> Reply:
-    reply = await dispatch.finish(step.call, outcome)
+    reply = await dispatch.finish(planned.call, outcome)
     if isinstance(reply, NeedsConfirmation):  # its own last section offers a button that anyone could press
         return replace(reply, sections=reply.sections[:-1])
     if not plan.is_exact:
-        reply = wording.with_short_form(reply, incoming, step)
+        reply = wording.with_short_form(reply, incoming, planned)
     if channel_of(incoming.sender) == "terminal":  # where a button is shown as a command to type
         return reply
-    return step.call.with_own_undo(reply)
+    return planned.call.with_own_undo(reply)
 
 
 def _claim(call: Call, incoming: Incoming, plan: MessagePlan, number: int) -> bool:
-    """Record one of a message's steps as seen, with all that it leaves behind. False if it must not act."""
+    """Record one of a message's commands as seen, with all that it leaves behind. False if it must not act."""
     if incoming.id and not people.mark_seen(f"{incoming.id}\n{number}" if number else incoming.id, call.now):
         return False
     place = place_of(call.caller)
@@ -153,9 +154,11 @@ def _claim(call: Call, incoming: Incoming, plan: MessagePlan, number: int) -> bo
             _store_question(call, plan.asks)
         elif plan.drops_question:
             conversations.drop_question(place, incoming.sender)
-    step = plan.steps[number] if plan.steps else None
-    if step and step.understood.job and call.role() != "anyone":  # a stranger cannot steer what "it" means
-        conversations.note_subject(place, step.understood.job, step.task, call.now)
+    planned = plan.commands[number] if plan.commands else None
+    if (
+        planned and planned.understood.job and call.role() != "anyone"
+    ):  # a stranger cannot steer what "it" means
+        conversations.note_subject(place, planned.understood.job, planned.task, call.now)
     return True
 
 

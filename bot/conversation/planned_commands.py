@@ -1,4 +1,4 @@
-"""Makes the steps of a plan from exact commands, and finds the job and the task that each is about."""
+"""Makes the commands of a plan, and finds the job and the task that each is about."""
 
 import re
 from contextlib import suppress
@@ -19,8 +19,8 @@ _TAKE_SEVERAL_JOBS = ("pause", "resume", "mute", "skip", "edit", "ack")
 _TAKE_A_TASK = ("cancel", "retry", "ignore")
 
 
-def step_for(ctx: Context, call: Call) -> PlannedCommand:
-    """Return the step for a call whose verb is known. A job that the caller cannot see is not named."""
+def from_call(ctx: Context, call: Call) -> PlannedCommand:
+    """Plan a call whose verb is known. A job that the caller cannot see is not named."""
     request = call.request
     assert request.command
     text = f"{request.command.name(call.tr.lang)} {request.args.as_typed()}".rstrip()
@@ -28,8 +28,8 @@ def step_for(ctx: Context, call: Call) -> PlannedCommand:
     return PlannedCommand(call, UnderstoodCommand(request.command.verb, job, text), task)
 
 
-def step_from_text(ctx: Context, like: Call, text: str) -> PlannedCommand:
-    """Return the step for one command that a sentence gave.
+def from_text(ctx: Context, template: Call, text: str) -> PlannedCommand:
+    """Plan one command that a sentence gave, as a copy of the call `template`.
 
     `cancel NAME` becomes `cancel T42`, so that a yes stops the task that was asked about and no later one.
     """
@@ -40,12 +40,12 @@ def step_from_text(ctx: Context, like: Call, text: str) -> PlannedCommand:
         task = history.current_tasks([job.id]).get(job.id)
         if task and not task.has_ended:
             request = replace(request, args=replace(request.args, words=[task.label]))
-    return step_for(ctx, replace(like, request=request))
+    return from_call(ctx, replace(template, request=request))
 
 
-def checked(step: PlannedCommand) -> PlannedCommand:
-    """Return the step with the outcome of its checks, which change nothing."""
-    return replace(step, checked=step.call.check())
+def checked(planned: PlannedCommand) -> PlannedCommand:
+    """Return the command with the outcome of its checks, which change nothing."""
+    return replace(planned, checked=planned.call.check())
 
 
 def _names_several(ctx: Context, verb: str, words: list[str]) -> bool:
