@@ -11,6 +11,7 @@ message to `answer`. Keep the `JobNames` for as long as the visible jobs stay th
 for is made without asking.
 """
 
+from bot.sentences.job_names import JobNames
 from bot.sentences.model import (
     ApprovalCard,
     Cause,
@@ -21,7 +22,6 @@ from bot.sentences.model import (
     Scene,
     Slot,
 )
-from bot.sentences.names import JobNames
 from bot.sentences.reader import answer, jobs_named_in, knows_every_word, read
 
 __all__ = [

@@ -100,18 +100,18 @@ INTENTS = (
 
 def read_change(sentence: Sentence) -> Reading | None:
     """Read a request for a change, or return None if the sentence names none, or only asks about one."""
-    _set_aside_reports(sentence)
+    _discount_reports(sentence)
     if not leaders.join_phrase(sentence):
         timing.join_phrases(sentence)
-    verbs, consumed = _verbs(sentence)
+    verbs, negations = _verbs(sentence)
     if verbs:
-        _set_aside_reasons(sentence)
+        _discount_reasons(sentence)
     present = _marks(sentence) | verbs.keys()
     for intent in INTENTS:
         first, *others = (need.split("/") for need in intent.needs.split())
         found = [verbs[kind] for kind in first if kind in verbs]
         if found and all(present.intersection(need) for need in others):
-            return _read_as(sentence, intent, found[0], consumed)
+            return _read_as(sentence, intent, found[0], negations)
     if verbs.keys() & {"avoid", "jitter"} and sentence.has("job") and not sentence.has("why how question"):
         return sentence.unread(about="edit")
     if any(kind.startswith("not_") for kind in verbs) and not sentence.has("why how question"):
@@ -119,8 +119,8 @@ def read_change(sentence: Sentence) -> Reading | None:
     return None
 
 
-def _set_aside_reports(sentence: Sentence) -> None:
-    """In 备份停很久了，恢复吧 the first verb only reports, so count it as left over."""
+def _discount_reports(sentence: Sentence) -> None:
+    """Count a verb that only reports as left over, like the first one of 备份停很久了，恢复吧."""
     verbs = [token for token in sentence.tokens if token.kinds & CHANGE_KINDS]
     if not verbs or len({token.names for token in sentence.find("job")}) > 1:
         return
@@ -136,7 +136,7 @@ def _set_aside_reports(sentence: Sentence) -> None:
         sentence.tokens[sentence.tokens.index(verb)] = replace(verb, kinds=frozenset({"aside"}))
 
 
-def _set_aside_reasons(sentence: Sentence) -> None:
+def _discount_reasons(sentence: Sentence) -> None:
     """Count a day in a clause of explanation as left over, like the 今天 of 今天断电，备份先停了."""
     for at, token in enumerate(sentence.tokens):
         if token.is_("time") and not token.when.has("clock", "every", "length"):
@@ -146,7 +146,7 @@ def _set_aside_reasons(sentence: Sentence) -> None:
 
 
 def _verbs(sentence: Sentence) -> tuple[dict[str, SentenceToken], dict[SentenceToken, SentenceToken]]:
-    """The verbs by kind, where a negated one is `not_KIND`; and the word that negates each of those."""
+    """Return the verbs by kind, a negated one as `not_KIND`, and the word that negates each of those."""
     verbs: dict[str, SentenceToken] = {}
     negations: dict[SentenceToken, SentenceToken] = {}
     for token in sentence.tokens:
@@ -173,19 +173,19 @@ def _verbs(sentence: Sentence) -> tuple[dict[str, SentenceToken], dict[SentenceT
                 verbs["not_run"], negations[token] = token, negation
         elif negation:
             negations[token] = negation
-            is_noise = token.is_("alerts notices remind snooze") or (
+            is_about_notices = token.is_("alerts notices remind snooze") or (
                 token.is_("run weak") and sentence.has("alerts notices")
             )
             if token.is_("again"):  # "don't rerun it" asks for no pause
                 kinds = {"retry"}
-            for kind in ["notify"] if is_noise else kinds:
+            for kind in ["notify"] if is_about_notices else kinds:
                 verbs.setdefault(f"not_{kind}", token)
         else:
             for kind in kinds:
                 if kind not in verbs or verbs[kind].is_("weak"):
                     verbs[kind] = token
-    is_hurried = sentence.has("now") or any(token.text in ("一下", "下") for token in sentence.tokens)
-    if not verbs and is_hurried and sentence.has("job") and sentence.has_only(f"{COURTESY} job now count"):
+    says_now = sentence.has("now") or any(token.text in ("一下", "下") for token in sentence.tokens)
+    if not verbs and says_now and sentence.has("job") and sentence.has_only(f"{COURTESY} job now count"):
         verbs["run"] = sentence.find("job")[0]  # the name is the verb: 备份一下
     if (
         not verbs
@@ -203,7 +203,7 @@ def _verbs(sentence: Sentence) -> tuple[dict[str, SentenceToken], dict[SentenceT
 
 
 def _negation(sentence: Sentence, verb: SentenceToken) -> SentenceToken | None:
-    """The "not" that reaches this word: one earlier in its clause, with no other verb between them."""
+    """Return the "not" that applies to a word: one earlier in its clause, with no verb between them."""
     for token in reversed(sentence.tokens[: sentence.tokens.index(verb)]):
         if token.is_("not"):
             return None if sentence.beside(token, -1).text == verb.text else token  # 跑不跑 is a question
@@ -213,7 +213,7 @@ def _negation(sentence: Sentence, verb: SentenceToken) -> SentenceToken | None:
 
 
 def _marks(sentence: Sentence) -> set[str]:
-    """The kinds of the words that are no verbs, and marks for what its times are like."""
+    """Return the kinds of the words that are no verbs, and marks for what the sentence's times are like."""
     marks = {kind for token in sentence.tokens for kind in token.kinds} - CHANGE_KINDS
     if not sentence.has("job"):
         marks.add("no_job")
@@ -273,7 +273,7 @@ def _read_as(
         sentence.doubts.append(Cause.NEAR)
     if left:
         sentence.doubts.append(Cause.LEFT_OVER)
-    if mood.may_be_a_remark(sentence, intent.verb, verb, verb in negations) or mood.is_loosely_said(
+    if mood.may_be_a_remark(sentence, intent.verb, verb, verb in negations) or mood.is_ambiguous(
         sentence, intent.verb, verb
     ):
         sentence.doubts.append(Cause.TWO_READINGS)

@@ -9,6 +9,7 @@ from bot.sentences.model import Cause, Outcome, Reading, Scene
 from bot.sentences.sentence import COURTESY, Sentence, unknown_size
 from bot.sentences.times import When
 from scheduler.reasons import Refusal
+from scheduler.schedules.zones import local
 
 _BESIDE = f"{COURTESY} job jobs it edit to and forever"  # what may stand beside it, alone
 _TAKE_OPTIONS = ("add", "edit", "run")
@@ -71,12 +72,12 @@ def _option(sentence: Sentence, when: When, start: int | None) -> str:
     """Return `finish_by=HH:MM`. An hour such as 8点 is the first after `start`, a minute of the day."""
     if when.has("day", "days"):  # the option holds on every day
         sentence.doubts.append(Cause.TWO_READINGS)
-    minutes = times.open_hour(when, sentence.scene)
+    minutes = times.ambiguous_hour(when, sentence.scene)
     if minutes is None:
         due = times.first_due(
             when.text if when.has("day", "days", "every") else f"daily {when.text}", sentence.scene
         )
-        moment = times.local(due, sentence.scene.tz)
+        moment = local(due, sentence.scene.tz)
         return f"finish_by={moment:%H:%M:%S}".removesuffix(":00")
     if start is None or start >= minutes:
         sentence.doubts.append(Cause.TWO_READINGS)

@@ -3,8 +3,8 @@
 import re
 from dataclasses import replace
 
+from bot.sentences.free_text import new_name
 from bot.sentences.model import Cause, ProposedCommand
-from bot.sentences.naming import new_name
 from bot.sentences.sentence import Sentence
 from bot.sentences.tokens import SentenceToken
 from scheduler.schedules.events import after_text

@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass, field
 from enum import StrEnum
 from typing import Any
 
-from bot.sentences.names import JobNames
+from bot.sentences.job_names import JobNames
 from bot.verb_names import verb_name
 from scheduler.reasons import Reason
 from scheduler.schedules import Calendar, Schedule

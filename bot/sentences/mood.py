@@ -24,7 +24,7 @@ _PROHIBITIONS = {
 
 
 def is_a_query(sentence: Sentence, verb: SentenceToken, clause: list[SentenceToken]) -> bool:
-    """备份停了吗, "when does backup run" and 看下运行记录 hold a verb, but only want to know."""
+    """Tell whether a sentence holds a verb but only asks, like 备份停了吗 or "when does backup run"."""
     if any_is(clause, "why how when which progress didnt logs digest plan explain state list author"):
         return True
     if any_is(clause, "or") and any_is(clause, "be"):  # 是开着还是关着
@@ -56,7 +56,7 @@ def is_a_query(sentence: Sentence, verb: SentenceToken, clause: list[SentenceTok
 def objection(
     sentence: Sentence, command: str, verb: SentenceToken, clause: list[SentenceToken], negated: bool
 ) -> Cause | None:
-    """Why the sentence is no request at all."""
+    """Return why the sentence is no request at all, or None if it may be one."""
     before = [token for token in clause if token.start < verb.start]
     following = sentence.beside(verb, 1)
     if following in clause and following.text in ("不", "不得"):  # 停不得, 删不删
@@ -109,7 +109,7 @@ def objection(
 
 
 def is_about_something_else(sentence: Sentence, verb: SentenceToken, left: list[SentenceToken]) -> bool:
-    """删除备份的旧文件 is about files, and "stop by my desk" about no job."""
+    """Tell whether the verb's object is no job, as in 删除备份的旧文件 or "stop by my desk"."""
     near = [token for token in left if token.clause == verb.clause]
     if not sentence.has("job all pattern prefix task_id alert_id mention"):
         return unknown_size(near) > 0 or any_is(near, "items service")
@@ -130,7 +130,7 @@ def is_about_something_else(sentence: Sentence, verb: SentenceToken, left: list[
 
 
 def may_be_a_remark(sentence: Sentence, command: str, verb: SentenceToken, negated: bool) -> bool:
-    """Whether words that are all known can also be read as a statement or a question."""
+    """Tell whether words that are all known can also be read as a statement or a question."""
     texts = {token.text for token in sentence.tokens}
     is_polite = sentence.has("please") or (sentence.has("can") and bool(texts & {"把", "一下", "下"}))
     if (
@@ -165,8 +165,8 @@ def may_be_a_remark(sentence: Sentence, command: str, verb: SentenceToken, negat
     )
 
 
-def is_loosely_said(sentence: Sentence, command: str, verb: SentenceToken) -> bool:
-    """Whether the verb may well mean something else here, or is followed by a second request."""
+def is_ambiguous(sentence: Sentence, command: str, verb: SentenceToken) -> bool:
+    """Tell whether the verb may well mean something else here, or is followed by a second request."""
     if sentence.tokens[0].is_("remind") and sentence.tokens[0] != verb:  # 提醒暂停备份
         return True
     if verb.is_("job"):

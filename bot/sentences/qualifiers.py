@@ -13,7 +13,7 @@ _AFTER_A_TIME = re.compile(
 )
 _ROUGHLY = ("around", "roughly")
 _LIMITS = ("by", "before", "after")
-_INTRODUCERS = ("to", "that", "about", "of")
+INTRODUCERS = ("to", "that", "about", "of")  # a reminder's text follows one of these
 
 
 def join_qualifiers(sentence: Sentence) -> None:
@@ -45,7 +45,7 @@ def _ends_in_a_qualifier(sentence: Sentence, before: list[SentenceToken], time: 
     word = before[-1].text if before else ""
     if word == "about":
         return time.when.has("clock") and sentence.beside(time, 1).text == "to"
-    is_in_the_text = any_is(before, "remind") and any(token.text in _INTRODUCERS for token in before)
+    is_in_the_text = any_is(before, "remind") and any(token.text in INTRODUCERS for token in before)
     return word in _ROUGHLY or (word in _LIMITS and not is_in_the_text)
 
 

@@ -98,6 +98,7 @@ def read_query(sentence: Sentence) -> Reading | None:
 
 
 def _marks(sentence: Sentence) -> set[str]:
+    """Return the kinds of the sentence's words, and the further marks that `QUERIES` asks for."""
     marks = {kind for token in sentence.tokens for kind in token.kinds}
     marks |= {piece.kind for token in sentence.find("time") for piece in token.when.pieces} & {"gone", "cron"}
     marks |= {"running" for token in sentence.tokens if token.text == "running"}
@@ -142,7 +143,9 @@ def _commands(sentence: Sentence, verb: str) -> list[ProposedCommand]:
     if verb == "skills":
         return [sentence.command(verb, None, *(token.names[0] for token in sentence.find("skill")[:1]))]
     if verb == "list":
-        state = "paused" if sentence.has("paused pause") else "failed" if sentence.has("failed") else ""
+        state = "failed" if sentence.has("failed") else ""
+        if sentence.has("paused pause"):
+            state = "paused"
         return [sentence.command(verb, None, _in_its_language(sentence, state))]
     if verb in ("whoami", "doctor", "digest", "status"):
         return [sentence.command(verb)]

@@ -15,7 +15,7 @@ _DONE = ("做完", "完成", "搞定", "办完", "done", "finished")
 
 
 def read(text: str, scene: Scene) -> Reading:
-    """What a message asks for. It never raises, and reads the same text in the same scene the same way."""
+    """Return what a message asks for. It never raises, and depends only on its arguments."""
     return _read(text.strip(), scene, {})
 
 
@@ -118,6 +118,7 @@ def _says_done(sentence: Sentence) -> bool:
 
 
 def _small_talk(sentence: Sentence) -> Outcome | None:
+    """Return whether the sentence is only a yes, a no, thanks or a greeting, and which."""
     for outcome, kinds, beside in (
         (Outcome.NO, "no retract", "thanks"),
         (Outcome.YES, "yes", "thanks praise"),

@@ -3,20 +3,19 @@
 import re
 
 from bot.sentences import times
+from bot.sentences.free_text import new_name, quoted
 from bot.sentences.model import Cause, Reading, Slot
-from bot.sentences.naming import new_name, quoted
-from bot.sentences.qualifiers import join_qualifiers
-from bot.sentences.sentence import COURTESY, Sentence, Stop, any_is
-from bot.sentences.times import Piece, When
+from bot.sentences.qualifiers import INTRODUCERS, join_qualifiers
+from bot.sentences.reminder_times import is_complete, schedule_for
+from bot.sentences.sentence import COURTESY, Sentence, any_is
+from bot.sentences.times import When
 from bot.sentences.tokens import SentenceToken
-from scheduler.reasons import Refusal
 
 _BEFORE_THE_VERB = f"{COURTESY} time remember can add weak me everyone it on to mention forever again count"
 _ABOUT_A_JOB = "pause resume skip remove cancel mute unmute rename undo list which look why how when"
 # Between the verb and the text. Single words, since most fillers also start ordinary ones: 给妈打电话.
 _OPENERS = {"一下", "一声", "就是", "那个", "嗯", "呃", "please", "um", "uh"}
 _BEFORE_WHO_OR_WHEN = {"下", "在", "at", "on", "for", "the"}
-_INTRODUCERS = {"to", "that", "about", "of"}
 _PREPOSITIONS = {"at", "on", "for", "the"}
 _CLOSERS = {"吧", "呗", "哈", "啊", "呀", "哦", "吗", "嘛", "?", "please", "pls", "plz"}
 _ALSO_END_WORDS = {"呗", "嘛"}  # 还花呗. A particle too many in a text does no harm, but a cut word does
@@ -43,7 +42,7 @@ def read_reminder(sentence: Sentence) -> Reading | None:
     join_qualifiers(sentence)
     at = sentence.tokens.index(verb)
     head, tail = sentence.tokens[:at], sentence.tokens[at + 1 :]
-    opening, body = _split_opening(tail, any(_is_complete(token.when) for token in head))
+    opening, body = _split_opening(tail, any(is_complete(token.when) for token in head))
     body = _without_closing(body)
     said = [token.when for token in head + opening if token.is_("time")]
     is_addressed = any_is([verb, *opening], "me everyone mention snooze") or any_is(
@@ -69,7 +68,7 @@ def read_reminder(sentence: Sentence) -> Reading | None:
     if verb.is_("snooze") and (not text or (not body and any_is(head, "alerts alert_id"))):
         return None
 
-    when = _settle(sentence, said)
+    when = schedule_for(sentence, said)
     text = text or sentence.answers.get(Slot.TEXT, "")
     if not text:
         return sentence.ask(Slot.TEXT, "add")
@@ -87,7 +86,7 @@ def read_reminder(sentence: Sentence) -> Reading | None:
 def _asks_for_one(
     sentence: Sentence, verb: SentenceToken, head: list[SentenceToken], tail: list[SentenceToken]
 ) -> bool:
-    """提醒 is also a noun, as in 删掉喝水的提醒, and 别再提醒我 is about a reminder that exists."""
+    """Tell whether the sentence asks for a new reminder, unlike 删掉喝水的提醒 or 别再提醒我."""
     if (verb.is_("near") or verb.text == "let me know") and not sentence.has("time"):
         return False
     before, after = sentence.beside(verb, -1, "again order filler"), sentence.beside(verb, 1, "order")
@@ -118,6 +117,7 @@ def _asks_for_one(
 def _objection(
     sentence: Sentence, verb: SentenceToken, head: list[SentenceToken], tail: list[SentenceToken]
 ) -> Cause | None:
+    """Return why the sentence is no request at all, or None if it may be one."""
     clause = [token for token in head if token.clause == verb.clause]
     if any_is(clause, "doubt") or any_is([token for token in head if token.text != "等"], "if"):
         return Cause.WONDERING
@@ -138,7 +138,7 @@ def _objection(
 
 
 def _may_be_a_remark(sentence: Sentence, head: list[SentenceToken], body: list[SentenceToken]) -> bool:
-    """Any words can be a reminder's text, so look for signs that they comment on the reminder instead."""
+    """Tell whether the words that would be the reminder's text may be a comment on it instead."""
     if any_is(head, "mention"):  # it may be said to that person
         return True
     if any_is(body, "retract doubt if complaint comma praise") or any_is(
@@ -153,7 +153,7 @@ def _may_be_a_remark(sentence: Sentence, head: list[SentenceToken], body: list[S
 def _may_qualify_the_time(
     sentence: Sentence, opening: list[SentenceToken], body: list[SentenceToken]
 ) -> bool:
-    """Whether the text may hold a part of the schedule: "at 9am UTC to call", 开会 持续一周."""
+    """Tell whether the text may hold a part of the schedule: "at 9am UTC to call", 开会 持续一周."""
     if not body:
         return False
     if any_is(body, "except lasting until") or any_is(body[:2], "timing"):
@@ -166,16 +166,16 @@ def _may_qualify_the_time(
 def _split_opening(
     tail: list[SentenceToken], has_time: bool
 ) -> tuple[list[SentenceToken], list[SentenceToken]]:
-    """What follows the verb, as the words about who and when, and the text itself."""
+    """Split what follows the verb into the words about who and when, and the text itself."""
     has_person = False
     for at, token in enumerate(tail):
-        if token.text in _INTRODUCERS:
+        if token.text in INTRODUCERS:
             return tail[: at + 1], tail[at + 1 :]
         is_person = token.is_("me everyone") and not has_person
         has_person = has_person or is_person
         # A time belongs to the text in 提醒我三点的会, and in 今晚8点提醒我明天带伞.
         is_event = token.is_("time") and (has_time or any_is(tail[at + 1 : at + 2], "of"))
-        has_time = has_time or _is_complete(token.when)
+        has_time = has_time or is_complete(token.when)
         leads_in = token.text in _BEFORE_WHO_OR_WHEN and any_is(
             tail[at + 1 : at + 3], "time me everyone mention"
         )
@@ -188,7 +188,7 @@ def _split_opening(
 
 
 def _without_closing(body: list[SentenceToken]) -> list[SentenceToken]:
-    """The text without the particles and courtesies after it. The 谢谢 of 跟他说谢谢 stays."""
+    """Return the text without the particles and courtesies after it. The 谢谢 of 跟他说谢谢 stays."""
     body = list(body)
     while body:
         last = body[-1]
@@ -202,10 +202,6 @@ def _without_closing(body: list[SentenceToken]) -> list[SentenceToken]:
     return body
 
 
-def _is_complete(when: When) -> bool:
-    return when.has("clock", "delay", "cron") or when.is_interval
-
-
 def _take_time_from_text(
     sentence: Sentence, said: list[When], body: list[SentenceToken]
 ) -> tuple[list[When], list[SentenceToken]]:
@@ -217,7 +213,7 @@ def _take_time_from_text(
     at = body.index(last)
     is_closing = all(token.is_(f"{COURTESY} each") for token in body[at + 1 :])
     known = times.joined(said)
-    if _is_complete(known):
+    if is_complete(known):
         adds_days = last.when.repeats or (
             last.when.has("day") and not known.has("day", "every", "days", "delay")
         )
@@ -227,7 +223,7 @@ def _take_time_from_text(
             return said, body
         sentence.doubts.append(Cause.TWO_READINGS)
     elif not is_closing or len(inside) > 1:
-        if not _is_complete(last.when):
+        if not is_complete(last.when):
             return said, body
         sentence.doubts.append(Cause.TWO_READINGS)
     if not is_closing:
@@ -243,58 +239,8 @@ def _take_time_from_text(
     return ([last.when, *said] if last.when.repeats else [*said, last.when]), rest
 
 
-def _settle(sentence: Sentence, said: list[When]) -> str:
-    """The reminder's schedule. Asks for the time if there is none, or if it is refused."""
-    answered = times.joined(sentence.answered_time())
-    if (
-        answered.has("day", "days", "every", "delay", "length") and _is_complete(answered)
-    ) or answered.is_length:
-        said = [answered]
-    elif answered.pieces:
-        days = [When(tuple(p for p in when.pieces if p.kind != "clock")) for when in said]
-        said = [*(when for when in days if not (when.has("part") and answered.has("part"))), answered]
-    complete = [when for when in said if _is_complete(when)]
-    if len(complete) > 1:  # 三点开会，两点半提醒我
-        sentence.doubts.append(Cause.TWO_READINGS)
-        said = complete[-1:]
-    when = times.joined(said)
-    if when.is_length and not when.has("delay"):
-        if sentence.has("earlier"):
-            raise Stop(sentence.ask(Slot.TIME, "add"))
-        when = When((Piece("delay", "in "), *when.pieces))
-    if when.has("part") and not when.has("clock") and "中午" in when.text:
-        when += When((Piece("clock", "12点"),))
-    if not _is_complete(when) or (sentence.has("earlier") and not answered.pieces and len(said) > 1):
-        raise Stop(sentence.ask(Slot.TIME, "add"))
-    try:
-        return waking_schedule(sentence, when)
-    except Refusal as refusal:
-        raise Stop(sentence.ask(Slot.TIME, "add", reason=refusal.reason)) from None
-
-
-def waking_schedule(sentence: Sentence, when: When) -> str:
-    """The schedule's text, with an hour such as 三点 read as a person who is awake would mean it.
-
-    From 7 to 11 it is the morning, unless that has passed today. Otherwise it is the afternoon or evening,
-    and the person is asked first. A call to wake up is always in the morning.
-    """
-    scene = sentence.scene
-    morning = times.open_hour(when, scene)
-    if morning is not None:
-        now = times.local(scene.now, scene.tz)
-        is_today = not when.has("day", "days", "every") or bool(re.search("今|today", when.text))
-        minutes_now = now.hour * 60 + now.minute
-        has_passed = is_today and morning <= minutes_now < morning + 12 * 60
-        if (morning < 7 * 60 or has_passed) and not re.search("起床|叫醒|wake", sentence.text.lower()):
-            sentence.doubts.append(Cause.TWO_READINGS)
-            morning += 12 * 60
-        when = when.with_clock(morning)
-    times.schedule(when.text, scene)
-    return when.text
-
-
 def _typed(sentence: Sentence, tokens: list[SentenceToken]) -> str:
-    """These tokens as they were typed, without quotes around them all."""
+    """Return these tokens as they were typed, without quotes around them all."""
     if not tokens:
         return ""
     text = sentence.text[tokens[0].start : tokens[-1].end].strip()

@@ -3,12 +3,13 @@
 import re
 
 from bot.sentences import slots, times
+from bot.sentences.free_text import new_name
 from bot.sentences.model import Cause, ProposedCommand, Slot
-from bot.sentences.naming import new_name
-from bot.sentences.reminders import waking_schedule
+from bot.sentences.reminder_times import daytime_schedule
 from bot.sentences.sentence import Sentence, Stop, any_is
 from bot.sentences.times import When
 from scheduler.schedules import Schedule
+from scheduler.schedules.zones import local
 
 DAY = 24 * 60  # minutes
 NEARBY = 4 * 60  # an hour such as 三点 is settled by the job's present time if it lies this close to it
@@ -32,7 +33,7 @@ def mute(sentence: Sentence, verb: str) -> ProposedCommand:
 
 
 def _period(sentence: Sentence, verb: str) -> list[str]:
-    """How long a pause or a silence lasts, as the words of the command. Empty if it is not said."""
+    """Return how long a pause or a mute lasts, as the words of the command. Empty if it is not said."""
     scene, said = sentence.scene, [when for when in _times(sentence) if not when.has("gone")]
     if not said:
         return []
@@ -45,7 +46,7 @@ def _period(sentence: Sentence, verb: str) -> list[str]:
     if when.is_length:
         return [times.length_text(times.seconds(when, scene), sentence.lang)]
     if when.has("clock"):
-        end = times.first_due(waking_schedule(sentence, when), scene)
+        end = times.first_due(daytime_schedule(sentence, when), scene)
     else:
         start, end = times.window(when, scene)
         if not is_end and start > scene.now and not when.has("part"):  # the command would start today
@@ -58,7 +59,7 @@ def _period(sentence: Sentence, verb: str) -> list[str]:
             sentence.doubts.append(Cause.TWO_READINGS)
         if not is_end and start > scene.now + 12 * 3600:
             sentence.doubts.append(Cause.TWO_READINGS)
-    return ["到" if sentence.lang == "zh" else "until", f"{times.local(end, scene.tz):%Y-%m-%d %H:%M}"]
+    return ["到" if sentence.lang == "zh" else "until", f"{local(end, scene.tz):%Y-%m-%d %H:%M}"]
 
 
 def snooze(sentence: Sentence, verb: str) -> ProposedCommand:
@@ -92,6 +93,7 @@ def skip(sentence: Sentence, verb: str) -> ProposedCommand:
 
 
 def _runs_within(sentence: Sentence, job: str, when: When) -> int:
+    """Count the job's runs in a stretch of time. Stops the reading unless its next run is among them."""
     scene = sentence.scene
     schedule = scene.schedule_of(job)
     due = schedule.next(scene.now) if schedule else None
@@ -100,7 +102,7 @@ def _runs_within(sentence: Sentence, job: str, when: When) -> int:
         return 1
     start, end = times.window(when, scene)
     if clocks := when.texts("clock"):
-        moment = times.local(due, schedule.tz)
+        moment = local(due, schedule.tz)
         is_named = (moment.hour * 60 + moment.minute - times.minutes_of(clocks[0], scene)) % (DAY // 2) == 0
         if not is_named or (when.has("day") and not start <= due < end):
             raise Stop(sentence.unread(Cause.NOT_NEXT, "skip"))
@@ -131,7 +133,7 @@ def edit(sentence: Sentence, verb: str) -> ProposedCommand:
 
 
 def _new_time(sentence: Sentence) -> When:
-    """The time that is wanted, without the one that it replaces: 从四点改到五点, "5am instead of 3am"."""
+    """Return the wanted time, without the one that it replaces: 从四点改到五点, "5am instead of 3am"."""
     if answered := sentence.answered_time():
         return times.joined(answered)
     wanted = []
@@ -140,11 +142,11 @@ def _new_time(sentence: Sentence) -> When:
         if any(each.text in ("太早", "太晚") for each in sentence.clause(token)):  # 两点太早，改到三点
             continue
         if before.is_("from") and not when.is_interval:
-            arrows = [
+            joints = [
                 at for at, piece in enumerate(when.pieces) if piece.kind == "joint" and "to" in piece.text
             ]
-            if arrows and when.has("clock"):
-                wanted.append(When(when.pieces[arrows[-1] + 1 :]))
+            if joints and when.has("clock"):
+                wanted.append(When(when.pieces[joints[-1] + 1 :]))
             elif len(sentence.find("time")) == 1:
                 wanted.append(when)
         elif not any_is(sentence.clause(token), "not") and before.text != "instead":
@@ -157,10 +159,10 @@ def _new_time(sentence: Sentence) -> When:
 
 
 def time_of_day(current: Schedule | None, now: float) -> int | None:
-    """When a job runs, in minutes after midnight, if that is always the same."""
+    """Return when a job runs, in minutes after midnight, if that is always the same."""
     if not current:
         return None
-    moments = [times.local(due, current.tz) for due in current.upcoming(now, 3)]
+    moments = [local(due, current.tz) for due in current.upcoming(now, 3)]
     minutes = {moment.hour * 60 + moment.minute for moment in moments}
     return minutes.pop() if len(minutes) == 1 else None
 
@@ -183,7 +185,9 @@ def _new_schedule(sentence: Sentence, when: When, current: Schedule | None, job:
         if re.search("今|明|后天|to(day|morrow)|tmr|[下这本]|next|this", when.text) or "tonight" in when.text:
             raise Stop(sentence.unread(Cause.UNSUPPORTED, "edit"))  # it would end the job's other runs
         sentence.doubts.append(Cause.TWO_READINGS)
-        every = "每月" if "号" in when.text else "每" if sentence.lang == "zh" else "every "
+        every = "每" if sentence.lang == "zh" else "every "
+        if "号" in when.text:
+            every = "每月"
         when = When((times.Piece("every", every), *when.pieces))
     elif re.search("tonight|this ", when.text) and not (current and current.once):
         raise Stop(sentence.unread(Cause.UNSUPPORTED, "edit"))
@@ -191,7 +195,7 @@ def _new_schedule(sentence: Sentence, when: When, current: Schedule | None, job:
         if present is None or when.has("part"):
             raise Stop(sentence.ask(Slot.TIME, "edit", job))
         when = when.with_clock(present)
-    elif (morning := times.open_hour(when, scene, twelve_too=True)) is not None:
+    elif (morning := times.ambiguous_hour(when, scene, twelve_too=True)) is not None:
         when = when.with_clock(_nearer_half(sentence, morning, present))
     if when.has("day", "days", "every", "cron"):
         times.schedule(when.text, scene)
@@ -215,7 +219,7 @@ def _as_interval(sentence: Sentence, when: When, job: str) -> str:
 
 
 def _nearer_half(sentence: Sentence, morning: int, present: int | None) -> int:
-    """Of 03:00 and 15:00, the one nearer to the job's present time. Asks first unless it is clearly so."""
+    """Choose, of 03:00 and 15:00, the one nearer to the job's present time. A close choice is a doubt."""
     if present is None:
         sentence.doubts.append(Cause.TWO_READINGS)
         return morning
@@ -230,7 +234,7 @@ def _nearer_half(sentence: Sentence, morning: int, present: int | None) -> int:
 
 
 def add_job(sentence: Sentence, verb: str) -> ProposedCommand:
-    """A new job with a skill. It is named after the skill unless the sentence names it."""
+    """Return the `add` for a job of a skill. It is named after the skill unless the sentence names it."""
     scene, when = sentence.scene, times.joined(_times(sentence))
     skills = sentence.find("skill")
     [skill] = skills[0].names
@@ -241,7 +245,7 @@ def add_job(sentence: Sentence, verb: str) -> ProposedCommand:
             name = sentence.text[given.start : given.end]
     if not when.has("clock", "cron") and not when.is_interval:
         raise Stop(sentence.ask(Slot.TIME, verb))
-    if len(skills) > 1 or not sentence.has("add") or times.open_hour(when, scene) is not None:
+    if len(skills) > 1 or not sentence.has("add") or times.ambiguous_hour(when, scene) is not None:
         sentence.doubts.append(Cause.TWO_READINGS)
     times.schedule(when.text, scene)
     return sentence.command(verb, name, name, when.text, skill)

@@ -21,6 +21,11 @@ class Stop(Exception):
 
 
 class Sentence:
+    """A message's tokens, with the doubts that its readers have noted so far.
+
+    A `kinds` argument holds kinds of `words.py`, separated by spaces, and a token may be of any of them.
+    """
+
     def __init__(self, text: str, scene: Scene, answers: Mapping[str, str]) -> None:
         self.text, self.scene, self.answers = text, scene, answers
         self.tokens = tokenize(text, scene)
@@ -41,7 +46,7 @@ class Sentence:
         return [each for each in self.tokens if each.clause == token.clause]
 
     def beside(self, token: SentenceToken, step: int, over: str = "") -> SentenceToken:
-        """The token before (-1) or after (1) this one, passing over some kinds. Empty past the end."""
+        """Return the token before (-1) or after (1) this one, passing over some kinds, or an empty one."""
         at = self.tokens.index(token) + step
         while 0 <= at < len(self.tokens):
             if not self.tokens[at].is_(over):
@@ -50,6 +55,7 @@ class Sentence:
         return SentenceToken(frozenset({"edge"}), 0, 0, "")
 
     def answered_time(self) -> list[When]:
+        """Return the times that the person gave when asked for one."""
         return [
             token.when for token in tokenize(self.answers.get(Slot.TIME, ""), self.scene) if token.is_("time")
         ]
@@ -99,6 +105,6 @@ def any_is(tokens: Iterable[SentenceToken], kinds: str) -> bool:
 
 
 def unknown_size(tokens: Iterable[SentenceToken]) -> int:
-    """How much is unknown, in Chinese characters. An English word counts as two."""
+    """Measure the unknown words, in Chinese characters. An English word counts as two."""
     unknown = [token.text for token in tokens if token.is_("unknown") and not token.is_("emoji")]
     return sum(2 if text.isascii() else len(text) for text in unknown)

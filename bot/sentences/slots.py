@@ -7,7 +7,7 @@ from bot.sentences.sentence import COURTESY, Sentence, Stop
 
 
 def named_jobs(sentence: Sentence, verb: str) -> list[str]:
-    """The jobs that the sentence names. Asks which one is meant where a word fits several."""
+    """Return the jobs that the sentence names. Asks which one is meant where a word fits several."""
     if Slot.JOB in sentence.answers:
         return [sentence.answers[Slot.JOB]]
     tokens = sentence.find("job")
@@ -19,7 +19,7 @@ def named_jobs(sentence: Sentence, verb: str) -> list[str]:
 
 
 def targets(sentence: Sentence, verb: str) -> list[str]:
-    """The names, the pattern or the `all` that a change is made to. Asks if there is none."""
+    """Return the names, the pattern or the `all` that a change is made to. Asks if there is none."""
     found = _pattern(sentence) or named_jobs(sentence, verb)
     if not found and (sentence.has("all") or (sentence.has("each") and sentence.has("jobs"))):
         found = ["all"]
@@ -38,7 +38,7 @@ def targets(sentence: Sentence, verb: str) -> list[str]:
 
 
 def _pattern(sentence: Sentence) -> list[str]:
-    """`客户*`, 客户开头的, "starting with client" and 所有客户任务."""
+    """Return the pattern of names in `客户*`, 客户开头的, "starting with client" or 所有客户任务."""
     for token in sentence.tokens:
         stem = None
         if token.is_("pattern"):
@@ -87,7 +87,7 @@ def run(sentence: Sentence, verb: str) -> ProposedCommand:
 
 
 def _refuse_a_later_time(sentence: Sentence, verb: str) -> None:
-    """Commands act at once, so "run it at 3pm" has none. 今天的日报 only says which one is meant."""
+    """Stop at a time as in "run it at 3pm", since commands act at once. 今天的日报 only names one run."""
     for token in sentence.find("time"):
         if (
             not sentence.has("now")
@@ -98,6 +98,7 @@ def _refuse_a_later_time(sentence: Sentence, verb: str) -> None:
 
 
 def count(text: str) -> int:
+    """Return the number in a token of the kind `count`, such as 两次 or "twice"."""
     if digits := re.match("[0-9]+", text):
         return int(digits[0])
     english = ["once", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten"]
@@ -108,9 +109,18 @@ def count(text: str) -> int:
 
 
 def task_label(sentence: Sentence) -> str | None:
+    """Return the ID of the first task that the sentence names. A second one, or a job, is a doubt."""
     labels = [f"T{token.text.lstrip('#t')}" for token in sentence.find("task_id")]
     if len(labels) > 1 or (labels and sentence.has("job")):
         sentence.doubts.append(Cause.TWO_READINGS)
+    return labels[0] if labels else None
+
+
+def _alert_label(sentence: Sentence) -> str | None:
+    """Return the ID of the first alert that the sentence names. A second one is a doubt."""
+    labels = [token.text.upper() for token in sentence.find("alert_id")]
+    if len(labels) > 1:
+        sentence.doubts.append(Cause.LEFT_OVER)
     return labels[0] if labels else None
 
 
@@ -127,11 +137,7 @@ def on_task(sentence: Sentence, verb: str) -> ProposedCommand:
 
 def ack(sentence: Sentence, verb: str) -> ProposedCommand:
     scene = sentence.scene
-    if alerts := sentence.find("alert_id"):
-        if len(alerts) > 1:
-            sentence.doubts.append(Cause.LEFT_OVER)
-        return sentence.command(verb, None, alerts[0].text.upper())
-    if label := task_label(sentence):
+    if label := _alert_label(sentence) or task_label(sentence):
         return sentence.command(verb, None, label)
     if sentence.has("all each") and sentence.has("alerts") and not sentence.has("job"):
         sentence.doubts.append(Cause.SEVERAL)
@@ -149,10 +155,8 @@ def ack(sentence: Sentence, verb: str) -> ProposedCommand:
 
 def normal(sentence: Sentence, verb: str) -> ProposedCommand:
     """Build `normal`. It publishes held output, so it asks first unless the sentence has an ID."""
-    if alerts := sentence.find("alert_id"):
-        if len(alerts) > 1:
-            sentence.doubts.append(Cause.LEFT_OVER)
-        return sentence.command(verb, None, alerts[0].text.upper())
+    if label := _alert_label(sentence):
+        return sentence.command(verb, None, label)
     if not task_label(sentence):
         sentence.doubts.append(Cause.TWO_READINGS)
     return on_task(sentence, verb)
@@ -183,7 +187,9 @@ def rename(sentence: Sentence, verb: str) -> ProposedCommand:
     ):
         rest.pop()
     new = sentence.text[rest[0].start : rest[-1].end].strip("\"'“”「」") if rest else ""
-    job = old.names[0] if len(old.names) == 1 else sentence.scene.job if old.is_("it") else None
+    job = old.names[0] if len(old.names) == 1 else None
+    if not job and old.is_("it"):
+        job = sentence.scene.job
     if not job or not re.fullmatch(r"\w[\w.-]{0,63}", new):
         raise Stop(sentence.unread(about=verb))
     is_stray = any(token.is_("unknown") and token.start < rest[0].start for token in sentence.tokens)

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import cache, lru_cache
 from string import ascii_lowercase
 
@@ -11,7 +11,7 @@ _MARKS = {"’": "'", "‘": "'", "。": ".", "…": ".", "\n": ";", "\r": " ", 
 
 
 def fold(text: str) -> str:
-    """The text in lower case, plain width and simplified characters. Each character keeps its position."""
+    """Return a text in lower case, plain width and simplified characters, each at its old position."""
     return "".join(map(_fold_character, text))
 
 
@@ -36,7 +36,7 @@ def _simplifier() -> Callable[[str], str]:
 
 
 def sound(text: str) -> str:
-    """Pinyin without tones, and without the differences that many accents lack (zh and z, -ng and -n)."""
+    """Return pinyin without tones, and without what many accents merge (zh and z, -ng and -n)."""
     return "".join(map(_syllable, text))
 
 
@@ -54,7 +54,7 @@ def pinyin(text: str) -> str:
 
 
 def slips(word: str) -> Iterator[str]:
-    """Every spelling that is one dropped, swapped, wrong or added letter away."""
+    """Yield every spelling that is one dropped, swapped, wrong or added letter away."""
     for at in range(len(word) + 1):
         head, tail = word[:at], word[at:]
         yield head + tail[1:]
@@ -62,3 +62,11 @@ def slips(word: str) -> Iterator[str]:
         for letter in ascii_lowercase:
             yield head + letter + tail
             yield head + letter + tail[1:]
+
+
+def lengths_by_first_character(words: Iterable[str]) -> dict[str, set[int]]:
+    """Return how long the words are that start with each character, so that only those lengths are tried."""
+    lengths: dict[str, set[int]] = {}
+    for word in words:
+        lengths.setdefault(word[0], set()).add(len(word))
+    return lengths

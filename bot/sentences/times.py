@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from typing import NamedTuple
-from zoneinfo import ZoneInfo
 
 from bot.sentences.model import Scene
 from scheduler.reasons import Refusal
 from scheduler.schedules import Schedule, parse
+from scheduler.schedules.zones import local
 
 _ZH = r"(?:[0-9]{1,4}(?:\.[0-9])?|[零〇一二两俩仨三四五六七八九十百]{1,5})"
 _MINUTE = "(?:[0-5][0-9]|[二三四五]?十[一二三四五六七八九]?|零[一二三四五六七八九])"
@@ -128,6 +128,8 @@ _PART_HOURS = (
 
 
 class Piece(NamedTuple):
+    """One part of a time, such as its day or its hour."""
+
     kind: str  # of `PIECES`, or `joint`, or `delay` for the 后 or "in" of a length
     text: str
 
@@ -172,7 +174,7 @@ class When:
         return self.has("length") and not self.has("every", "clock", "day", "days", "part", "gone")
 
     def with_clock(self, minutes: int) -> "When":
-        """The same days, at this many minutes after midnight."""
+        """Return the same days, at this many minutes after midnight."""
         days = [piece for piece in self.pieces if piece.kind != "clock"]
         text = re.sub(r"\b(at|to)\s*$|\bat\b", "", "".join(piece.text for piece in days)).strip()
         kinds = [Piece(piece.kind, "") for piece in days]
@@ -191,10 +193,6 @@ def schedule(text: str, scene: Scene) -> Schedule:
     return parse(text, tz=scene.tz, anchor=scene.now, calendar=scene.calendar)
 
 
-def local(moment: float, tz: str) -> datetime:
-    return datetime.fromtimestamp(moment, ZoneInfo(tz))
-
-
 def first_due(text: str, scene: Scene) -> float:
     due = schedule(text, scene).next(scene.now)
     if due is None:
@@ -203,13 +201,13 @@ def first_due(text: str, scene: Scene) -> float:
 
 
 def minutes_of(text: str, scene: Scene) -> int:
-    """A time of day, in minutes after midnight."""
+    """Read a time of day, in minutes after midnight."""
     due = local(first_due(f"daily {text}", scene), scene.tz)
     return due.hour * 60 + due.minute
 
 
-def open_hour(when: When, scene: Scene, *, twelve_too: bool = False) -> int | None:
-    """The morning reading, in minutes, of a time such as 三点 that may as well be 12 hours later."""
+def ambiguous_hour(when: When, scene: Scene, *, twelve_too: bool = False) -> int | None:
+    """Return the morning reading, in minutes, of a time such as 三点 that may as well be 12 hours later."""
     clocks = when.texts("clock")
     if len(clocks) != 1 or when.has("part") or re.search(f"^0|{_HALF}|noon|midnight|nightly", clocks[0]):
         return None
@@ -220,7 +218,7 @@ def open_hour(when: When, scene: Scene, *, twelve_too: bool = False) -> int | No
 
 
 def seconds(when: When, scene: Scene) -> int:
-    """How long a length is."""
+    """Return a length of time in seconds."""
     length = When(tuple(Piece("length", f"{text} ") for text in when.texts("length")))
     on_the_second = replace(scene, now=int(scene.now))  # a due time is rounded up to a whole second
     return round(first_due(f"in {length.text}", on_the_second) - on_the_second.now)
@@ -234,7 +232,7 @@ def length_text(length: int, lang: str) -> str:
 
 
 def window(when: When, scene: Scene) -> tuple[float, float]:
-    """When a stretch such as 今晚, `tomorrow` or `next week` starts and ends."""
+    """Return when a stretch such as 今晚, `tomorrow` or `next week` starts and ends."""
     now = local(scene.now, scene.tz)
     today = now.replace(hour=0, minute=0, second=0, microsecond=0)
     days = when.texts("day", "days")
@@ -249,7 +247,7 @@ def window(when: When, scene: Scene) -> tuple[float, float]:
 
 
 def _days(text: str, today: datetime, scene: Scene) -> tuple[datetime, datetime]:
-    """The first and the last day that one piece names."""
+    """Return the first and the last day that one piece names."""
     monday = today - timedelta(days=today.weekday())
     if re.match("下|next", text):
         monday += timedelta(days=7)

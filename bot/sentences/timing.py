@@ -14,9 +14,10 @@ from scheduler.reasons import Refusal
 from scheduler.schedules.past_days import DayRange, read_days
 from scheduler.schedules.tokens import chinese_number
 from scheduler.schedules.windows import parse_windows
+from scheduler.schedules.zones import local
 
 _MOST_TOKENS = 12  # in one phrase of days or hours
-_NO_PART = "job backfill trial avoid jitter retry not please"
+_OUTSIDE_A_PHRASE = "job backfill trial avoid jitter retry not please"
 _EVERY = re.compile(r"每|\b(?:every|weekends|[a-z]+days)\b")
 _AMOUNT = re.compile(
     r"拿?(?:前|(?:the )?first )?([0-9]{1,3}|[一两二三四五六七八九十]{1,3}"
@@ -54,7 +55,7 @@ def backfill(sentence: Sentence, verb: str) -> ProposedCommand:
 
 
 def run_for_days(sentence: Sentence, verb: str) -> ProposedCommand:
-    """跑一下昨天的日报 is one task for that day. For several days it is a backfill."""
+    """Return a `run` for one past day, as in 跑一下昨天的日报, or a `backfill` for several."""
     days = _days(sentence, sentence.find("past_days")[0].text)
     if not days or days.first != days.last:
         return backfill(sentence, "backfill")
@@ -89,7 +90,7 @@ def jitter(sentence: Sentence, verb: str) -> ProposedCommand:
 
 
 def clear_option(sentence: Sentence, verb: str) -> ProposedCommand:
-    """In "remove the jitter from backup" and 备份不用避开周末了, an option goes, and the job stays."""
+    """Return the `edit` that drops an option: "remove the jitter from backup", 备份不用避开周末了."""
     option = "jitter" if sentence.has("jitter") else "avoid"
     return slots.command_for(sentence, verb, slots.targets(sentence, verb), f"{option}=none")
 
@@ -100,20 +101,20 @@ def _join(sentence: Sentence, kind: str, fits: Callable[[str], bool]) -> None:
     runs = []
     for first in range(len(tokens)):
         for last in range(first, min(first + _MOST_TOKENS, len(tokens))):
-            if tokens[last].is_(f"{_NO_PART} rest"):
+            if tokens[last].is_(f"{_OUTSIDE_A_PHRASE} rest"):
                 break
             runs.append((first, last))
     for first, last in sorted(runs, key=lambda run: tokens[run[0]].start - tokens[run[1]].end):
         start, end = tokens[first].start, tokens[last].end
         words = text[start:end].removesuffix("'s")
-        if (kind == "amount" or _has_tidy_ends(tokens[first], tokens[last])) and fits(words):
+        if (kind == "amount" or _has_no_small_word_at_an_end(tokens[first], tokens[last])) and fits(words):
             joined = SentenceToken(frozenset({kind}), start, end, words)
             tokens[first : last + 1] = [replace(joined, clause=tokens[first].clause)]
             return
 
 
-def _has_tidy_ends(first: SentenceToken, last: SentenceToken) -> bool:
-    """The schedule grammar passes over small words such as 的 and 跑, which belong to the sentence."""
+def _has_no_small_word_at_an_end(first: SentenceToken, last: SentenceToken) -> bool:
+    """Tell whether a phrase has no 的 or 跑 at an end. The schedule grammar would pass over them."""
     return not first.is_("of comma run on filler") and not last.is_("of comma run filler each")
 
 
@@ -122,20 +123,20 @@ def _repeats(time: SentenceToken) -> bool:
 
 
 def _is_lasting_window(sentence: Sentence, text: str) -> bool:
-    """Whether "don't run" with these words holds for good. 周末不要跑 may mean only the coming weekend."""
+    """Tell whether "don't run" with these words holds for good. 周末不要跑 may mean only this weekend."""
     return _is_window(sentence, text, needs_hours=sentence.has("edit") or not _EVERY.search(text))
 
 
 def _days(sentence: Sentence, text: str) -> DayRange | None:
     with suppress(Refusal):
-        return read_days(text, times.local(sentence.scene.now, sentence.scene.tz).date())
+        return read_days(text, local(sentence.scene.now, sentence.scene.tz).date())
     return None
 
 
 def _is_what_to_run(sentence: Sentence, text: str) -> bool:
-    """Whether these are past days that say which run is meant, as in 昨天的日报 or "for yesterday"."""
+    """Tell whether these are past days that say which run is meant: 昨天的日报, "for yesterday"."""
     days, said = _days(sentence, text), re.escape(text)
-    if not days or days.last >= times.local(sentence.scene.now, sentence.scene.tz).date():
+    if not days or days.last >= local(sentence.scene.now, sentence.scene.tz).date():
         return False
     # 周五的日报 may as well be the coming one.
     if not re.search(r"[昨前上去近]|last|past|yesterday|ago|20[0-9]{2}", text) and not sentence.has(

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from functools import cache
 
 from bot.sentences.model import Scene
-from bot.sentences.spelling import HAN, fold, slips, sound
+from bot.sentences.spelling import HAN, fold, lengths_by_first_character, slips, sound
 from bot.sentences.times import JOINT, PIECES, Piece, When
 from bot.sentences.words import CORRECTED, WORDS
 
@@ -25,13 +25,13 @@ _SHAPES = {
         r"|(?:[0-9]{1,3}|two|three|four|five|six|seven|eight|nine|ten)(?: times)?"
     ),
 }
-_LENGTHS: dict[str, set[int]] = {}
-for _word in WORDS:
-    _LENGTHS.setdefault(_word[0], set()).add(len(_word))
+_LENGTHS = lengths_by_first_character(WORDS)
 
 
 @dataclass(frozen=True)
 class SentenceToken:
+    """A word, a name or a time in a message. Its kinds are those that `words.py` describes."""
+
     kinds: frozenset[str]
     start: int
     end: int
@@ -41,11 +41,12 @@ class SentenceToken:
     clause: int = 0
 
     def is_(self, kinds: str) -> bool:
-        """Whether it is of any of these kinds, which spaces separate."""
+        """Tell whether it is of any of these kinds, which spaces separate."""
         return not self.kinds.isdisjoint(kinds.split())
 
 
 def tokenize(text: str, scene: Scene) -> list[SentenceToken]:
+    """Split a message into tokens. A word that is not known is tried again as a misspelling."""
     folded = fold(text[:SCANNED])
     scanner = _Scanner(folded, scene)
     tokens = scanner.cheapest()
@@ -59,7 +60,7 @@ def tokenize(text: str, scene: Scene) -> list[SentenceToken]:
 
 
 class _Scanner:
-    """Chinese has no spaces, so every way to split the text is weighed, and the cheapest is taken.
+    """Splits a text into tokens. Chinese has no spaces, so it weighs every split, and takes the cheapest.
 
     A known word costs 1, a corrected one more and an unknown character most. So the split with the fewest
     unknown characters wins, and among those the one with the longest words.
@@ -112,9 +113,8 @@ class _Scanner:
 
     def offer_corrections(self, unknown: list[SentenceToken]) -> bool:
         """Offer the names and verbs that the unknown words nearly are. False if there are no such words."""
-        for token in [each for each in unknown if each.text.isascii() and len(each.text) > 3][
-            :_MOST_CORRECTED
-        ]:
+        english = [each for each in unknown if each.text.isascii() and len(each.text) > 3]
+        for token in english[:_MOST_CORRECTED]:
             self._correct_english(token)
         spans = {
             (start, end)
@@ -153,6 +153,7 @@ class _Scanner:
             self._offer(2.8, "job near piece", start, end, *found)
 
     def cheapest(self) -> list[SentenceToken]:
+        """Return the offered tokens that cover the text at the lowest cost, working back from its end."""
         size = len(self.text)
         costs = [0.0] * (size + 1)
         best: list[SentenceToken | None] = [None] * size
@@ -236,7 +237,7 @@ def _guess_a_reminder(tokens: list[SentenceToken]) -> list[SentenceToken]:
 def _join_unknown(tokens: list[SentenceToken]) -> list[SentenceToken]:
     """Join runs of unknown characters. A one-character verb beside one is part of some other word: 开会."""
     result: list[SentenceToken] = []
-    for token in _demote_fragments(tokens):
+    for token in _fragments_as_unknown(tokens):
         if result and token.kinds == result[-1].kinds == {"unknown"} and result[-1].end == token.start:
             result[-1] = replace(result[-1], end=token.end, text=result[-1].text + token.text)
         else:
@@ -244,7 +245,8 @@ def _join_unknown(tokens: list[SentenceToken]) -> list[SentenceToken]:
     return result
 
 
-def _demote_fragments(tokens: list[SentenceToken]) -> Iterator[SentenceToken]:
+def _fragments_as_unknown(tokens: list[SentenceToken]) -> Iterator[SentenceToken]:
+    """Yield the tokens, but as unknown each one-character word that touches an unknown character."""
     edges = {
         edge for t in tokens if t.kinds == {"unknown"} and HAN.match(t.text) for edge in (t.start, t.end)
     }

@@ -2,6 +2,22 @@
 
 A key is one kind or several, and a word may stand in several rows. Words are separated by `|`, and are
 written in lower case and simplified characters. Words of time are in `times.py`.
+
+Most kinds are named after their commonest English word. These are not:
+
+    weak         a verb that often means something else, such as 发 or "set"
+    near         only nearly what was meant, such as a homophone, so the person is asked first
+    planned      understood, but no `Intent` may act on a sentence that holds it
+    le           a particle that marks a finished action or a change: 了
+    order        it makes a sentence an order: 把, 吧, "for now"
+    tag          it ends a request with a question: 好吗, "ok?"
+    aside        it is known, but no request accounts for it
+    noted        it acknowledges an alert, or else is only polite
+    retract      it takes back what came before it
+    earlier_on   it points to what has just happened
+
+`tokens.py` adds `job`, `skill`, `time`, `count`, `pattern`, `mention`, `task_id`, `alert_id`, `emoji` and
+`unknown`, with `piece` for a part of a job's name and `rest` for the unread end of a long message.
 """
 
 _CHANGES = {
@@ -15,7 +31,7 @@ _CHANGES = {
     "|接着跑|继续跑|继续发|继续运行|继续执行|恢复运行|恢复执行|恢复调度|resume|unpause|un-pause|enable"
     "|reenable|re-enable|reactivate|unfreeze|back on|turn on|switch on|off hold|off pause|on its schedule"
     "|on schedule again|back on schedule|unsuspend|bring back|running again|can run again|可以跑了|可以发了"
-    "|可以开了|复工|重开|放开|继续执行|恢复原样|online|back online|start up again|pick back up"
+    "|可以开了|复工|重开|放开|恢复原样|online|back online|start up again|pick back up"
     "|restart the schedule|别停着|不要停着|别再停着",
     "resume weak": "开|继续|打开|continue|activate|恢复正常",
     "usual": "照常|照旧|照样|正常跑|as usual|as normal|keep running|keep it running|照常发|照常跑|照常运行"
@@ -87,9 +103,8 @@ _CHANGES = {
     "rename weak": "call",
     "add": "添加|新增|新建|创建|加|建|设置|设|定|安排|add|create|set up|new|schedule",
     "allow": "允许|授权|加为|提升为|allow|authorize|grant|promote",
-    "remind": "提醒|remind|reminding",
+    "remind": "提醒|闹钟|remind|reminding|reminder|reminders",
     "remind near": "提省",  # 省 has two readings, and `spelling.sound` knows the other
-    "remind reminder": "reminder|reminders|闹钟",
     "remind me": "叫我|喊我|叫醒我|通知我|催我|叫一下我|喊一下我|叫下我|ping me|nudge me|give me a nudge"
     "|wake me|wake me up|give me a ping|give me a heads up|buzz me|poke me|notify me|alert me"
     "|don't let me forget|提示我|告诉我一声|叫我一声|cue me|tell me to|message me|text me|let me know"
@@ -104,8 +119,8 @@ _CHANGES = {
     "planned finish_by": "前完成|之前完成|以前完成|前跑完|之前跑完|以前跑完|前做完|之前做完"
     "|前要完成|前必须完成|前必须跑完|finish by|done by|finish before|must finish by|must be done by"
     "|has to finish by|finishes by|is done by",
-    # No intent has these yet. They are known so that none is taken for another verb.
-    "planned new_files": "有新文件|有新文件时|on new files|new files",
+    # `times.py` reads 有新文件时 as a schedule. Alone, these must not be taken for another verb.
+    "planned": "有新文件|有新文件时|on new files|new files",
 }
 _TOPICS = {
     "look": "看|看看|查|查看|查查|查询|瞅|瞅瞅|瞧瞧|翻|显示|展示|告诉我|说说|给我看|发我|发给我|调出|看一眼"

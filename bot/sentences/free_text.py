@@ -13,7 +13,7 @@ _QUOTES = {'"': '"”', "「": "」", "`": "`", "'": "'’", "＂": "＂"}
 
 
 def quoted(text: str) -> str | None:
-    """The text as the value of a `key=`, or None if no quotes can keep it whole."""
+    """Return a text as the value of a `key=`, or None if no quotes can keep it whole."""
     if "```" in text:
         return None
     if not re.search("[=＝\n]|^[\"'`“”‘「＂]", text):
@@ -25,7 +25,7 @@ def quoted(text: str) -> str | None:
 
 
 def new_name(text: str, scene: Scene, fallback: str) -> str:
-    """A short, valid name that no job has, from the first words of the text."""
+    """Make a short, valid name that no job has, from the first words of a text."""
     plain = unicodedata.normalize("NFKC", re.sub(r"@\w+:\S+|https?://\S+", " ", text[:200])).lower()
     words = [
         word

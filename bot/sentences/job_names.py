@@ -3,15 +3,15 @@
 import re
 from collections.abc import Iterable
 
-from bot.sentences.spelling import HAN, fold, pinyin, slips, sound
+from bot.sentences.spelling import HAN, fold, lengths_by_first_character, pinyin, slips, sound
 
 MOST_CHOICES = 5
 
 
 class JobNames:
-    """Building it takes time in proportion to the jobs, so keep it between messages.
+    """Finds jobs by a word of a sentence. Each look-up takes folded text, and gives every job that fits.
 
-    Each look-up takes folded text, and gives every job that fits.
+    Building it takes time in proportion to the jobs, so keep it between messages.
     """
 
     def __init__(self, names: Iterable[str]) -> None:
@@ -21,18 +21,14 @@ class JobNames:
         for name, folded in self._folded.items():
             for spelling in {folded, re.sub("[-_.]", " ", folded).strip()} - {""}:
                 self._exact.setdefault(spelling, []).append(name)
-            for key in (
-                {sound(folded), pinyin(folded)} if HAN.search(folded) else {re.sub("[-_.]", "", folded)}
-            ):
+            keys = {sound(folded), pinyin(folded)} if HAN.search(folded) else {re.sub("[-_.]", "", folded)}
+            for key in keys:
                 self._sounds.setdefault(key, []).append(name)
-        lengths: dict[str, set[int]] = {}
-        for spelling in self._exact:
-            lengths.setdefault(spelling[0], set()).add(len(spelling))
-        self._lengths = lengths
+        self._lengths = lengths_by_first_character(self._exact)
         self._joined = "\n".join(self._folded.values())
 
     def lengths(self, first: str) -> Iterable[int]:
-        """How long the names are that start with this character."""
+        """Return the lengths of the names that start with this character."""
         return self._lengths.get(first, ())
 
     def exact(self, text: str) -> list[str]:
@@ -45,7 +41,7 @@ class JobNames:
         return sorted({name for slip in slips(word) for name in self.exact(slip)})
 
     def containing(self, piece: str) -> list[str]:
-        """The first few names that hold this piece. An English piece has to be a whole word of the name."""
+        """Return the first few names that hold this piece, which in English must be a whole word."""
         if piece not in self._joined:
             return []
         whole = re.compile(rf"(?<![a-z]){re.escape(piece)}(?![a-z])")
