@@ -35,9 +35,7 @@ class Settings:
     read_token: Annotated[str, read.secret] = ""
     workers: Annotated[int, f.whole(1, 256)] = 4
     spare_workers: Annotated[int, f.whole(0, 256)] = 2
-    resources: Annotated[Mapping[str, int], read.resources] = field(
-        default_factory=dict
-    )  # this machine's own
+    resources: Annotated[Mapping[str, int], read.resources] = field(default_factory=dict)  # of this machine
     database_url: Annotated[str, read.database] = ""
     lease: Annotated[float, f.positive_duration] = 15
     drain: Annotated[float, f.duration] = 10  # how long SIGTERM waits for running attempts

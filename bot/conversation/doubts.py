@@ -27,11 +27,7 @@ def about_typed_commands(
     ctx: Context, incoming: Incoming, commands: Sequence[PlannedCommand], asked: PendingQuestion | None
 ) -> Reading | None:
     """Ask first where exact commands may be a question, a reminder's text, or a pause."""
-    changes = [
-        planned
-        for planned in commands
-        if planned.call.request.writes and not planned.call.request.args.confirmed
-    ]
+    changes = [each for each in commands if each.call.request.writes and not each.call.request.args.confirmed]
     if incoming.exact or ctx.role == "anyone" or not changes:
         return None
     plain = [planned for planned in changes if not planned.call.request.args.pairs]
@@ -138,7 +134,5 @@ def _is_a_question(line: str) -> bool:
 
 def _ends_a_task_by_its_job(ctx: Context, planned: PlannedCommand) -> bool:
     """Tell whether this is `stop backup` or 取消备份, which may as well mean a pause."""
-    words = planned.call.request.args.words
-    return (
-        planned.understood.verb in ("cancel", "ignore") and bool(words) and ctx.find_job(words[0]) is not None
-    )
+    verb, words = planned.understood.verb, planned.call.request.args.words
+    return verb in ("cancel", "ignore") and bool(words) and ctx.find_job(words[0]) is not None

@@ -94,9 +94,7 @@ class MessagePlan:
     is_exact: bool = False  # the commands are as they were typed
     proposed: Sequence[UnderstoodCommand] = ()  # what `asks` is about
     asks: PendingQuestion | None = None
-    answers: PendingQuestion | None = (
-        None  # it is closed with the first command, so that only one answer acts
-    )
+    answers: PendingQuestion | None = None  # closed with the first command, so that only one answer acts
     drops_question: bool = False  # the person has moved on, so a later "yes" must not answer it
 
 

@@ -257,10 +257,8 @@ class _Planner:
         if failing := [planned for planned in commands if isinstance(planned.checked, Refused)]:
             return self._run(failing[:1])
         texts = [
-            planned.checked.command
-            if isinstance(planned.checked, NeedsConfirmation)
-            else planned.understood.command
-            for planned in commands
+            each.checked.command if isinstance(each.checked, NeedsConfirmation) else each.understood.command
+            for each in commands
         ]
         question = PendingQuestion(self.ctx.tr.lang, texts, mentions=mentions)
         reply = wording.confirmation(self.ctx, self.incoming, question, commands, reading.cause)

@@ -140,7 +140,7 @@ async def _finish(
 
 
 def _claim(call: Call, incoming: Incoming, plan: MessagePlan, number: int) -> bool:
-    """Record one of a message's commands as seen, with all that it leaves behind. False if it must not act."""
+    """Record a message's command as seen, with all that it leaves behind. False if it must not act."""
     if incoming.id and not people.mark_seen(f"{incoming.id}\n{number}" if number else incoming.id, call.now):
         return False
     place = place_of(call.caller)
@@ -155,9 +155,8 @@ def _claim(call: Call, incoming: Incoming, plan: MessagePlan, number: int) -> bo
         elif plan.drops_question:
             conversations.drop_question(place, incoming.sender)
     planned = plan.commands[number] if plan.commands else None
-    if (
-        planned and planned.understood.job and call.role() != "anyone"
-    ):  # a stranger cannot steer what "it" means
+    # A stranger cannot steer what "it" means.
+    if planned and planned.understood.job and call.role() != "anyone":
         conversations.note_subject(place, planned.understood.job, planned.task, call.now)
     return True
 
