@@ -1,6 +1,7 @@
 """Runs commands with no channel or service in front: as any caller, at any time."""
 
 import time
+from datetime import datetime
 
 from bot.commands import Call, Caller, parser
 from bot.commands.registry import find
@@ -16,6 +17,8 @@ NEIGHBOUR = Caller("feishu:ann", chat="feishu:sales", direct=False)
 STRANGER = Caller("feishu:nobody", chat="feishu:lobby", direct=False)
 READER = Caller("http:token", "reader")
 
+FRIDAY_NOON = datetime.fromisoformat("2026-03-06T12:00+08:00").timestamp()
+
 SKILLS = """
 [skills.copy]
 params = { tag = "x", mode = { default = "fast", choices = ["fast", "slow"] } }
@@ -24,6 +27,10 @@ output = "out"
 retries = 0
 steps = [{ run = 'grep bad "$CRONBEAT_ITEM" >&2 && exit 3; cp -v "$CRONBEAT_ITEM" "$CRONBEAT_OUT"' }]
 """
+
+
+def commands_of(reply):
+    return [button.command for section in reply.sections for button in section.buttons]
 
 
 class Client(Engine):

@@ -1,7 +1,6 @@
 """`skip`, `pause … until`, `rename`, filters, changes to several jobs, and jobs that run only once."""
 
 import time
-from datetime import datetime
 
 import pytest
 
@@ -10,10 +9,9 @@ from scheduler.triggers import firings
 from storage import jobs
 from storage.db import database
 from storage.outbox import subscriptions
-from tests.bot.commands.client import ADMIN, MEMBER, SKILLS
+from tests.bot.commands.client import ADMIN, FRIDAY_NOON, MEMBER, SKILLS
 from tests.scheduler.engine import outbox
 
-FRIDAY_NOON = datetime.fromisoformat("2026-03-06T12:00+08:00").timestamp()
 HOUR = 3600
 
 

@@ -1,10 +1,6 @@
-from datetime import datetime
-
 import pytest
 
-from tests.bot.commands.client import ADMIN, NEIGHBOUR, SKILLS
-
-FRIDAY_NOON = datetime.fromisoformat("2026-03-06T12:00+08:00").timestamp()
+from tests.bot.commands.client import ADMIN, FRIDAY_NOON, NEIGHBOUR, SKILLS
 
 
 @pytest.fixture(autouse=True)

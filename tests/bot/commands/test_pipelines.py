@@ -7,7 +7,7 @@ from bot.settings import load
 from scheduler.reasons import Refusal
 from storage import people
 from storage.db import database
-from tests.bot.commands.client import ADMIN, MEMBER, NEIGHBOUR, READER, STRANGER
+from tests.bot.commands.client import ADMIN, MEMBER, NEIGHBOUR, READER, STRANGER, commands_of
 from tests.world import wait_for
 
 BOB = Caller("feishu:bob", chat="feishu:ops", direct=False)
@@ -50,10 +50,6 @@ def asks(client, *names):
 
 def states(client, label):
     return [(each["state"], each["decided_by"]) for each in client.data(f"task {label}")["approvals"]]
-
-
-def commands_of(reply):
-    return [button.command for section in reply.sections for button in section.buttons]
 
 
 def test_the_first_answer_stands_and_the_second_is_told_who_gave_it(studio):

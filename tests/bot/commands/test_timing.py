@@ -17,7 +17,7 @@ from storage import tasks
 from storage.models import Task
 from storage.outbox import attachments
 from storage.outbox.models import Message
-from tests.bot.commands.client import ADMIN, MEMBER, NEIGHBOUR, READER, SKILLS
+from tests.bot.commands.client import ADMIN, MEMBER, NEIGHBOUR, READER, SKILLS, commands_of
 from tests.world import wait_for
 
 DATED = """
@@ -64,7 +64,7 @@ def report(client, kind, lang="en"):
     reply = (
         Renderer(client.settings, client.catalog, Translator(lang, "UTC", time.time())).render(message).reply
     )
-    return reply.text, [button.command for section in reply.sections for button in section.buttons]
+    return reply.text, commands_of(reply)
 
 
 def test_run_for_a_day_fills_the_dates_of_it_and_its_follower(client):

@@ -14,7 +14,7 @@ from storage import approvals, jobs, retention
 from storage.db import database
 from storage.measurements import Measurement
 from storage.models import Task
-from tests.bot.commands.client import READER
+from tests.bot.commands.client import READER, commands_of
 from tests.scheduler.engine import items_of, outbox
 from tests.world import wait_for
 
@@ -76,10 +76,6 @@ def alerts(client, lang="en"):
     return [renderer.render(message).reply for message in outbox("unusual")]
 
 
-def commands(reply):
-    return [button.command for section in reply.sections for button in section.buttons]
-
-
 def sizes(client):
     """Return the published files, without looking into staging folders, which a thread may be removing."""
     return {path.name: path.stat().st_size for path in (client.home / "out").glob("[!.]*")}
@@ -107,7 +103,7 @@ def test_an_emptied_backup_alerts_once_with_both_figures_and_normal_teaches_it(a
     assert alert.title == "backup T8 succeeded, but looks unusual" and alert.data["kind"] == "unusual"
     assert "wrote 20 B in" in alert.text and "usually writes 195.3 KB in" in alert.text
     assert "写出 20 B" in alerts(client, "zh")[0].text
-    assert commands(alert) == ["logs T8", "normal T8"]
+    assert commands_of(alert) == ["logs T8", "normal T8"]
     assert not jobs.by_id(1).alerting and "T9 succeeded, but looked unusual" in client.say("why backup")
     assert "backup — T9 succeeded, but looked unusual" in client.say("digest")
 
@@ -172,7 +168,7 @@ def test_with_hold_yesterdays_file_survives_a_restart_and_a_rejection(any_client
     prepare(client, skill, "unusual=hold")
     task = held(client)
     [alert] = alerts(client)
-    assert "output is held" in alert.title and commands(alert)[:2] == ["approve T8 1", "reject T8 1"]
+    assert "output is held" in alert.title and commands_of(alert)[:2] == ["approve T8 1", "reject T8 1"]
     assert "approve T8" in client.say("why backup") and "approve T8" in client.say("digest")
     assert "Nobody" not in client.say("digest")
     client.workers.pop().stop(0)
@@ -248,7 +244,7 @@ def test_files_that_stop_coming_alert_once(any_client):
     assert "stopped coming" in alert.title and "usually comes every 1 d" in alert.text
     client.now = None
     assert "Nothing new has come" in client.say("digest")
-    assert "is normal for backup" in client.say(commands(alert)[1])
+    assert "is normal for backup" in client.say(commands_of(alert)[1])
 
 
 def test_a_job_that_waits_for_new_files_notices_their_absence_unless_it_is_paused(client):
