@@ -12,7 +12,7 @@ from tests.world import Service, wait_for
 JOBS, MOST_MEGABYTES = 5000, 150
 
 
-def every_minute(seconds=15):
+def every_minute(seconds=60):
     """No two schedules are equal: they differ in their second, an hour that they skip, or their zone."""
     with new_site() as site:
         with database.transaction():
@@ -36,4 +36,5 @@ def every_minute(seconds=15):
     text = (
         f"{JOBS:,} every-minute schedules take {most:.0f} MB over {fired:,} firings (goal {MOST_MEGABYTES})"
     )
-    return Line(text, most <= MOST_MEGABYTES)
+    have_fired = fired >= 0.9 * JOBS  # about one in 24 is in the hour that it skips
+    return Line(text, most <= MOST_MEGABYTES and have_fired)

@@ -97,11 +97,11 @@ def compare(name, unit, at_small, at_large):
     A quick case gets all the rounds. A slow one gets more than one only while its CPU time bends, since the
     cause may be a busy machine.
     """
-    rounds = []
+    rounds, began = [], time.process_time()
     while True:
         rounds.append(Comparison(name, unit, at_small(), at_large()))
         median = sorted(rounds, key=methodcaller("ratio", "cpu"))[len(rounds) // 2]
-        is_quick = median.large.cpu < 0.2
+        is_quick = time.process_time() - began < len(rounds)  # a second for each, with its set-up
         if len(rounds) == ROUNDS or median.ratio("steps") > MOST_GROWTH or (median.is_flat and not is_quick):
             return median
 

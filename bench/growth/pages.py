@@ -60,10 +60,10 @@ def measure(page, installation):
 
     async def request_repeatedly():
         runtime, costs = Runtime(site.settings, Store(), site.declarations, lambda: site.now), []
-        if page.needs_channel:
-            runtime.channels["feishu"] = None  # the form only asks which channels are turned on
         headers = {"Authorization": f"Bearer {TOKEN}", "Accept": "text/html"}
         async with TestClient(TestServer(make_app(runtime)), headers=headers) as client:
+            if page.needs_channel:
+                runtime.channels["feishu"] = None  # the form only asks which channels are turned on
             while wants_more(costs):
                 with Meter(installation.count(page.unit)) as meter:
                     response = await client.get(address)

@@ -7,7 +7,7 @@ import asyncio
 
 from bench.growth.features import feature
 from bench.growth.meter import Meter
-from bench.growth.site import CHAT
+from bench.growth.site import CHAT, DAY
 from bot import settings
 from bot.alerts.sender import Sender
 from bot.runtime import Runtime
@@ -193,9 +193,9 @@ def many_followers(site, count):
     return meter.cost
 
 
-@feature("unusual, as the history grows", "task", 150)
+@feature("unusual, as the history grows", "task", 220)
 def unusual(site, count):
-    """Only the last fifty tasks are measured, when the history that is compared has its full length."""
+    """Only the last fifty tasks are measured, when the 40 days of history that are compared are full."""
 
     def run_tasks(how_many):
         for _ in range(how_many):
@@ -203,7 +203,7 @@ def unusual(site, count):
             [attempt] = site.commit().to_start
             site.now += 10
             site.end(attempt)
-            site.now += 3590
+            site.now += DAY / 4 - 10
 
     job = site.add(skill="report")
     run_tasks(count - 50)
