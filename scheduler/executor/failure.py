@@ -27,3 +27,8 @@ def exit_failure(status: int, step: str) -> Failed:
         return Failed("step.killed", step=step)
     names = {-each: each.name for each in signal.Signals}
     return Failed("step.signal", step=step, signal=names.get(status, str(-status)))
+
+
+def file_failure(error: OSError) -> Failed:
+    """Return the failure for an error in one of cronbeat's own file operations."""
+    return Failed("step.file_error", path=error.filename, error=error.strerror)

@@ -1,6 +1,5 @@
 """Recognises an item's content: by a stamp, which costs one `stat`, and by its SHA-256."""
 
-import hashlib
 import os
 import stat
 from collections.abc import Callable
@@ -15,6 +14,8 @@ def fingerprint(item: str, cwd: str = "", on_progress: Callable[[], object] | No
 
     `on_progress` is called after each chunk, so that a caller can tell a large file from a hung share.
     """
+    import hashlib  # which loads OpenSSL, and a supervisor needs only the stamps
+
     path = os.path.join(cwd, item)
     if not stamp_of(path):
         return "", hashlib.sha256(encode(item)).hexdigest()

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Mapping
-from typing import Any, TypedDict
+from typing import Any, NotRequired, TypedDict
 
 from scheduler.executor.output import decode, encode, mask
 from scheduler.executor.protocol import AttemptRequest
@@ -63,6 +63,7 @@ class ExecutionSpec(TypedDict):
     nice: int
     min_free: list[Any] | None  # an amount and its unit, in the stage "steps"
     tick: float  # seconds between checks of a running attempt
+    is_local: NotRequired[bool]  # added by a supervisor, once it has looked at the folders' disks
 
 
 def values_for(spec: ExecutionSpec, request: AttemptRequest, **own: str) -> dict[str, str]:

@@ -221,7 +221,9 @@ class WorkerLoop:
         batch = CommitBatch(self._capacity, self._catalog(), now)
         # Fingerprints need the lock to themselves, or two machines could each miss the other's duplicate.
         shared = not any(attempt.context.takes_fingerprints for attempt, _ in self._reports)
-        with database.transaction(self._lock_timeout, shared=shared, durable=bool(done)):
+        # The result of an item with files is on disk already, in the commit that reserved their names.
+        durable = any("files" not in report for _, report in done)
+        with database.transaction(self._lock_timeout, shared=shared, durable=durable):
             batch.complete_and_claim_next(done)
             batch.check_contents(fingerprinted)
         return batch

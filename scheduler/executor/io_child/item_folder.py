@@ -11,7 +11,7 @@ import os
 import shutil
 from contextlib import suppress
 
-from scheduler.executor.io_child import folders
+from scheduler.executor import folders
 
 _PARTS = ("out", "work")
 # A larger file is hard-linked into a checkpoint, which takes no time and no space. If a later step then

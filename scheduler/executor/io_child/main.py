@@ -8,9 +8,9 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
-from scheduler.executor.failure import Failed
-from scheduler.executor.fingerprint import stamp_of
-from scheduler.executor.io_child import disk, folders, item_folder, sending, sources
+from scheduler.executor import folders
+from scheduler.executor.failure import Failed, file_failure
+from scheduler.executor.io_child import disk, item_folder, sending, sources
 from scheduler.executor.mounts import open_source
 from scheduler.executor.wire import frame
 from scheduler.reasons import Refusal
@@ -47,27 +47,11 @@ def _search(pattern: str, text: str) -> bool:
         signal.setitimer(signal.ITIMER_VIRTUAL, 0)
 
 
-def _open_if_unchanged(
-    path: str, stamp: str, output: str | None, staging: str | None, mounts: dict[str, str]
-) -> dict[str, str] | None:
-    """Open the output folders if the item's file still has this stamp. Otherwise return None."""
-    return folders.open_output(output, staging, mounts) if stamp_of(path) == stamp else None
-
-
-def _compare_and_sync(
-    fingerprinted: tuple[str, str, str, str] | None, staging: str | None
-) -> tuple[bool, list[str]]:
-    """Do all that follows an item's steps: tell whether its file was rewritten, and sync its staged files."""
-    was_rewritten = fingerprinted is not None and sources.was_rewritten(*fingerprinted)
-    return was_rewritten, folders.sync(staging) if staging else []
-
-
 OPERATIONS: dict[str, Callable[..., Any]] = {
+    **folders.QUICK_OPERATIONS,
     "open source": open_source,
-    "open output": folders.open_output,
-    "open": _open_if_unchanged,
     "list output": folders.files_in,
-    "sync": _compare_and_sync,
+    "compare": sources.was_rewritten,
     "prune": folders.prune,
     "discard": folders.discard,
     "create item folder": item_folder.create,
@@ -79,6 +63,7 @@ OPERATIONS: dict[str, Callable[..., Any]] = {
     "keep": sending.keep,
     "request": _request,
     "search": _search,
+    "find disk": disk.is_local,
     "measure disk": disk.shortage,
     "check disk": disk.check,
     "check site": _check_site,
@@ -90,7 +75,7 @@ def _call(name: str, arguments: tuple[Any, ...]) -> tuple[Any, dict[str, Any] | 
     try:
         return OPERATIONS[name](*arguments), None, False
     except OSError as error:
-        return None, Failed("step.file_error", path=error.filename, error=error.strerror).reason, False
+        return None, file_failure(error).reason, False
     except Refusal as refusal:
         return None, refusal.reason, True
     except Failed as failure:

@@ -10,8 +10,8 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import TypedDict
 
+from scheduler.executor import folders
 from scheduler.executor.failure import Failed
-from scheduler.executor.io_child import folders
 from scheduler.executor.output import mask
 from scheduler.executor.protocol import KeptFile, KeptFiles
 from scheduler.executor.source_files import SourceFiles, within

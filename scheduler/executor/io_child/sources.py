@@ -92,11 +92,10 @@ def read_item(
         raise Failed("step.unreadable", path=item, error=error.strerror) from None
 
 
-def was_rewritten(item: str, cwd: str, stamp: str, sha256: str) -> bool:
-    """Tell whether the item's file is still there, with other content than this fingerprint's."""
-    if stamp_of(os.path.join(cwd, item)) in ("", stamp):
-        return False
+def was_rewritten(path: str, sha256: str) -> bool:
+    """Tell whether an item's file is still there, with other content than it had."""
     try:
-        return fingerprint(item, cwd)[1] != sha256
+        stamp, found = fingerprint(path)
     except OSError:
         return False
+    return bool(stamp) and found != sha256

@@ -8,7 +8,8 @@ from typing import Any
 
 from scheduler.executor import boot
 from scheduler.executor.boot import MARKER
-from scheduler.executor.failure import Failed
+from scheduler.executor.failure import Failed, file_failure
+from scheduler.executor.folders import QUICK_OPERATIONS
 from scheduler.executor.output import OutputCapture, encode
 from scheduler.executor.protocol import AttemptRequest, Question, Report
 from scheduler.executor.spec import ExecutionSpec, StepSpec, out_for, values_for
@@ -167,6 +168,11 @@ class AttemptContext:
 
         It is not part of a step, so only the heartbeat timeout limits it, and not the attempt's timeout.
         """
+        if name in QUICK_OPERATIONS and self._has_local_folders():
+            try:
+                return QUICK_OPERATIONS[name](*arguments)
+            except OSError as error:
+                raise file_failure(error) from None
         watchdog = self.watchdog
         watchdog.label, watchdog.mode, watchdog.optional = f"cronbeat ({name})", "activity", False
         watchdog.heartbeat_timeout = max(heartbeat_timeout, self.spec["heartbeat_timeout"])
@@ -177,6 +183,19 @@ class AttemptContext:
         finally:
             watchdog.heartbeat_timeout, watchdog.timeout_at = self.spec["heartbeat_timeout"], timeout_at
             watchdog.memory = memory
+
+    def _has_local_folders(self) -> bool:
+        """Tell whether the items are a folder's files, and neither that nor the output can be on a share.
+
+        A share can hang for good, so only the I/O child may touch one. It is asked once for each spec.
+        """
+        spec = self.spec
+        if not spec["folder"] or spec["stage"] != "steps":
+            return False
+        if "is_local" not in spec:
+            folders = filter(None, (spec["folder"], spec["output"]))
+            spec["is_local"] = all(self.file_operation("find disk", folder) for folder in folders)
+        return spec["is_local"]
 
     def wait_until(self, start_at: float) -> None:
         """Wait until this time of day, while still obeying the worker."""

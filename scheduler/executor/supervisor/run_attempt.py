@@ -108,12 +108,11 @@ def _run(attempt: AttemptContext) -> EndReport:
         folder = spec["output"] or spec["cwd"]
         if space := attempt.file_operation("measure disk", folder, spec["min_free"], spec["mounts"]):
             return NoSpaceReport(kind="end", outcome="no space", space=space)
-    if "cleared" not in request or not _open_for_cleared_item(attempt, end):
-        if not _read_item(attempt):
-            return InterruptedReport(kind="end", outcome="gone")
-        if part and segment.is_out_of_date(attempt, part):
-            return InterruptedReport(kind="end", outcome="changed")
-        _open_folders(attempt, end)
+    if not _read_item(attempt):
+        return InterruptedReport(kind="end", outcome="gone")
+    if part and segment.is_out_of_date(attempt, part):
+        return InterruptedReport(kind="end", outcome="changed")
+    _open_folders(attempt, end)
     if part and not segment.begin(attempt, part):
         return InterruptedReport(kind="end", outcome="spoilt")
     if spec["payload"] is not None:
@@ -153,22 +152,6 @@ def _end_of_segment(attempt: AttemptContext, part: SegmentRequest, *, degraded: 
     return report
 
 
-def _open_for_cleared_item(attempt: AttemptContext, end: DoneReport) -> bool:
-    """Do the work of `_read_item` and `_open_folders` in one call. Return False if the file has changed."""
-    spec, request = attempt.spec, attempt.request
-    path, (stamp, sha256) = os.path.join(spec["cwd"], request["item"]), request["fingerprint"]
-    staging = request.get("out")
-    output = spec["output"] if staging else None
-    attempt.opened_folders = True
-    mounts = attempt.file_operation("open", path, stamp, output, staging, spec["mounts"])
-    if mounts is None:
-        return False
-    attempt.stamp, attempt.sha256, attempt.staged = stamp, sha256, bool(staging)
-    if mounts:
-        end["mounts"] = mounts
-    return True
-
-
 def _read_item(attempt: AttemptContext) -> bool:
     """Fingerprint the item, if that is asked for. Return False if the item's file has vanished.
 
@@ -176,7 +159,9 @@ def _read_item(attempt: AttemptContext) -> bool:
     """
     spec, request, stage = attempt.spec, attempt.request, attempt.spec["stage"]
     known = request.get("fingerprint")
-    if stage == "steps" and (known is not None or spec["folder"]):
+    if known and "cleared" in request and attempt.file_operation("stat", _item_path(attempt)) == known[0]:
+        attempt.stamp, attempt.sha256 = known
+    elif stage == "steps" and (known is not None or spec["folder"]):
         found = attempt.file_operation(
             "read", request["item"], known, spec["cwd"], spec["folder"], spec["mounts"]
         )
@@ -211,21 +196,27 @@ def _open_folders(attempt: AttemptContext, end: DoneReport) -> None:
 
 def _finish_files(attempt: AttemptContext, end: DoneReport) -> None:
     """Warn if the steps have rewritten the item's file, and sync the staged files for the report to list."""
-    spec, request = attempt.spec, attempt.request
-    fingerprinted = None
-    if attempt.stamp and spec["steps"]:
-        fingerprinted = (request["item"], spec["cwd"], attempt.stamp, attempt.sha256)
-    staging, timeout = (attempt.out, _SYNC_TIMEOUT) if attempt.staged else (None, 0)
-    was_rewritten, files = attempt.file_operation("sync", fingerprinted, staging, heartbeat_timeout=timeout)
-    if was_rewritten:
+    if attempt.stamp and attempt.spec["steps"] and _was_rewritten(attempt):
         attempt.output.note("the item's file changed while its steps ran, so it will count as new content")
         attempt.report({"kind": "item_changed"})
     if attempt.staged:
+        files = attempt.file_operation("sync", attempt.out, heartbeat_timeout=_SYNC_TIMEOUT)
         if not files:
             raise Failed("step.empty_output")
         end["files"] = files
-        if request.get("sends_results"):
+        if attempt.request.get("sends_results"):
             send.send_results(attempt)
+
+
+def _was_rewritten(attempt: AttemptContext) -> bool:
+    path = _item_path(attempt)
+    if attempt.file_operation("stat", path) == attempt.stamp:
+        return False
+    return bool(attempt.file_operation("compare", path, attempt.sha256))
+
+
+def _item_path(attempt: AttemptContext) -> str:
+    return os.path.join(attempt.spec["cwd"], attempt.request["item"])
 
 
 def _list_items(attempt: AttemptContext) -> None:

@@ -2,9 +2,10 @@
 
 import errno
 import os
-import shutil
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
 
+from scheduler.executor.fingerprint import stamp_of
 from scheduler.executor.mounts import open_target
 
 
@@ -52,6 +53,8 @@ def prune(staging: str, keep: list[str]) -> None:
 
 def discard(staging: str) -> None:
     """Delete a staging folder, as far as that is possible."""
+    import shutil  # slow to import, and most supervisors never need it
+
     shutil.rmtree(staging, ignore_errors=True)
 
 
@@ -82,3 +85,7 @@ def _sync(path: str) -> None:
             raise OSError(error.errno, error.strerror, path) from None
     finally:
         os.close(fd)
+
+
+# What every item of a batch of files needs. On a local disk, a supervisor does these without its I/O child.
+QUICK_OPERATIONS: dict[str, Callable[..., Any]] = {"stat": stamp_of, "open output": open_output, "sync": sync}
