@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import sys
 import time
+from contextlib import ExitStack
 from pathlib import Path
 
 from bench.harness import Line, interleaved, program, run_job, scratch, seconds_of, service
@@ -12,8 +13,8 @@ from bench.harness import Line, interleaved, program, run_job, scratch, seconds_
 VIDEO_EXAMPLE = Path(__file__).parents[1] / "examples/video_auto_editor"
 COPY = """
     [skills.copy]
-    source = { dir = "inbox", glob = "*", settle = "0" }
-    output = "copied"
+    source = { dir = "FOLDER/inbox", glob = "*", settle = "0" }
+    output = "FOLDER/copied"
     steps = [{ run = ["dd", "if={item}", "of={out}/{name}", "bs=64k", "conv=fsync", "status=none"] }]
     [jobs.copy]
     schedule = "manual"
@@ -28,29 +29,32 @@ EDIT_ONE = """
 
 def small_files(runs, count=1500, size=20_000):
     def fill(folder, prefix, number):
-        shutil.rmtree(folder, ignore_errors=True)
-        folder.mkdir()
+        (folder / "inbox").mkdir()
         for each in range(number):
-            (folder / f"{prefix}{each}").write_bytes(os.urandom(size))
+            (folder / "inbox" / f"{prefix}{each}").write_bytes(os.urandom(size))
         os.sync()  # or the first fsync of either side would write these
 
     def ours():
-        with service(COPY) as running:
-            fill(running.home / "inbox", "warm", 20)
+        folder = kept.enter_context(scratch())
+        with service(COPY.replace("FOLDER", str(folder))) as running:
+            fill(folder, "warm", 20)
             run_job(running, "copy", 20)
-            fill(running.home / "inbox", "", count)
+            (folder / "inbox").rename(folder / "warm")
+            fill(folder, "", count)
             seconds = run_job(running, "copy", count)
-            assert len(os.listdir(running.home / "copied")) == count + 20
+            assert len(os.listdir(folder / "copied")) == count + 20
             return count / seconds
 
     def xargs():
-        with scratch() as folder:
-            fill(folder / "inbox", "", count)
-            (folder / "copied").mkdir()
-            copy = ["dd", "if=inbox/{}", "of=copied/{}", "bs=64k", "conv=fsync", "status=none"]
-            return count / seconds_of("xargs", "-P4", "-I{}", *copy, input=names_in(folder), cwd=folder)
+        folder = kept.enter_context(scratch())
+        fill(folder, "", count)
+        (folder / "copied").mkdir()
+        copy = ["dd", "if=inbox/{}", "of=copied/{}", "bs=64k", "conv=fsync", "status=none"]
+        return count / seconds_of("xargs", "-P4", "-I{}", *copy, input=names_in(folder), cwd=folder)
 
-    us, peer = interleaved(runs, ours, xargs)
+    # Nothing is deleted between the turns: for a while afterwards, ext4 is slower to make files.
+    with ExitStack() as kept:
+        us, peer = interleaved(runs, ours, xargs)
     yield Line(f"{us:,.0f} files/s, xargs {peer:,.0f}: {us / peer:.2f}x (goal 0.45x)", us >= 0.45 * peer)
 
 

@@ -16,7 +16,7 @@ from storage.db import database
 from storage.db.database import execute, marks
 from storage.db.signals import announce
 from storage.db.table import decode, encode, update_row
-from storage.models import Item, Task
+from storage.models import IS_DUPLICATE, Item, Task
 from storage.states import NEVER, ItemStatus, Stage, WaitReason
 
 CLAIMABLE = "task_id = ? AND status = 'pending' AND not_before = 0"
@@ -27,6 +27,7 @@ END_WAIT = (
     "UPDATE item SET waiting_why = NULL, waiting_since = NULL, not_before = 0, needs = NULL"
     " WHERE status = 'pending'"
 )
+_WAKE_DUPLICATES = f"{END_WAIT} AND fingerprint = ? AND {IS_DUPLICATE} RETURNING task_id"
 _MARK_DONE = (
     "UPDATE item SET status = 'done', finished_at = ?, heartbeat = ?, worker = NULL, token = NULL,"
     " progress = NULL, output = NULL, step = NULL, publish = NULL, reason = NULL WHERE"
@@ -56,6 +57,7 @@ class Claim:
     publish: dict[str, Any] | None = None
     resume: dict[str, Any] | None = None  # what its last segment or checkpoint left
     slot: int | None = None  # of a resource
+    replaced_at: float | None = None  # when the next item took its place, while its files were renamed
 
     @property
     def size(self) -> int:
@@ -158,6 +160,12 @@ def claimed(claim: Claim) -> Item | None:
     return item if item and item.token == claim.token else None
 
 
+def store_result(claim: Claim, result: dict[str, Any]) -> bool:
+    """Store a result whose files are still to be renamed, and tell whether the claim held. A hot path."""
+    query = "UPDATE item SET publish = ? WHERE id = ? AND token = ?"
+    return bool(execute(query, (json.dumps(result), claim.id, claim.token)).rowcount)
+
+
 def mark_done(claims: Sequence[Claim], now: float) -> list[bool]:
     """Mark items done, and tell for each claim whether it still held. A hot path."""
     # One statement for all saves trips to a server, but its IDs cannot tell two claims on one item apart.
@@ -189,9 +197,9 @@ def set_fingerprint(item: Item, stamp: str | None, fingerprint: str) -> None:
     update_row(item, "status = 'running'", stamp=stamp, fingerprint=fingerprint)
 
 
-def set_publish(item: Item, publish: dict[str, Any] | None) -> None:
-    """Store a result whose files are still to be renamed, or drop it so that the steps run again."""
-    update_row(item, "status = 'running'", publish=publish)
+def drop_result(item: Item) -> None:
+    """Forget a result whose files were never renamed, so that the steps run again."""
+    update_row(item, "status = 'running'", publish=None)
 
 
 def count_loss(item: Item) -> None:
@@ -280,8 +288,7 @@ def forget_progress(item: Item) -> None:
 
 def wake_duplicates(fingerprint: str) -> None:
     """Make claimable the items that waited while this content was running. A hot path."""
-    query = f"{END_WAIT} AND fingerprint = ? AND waiting_why = '{WaitReason.DUPLICATE}' RETURNING task_id"
-    if task_ids := {row[0] for row in execute(query, (fingerprint,)).fetchall()}:
+    if task_ids := {row[0] for row in execute(_WAKE_DUPLICATES, (fingerprint,)).fetchall()}:
         Task.update(wake_at=0).where(Task.id.in_(list(task_ids)) & Task.finished_at.is_null()).execute()
         announce("work")
 
@@ -295,8 +302,7 @@ def end_waits(task_id: int, now: float) -> None:
         " AND item.folder IS NULL)"
     )
     execute(
-        f"{END_WAIT} AND task_id = ? AND not_before = ? AND waiting_why = '{WaitReason.DUPLICATE}'"
-        f" AND NOT EXISTS ({running})",
+        f"{END_WAIT} AND task_id = ? AND not_before = ? AND {IS_DUPLICATE} AND NOT EXISTS ({running})",
         (task_id, NEVER),
     )
 

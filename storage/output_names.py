@@ -25,6 +25,12 @@ def holder_of(path: str) -> NameHolder | None:
     return NameHolder(found[0], found[1], bool(found[2]), found[3]) if found else None
 
 
+def are_both_new(path: str, owner: str) -> bool:
+    """Tell whether nobody holds this name and this owner holds none, as with most of a batch's files."""
+    query = "SELECT 1 FROM output WHERE path = ? UNION ALL SELECT 1 FROM output WHERE owner = ? LIMIT 1"
+    return execute(query, (encode(path), owner)).fetchone() is None
+
+
 def held_by(owner: str, prefix: str) -> list[str]:
     """Return the owner's names that start with the prefix."""
     query = "SELECT path FROM output WHERE owner = ? AND path >= ? AND path < ?"

@@ -19,12 +19,11 @@ def fingerprint(item: str, cwd: str = "", on_progress: Callable[[], object] | No
     path = os.path.join(cwd, item)
     if not stamp_of(path):
         return "", hashlib.sha256(encode(item)).hexdigest()
-    buffer = memoryview(bytearray(HASH_CHUNK))
     for _ in range(3):
         with open(path, "rb", buffering=0) as file:
             stamp, digest = stamp_from(os.fstat(file.fileno())), hashlib.sha256()
-            while size := file.readinto(buffer):
-                digest.update(buffer[:size])
+            while chunk := file.read(HASH_CHUNK):
+                digest.update(chunk)
                 if on_progress:
                     on_progress()
         if stamp_of(path) == stamp:

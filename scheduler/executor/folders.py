@@ -1,12 +1,14 @@
-"""Output and staging folders."""
+"""Makes, syncs and empties staging folders, for a supervisor, its I/O child or the worker."""
 
 import errno
 import os
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from typing import Any
 
 from scheduler.executor.fingerprint import stamp_of
 from scheduler.executor.mounts import open_target
+from scheduler.executor.protocol import Inspection, PreviousFiles
 
 
 def open_output(folder: str | None, staging: str | None, mounts: dict[str, str]) -> dict[str, str]:
@@ -43,6 +45,66 @@ def sync(staging: str) -> list[str]:
         _sync(staging)
         _sync(os.path.dirname(staging))
     return _names_of_files(staging, entries)
+
+
+def inspect(staging: str, names: list[str], target: str) -> Inspection:
+    """Look at the staged files, and for their names in the folder that they are to be published in."""
+    return Inspection(
+        identities={name: identity_of(os.path.join(staging, name)) for name in names},
+        existing=[name for name in names if os.path.lexists(os.path.join(target, name))],
+    )
+
+
+def identity_of(path: str) -> list[int]:
+    """Return a file's inode, size and time, which tell it from any other and survive a rename."""
+    found = os.lstat(path)
+    return [found.st_ino, found.st_size, found.st_mtime_ns]
+
+
+def rename_previous(previous: PreviousFiles) -> bool:
+    """Rename files to their reserved names, and tell whether that has worked."""
+    try:
+        return all(
+            move(os.path.join(previous["staging"], name), path) for name, path in previous["moves"].items()
+        )
+    except OSError:
+        return False
+
+
+def move(staged: str, path: str) -> bool:
+    """Rename a staged file, making its new folder if need be. Returns False if it is not in staging."""
+    with suppress(OSError):  # the usual case. Whatever else is the matter shows below
+        os.replace(staged, path)
+        return True
+    if not os.path.lexists(staged):
+        return False
+    os.makedirs(os.path.dirname(path), exist_ok=True)
+    os.replace(staged, path)
+    return True
+
+
+def sync_names(paths: Iterable[str]) -> None:
+    """Flush the folders of these files to disk."""
+    for folder in {os.path.dirname(path) for path in paths}:
+        sync_folder(folder)
+
+
+def sync_folder(folder: str) -> None:
+    with suppress(OSError):  # some shares cannot sync a folder
+        _sync(folder)
+
+
+def reuse(emptied: str, staging: str) -> bool:
+    """Make an emptied staging folder the next one, or else delete it. Tells whether it was reused.
+
+    One rename costs far less than removing a folder and making another.
+    """
+    with suppress(OSError):
+        if not os.listdir(emptied):
+            os.rename(emptied, staging)
+            return True
+    discard(emptied)
+    return False
 
 
 def prune(staging: str, keep: list[str]) -> None:
@@ -88,4 +150,9 @@ def _sync(path: str) -> None:
 
 
 # What every item of a batch of files needs. On a local disk, a supervisor does these without its I/O child.
-QUICK_OPERATIONS: dict[str, Callable[..., Any]] = {"stat": stamp_of, "open output": open_output, "sync": sync}
+QUICK_OPERATIONS: dict[str, Callable[..., Any]] = {
+    "stat": stamp_of,
+    "open output": open_output,
+    "sync": sync,
+    "inspect": inspect,
+}

@@ -47,6 +47,13 @@ class SegmentRequest(TypedDict):
     slot: NotRequired[int]  # of a resource
 
 
+class PreviousFiles(TypedDict):
+    """The staged files of the item that had this slot before. Their names are reserved."""
+
+    staging: str
+    moves: dict[str, str]  # from a name in that folder to its path
+
+
 class AttemptRequest(TypedDict):
     """What a supervisor needs for one attempt, beside the spec of its stage."""
 
@@ -55,6 +62,8 @@ class AttemptRequest(TypedDict):
     attempt: int
     key: str
     out: NotRequired[str]  # a staging folder to make, and to remove unless the attempt succeeds
+    target: NotRequired[str]  # where its files will be published. On a local disk, report `inspected`
+    previous: NotRequired[PreviousFiles]  # to publish first
     spool: NotRequired[str]  # source: the file to list the items in, one JSON `[item, stamp]` a line
     fingerprint: NotRequired[list[str]]  # report one first. `[stamp, SHA-256]` if known, else empty
     cleared: NotRequired[bool]  # the steps may run on that known content: report only another
@@ -64,9 +73,7 @@ class AttemptRequest(TypedDict):
     sends_results: NotRequired[bool]  # for a trial: report the files in `{out}` as the step RESULTS
     may_send_item: NotRequired[bool]  # not if a trigger could have named any file as the item
     start_at: NotRequired[float]  # get ready now, and start the first step at this time
-    segment: NotRequired[
-        SegmentRequest
-    ]  # with it, `out` is the item's folder, and given only when that is new
+    segment: NotRequired[SegmentRequest]  # with it, `out` is the item's folder, given only when it is new
 
 
 class FingerprintReport(TypedDict):
@@ -75,6 +82,14 @@ class FingerprintReport(TypedDict):
     kind: Literal["fingerprint"]
     stamp: str  # empty if the item is no file
     sha256: str
+
+
+class PreviousReport(TypedDict):
+    """What became of the request's `previous` files. The worker sees to whatever is left."""
+
+    kind: Literal["previous"]
+    renamed: bool
+    synced: bool  # their new names are on disk
 
 
 class HeartbeatReport(TypedDict):
@@ -147,15 +162,31 @@ class _End(TypedDict):
     output: NotRequired[str]  # both streams of all steps, capped, with the head and the tail kept
 
 
+class Inspection(TypedDict):
+    """What the worker must know of the disk, to reserve names for staged files."""
+
+    identities: dict[str, list[int]]  # by each file's name
+    existing: list[str]  # those of the names that the target folder has already
+
+
 class DoneReport(_End):
     """Every step that was not optional succeeded."""
 
     outcome: Literal["done"]
     stdout: NotRequired[str]  # the standard output alone, capped
     files: NotRequired[list[str]]  # under `out`, relative to it, and synced to disk
+    inspected: NotRequired[Inspection]
     size: NotRequired[int]  # bytes of standard output, uncapped. Publishing puts its files' size in its place
     degraded: NotRequired[bool]  # an optional step was skipped
     mounts: NotRequired[dict[str, str]]  # source or output folder, to the mount point that it is on
+
+
+class StagedReport(TypedDict):
+    """Made by the worker: the steps have succeeded, and the next commit can reserve their files' names."""
+
+    kind: Literal["staged"]
+    result: DoneReport
+    inspected: Inspection
 
 
 class Question(TypedDict):
@@ -226,11 +257,13 @@ class InterruptedReport(_End):
 EndReport = DoneReport | HeldReport | SegmentDoneReport | FailedReport | NoSpaceReport | InterruptedReport
 Report = (
     FingerprintReport
+    | PreviousReport
     | HeartbeatReport
     | SayReport
     | SendReport
     | OvertimeReport
     | StuckReport
     | ItemChangedReport
+    | StagedReport
     | EndReport
 )

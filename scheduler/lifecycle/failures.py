@@ -66,7 +66,7 @@ def lose(lost: Sequence[Item], reason: Reason, now: float, *, is_anomaly: bool =
 def lose_staged_files(claim: Claim, now: float) -> None:
     """Run an item's steps again, because their files vanished before they were published."""
     if item := items.claimed(claim):
-        items.set_publish(item, None)
+        items.drop_result(item)
         lose([item], make_reason("reason.staged_files_lost"), now)
 
 

@@ -1,6 +1,7 @@
 """Stores what went well in an attempt: fingerprints and results. A claim that was lost changes nothing."""
 
 from collections.abc import Sequence
+from itertools import compress
 
 from scheduler.executor.protocol import DoneReport, FingerprintReport
 from scheduler.lifecycle import sending
@@ -14,17 +15,18 @@ from storage.queries import progress
 from storage.states import ContentState, ItemStatus, Stage, WaitReason
 
 
-def confirm(context: StageContext, results: Sequence[tuple[Claim, DoneReport]], now: float) -> int:
-    """Mark attempts of one stage done, and return how many of their claims still held. A hot path."""
+def confirm(context: StageContext, results: Sequence[tuple[Claim, DoneReport]], now: float) -> list[Claim]:
+    """Mark attempts of one stage done, and return those claims that still held. A hot path."""
     options = context.snapshot.options
     keeps_stdout = options.posts_output and context.stage is not Stage.SOURCE
-    held = items.mark_done([claim for claim, _ in results], now)
+    claims = [claim for claim, _ in results]
+    held = items.mark_done(claims, now)
     seconds, bytes_in, bytes_out, printed = 0.0, 0, 0, []
     for (claim, report), holds in zip(results, held, strict=True):
         if not holds:
             log("late result refused", task=context.task.label, item=claim.value, attempt=claim.attempt)
             continue
-        seconds += now - claim.started_at
+        seconds += (claim.replaced_at or now) - claim.started_at
         bytes_out += report.get("size", 0)
         if "output" in report or "stdout" in report:
             printed.append(
@@ -53,7 +55,7 @@ def confirm(context: StageContext, results: Sequence[tuple[Claim, DoneReport]], 
         tasks.note_done(context.task.id, count, 0 if options.mark_done else seconds, now, bytes_in, bytes_out)
     elif count:
         tasks.note_done(context.task.id, 0, 0, now)
-    return count
+    return list(compress(claims, held))
 
 
 def check_content(context: StageContext, claim: Claim, report: FingerprintReport, now: float) -> bool:

@@ -80,6 +80,11 @@ class StageContext:
         return self.stage is Stage.STEPS and not self.snapshot.options.mark_done
 
     @cached_property
+    def _publishes_plainly(self) -> bool:
+        """Whether publishing is only renaming, with nothing to judge before it or to archive after it."""
+        return not self.archives and self.snapshot.options.unusual != "hold"
+
+    @cached_property
     def _key_prefix(self) -> str:
         return f"{self.task.dispatch_id}-"
 
@@ -167,6 +172,8 @@ class StageContext:
                 request["out"] = self.item_folder(claim)
         elif skill.output and self.stage is Stage.STEPS and not options.mark_done:
             request["out"] = staging_folder(skill.output, task, claim.id, claim.attempt)
+            if self._publishes_plainly:
+                request["target"] = self.target_folder(claim.value)
         if claim.value and self.takes_fingerprints:
             request["fingerprint"] = (
                 [claim.stamp, claim.fingerprint] if claim.stamp and claim.fingerprint else []

@@ -13,6 +13,7 @@ from itertools import count
 from typing import TypedDict
 
 from scheduler.executor.fingerprint import fingerprint, stamp_from
+from scheduler.executor.folders import sync_folder
 from scheduler.executor.mounts import open_source, open_target
 from scheduler.executor.protocol import DoneReport
 from scheduler.executor.source_files import within
@@ -222,12 +223,3 @@ def _is_same(one: os.stat_result, other: os.stat_result) -> bool:
         other.st_size,
         other.st_mtime_ns,
     )
-
-
-def sync_folder(folder: str) -> None:
-    with suppress(OSError):  # some shares cannot sync a folder
-        handle = os.open(folder, os.O_RDONLY)
-        try:
-            os.fsync(handle)
-        finally:
-            os.close(handle)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from scheduler.executor.protocol import AttemptRequest
+from scheduler.executor.protocol import AttemptRequest, DoneReport
 from scheduler.lifecycle import finish_by, results
 from scheduler.lifecycle.stage_context import StageContext
 from storage.items import Claim
@@ -36,6 +36,7 @@ class RunningAttempt:
     stored_at: float = 0  # when those were last stored, by the monotonic clock
     logged_at: float = 0
     listing: ListingCounts = _NOTHING_LISTED
+    previous: "Publication | None" = None  # of the slot's last item, until this one's supervisor has done it
 
     @classmethod
     def of(cls, context: StageContext, claim: Claim, *, on_spare_slot: bool = False) -> "RunningAttempt":
@@ -46,3 +47,11 @@ class RunningAttempt:
         if "fingerprint" in request and results.is_content_cleared(context, claim):
             request["cleared"] = True
         return cls(context, claim, request, on_spare_slot)
+
+
+class Publication(NamedTuple):
+    """A successful attempt whose files are still to be published. It has one of the other two fields."""
+
+    attempt: RunningAttempt
+    report: DoneReport | None = None  # its supervisor's, while no names are reserved
+    stored: dict[str, Any] | None = None  # its result, as this attempt or an earlier one has stored it

@@ -80,7 +80,7 @@ class BackgroundWork:
         finished = dict(self._finished.popleft() for _ in range(len(self._finished)))
         reports = []
         for attempt in list(self._active):
-            if report := finished.get(attempt) or _report_if_hung(attempt):
+            if report := finished.get(attempt) or report_if_hung(attempt):
                 self._active.remove(attempt)
                 reports.append((attempt, report))
         return reports
@@ -113,7 +113,8 @@ def failure(code: str, **data: object) -> FailedReport:
     return FailedReport(kind="end", outcome="failed", reason=make_reason(code, **data))
 
 
-def _report_if_hung(attempt: RunningAttempt) -> EndReport | None:
+def report_if_hung(attempt: RunningAttempt) -> EndReport | None:
+    """Return the attempt's last report if its file work has shown no progress for too long."""
     silence = time.monotonic() - attempt.active_at
     if attempt.stopping and silence > _STOP_TIMEOUT:
         return InterruptedReport(kind="end", outcome="stopped")

@@ -6,15 +6,15 @@ from dataclasses import dataclass, field
 from functools import partial
 
 from scheduler.config import Catalog
-from scheduler.executor.protocol import DoneReport, EndReport, FingerprintReport, Report
+from scheduler.executor.protocol import DoneReport, EndReport, FingerprintReport, Report, StagedReport
 from scheduler.lifecycle import checkpoints, disk_space, failures, held_output, results, sending
 from scheduler.lifecycle.advance import PatternsUnchecked, advance
 from scheduler.lifecycle.finish import finish
 from scheduler.lifecycle.stage_context import StageContext
 from scheduler.log import log, log_bug
 from scheduler.reasons import make_reason
-from scheduler.worker import cleanup, fair_choice, rescue
-from scheduler.worker.attempt import RunningAttempt
+from scheduler.worker import cleanup, fair_choice, publishing, rescue
+from scheduler.worker.attempt import Publication, RunningAttempt
 from scheduler.worker.fair_choice import Capacity
 from storage import attempts, items, jobs, outbox, task_inputs, tasks
 from storage.db import database
@@ -39,30 +39,33 @@ class CommitBatch:
     to_start: list[RunningAttempt] = field(default_factory=list)
     to_proceed: list[RunningAttempt] = field(default_factory=list)  # they wait for word on their fingerprint
     to_stop: list[RunningAttempt] = field(default_factory=list)
+    to_publish: list[Publication] = field(default_factory=list)
     to_check: list[PatternsUnchecked] = field(default_factory=list)
     left_for_others: bool = False
 
-    def complete_and_claim_next(self, done: Sequence[tuple[RunningAttempt, DoneReport]]) -> None:
-        """Confirm finished items, and claim as many more of the same task. It is the hot path.
+    def complete_and_claim_next(
+        self,
+        done: Sequence[tuple[RunningAttempt, DoneReport]],
+        staged: Sequence[tuple[RunningAttempt, StagedReport]],
+    ) -> None:
+        """Store the results of finished items, and claim as many more of the same task. It is the hot path.
 
-        The number running stays the same, so no concurrency limit needs checking, and on PostgreSQL several
-        machines may do this at once, unless the items have fingerprints.
+        The number whose steps run stays the same, so no concurrency limit needs checking, and on PostgreSQL
+        several machines may do this at once, unless the items have fingerprints.
         """
-        by_task: dict[int, list[tuple[RunningAttempt, DoneReport]]] = defaultdict(list)
-        for attempt, report in done:
-            by_task[attempt.claim.task_id].append((attempt, report))
-        for task_id in sorted(by_task):  # so that two machines lock tasks in the same order
-            ended = by_task[task_id]
-            first = ended[0][0]
-            count = results.confirm(
-                first.context, [(attempt.claim, report) for attempt, report in ended], self.now
-            )
-            claims = items.claim_more(first.context.task, count, self.capacity.worker, self.now)
-            self.to_start += [RunningAttempt.of(first.context, claim) for claim in claims]
-            if len(claims) < len(ended):
+        firsts = {attempt.claim.task_id: attempt for attempt, _ in [*done, *staged]}
+        for task_id, first in sorted(firsts.items()):  # so that two machines lock tasks in the same order
+            ended = [(attempt.claim, report) for attempt, report in done if attempt.claim.task_id == task_id]
+            confirmed = results.confirm(first.context, ended, self.now) if ended else []
+            freed = sum(not claim.replaced_at for claim in confirmed)
+            publications = [_reserve_names(*each) for each in staged if each[0].claim.task_id == task_id]
+            reserved = [each for each in publications if each.stored]
+            started = self._claim_more(first, freed + len(reserved))
+            for successor in started[freed:]:
+                successor.previous = reserved.pop()
+            self.to_publish += [*reserved, *(each for each in publications if not each.stored)]
+            if len(started) < max(freed, 1) or len(confirmed) < len(ended):
                 self.to_advance.add(task_id)
-            if claims and claims[-1].batch != first.claim.batch:
-                tasks.note_batch(task_id, claims[-1].batch)
 
     def check_contents(self, fingerprinted: Sequence[tuple[RunningAttempt, FingerprintReport]]) -> None:
         """Store items' fingerprints, and decide for each whether its steps run. It is a hot path."""
@@ -113,6 +116,8 @@ class CommitBatch:
         if not claim:
             return
         on_spares = {each.claim.id for each in running if each.on_spare_slot}
+        without_slot = {each.claim.id for each in running if each.claim.replaced_at}
+        claimed = [item for item in claimed if item.id not in without_slot]
         choice = fair_choice.claim_next(
             self.capacity, self.catalog, claimed, on_spares, self.now, share=share
         )
@@ -126,6 +131,15 @@ class CommitBatch:
         self.left_for_others = choice.left_for_others
         self.to_advance.update(choice.exhausted)
         self._advance_touched()
+
+    def _claim_more(self, like: RunningAttempt, count: int) -> list[RunningAttempt]:
+        """Claim more items of this attempt's task, and return their attempts."""
+        claims = items.claim_more(like.context.task, count, self.capacity.worker, self.now) if count else []
+        if claims and claims[-1].batch != like.claim.batch:
+            tasks.note_batch(like.claim.task_id, claims[-1].batch)
+        started = [RunningAttempt.of(like.context, claim) for claim in claims]
+        self.to_start += started
+        return started
 
     def _advance_touched(self) -> None:
         for task_id in sorted(self.to_advance):
@@ -145,6 +159,8 @@ class CommitBatch:
             self._store_end(attempt, report)
         elif report["kind"] == "fingerprint":
             self.check_contents([(attempt, report)])
+        elif report["kind"] == "staged":
+            self.to_publish.append(Publication(attempt, report["result"]))
         elif report["kind"] == "stuck":
             failures.mark_stuck(claim, report["heartbeat"])
         elif report["kind"] == "say" and items.claimed(claim):
@@ -206,6 +222,13 @@ class CommitBatch:
                 failures.hand_back(progress.with_status(task_id, ItemStatus.RUNNING))
                 why = make_reason("reason.internal", error=type(error).__name__)
                 finish(task, self.catalog, self.now, TaskStatus.FAILED, why)
+
+
+def _reserve_names(attempt: RunningAttempt, report: StagedReport) -> Publication:
+    """Store an attempt's result with its files' names, unless a thread must choose those."""
+    if stored := publishing.reserve_plain_names(attempt, report):
+        return Publication(attempt, stored=stored)
+    return Publication(attempt, report["result"])
 
 
 def _hand_back_stopped(item: Item, output: str | None, now: float) -> None:

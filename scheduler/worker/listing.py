@@ -95,9 +95,9 @@ class _Listing:
                 self._time_to_hash += _SLOW_READ - (time.monotonic() - began)
         self._remember(hashed.values())
         # Later copies are left for their attempts to hash, so that the first one is the one that runs.
-        firsts = {item.fingerprint: item for item in reversed(hashed.values())}
-        hashed = {item.value: item for item in firsts.values()}
-        return [hashed.get(item.value, item) for item in new]
+        first_by_content = {item.fingerprint: item for item in reversed(hashed.values())}
+        firsts = {item.value: item for item in first_by_content.values()}
+        return [firsts.get(item.value, item) for item in new]
 
     def _without_finished(self, new: list[NewItem]) -> list[NewItem]:
         """Leave out, and count, the items whose content is known to be processed or set aside."""

@@ -28,6 +28,7 @@ from storage.queries import progress, work
 from storage.states import NEVER, Stage
 
 _TIME_SLICE = 0.1  # how long quick items may follow one another before the jobs take turns again
+_TIME_ALONE = 0.5  # the same, while no other task is ready
 _STORE_HEARTBEATS = 2  # seconds between storing them, or fewer if `heartbeat_interval` says so
 _SHARE_FOR = 0.5  # what the other machines have not taken in this time, we take after all
 _OUTAGE = 3  # a database that fails for this long is worth an alert
@@ -207,13 +208,15 @@ class WorkerLoop:
         """Make the short commit, if every report is a fingerprint or a success whose slot its task keeps."""
         if tick >= self._slice_ends or self._is_draining:
             return None
-        done, fingerprinted = [], []
+        done, staged, fingerprinted = [], [], []
         for attempt, report in self._reports:
             context = attempt.context
             if context.stage is not Stage.STEPS or context.is_pipeline or attempt.on_spare_slot:
                 return None
             if report["kind"] == "fingerprint":
                 fingerprinted.append((attempt, report))
+            elif report["kind"] == "staged":
+                staged.append((attempt, report))
             elif report["kind"] == "end" and report["outcome"] == "done":
                 done.append((attempt, report))
             else:
@@ -222,9 +225,9 @@ class WorkerLoop:
         # Fingerprints need the lock to themselves, or two machines could each miss the other's duplicate.
         shared = not any(attempt.context.takes_fingerprints for attempt, _ in self._reports)
         # The result of an item with files is on disk already, in the commit that reserved their names.
-        durable = any("files" not in report for _, report in done)
+        durable = bool(staged) or any("files" not in report for _, report in done)
         with database.transaction(self._lock_timeout, shared=shared, durable=durable):
-            batch.complete_and_claim_next(done)
+            batch.complete_and_claim_next(done, staged)
             batch.check_contents(fingerprinted)
         return batch
 
@@ -254,13 +257,14 @@ class WorkerLoop:
             share = tick < self._share_until and self._settings.job_id is None
             batch.fill_slots(self._running, claim=not self._is_draining, share=share)
             next_wake = work.next_wake(self._settings.job_id)
+            is_alone = bool(self._running) and len(work.ready_tasks(now, self._settings.job_id, 2)) < 2
 
         for attempt in with_activity:
             attempt.unstored, attempt.stored_at = {}, tick
         self._clock_went_back = False
         self._next_wake = NEVER if next_wake is None else next_wake
         self._share_until = min(self._share_until, tick + _SHARE_FOR) if batch.left_for_others else NEVER
-        self._slice_ends = time.monotonic() + _TIME_SLICE
+        self._slice_ends = time.monotonic() + (_TIME_ALONE if is_alone else _TIME_SLICE)
         if rescuing:
             self._next_rescue = tick + min(self._settings.lease / 4, 5)
             self._pool.claims_end = claims_end
@@ -282,7 +286,11 @@ class WorkerLoop:
             self._pool.forget_specs()
         for attempt in batch.to_start:
             self._running.add(attempt)
+            if attempt.previous:
+                attempt.previous.attempt.claim.replaced_at = batch.now
             self._pool.start(attempt)
+        for publication in batch.to_publish:
+            self._pool.publish(publication)
         for attempt in batch.to_stop:
             self._pool.stop(attempt)
         for attempt in batch.to_proceed:

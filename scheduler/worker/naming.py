@@ -15,10 +15,10 @@ _LONGEST_EXTENSION = 32
 
 
 class ChosenName(NamedTuple):
+    """A free name. The choice stands only while its holder is the one that was read before the disk."""
+
     path: str
-    holder: (
-        NameHolder | None
-    )  # as it was read before the disk. The choice stands only while that is unchanged
+    holder: NameHolder | None
 
 
 def choose_name(wanted: str, owner: str, taken: Collection[str], db: ThreadDatabase) -> ChosenName:
@@ -38,7 +38,7 @@ def choose_name(wanted: str, owner: str, taken: Collection[str], db: ThreadDatab
             return None
         return ChosenName(path, holder)
 
-    for path in _numbered_names_of(owner, wanted, db):
+    for path in db.read(partial(_numbered_names_of, owner, wanted)):
         if os.path.lexists(path) and (chosen := if_free(path)):
             return chosen
 
@@ -55,12 +55,24 @@ def choose_name(wanted: str, owner: str, taken: Collection[str], db: ThreadDatab
     return chosen
 
 
-def _numbered_names_of(owner: str, wanted: str, db: ThreadDatabase) -> list[str]:
+def is_plainly_free(wanted: str, owner: str, *, existed: bool) -> bool:
+    """Tell whether `choose_name` would return this very name, without a look at the disk.
+
+    `existed` is what an earlier look found. A name that anyone else has held may have got its file since.
+    """
+    if output_names.are_both_new(wanted, owner):
+        return not existed
+    holder = output_names.holder_of(wanted)
+    is_free = holder.owner == owner if holder else not existed
+    return is_free and not _numbered_names_of(owner, wanted)
+
+
+def _numbered_names_of(owner: str, wanted: str) -> list[str]:
     """Return the numbered forms of a name that the owner holds."""
     _, extension = _split(wanted)
     prefix = numbered(wanted, 10**9).removesuffix(f"-{10**9}{extension}")  # shared by all of them
     found = []
-    for path in db.read(partial(output_names.held_by, owner, prefix)):
+    for path in output_names.held_by(owner, prefix):
         number = re.search(r"-([0-9]{1,9})\Z", path.removesuffix(extension))
         if number and path != wanted and path == numbered(wanted, int(number[1])):
             found.append(path)

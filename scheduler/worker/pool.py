@@ -10,14 +10,14 @@ from functools import partial
 from pathlib import Path
 from weakref import WeakKeyDictionary
 
-from scheduler.executor.protocol import EndReport, InterruptedReport, Report
+from scheduler.executor.protocol import EndReport, InterruptedReport, PreviousReport, Report, StagedReport
 from scheduler.executor.service.handle import SupervisorHandle
 from scheduler.executor.spec import ExecutionSpec
 from scheduler.lifecycle.stage_context import StageContext
 from scheduler.log import log_bug
 from scheduler.worker import listing, publishing
-from scheduler.worker.attempt import RunningAttempt
-from scheduler.worker.background import BackgroundWork, failure
+from scheduler.worker.attempt import Publication, RunningAttempt
+from scheduler.worker.background import BackgroundWork, failure, report_if_hung
 from storage.db.errors import Unavailable
 from storage.states import Stage
 
@@ -55,7 +55,8 @@ class SupervisorPool:
     def start(self, attempt: RunningAttempt) -> None:
         """Start an attempt. It never raises: whatever happens, `collect` will return its last report."""
         if attempt.claim.publish:  # its steps have run already
-            self._background.submit(attempt, partial(publishing.publish, attempt, None))
+            self._publish_previous(attempt)
+            self.publish(Publication(attempt, stored=attempt.claim.publish))
             return
         try:
             self._give_to_supervisor(attempt)
@@ -66,6 +67,10 @@ class SupervisorPool:
         except Exception as error:
             log_bug("an attempt could not start")
             self._end_unstarted(attempt, failure("reason.internal", error=type(error).__name__))
+
+    def publish(self, publication: Publication) -> None:
+        """Have a thread publish an attempt's files. Its last report follows."""
+        self._background.submit(publication.attempt, partial(publishing.publish, publication))
 
     def proceed(self, attempt: RunningAttempt) -> None:
         """Let an attempt that has reported its fingerprint go on to its steps."""
@@ -85,9 +90,12 @@ class SupervisorPool:
             supervisor.renew(self._lease, self.claims_end)
 
     def kill_frozen(self, silent_since: float) -> None:
-        """Kill each supervisor that has said nothing since then. Its attempt will end as lost."""
+        """Kill each supervisor that has said nothing since then. Its attempt will end as lost.
+
+        One that is at work is syncing files to a slow disk, and gets as long as a thread would.
+        """
         for supervisor, attempt in self._busy.items():
-            if attempt.active_at < silent_since:
+            if attempt.active_at < silent_since and (report_if_hung(attempt) or not supervisor.is_at_work()):
                 supervisor.kill()
 
     def forget_specs(self) -> None:
@@ -125,6 +133,8 @@ class SupervisorPool:
         if context.stage is Stage.SOURCE:
             self._spools.mkdir(mode=0o700, exist_ok=True)
             attempt.request["spool"] = str(self._spools / f"{self._worker}-{attempt.claim.token}")
+        if attempt.previous and (stored := attempt.previous.stored):
+            attempt.request["previous"] = {"staging": stored["from"], "moves": stored["moves"]}
         supervisor = self._idle.pop() if self._idle else self._spawn_supervisor()
         self._busy[supervisor] = attempt
         self._last_start = attempt.active_at = time.monotonic()
@@ -133,6 +143,7 @@ class SupervisorPool:
         supervisor.start(spec, attempt.request, self.claims_end)
 
     def _end_unstarted(self, attempt: RunningAttempt, report: EndReport) -> None:
+        self._publish_previous(attempt)
         self._never_started.append((attempt, report))
         self.wake()
 
@@ -149,25 +160,51 @@ class SupervisorPool:
                 if report["kind"] == "end":
                     del self._busy[supervisor]
                     self._idle.append(supervisor)
-                    if self._continue_in_background(attempt, report):
-                        continue
-                reports.append((attempt, report))
+                    self._publish_previous(attempt)
+                    reports += [(attempt, each) for each in self._after_supervisor(attempt, report)]
+                elif report["kind"] == "previous":
+                    reports += self._after_previous(attempt, report)
+                else:
+                    reports.append((attempt, report))
             if not supervisor.alive:
                 self._idle.remove(supervisor)
                 self._close_supervisor(supervisor)
         reports += self._background.collect()
         return reports
 
-    def _continue_in_background(self, attempt: RunningAttempt, report: EndReport) -> bool:
-        """Hand a listing, or files to move, to a thread, whose report then ends the attempt."""
+    def _publish_previous(self, attempt: RunningAttempt) -> None:
+        """Have a thread publish the files of the slot's last item, if no supervisor has or will."""
+        if attempt.previous:
+            self.publish(attempt.previous)
+            attempt.previous = None
+
+    def _after_previous(
+        self, attempt: RunningAttempt, report: PreviousReport
+    ) -> list[tuple[RunningAttempt, Report]]:
+        """Return the last report of the slot's previous attempt, or else leave the rest to a thread."""
+        if not report["renamed"]:
+            self._publish_previous(attempt)
+            return []
+        assert attempt.previous and attempt.previous.stored
+        previous, stored = attempt.previous.attempt, attempt.previous.stored
+        attempt.previous = None
+        if report["synced"]:
+            return [(previous, stored["report"])]
+        self._background.submit(previous, partial(publishing.sync_renamed, stored))
+        return []
+
+    def _after_supervisor(self, attempt: RunningAttempt, report: EndReport) -> list[Report]:
+        """Return what to commit for a supervisor's last report: nothing, if a thread goes on from there."""
         if "spool" in attempt.request:
             spec = self._specs[attempt.context]
             self._background.submit(attempt, partial(listing.store, attempt, spec, report))
+        elif report["outcome"] == "done" and "inspected" in report:
+            return [StagedReport(kind="staged", inspected=report.pop("inspected"), result=report)]
         elif report["outcome"] == "done" and ("files" in report or attempt.context.archives):
-            self._background.submit(attempt, partial(publishing.publish, attempt, report))
+            self.publish(Publication(attempt, report))
         else:
-            return False
-        return True
+            return [report]
+        return []
 
     def _supervisor_of(self, attempt: RunningAttempt) -> SupervisorHandle | None:
         return next((supervisor for supervisor, its in self._busy.items() if its is attempt), None)

@@ -3,6 +3,9 @@
 That commit also stores the result with the item, so whoever claims it after a crash only finishes the
 renames. The item is done only when every file has reached its name. If one has vanished, its steps run again.
 Last of all, its original is archived, if the source asks for that.
+
+A thread can do all of it, with `publish`. For quick items on a local disk, the worker reserves the names in
+the commit that claims the next item, and that item's supervisor renames the files before its steps.
 """
 
 import errno
@@ -15,15 +18,23 @@ from functools import partial
 from typing import Any
 
 from scheduler.executor.failure import Failed
+from scheduler.executor.folders import identity_of, move, sync_names
 from scheduler.executor.mounts import is_mounted
-from scheduler.executor.protocol import DoneReport, EndReport, FailedReport, HeldReport, InterruptedReport
+from scheduler.executor.protocol import (
+    DoneReport,
+    EndReport,
+    FailedReport,
+    HeldReport,
+    InterruptedReport,
+    StagedReport,
+)
 from scheduler.worker import archiving, holding
-from scheduler.worker.attempt import RunningAttempt
+from scheduler.worker.attempt import Publication, RunningAttempt
 from scheduler.worker.background import ThreadDatabase, failure
-from scheduler.worker.naming import ChosenName, choose_name
+from scheduler.worker.naming import ChosenName, choose_name, is_plainly_free
 from storage import approvals, items, output_names, tasks
 
-_SIZE = 1  # its place in what `_identity` returns
+_SIZE = 1  # its place in a file's identity
 
 
 class _FilesLost(Exception):
@@ -34,12 +45,24 @@ class _NameTaken(Exception):
     """Another item reserved a name between our look at it and our commit."""
 
 
-def publish(attempt: RunningAttempt, report: DoneReport | None, db: ThreadDatabase) -> EndReport:
-    """Publish the files of a successful attempt, and return its last report.
+def reserve_plain_names(attempt: RunningAttempt, staged: StagedReport) -> dict[str, Any] | None:
+    """Reserve the files' own names in the open transaction, and return the stored result. A hot path.
 
-    Without a report, it finishes what an earlier attempt has stored in `claim.publish`.
+    Returns None if choosing a name takes a look at the disk, or the claim was lost. `publish` sees to both.
     """
-    stored = attempt.claim.publish
+    report, inspected, owner = staged["result"], staged["inspected"], _owner(attempt)
+    wanted = _wanted(attempt, report)
+    if not all(
+        is_plainly_free(path, owner, existed=name in inspected["existing"]) for name, path in wanted.items()
+    ):
+        return None
+    stored = _result_to_store(report, _staging_of(attempt), wanted, inspected["identities"])
+    return stored if _store(attempt, owner, [], stored) else None
+
+
+def publish(publication: Publication, db: ThreadDatabase) -> EndReport:
+    """Do all that is left to publish an attempt's files, and return its last report."""
+    attempt, report, stored = publication
     try:
         if report and (held := _held_report(attempt, report, db)):
             return held
@@ -60,6 +83,13 @@ def publish(attempt: RunningAttempt, report: DoneReport | None, db: ThreadDataba
     return InterruptedReport(kind="end", outcome="stopped")
 
 
+def sync_renamed(stored: dict[str, Any], _db: ThreadDatabase) -> DoneReport:
+    """Finish publishing files that a supervisor has renamed, and return the stored result."""
+    sync_names(stored["moves"].values())
+    report: DoneReport = stored["report"]
+    return report
+
+
 def rename(stored: dict[str, Any]) -> DoneReport:
     """Move the staged files to their reserved names, and return the stored result. It is safe to repeat."""
     report: DoneReport = stored["report"]
@@ -72,8 +102,7 @@ def rename(stored: dict[str, Any]) -> DoneReport:
     except _FilesLost:
         shutil.rmtree(stored["from"], ignore_errors=True)
         raise
-    for folder in {os.path.dirname(path) for path in stored["moves"].values()}:
-        archiving.sync_folder(folder)
+    sync_names(stored["moves"].values())
     try:
         os.rmdir(stored["from"])
     except OSError:  # it has subfolders
@@ -109,7 +138,7 @@ def _held_report(attempt: RunningAttempt, report: DoneReport, db: ThreadDatabase
     if attempt.context.snapshot.options.unusual != "hold" or "files" not in report:
         return None
     staging = _staging_of(attempt)
-    size = sum(_identity(os.path.join(staging, name))[1] for name in report["files"])
+    size = sum(_identity(os.path.join(staging, name))[_SIZE] for name in report["files"])
     reason = holding.reason_to_hold(attempt, _wanted(attempt, report).values(), _owner(attempt), size, db)
     if not reason:
         return None
@@ -134,7 +163,7 @@ def _owner(attempt: RunningAttempt, suffix: str = "") -> str:
 
 def _wanted(attempt: RunningAttempt, report: DoneReport) -> dict[str, str]:
     """Return the path that each staged file would get. There is none if only the original is to be moved."""
-    folder = attempt.context.target_folder(attempt.claim.value)
+    folder = attempt.request.get("target") or attempt.context.target_folder(attempt.claim.value)
     return {name: os.path.normpath(os.path.join(folder, name)) for name in report.get("files", [])}
 
 
@@ -147,8 +176,6 @@ def _reserve_names(
     """
     wanted = _wanted(attempt, report)
     identities = {name: _identity(os.path.join(staging, name)) for name in wanted}
-    if identities:
-        report["size"] = sum(size for _, size, _ in identities.values())
     while True:
         chosen: dict[str, ChosenName] = {}
         taken: set[str] = set()
@@ -156,25 +183,32 @@ def _reserve_names(
             chosen[name] = choose_name(path, owner, taken, db)
             taken.add(chosen[name].path)
         moves = {name: each.path for name, each in chosen.items()}
-        stored = {"from": staging, "moves": moves, "identities": identities, "report": report}
+        stored = _result_to_store(report, staging, moves, identities)
         with suppress(_NameTaken):
             return (
                 stored if db.write(partial(_store, attempt, owner, list(chosen.values()), stored)) else None
             )
 
 
+def _result_to_store(
+    report: DoneReport, staging: str, moves: dict[str, str], identities: dict[str, list[int]]
+) -> dict[str, Any]:
+    """Return all that anyone needs to finish publishing."""
+    if identities:
+        report["size"] = sum(identity[_SIZE] for identity in identities.values())
+    return {"from": staging, "moves": moves, "identities": identities, "report": report}
+
+
 def _store(attempt: RunningAttempt, owner: str, names: list[ChosenName], stored: dict[str, Any]) -> bool:
     claim = attempt.claim
-    item = items.claimed(claim)
-    if not item:
-        return False
+    if attempt.context.archives and (item := items.claimed(claim)):
+        stored["original"] = archiving.plan(attempt.context, item, stored["report"])
     if any(output_names.holder_of(path) != holder for path, holder in names):
         raise _NameTaken
+    if not items.store_result(claim, stored):
+        return False
     for name, path in stored["moves"].items():
         output_names.reserve(path, owner, claim, attempt.context.task, stored["identities"][name])
-    if original := archiving.plan(attempt.context, item, stored["report"]):
-        stored["original"] = original
-    items.set_publish(item, stored)
     if attempt.context.task.is_trial:
         sizes = {path: stored["identities"][name][_SIZE] for name, path in stored["moves"].items()}
         tasks.add_results(tasks.get(claim.task_id), sizes)
@@ -190,13 +224,8 @@ def _staging_of(attempt: RunningAttempt) -> str:
 
 def _move(staged: str, path: str, identity: list[int] | None) -> None:
     """Rename a staged file, or make sure that an earlier try did. Format 1 stored no `identity`."""
-    with suppress(OSError):  # the usual case. Whatever else is the matter shows below
-        os.replace(staged, path)
-        return
     try:
-        if os.path.lexists(staged):
-            os.makedirs(os.path.dirname(path), exist_ok=True)
-            os.replace(staged, path)
+        if move(staged, path):
             return
     except OSError as error:
         if error.errno not in (errno.ENOENT, errno.ENAMETOOLONG):  # with these, no later try can work
@@ -207,11 +236,9 @@ def _move(staged: str, path: str, identity: list[int] | None) -> None:
 
 
 def _identity(path: str) -> list[int]:
-    """Return what tells a file from any other, and stays the same when it is renamed."""
     try:
-        found = os.lstat(path)
+        return identity_of(path)
     except OSError as error:
         if error.errno in (errno.ENOENT, errno.ENOTDIR, errno.ENAMETOOLONG):
             raise _FilesLost from None
         raise
-    return [found.st_ino, found.st_size, found.st_mtime_ns]

@@ -106,6 +106,14 @@ class SupervisorHandle:
         """Extend the lease. Unless it is renewed again, the attempt is dead within this time."""
         self._wire.send(("renew", _lease_deadline(seconds, not_after)))
 
+    def is_at_work(self) -> bool:
+        """Tell whether the process runs or waits for a disk, unlike one that is stopped or asleep."""
+        import psutil
+
+        with suppress(psutil.Error):
+            return psutil.Process(self.pid).status() in (psutil.STATUS_RUNNING, psutil.STATUS_DISK_SLEEP)
+        return False
+
     def kill(self) -> None:
         """Kill the supervisor and everything under it, now. The next `read` reports the loss."""
         if not self._killed:

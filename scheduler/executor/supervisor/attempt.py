@@ -168,7 +168,7 @@ class AttemptContext:
 
         It is not part of a step, so only the heartbeat timeout limits it, and not the attempt's timeout.
         """
-        if name in QUICK_OPERATIONS and self._has_local_folders():
+        if name in QUICK_OPERATIONS and self.has_local_folders():
             try:
                 return QUICK_OPERATIONS[name](*arguments)
             except OSError as error:
@@ -184,7 +184,7 @@ class AttemptContext:
             watchdog.heartbeat_timeout, watchdog.timeout_at = self.spec["heartbeat_timeout"], timeout_at
             watchdog.memory = memory
 
-    def _has_local_folders(self) -> bool:
+    def has_local_folders(self) -> bool:
         """Tell whether the items are a folder's files, and neither that nor the output can be on a share.
 
         A share can hang for good, so only the I/O child may touch one. It is asked once for each spec.

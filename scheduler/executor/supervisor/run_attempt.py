@@ -7,6 +7,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 
+from scheduler.executor import folders
 from scheduler.executor.failure import Failed
 from scheduler.executor.item_secrets import SecretHider, refuse_markers, reveal
 from scheduler.executor.output import decode, mask
@@ -16,6 +17,8 @@ from scheduler.executor.protocol import (
     FailedReport,
     InterruptedReport,
     NoSpaceReport,
+    PreviousFiles,
+    PreviousReport,
     SegmentDoneReport,
     SegmentRequest,
 )
@@ -95,6 +98,7 @@ def _run(attempt: AttemptContext) -> EndReport:
     end: DoneReport = {"kind": "end", "outcome": "done"}
     spec, request, watchdog = attempt.spec, attempt.request, attempt.watchdog
     watchdog.raise_if_stopped()
+    previous = _rename_previous(attempt, request["previous"]) if "previous" in request else None
     if spec["problem"]:
         data = dict(spec["problem"])
         raise Failed(data.pop("code"), final=True, **data)
@@ -112,7 +116,8 @@ def _run(attempt: AttemptContext) -> EndReport:
         return InterruptedReport(kind="end", outcome="gone")
     if part and segment.is_out_of_date(attempt, part):
         return InterruptedReport(kind="end", outcome="changed")
-    _open_folders(attempt, end)
+    if not attempt.staged:  # else it has the previous item's folder
+        _open_folders(attempt, end)
     if part and not segment.begin(attempt, part):
         return InterruptedReport(kind="end", outcome="spoilt")
     if spec["payload"] is not None:
@@ -140,6 +145,9 @@ def _run(attempt: AttemptContext) -> EndReport:
         return _end_of_segment(attempt, part, degraded="degraded" in end)
     if attempt.staged or (attempt.stamp and spec["steps"]):
         _finish_files(attempt, end)
+    if previous:
+        folders.sync_names(request["previous"]["moves"].values())
+        previous["synced"] = True
     return end
 
 
@@ -149,6 +157,18 @@ def _end_of_segment(attempt: AttemptContext, part: SegmentRequest, *, degraded: 
         report["question"] = attempt.question
     if degraded:
         report["degraded"] = True
+    return report
+
+
+def _rename_previous(attempt: AttemptContext, previous: PreviousFiles) -> PreviousReport:
+    """Rename the files of the slot's last item, and take over their staging folder.
+
+    Their names are synced after the steps, when it costs least, unless a beat has carried the report off.
+    """
+    report = PreviousReport(kind="previous", renamed=folders.rename_previous(previous), synced=False)
+    if report["renamed"]:
+        attempt.staged = attempt.opened_folders = folders.reuse(previous["staging"], attempt.out)
+    attempt.worker.send_with_next(report)
     return report
 
 
@@ -204,6 +224,10 @@ def _finish_files(attempt: AttemptContext, end: DoneReport) -> None:
         if not files:
             raise Failed("step.empty_output")
         end["files"] = files
+        if "target" in attempt.request and attempt.has_local_folders():
+            end["inspected"] = attempt.file_operation(
+                "inspect", attempt.out, files, attempt.request["target"]
+            )
         if attempt.request.get("sends_results"):
             send.send_results(attempt)
 

@@ -15,6 +15,7 @@ from scheduler.executor.service.handle import MAX_CACHED_SPECS, kill_leftovers
 from scheduler.executor.supervisor.tree import ProcessState, ProcessTree
 from tests.scheduler.engine import is_dead
 from tests.scheduler.executor.driver import Driver, argv, eventually, sh
+from tests.world import wait_for
 
 BOTH_FORMS = pytest.mark.parametrize("steps", [False, True], indirect=True, ids=["best", "portable"])
 linux = pytest.mark.skipif(sys.platform != "linux", reason="only Linux has subreapers")
@@ -216,3 +217,12 @@ def test_a_stop_reaches_an_attempt_whose_spec_is_being_sent_again(steps):
     steps.supervisor.stop()
     assert steps.until("end")["outcome"] == "stopped"
     assert (steps.home / "ran").read_text() == "\n"
+
+
+def test_a_stopped_supervisor_is_not_taken_for_one_at_work(steps):
+    steps.run(sh("true"))
+    process = psutil.Process(steps.supervisor.pid)
+    process.suspend()
+    wait_for(lambda: process.status() == psutil.STATUS_STOPPED)
+    assert not steps.supervisor.is_at_work()
+    process.resume()

@@ -1,0 +1,184 @@
+"""Quick items on a local disk: the next item's supervisor publishes their files, and no thread does."""
+
+import os
+import signal
+from collections import Counter
+
+import psutil
+import pytest
+
+from scheduler.executor.io_child.disk import is_local
+from scheduler.executor.service.handle import SupervisorHandle
+from scheduler.lifecycle.cancel import cancel
+from scheduler.lifecycle.retry import retry
+from scheduler.lifecycle.stage_context import StageContext
+from scheduler.worker import background, loop, publishing
+from tests.scheduler.engine import items_of
+from tests.world import wait_for
+
+FILES = {f"{number:02}": f"content {number}" for number in range(12)}
+COPY = 'cp "$CRONBEAT_ITEM" "$CRONBEAT_OUT/$name"'
+WAIT_AT_05 = "[ $name != 05 ] || { echo $PPID > waiting; until [ -e go ]; do sleep 0.02; done; }"
+
+
+def skill(*lines):
+    script = "; ".join(["name=${CRONBEAT_ITEM#*/inbox/}", "echo $name >> trace", *lines])
+    return f"""
+        source = {{ dir = "inbox", glob = "**/*", settle = "0" }}
+        output = "out"
+        steps = [{{ run = '{script}' }}]
+    """
+
+
+@pytest.fixture(autouse=True)
+def by_threads(monkeypatch):
+    """The items that threads have published. The disk counts as local, and no time slice ends."""
+    build_spec, publish, seen = StageContext.build_spec, publishing.publish, []
+
+    def counted(publication, db):
+        seen.append(os.path.basename(publication.attempt.claim.value))
+        return publish(publication, db)
+
+    monkeypatch.setattr(StageContext, "build_spec", lambda *given: build_spec(*given) | {"is_local": True})
+    monkeypatch.setattr(loop, "_TIME_ALONE", 60)
+    monkeypatch.setattr(publishing, "publish", counted)
+    return seen
+
+
+def waiting_supervisor(engine):
+    return int(wait_for(lambda: engine.lines("waiting"))[0])
+
+
+def test_each_item_finds_an_empty_folder_and_the_files_of_all_before_it(engine, by_threads):
+    engine.receive(FILES)
+    looks = 'ls -A "$CRONBEAT_OUT" >> found; ls out | wc -l >> counts'
+    task = engine.run(engine.job(skill(looks, COPY), concurrency=1))
+    assert (task.status, task.done, task.anomalies) == ("succeeded", 12, 0)
+    assert (engine.lines("found"), engine.lines("counts")) == ([], [str(count) for count in range(12)])
+    assert sorted(os.listdir(engine.home / "out")) == list(FILES)
+    assert engine.published() == FILES
+    assert task.bytes_out == sum(map(len, FILES.values()))
+    assert len(by_threads) < 6
+
+
+def test_no_more_steps_run_at_once_than_the_concurrency_allows(engine):
+    engine.receive({str(number): str(number) for number in range(60)})
+    job = engine.job(skill("echo + >> turns", COPY, "echo - >> turns"), concurrency=2)
+    assert engine.run(job).done == 60
+    turns = engine.lines("turns")
+    assert max(turns[:at].count("+") - turns[:at].count("-") for at in range(len(turns))) <= 2
+
+
+def test_subfolders_are_made_and_none_is_left_for_the_next_item(engine):
+    engine.receive({f"{name}/file": text for name, text in FILES.items()})
+    nested = 'mkdir "$CRONBEAT_OUT/deep" && cp "$CRONBEAT_ITEM" "$CRONBEAT_OUT/deep/file"'
+    assert engine.run(engine.job(skill(nested), concurrency=1, retries=0)).status == "succeeded"
+    assert engine.published() == {f"{name}/deep/file": text for name, text in FILES.items()}
+    assert sorted(os.listdir(engine.home / "out")) == list(FILES)
+
+
+def test_a_name_that_a_stranger_or_another_item_has_is_not_taken(engine):
+    engine.receive(FILES)
+    (engine.home / "out").mkdir()
+    (engine.home / "out/04").write_text("a stranger's")
+    engine.run(engine.job(skill("[ $name != 09 ] || name=08", COPY), concurrency=1))
+    expected = FILES | {"04": "a stranger's", "04-2": FILES["04"], "08-2": FILES["09"]}
+    del expected["09"]
+    assert engine.published() == expected
+
+
+def test_changed_items_replace_their_own_files_and_keep_their_numbers(engine, by_threads):
+    engine.receive(FILES)
+    job = engine.job(skill("[ $name != 09 ] || name=08", COPY), concurrency=1)
+    engine.run(job)
+    engine.receive({name: "new " + text for name, text in FILES.items()})
+    by_threads.clear()
+    engine.run(job)
+    assert engine.published() == {name.replace("09", "08-2"): "new " + text for name, text in FILES.items()}
+    assert len(by_threads) < 6
+
+
+def test_a_slow_item_does_not_hold_up_the_one_before_even_if_its_file_is_taken_away(engine):
+    engine.receive(FILES)
+    task = engine.start(engine.job(skill(WAIT_AT_05, COPY), concurrency=1))
+    waiting_supervisor(engine)
+    (engine.home / "out/04").unlink()
+    engine.when(task, lambda task: task.done == 5)
+    (engine.home / "go").touch()
+    assert (engine.ended(task).anomalies, engine.lines()) == (0, list(FILES))
+
+
+def test_an_item_does_not_run_again_if_the_next_ones_supervisor_is_killed(engine):
+    engine.receive(FILES)
+    task = engine.start(engine.job(skill(WAIT_AT_05, COPY), concurrency=1))
+    os.kill(waiting_supervisor(engine), signal.SIGKILL)
+    wait_for(lambda: engine.lines().count("05") == 2)
+    (engine.home / "go").touch()
+    assert engine.ended(task).status == "succeeded"
+    assert Counter(engine.lines()) == Counter([*FILES, "05"])
+    assert engine.published() == FILES
+
+
+def test_an_item_is_published_if_the_next_one_cannot_start(engine, monkeypatch):
+    real = SupervisorHandle.start
+
+    def start(self, spec, request, *more):
+        if "previous" in request:
+            monkeypatch.setattr(SupervisorHandle, "start", real)
+            self.kill()
+        real(self, spec, request, *more)
+
+    monkeypatch.setattr(SupervisorHandle, "start", start)
+    engine.receive(FILES)
+    task = engine.run(engine.job(skill(COPY), concurrency=1))
+    assert (task.status, task.anomalies, sorted(engine.lines())) == ("succeeded", 1, list(FILES))
+    assert engine.published() == FILES
+
+
+def test_an_item_is_published_if_the_next_one_fails(engine):
+    engine.receive(FILES)
+    task = engine.run(engine.job(skill(COPY, "[ $name != 05 ]"), concurrency=1, retries=0))
+    assert (task.done, task.failed) == (11, 1)
+    assert sorted(os.listdir(engine.home / "out")) == [name for name in FILES if name != "05"]
+
+
+@pytest.mark.parametrize("how", ["cancel", "restart"])
+def test_what_was_finished_before_a_stop_stays_done(engine, how):
+    engine.receive(FILES)
+    task = engine.start(engine.job(skill(WAIT_AT_05, COPY), concurrency=1))
+    waiting_supervisor(engine)
+    if how == "cancel":
+        engine.do(cancel, task)
+        engine.ended(task)
+    else:
+        engine.workers.pop().stop(0)
+    assert [item.status for item in items_of(task)].count("done") == 5
+    (engine.home / "go").touch()
+    if how == "cancel":
+        engine.do(retry, task)
+    else:
+        engine.work()
+    assert engine.ended(task).status == "succeeded"
+    assert Counter(engine.lines()) == Counter([*FILES, "05"])
+    assert sorted(os.listdir(engine.home / "out")) == list(FILES)
+
+
+@pytest.mark.slow
+def test_a_silent_supervisor_is_spared_while_it_waits_for_the_disk_but_not_for_ever(engine, monkeypatch):
+    looks = []
+    monkeypatch.setattr(SupervisorHandle, "is_at_work", lambda self: looks.append(self) or True)
+    engine.work(lease=2)
+    engine.receive(FILES)
+    task = engine.start(
+        engine.job(skill(WAIT_AT_05, COPY), concurrency=1, heartbeat="process", heartbeat_timeout="3s")
+    )
+    supervisor = psutil.Process(waiting_supervisor(engine))
+    supervisor.suspend()
+    wait_for(lambda: len(looks) >= 2)
+    assert (supervisor.status(), task.reload().anomalies) == (psutil.STATUS_STOPPED, 0)
+    monkeypatch.setattr(background, "SHORTEST_TIMEOUT", 0)
+    engine.when(task, lambda task: task.anomalies == 1)
+
+
+def test_a_folder_on_no_block_device_is_not_local():
+    assert not is_local("/proc/not/yet/made")
