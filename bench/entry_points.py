@@ -12,6 +12,7 @@ import statistics
 import subprocess
 import sys
 import time
+import uuid
 from contextlib import closing, suppress
 from pathlib import Path
 
@@ -47,7 +48,8 @@ def request_rate(url, secret, seconds=3):
               n = n + 1
               return wrk.format("POST", nil, {{
                 ["Content-Type"] = "application/json", ["X-GitHub-Event"] = "push",
-                ["X-GitHub-Delivery"] = "delivery-" .. n, ["X-Hub-Signature-256"] = "sha256={signature}"
+                ["X-GitHub-Delivery"] = "{uuid.uuid4().hex}-" .. n,
+                ["X-Hub-Signature-256"] = "sha256={signature}"
               }}, '{BODY}')
             end
         """)

@@ -39,6 +39,14 @@ class NotRun(NamedTuple):
     firings: int = 1
 
 
+class Turn(NamedTuple):
+    """The task that has its job's turn."""
+
+    task_id: int
+    backfill_id: int | None
+    held_up: bool
+
+
 def insert(new: Sequence[NewTask], now: float, *, may_start: int) -> list[tuple[int, str]]:
     """Store queued tasks, and return the ID and the dispatch ID of each.
 
@@ -132,13 +140,19 @@ def open_of(job_id: int, limit: int = 2**31 - 1) -> list[Task]:
     return [Task.load(row[0]) for row in rows]
 
 
-def with_turn(job_id: int, *, of_backfill: bool = False) -> Task | None:
+def with_turn(job_id: int) -> Task | None:
     """Return an open task of the job that waits neither for another nor only for people, if any does."""
+    found = turn_of(job_id)
+    return Task.load(found.task_id) if found else None
+
+
+def turn_of(job_id: int, *, of_backfill: bool = False) -> Turn | None:
+    """Like `with_turn`, but read only what admitting another task depends on."""
     not_for_people = f"{WAITS_FOR_PEOPLE} = 0"
     wanted = f"{not_for_people} AND backfill_id IS NOT NULL" if of_backfill else not_for_people
-    query = f"SELECT id FROM task WHERE job_id = ? AND {HAS_TURN} AND {wanted} ORDER BY id LIMIT 1"
-    found = execute(query, (job_id,)).fetchone()
-    return Task.load(found[0]) if found else None
+    query = f"SELECT id, backfill_id, held_up FROM task WHERE job_id = ? AND {HAS_TURN} AND {wanted}"
+    found = execute(f"{query} ORDER BY id LIMIT 1", (job_id,)).fetchone()
+    return Turn(*found) if found else None
 
 
 def next_in_line(job_id: int) -> Task | None:

@@ -52,7 +52,7 @@ def worker(quiet: bool | None = None) -> None:
     async def run() -> None:
         stop = _stop_signal()
         async with app.working(settings, declarations):
-            gc.freeze()
+            _collect_garbage_less_often()
             await stop.wait()
 
     with logging_to(settings, console="warning" if quiet else "info"):
@@ -69,8 +69,14 @@ async def running_service(
 
     with logging_to(settings, console=console):
         async with app.serving(settings, terminal) as runtime:
-            gc.freeze()  # all this lives as long as the process, so no collection need pause to look at it
+            _collect_garbage_less_often()
             yield runtime
+
+
+def _collect_garbage_less_often() -> None:
+    """Spare a started process most pauses of the garbage collector."""
+    gc.freeze()  # all this lives as long as the process
+    gc.set_threshold(10_000)  # a burst of webhooks or firings makes thousands of objects that soon go
 
 
 def _console_level(quiet: bool | None, chatting: bool) -> str | None:

@@ -14,6 +14,7 @@ from bot.locales import Lang, Translator, printable
 from bot.settings import Settings
 from scheduler.executor.service.secrets import SHORTEST_SERVICE_SECRET, service_secrets
 
+_HEAD_KEYS = {"timestamp", "level", "event"}
 _secrets: tuple[str, ...] = ()  # longest first, since one may hold another
 
 
@@ -48,9 +49,10 @@ class EventFormatter:
     def __call__(self, _logger: object, _level: str, event: EventDict) -> EventDict:
         line: EventDict = {}
         for key, value in event.items():
-            if isinstance(value, float) and (key == "timestamp" or key.endswith("_at")):
-                whole = _iso_second(int(value), self._tz)
-                line[key] = f"{whole[:19]}.{int(value % 1 * 1000):03}{whole[19:]}"
+            if type(value) is str:  # as most are
+                line[key] = value
+            elif isinstance(value, float) and (key == "timestamp" or key.endswith("_at")):
+                line[key] = _iso_time(value, self._tz)
             elif isinstance(value, dict) and "code" in value:
                 line[key] = value["code"]
                 with suppress(LookupError, OSError, TypeError, ValueError):
@@ -62,23 +64,21 @@ class EventFormatter:
         return line
 
 
-@lru_cache(64)
-def _iso_second(second: int, tz: str) -> str:
-    return datetime.fromtimestamp(second, ZoneInfo(tz)).isoformat()
+@lru_cache(64)  # the lines of a burst share their times
+def _iso_time(at: float, tz: str) -> str:
+    return datetime.fromtimestamp(at, ZoneInfo(tz)).isoformat(timespec="milliseconds")
 
 
 def console_renderer(*, is_terminal: bool) -> Processor:
     """Return a renderer with colours for a terminal, or else one that gives one plain line for each event."""
     coloured = structlog.dev.ConsoleRenderer(pad_event_to=14, sort_keys=False)
-    pairs = structlog.processors.KeyValueRenderer()
 
     def for_terminal(logger: object, level: str, line: EventDict) -> str:
         shown = {key: printable(value) if isinstance(value, str) else value for key, value in line.items()}
         return coloured(logger, level, shown)
 
-    def plain(logger: object, level: str, line: EventDict) -> str:
-        data = dict(line)  # the files' thread reads the same line
-        head = f"{data.pop('timestamp')} [{data.pop('level')}] {data.pop('event')}"
-        return f"{head} {pairs(logger, level, data)}"
+    def plain(_logger: object, _level: str, line: EventDict) -> str:
+        pairs = [f"{key}={value!r}" for key, value in line.items() if key not in _HEAD_KEYS]
+        return f"{line['timestamp']} [{line['level']}] {line['event']} {' '.join(pairs)}"
 
     return for_terminal if is_terminal else plain

@@ -21,7 +21,7 @@ _CODE_BY_STATUS = {404: "http.not_found", 405: "http.method", 413: "http.too_lar
 
 
 def make_app(runtime: Runtime) -> web.Application:
-    app = web.Application(middlewares=[_answer_failures, _limit_body_time])
+    app = web.Application(middlewares=[_answer_failures])
     app[RUNTIME] = runtime
     app[api.CLOSING] = asyncio.Event()
     app.on_shutdown.append(api.stop_waiting)
@@ -34,12 +34,9 @@ def make_app(runtime: Runtime) -> web.Application:
     return app
 
 
-@web.middleware
-async def _limit_body_time(request: web.Request, handler: Handler) -> web.StreamResponse:
-    """Refuse a request whose body has not arrived within `CRONBEAT_HTTP_TIMEOUT`, on any route."""
+async def _with_body_timeout(request: web.Request, handler: Handler) -> web.StreamResponse:
+    """Handle a request, but refuse it if its body has not arrived within `CRONBEAT_HTTP_TIMEOUT`."""
     content = request.content
-    if content.is_eof():
-        return await handler(request)
     timeout = request.app[RUNTIME].settings.http_timeout
 
     def give_up() -> None:
@@ -63,7 +60,7 @@ async def _answer_failures(request: web.Request, handler: Handler) -> web.Stream
     headers: dict[str, str] = {}
     why: Reason
     try:
-        return await handler(request)
+        return await (handler(request) if request.content.is_eof() else _with_body_timeout(request, handler))
     except HttpRefusal as refusal:
         status, why = refusal.status, refusal.reason
     except Refusal as refusal:

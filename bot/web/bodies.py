@@ -3,7 +3,7 @@
 import asyncio
 import tempfile
 from collections.abc import AsyncIterator, Callable
-from contextlib import AsyncExitStack, suppress
+from contextlib import AsyncExitStack, ExitStack, suppress
 from typing import BinaryIO, TypeVar
 
 from aiohttp import web
@@ -51,14 +51,17 @@ class BodyReader:
         self._arriving = asyncio.Semaphore(MAX_ARRIVING)
         self._loaded = asyncio.Semaphore(MAX_LOADED)
 
-    async def read(self, request: web.Request, held: AsyncExitStack) -> bytes:
+    def read_if_at_hand(self, request: web.Request) -> bytes | None:
+        """Return a small body that has come with the headers, as most do."""
+        content = request.content
+        is_at_hand = content.is_eof() and content.total_bytes <= min(SMALL, self._settings.hook_body)
+        return content.read_nowait() if is_at_hand and not content.exception() else None
+
+    async def read(self, request: web.Request, held: ExitStack) -> bytes:
         """Return the whole body. A large one counts against `MAX_LOADED` until `held` is closed.
 
         It takes that place only once it has arrived, so a slow sender holds none.
         """
-        content = request.content
-        if content.is_eof() and content.total_bytes <= min(SMALL, self._settings.hook_body):
-            return content.read_nowait()  # the usual case: it came with the headers
         stream = chunks(request, self._settings.hook_body)
         pending = bytearray()
         async for chunk in stream:
@@ -68,7 +71,7 @@ class BodyReader:
         return bytes(pending)
 
     async def _read_through_file(
-        self, pending: bytearray, rest: AsyncIterator[bytes], held: AsyncExitStack
+        self, pending: bytearray, rest: AsyncIterator[bytes], held: ExitStack
     ) -> bytes:
         async with AsyncExitStack() as arriving:
             await self._take(self._arriving, arriving)
@@ -94,7 +97,7 @@ class BodyReader:
         """Open a nameless file in the home, because the system's folder for such files may be in memory."""
         return tempfile.TemporaryFile(dir=self._settings.home)
 
-    async def _take(self, places: asyncio.Semaphore, held: AsyncExitStack) -> None:
+    async def _take(self, places: asyncio.Semaphore, held: ExitStack | AsyncExitStack) -> None:
         """Wait for one of the places, and keep it until `held` is closed."""
         try:
             async with asyncio.timeout(self._settings.http_timeout):

@@ -42,13 +42,11 @@ class JsonText:
     def __init__(self, text: bytes, depth: int) -> None:
         self._text = text.removeprefix(codecs.BOM_UTF8)
         self._depth = depth
-        self._is_large = len(text) > PARSED_WHOLE
-        self._value = None if self._is_large else parse_json(text, depth)
+        self.is_large = len(text) > PARSED_WHOLE
+        self.value = None if self.is_large else parse_json(text, depth)
 
     def with_keys(self, keys: Collection[str], *, whole_list: bool) -> Any:
-        """Return the value, with at least these keys of its top. A large list is parsed only if asked for."""
-        if not self._is_large:
-            return self._value
+        """Return a large text's value with only these keys at its top. A list is parsed if asked for."""
         if whole_list and re.match(rb"\s*\[", self._text):
             _check_delimiters({"[…]": self._text})
             return parse_json(self._text, self._depth)
@@ -56,8 +54,8 @@ class JsonText:
 
     def unless_other_keys(self, keys: Collection[str]) -> Any:
         """Return the value, or None in place of a large one that has any key but these."""
-        if not self._is_large:
-            return self._value
+        if not self.is_large:
+            return self.value
         return self._parse_parts(keys, allow_others=False)
 
     def _parse_parts(self, keys: Collection[str], *, allow_others: bool) -> dict[str, Any] | None:

@@ -115,7 +115,7 @@ def pass_turn_on(job: Job, catalog: Catalog) -> None:
     if not waiting:
         return
     may_overlap = options_of(job, catalog).overlap == "allow"
-    if (may_overlap and not waiting.backfill_id) or not task_queue.with_turn(job.id, of_backfill=may_overlap):
+    if (may_overlap and not waiting.backfill_id) or not task_queue.turn_of(job.id, of_backfill=may_overlap):
         tasks.give_turn(waiting)
 
 
@@ -142,8 +142,8 @@ def _judge(job: Job, options: Options, policy: Policy, offered: int) -> _Verdict
     """Decide how many of the offered tasks overlap and the backlog let in, and how many start at once."""
     most_open = task_queue.open_upper_bound(job.id)
     # A task that waits only for people has given up its turn, and so holds up no other.
-    ahead = task_queue.with_turn(job.id) if most_open else None
-    backfill_ahead = ahead if ahead and ahead.backfill_id else None
+    ahead = task_queue.turn_of(job.id) if most_open else None
+    backfill_ahead = Task.load(ahead.task_id) if ahead and ahead.backfill_id else None
     # A firing is not skipped for a backfill's task, nor for a live one that a backfill has made late.
     if ahead and not (backfill_ahead or ahead.held_up) and policy.repeats and options.overlap == "skip":
         return _Verdict(0, Rejection.OVERLAP)
@@ -159,7 +159,7 @@ def _judge(job: Job, options: Options, policy: Policy, offered: int) -> _Verdict
 def _judge_backfill(job: Job, options: Options, offered: int) -> _Verdict:
     """Let a backfill's tasks in up to their own limit. They run one at a time, when no live task does."""
     room = MOST_BACKFILLED - days.count_open_backfill_tasks(job.id)
-    ahead = task_queue.with_turn(job.id, of_backfill=options.overlap == "allow")
+    ahead = task_queue.turn_of(job.id, of_backfill=options.overlap == "allow")
     return _Verdict(min(offered, max(room, 0)), Rejection.BACKLOG, may_start=0 if ahead else 1)
 
 

@@ -3,20 +3,22 @@
 Gitea and Forgejo send all of GitHub's headers. Svix sends those of Standard Webhooks under its own name.
 """
 
+import asyncio
 import base64
 import hashlib
 import hmac
 import re
-from contextlib import AsyncExitStack
+from contextlib import ExitStack
 from dataclasses import dataclass
-from functools import partial
+from functools import lru_cache
+from itertools import repeat
 from urllib.parse import unquote
 
 from aiohttp import web
 
+from bot.runtime import Runtime
 from bot.web.auth import header_bytes, matches_secret, role_of, token_of, unauthorized
-from bot.web.base import RUNTIME
-from bot.web.bodies import BodyReader, off_loop_if_large
+from bot.web.bodies import SMALL, BodyReader
 from bot.web.parsing import parse_form
 
 FORM = "application/x-www-form-urlencoded"
@@ -32,7 +34,7 @@ _EVENT_HEADERS = ("X-GitHub-Event", "X-Gitlab-Event", "X-Gitee-Event")
 _ID_HEADERS = ("webhook-id", "svix-id", "Idempotency-Key", "X-GitHub-Delivery", "X-Gitlab-Event-UUID")
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class _Signatures:
     """The HMACs that a request offers for its body. One right one is enough."""
 
@@ -53,24 +55,29 @@ class _Signatures:
         return bool(form and self._match(form["payload"]))
 
     def _match(self, signed: bytes) -> bool:
-        mac = hmac.new(self.key, self.prefix, hashlib.sha256)
+        mac = _keyed_hmac(self.key).copy()
+        mac.update(self.prefix)
         mac.update(signed)
-        expected = mac.digest()
-        return any(hmac.compare_digest(each, expected) for each in self.offered)
+        return any(map(hmac.compare_digest, self.offered, repeat(mac.digest())))
+
+
+@lru_cache(256)
+def _keyed_hmac(key: bytes) -> hmac.HMAC:
+    """Return an HMAC of nothing yet, to be copied, which is quicker than making one."""
+    return hmac.new(key, digestmod=hashlib.sha256)
 
 
 class WebhookRequest:
-    """One request to `/hooks/JOB`. Its body is read only when it is needed, and kept until `held` closes."""
+    """One request to `/hooks/JOB`. A large body is read only when it is needed, and kept until `close`."""
 
-    def __init__(self, request: web.Request, bodies: BodyReader, held: AsyncExitStack) -> None:
-        self.http = request
-        self._runtime = request.app[RUNTIME]
+    def __init__(self, request: web.Request, runtime: Runtime, bodies: BodyReader) -> None:
+        self.http, self._runtime, self._bodies = request, runtime, bodies
         self._headers = request.headers
-        self._read = partial(bodies.read, request, held)
-        self._body: bytes | None = None
+        self._held: ExitStack | None = None
+        self.body = bodies.read_if_at_hand(request)
         self.lost_body = False  # reading it failed part of the way, and cannot be tried again
-        self._token = token_of(request)
-        self.is_admin = bool(self._token) and role_of(self._runtime, self._token) == "admin"
+        self._token = token_of(request) if "Authorization" in self._headers else ""
+        self.is_admin = bool(self._token) and role_of(runtime, self._token) == "admin"
         self.header_event = self._first_header(_EVENT_HEADERS)
         self.is_third_party = bool(self.header_event) or any(
             name in self._headers for name in _CREDENTIAL_HEADERS
@@ -89,27 +96,36 @@ class WebhookRequest:
     def is_from_gitlab(self) -> bool:
         return "X-Gitlab-Event" in self._headers or "X-Gitlab-Token" in self._headers
 
-    async def body(self) -> bytes:
-        if self._body is None:
-            self.lost_body = True
-            self._body = await self._read()
+    async def read_body(self) -> bytes:
+        if self.body is None:
+            self._held, self.lost_body = ExitStack(), True
+            self.body = await self._bodies.read(self.http, self._held)
             self.lost_body = False
-        return self._body
+        return self.body
+
+    def close(self) -> None:
+        self.body = None
+        if self._held:
+            self._held.close()
 
     async def authenticate(self, secret: str | None) -> None:
         """Refuse the request unless it proves that it knows the secret, or has the API token.
 
         With no secret it does the same work and gives the same refusal, so nobody learns which jobs exist.
         """
-        if self.is_admin or matches_secret(self._first_header(_TOKEN_HEADERS) or self._token, secret):
+        token = self._first_header(_TOKEN_HEADERS) or self._token
+        if self.is_admin or (token and matches_secret(token, secret)):
             return
-        if self._has_gitee_signature(secret or "") and secret:
+        if token and self._has_gitee_signature(secret or "") and secret:
             return
         signatures = self._body_signatures(secret or "")
         if not signatures:
             raise unauthorized()
-        body = await self.body()
-        if not await off_loop_if_large(body, partial(signatures.match, body)) or not secret:
+        body = self.body or await self.read_body()
+        is_signed = (
+            await asyncio.to_thread(signatures.match, body) if len(body) > SMALL else signatures.match(body)
+        )
+        if not is_signed or not secret:
             raise unauthorized()
 
     def _has_gitee_signature(self, secret: str) -> bool:

@@ -29,10 +29,10 @@ def why_ignored(header_event: str, fields: Any, options: Options) -> str | None:
     """Return `event` or `filter` if the job does not want this delivery, and else None."""
     if options.hook_events and not _is_wanted_event(header_event, fields, options.hook_events):
         return "event"
+    if not options.hook_filter:
+        return None
     conditions = _conditions(options)
-    if conditions and not _meets(_without_other_alerts(fields, conditions), conditions):
-        return "filter"
-    return None
+    return None if _meets(_without_other_alerts(fields, conditions), conditions) else "filter"
 
 
 def alerts_id(fields: Any, options: Options) -> str:

@@ -30,8 +30,7 @@ def read(request: WebhookRequest, raw: bytes, options: Options, settings: Settin
     if not raw or raw.isspace():
         return Body()
     content_type = request.http.content_type
-    looks_like_json = raw[:64].lstrip(b"\xef\xbb\xbf \t\r\n'").startswith((b"{", b"["))
-    if content_type == FORM and not looks_like_json:
+    if content_type == FORM and not _looks_like_json(raw):
         return _read_form(raw, options, settings)
     try:
         text = JsonText(raw, settings.hook_depth)
@@ -39,13 +38,21 @@ def read(request: WebhookRequest, raw: bytes, options: Options, settings: Settin
             return ours
         return Body(payload=raw, fields=_fields_for_filters(text, options))
     except ValueError as error:
-        meant_as_json = looks_like_json and content_type in _DEFAULT_TYPES and not request.is_third_party
+        meant_as_json = (
+            content_type in _DEFAULT_TYPES and _looks_like_json(raw) and not request.is_third_party
+        )
         if content_type == "application/json" or meant_as_json:
             raise Refusal("http.not_json", why=str(error)[:200]) from None
         return Body(payload=raw)
 
 
+def _looks_like_json(raw: bytes) -> bool:
+    return raw[:64].lstrip(b"\xef\xbb\xbf \t\r\n'").startswith((b"{", b"["))
+
+
 def _fields_for_filters(text: JsonText, options: Options) -> Any:
+    if not text.is_large:
+        return text.value
     return text.with_keys(filters.keys_read(options), whole_list=bool(options.hook_filter))
 
 

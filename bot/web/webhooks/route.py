@@ -3,7 +3,6 @@
 import asyncio
 import hashlib
 import unicodedata
-from contextlib import AsyncExitStack
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
@@ -14,7 +13,7 @@ from bot import shapes
 from bot.runtime import Runtime
 from bot.web import api
 from bot.web.base import HttpRefusal, json_response
-from bot.web.bodies import BodyReader, off_loop_if_large
+from bot.web.bodies import SMALL, BodyReader
 from bot.web.webhooks import filters, payloads
 from bot.web.webhooks.credentials import WebhookRequest
 from bot.web.webhooks.limits import PayloadQuota, RateLimit
@@ -43,18 +42,22 @@ class _JobState:
     checking: asyncio.Lock = field(default_factory=asyncio.Lock)
 
 
-@dataclass(frozen=True, slots=True, eq=False)
-class _Target:
-    """A job as it was read. Requests for the same target that wait for one commit are stored together."""
+@dataclass(slots=True, eq=False)
+class _Hook:
+    """A job as it was read. Requests for the same one that wait for one commit are stored together."""
 
     runtime: Runtime
     job: Job
     state: _JobState
     cached_version: int | None = None  # of all jobs when it was read; None if it was read for this request
+    catalog: Catalog = field(init=False)
+    options: Options = field(init=False)
+    is_cached: bool = field(init=False)
 
-    @property
-    def is_cached(self) -> bool:
-        return self.cached_version is not None
+    def __post_init__(self) -> None:
+        self.catalog = self.runtime.catalog
+        self.options = options_of(self.job, self.catalog)
+        self.is_cached = self.cached_version is not None
 
     def store(self, wanted: list[requests.TaskRequest]) -> list[int | Refusal]:
         """Queue a task for each request. This runs in the transaction."""
@@ -77,26 +80,30 @@ class Webhooks:
         self._runtime = runtime
         self._bodies = BodyReader(runtime.settings)
         self._quota = PayloadQuota(runtime.settings.keep_payloads)
-        self._cache: dict[str, _Target] = {}
+        self._cache: dict[str, _Hook] = {}
         self._states: dict[int, _JobState] = {}
 
-    async def receive(self, request: web.Request) -> web.Response:
-        async with AsyncExitStack() as held:  # the body is let go before any waiting for the task
-            outcome = await self._accept(WebhookRequest(request, self._bodies, held))
+    async def receive(self, http: web.Request) -> web.Response:
+        request = WebhookRequest(http, self._runtime, self._bodies)
+        try:
+            outcome = await self._accept(request)
+        finally:
+            request.close()  # the body is let go before any waiting for the task
         if isinstance(outcome, str):
             return json_response(shapes.WebhookIgnored(id=None, ignored=outcome))
         headers = {"Location": f"{self._runtime.settings.public_url}/api/tasks/T{outcome}"}
-        wait = api.wait_of(request)
-        if not wait:
-            return json_response(shapes.WebhookAccepted(id=f"T{outcome}"), 202, headers)
-        task = await api.wait_for_task(request, outcome, wait)
-        return json_response(task, 200 if task["finished_at"] else 202, headers)
+        if wait := api.wait_of(http):
+            task = await api.wait_for_task(http, outcome, wait)
+            return json_response(task, 200 if task["finished_at"] else 202, headers)
+        headers["Content-Type"] = "application/json"
+        return web.Response(body=b'{"id": "T%d"}' % outcome, status=202, headers=headers)
 
     async def _accept(self, request: WebhookRequest) -> int | str:
         """Return the ID of the request's task, or the word for why it is ignored."""
         runtime = self._runtime
         name = unicodedata.normalize("NFKC", request.http.match_info["job"]).casefold()
-        if cached := self._cache.get(name):
+        cached = self._cache.get(name)
+        if cached and cached.catalog is runtime.catalog:
             try:
                 await request.authenticate(cached.job.hook_secret)
                 return await self._decide(request, cached)
@@ -109,27 +116,29 @@ class Webhooks:
             raise HttpRefusal(404, "job.unknown", name=name[:100], hint=None)
         if job.id not in self._states:
             self._states[job.id] = _JobState(RateLimit(runtime.settings.hook_rate, runtime.now()))
-        self._cache[name] = _Target(runtime, job, self._states[job.id], version)
-        return await self._decide(request, _Target(runtime, job, self._states[job.id]))
+        self._cache[name] = _Hook(runtime, job, self._states[job.id], version)
+        return await self._decide(request, _Hook(runtime, job, self._states[job.id]))
 
-    async def _decide(self, request: WebhookRequest, target: _Target) -> int | str:
-        """Do as `_accept`, for a request that has proved itself."""
-        runtime, job = self._runtime, target.job
+    async def _decide(self, request: WebhookRequest, hook: _Hook) -> int | str:
+        """Start a task for a request that has proved itself, and return its ID or why there is none."""
+        runtime, job = self._runtime, hook.job
         api.wait_of(request.http)  # a bad value must be refused before a task is stored
-        raw = await request.body()
-        options = options_of(job, runtime.catalog)
-        body, ignored, key = await off_loop_if_large(raw, partial(self._examine, request, raw, options))
+        raw = request.body or await request.read_body()
+        if len(raw) > SMALL:
+            body, ignored, key = await asyncio.to_thread(self._examine, request, raw, hook.options)
+        else:
+            body, ignored, key = self._examine(request, raw, hook.options)
         if ignored:
-            if target.is_cached:
+            if hook.is_cached:
                 raise _StaleJob
             return ignored
         try:
-            return await self._start(target, body, key)
+            return await self._start(hook, body, key)
         except Refusal as refusal:
-            if target.is_cached:
+            if hook.is_cached:
                 raise
             # A delivery that made a task gets that task, whatever would be said to a new one.
-            if key:
+            if key:  # through the writer, which may hold the first copy of this delivery just now
                 since = runtime.now() - KEY_LIFE
                 earlier = await runtime.store.write(lambda: task_queue.with_keys(job.id, [key], since))
                 if earlier:
@@ -154,26 +163,28 @@ class Webhooks:
         digest = hashlib.sha256(delivery_id.encode(errors="surrogateescape")).hexdigest()
         return body, ignored, f"hook:{digest[:32]}"
 
-    async def _start(self, target: _Target, body: Body, key: str | None) -> int:
+    async def _start(self, hook: _Hook, body: Body, key: str | None) -> int:
         """Check the request, with all that is slow in a thread, and then store its task."""
-        catalog, job = self._runtime.catalog, target.job
+        catalog, job = self._runtime.catalog, hook.job
         if job.is_monitor:
             raise Refusal("hook.monitor", name=job.name)
-        _check_may_set(job, catalog, body.params)
-        params = job.params | body.params
+        params = job.params
+        if body.params:
+            _check_may_set(job, catalog, body.params)
+            params = params | body.params
         if not catalog.patterns_checked(job.skill, params):
-            async with target.state.checking:  # the results are remembered for the transaction
+            async with hook.state.checking:  # the results are remembered for the transaction
                 await asyncio.to_thread(catalog.snapshot, job.skill, params)
         items_json = None if body.items is None else "[]"
         if body.items:
-            async with target.state.checking:
+            async with hook.state.checking:
                 items_json = await asyncio.to_thread(
                     requests.check_items, catalog.skill(job.skill), body.items
                 )
         if body.payload:
             await self._quota.reserve(len(body.payload))
         wanted = requests.TaskRequest(body.params, items_json, body.payload, key)
-        return await self._runtime.store.write_together(target.store, wanted)
+        return await self._runtime.store.write_together(hook.store, wanted)
 
 
 def _check_may_set(job: Job, catalog: Catalog, params: dict[str, Any]) -> None:
