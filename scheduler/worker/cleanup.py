@@ -83,13 +83,21 @@ def sweep(catalog: Catalog, before: float) -> None:
             for entry in [each for each in os.scandir(output) if each.name.startswith(STAGING_PREFIX)]:
                 needed = database.read(partial(_is_needed, entry.name))
                 if needed is False or (needed is None and entry.stat().st_mtime < before):
-                    shutil.rmtree(entry.path, ignore_errors=True)
+                    _remove_staging(entry.path)
     with suppress(OSError):
         spools = list(os.scandir(catalog.home / "tmp"))
         present = {worker.id for worker in database.read(workers.known)}
         for entry in spools:
             if re.fullmatch(r"[0-9a-f]{12}-\d+", entry.name) and entry.name[:12] not in present:
                 os.unlink(entry.path)
+
+
+def _remove_staging(folder: str) -> None:
+    """Remove a staging folder. An empty one goes in one step, since a supervisor may be about to reuse it."""
+    try:
+        os.rmdir(folder)
+    except OSError:
+        shutil.rmtree(folder, ignore_errors=True)
 
 
 def _is_needed(name: str) -> bool | None:

@@ -11,6 +11,7 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 
 from scheduler.executor.boot import MARKER, command
 from scheduler.executor.protocol import AttemptRequest, Report
@@ -86,10 +87,8 @@ class SupervisorHandle:
                 self.kill()
                 self.alive = False
         if not self.alive and self._request is not None:
-            if out := self._request.get("out"):
-                _in_background(
-                    lambda: shutil.rmtree(out, ignore_errors=True), daemon=True
-                )  # its mount may be dead
+            if "out" in self._request:
+                _in_background(partial(_remove_staging, self._request), daemon=True)  # its mount may be dead
             self._spec = self._request = None
             reports.append({"kind": "end", "outcome": "lost"})
         return reports
@@ -179,6 +178,14 @@ def _kill_marked(prefix: str, session: int | None = None) -> int:
     for folder in glob.glob(glob.escape(_scratch_folder(prefix)) + "*"):
         shutil.rmtree(folder, ignore_errors=True)
     return len(seen)
+
+
+def _remove_staging(request: AttemptRequest) -> None:
+    """Remove a lost attempt's staging folder, and the previous item's if its files have been renamed."""
+    if "previous" in request:
+        with suppress(OSError):
+            os.rmdir(request["previous"]["staging"])
+    shutil.rmtree(request["out"], ignore_errors=True)
 
 
 def _lease_deadline(lease: float, not_after: float) -> tuple[float, float]:

@@ -46,6 +46,7 @@ class AttemptContext:
         self.question: Question | None = None  # from an `ask` step
         self.opened_folders = False  # so the folder of the request may exist
         self.staged = False  # `out` is a staging folder
+        self.emptied = ""  # the previous item's staging folder, until it is reused
         self.payload = ""  # the path of the file that holds it
         self.stamp = self.sha256 = ""  # the item's fingerprint, if one was taken
         self.stdout = ""  # the previous step's

@@ -60,6 +60,8 @@ def run_attempt(attempt: AttemptContext) -> EndReport:
     end["heartbeat"] = attempt.watchdog.heartbeat
     if attempt.opened_folders and "out" in attempt.request and end["outcome"] not in ("done", "segment done"):
         _discard_staging(attempt)
+    if attempt.emptied:
+        folders.discard(attempt.emptied)
     if attempt.payload:
         with suppress(OSError):
             os.unlink(attempt.payload)
@@ -116,7 +118,7 @@ def _run(attempt: AttemptContext) -> EndReport:
         return InterruptedReport(kind="end", outcome="gone")
     if part and segment.is_out_of_date(attempt, part):
         return InterruptedReport(kind="end", outcome="changed")
-    if not attempt.staged:  # else it has the previous item's folder
+    if not _reuse_folder(attempt):
         _open_folders(attempt, end)
     if part and not segment.begin(attempt, part):
         return InterruptedReport(kind="end", outcome="spoilt")
@@ -161,15 +163,27 @@ def _end_of_segment(attempt: AttemptContext, part: SegmentRequest, *, degraded: 
 
 
 def _rename_previous(attempt: AttemptContext, previous: PreviousFiles) -> PreviousReport:
-    """Rename the files of the slot's last item, and take over their staging folder.
+    """Rename the files of the slot's last item.
 
     Their names are synced after the steps, when it costs least, unless a beat has carried the report off.
     """
     report = PreviousReport(kind="previous", renamed=folders.rename_previous(previous), synced=False)
     if report["renamed"]:
-        attempt.staged = attempt.opened_folders = folders.reuse(previous["staging"], attempt.out)
+        attempt.emptied = previous["staging"]
     attempt.worker.send_with_next(report)
     return report
+
+
+def _reuse_folder(attempt: AttemptContext) -> bool:
+    """Make the previous item's staging folder this attempt's, and tell whether that has worked.
+
+    Call it only once the steps may run. If the worker undoes the claim, the item's next attempt gets the same
+    number and the same folder, which this attempt must then not delete.
+    """
+    if attempt.emptied:
+        attempt.staged = attempt.opened_folders = folders.reuse(attempt.emptied, attempt.out)
+        attempt.emptied = ""
+    return attempt.staged
 
 
 def _read_item(attempt: AttemptContext) -> bool:

@@ -142,6 +142,42 @@ def test_an_item_is_published_if_the_next_one_fails(engine):
     assert sorted(os.listdir(engine.home / "out")) == [name for name in FILES if name != "05"]
 
 
+def test_a_duplicate_that_is_stopped_late_leaves_the_files_of_its_next_attempt_alone(engine, monkeypatch):
+    """Its claim is undone, so its next attempt has the same number, and the same staging folder."""
+    stop, sync_renamed, to_stop = SupervisorHandle.stop, publishing.sync_renamed, []
+    monkeypatch.setattr(SupervisorHandle, "stop", lambda self: to_stop.append(self))
+    monkeypatch.setattr(
+        publishing, "sync_renamed", lambda *given: wait_for(lambda: to_stop) and sync_renamed(*given)
+    )
+    files = FILES | {"05": FILES["04"]}
+    engine.receive(files)
+    second = 'mkdir -p "$CRONBEAT_OUT"; cp "$CRONBEAT_ITEM" "$CRONBEAT_OUT/$name.bak"'
+    task = engine.start(engine.job(skill(COPY, WAIT_AT_05, second), concurrency=1, dedupe=False))
+    waiting_supervisor(engine)
+    for supervisor in to_stop:
+        stop(supervisor)
+    wait_for(lambda: len(engine.workers[0]._running) == 1)
+    (engine.home / "go").touch()
+    assert (engine.ended(task).status, sorted(engine.lines())) == ("succeeded", list(files))
+    assert engine.published() == files | {f"{name}.bak": text for name, text in files.items()}
+    assert len(os.listdir(engine.home / "out")) == 2 * len(files)
+
+
+@pytest.mark.parametrize("how", ["stop", "kill"])
+def test_no_folder_is_left_by_an_attempt_that_ends_before_its_steps(engine, monkeypatch, how):
+    stop, end = SupervisorHandle.stop, getattr(SupervisorHandle, how)
+
+    def end_first(self):
+        monkeypatch.setattr(SupervisorHandle, "stop", stop)
+        end(self)
+
+    monkeypatch.setattr(SupervisorHandle, "stop", end_first)
+    engine.receive(FILES | {"05": FILES["04"]})
+    task = engine.run(engine.job(skill(COPY), concurrency=1))
+    assert (task.done, task.skipped) == (11, 1)
+    wait_for(lambda: sorted(os.listdir(engine.home / "out")) == [name for name in FILES if name != "05"])
+
+
 @pytest.mark.parametrize("how", ["cancel", "restart"])
 def test_what_was_finished_before_a_stop_stays_done(engine, how):
     engine.receive(FILES)
