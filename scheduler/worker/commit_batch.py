@@ -53,19 +53,20 @@ class CommitBatch:
         The number whose steps run stays the same, so no concurrency limit needs checking, and on PostgreSQL
         several machines may do this at once, unless the items have fingerprints.
         """
-        firsts = {attempt.claim.task_id: attempt for attempt, _ in [*done, *staged]}
-        for task_id, first in sorted(firsts.items()):  # so that two machines lock tasks in the same order
-            ended = [(attempt.claim, report) for attempt, report in done if attempt.claim.task_id == task_id]
-            confirmed = results.confirm(first.context, ended, self.now) if ended else []
+        # After `retry`, a task's attempts may have different contexts.
+        samples = {attempt.context: attempt for attempt, _ in [*done, *staged]}
+        for context in sorted(samples, key=lambda each: each.task.id):  # all machines lock tasks in one order
+            ended = [(attempt.claim, report) for attempt, report in done if attempt.context is context]
+            confirmed = results.confirm(context, ended, self.now) if ended else []
             freed = sum(not claim.replaced_at for claim in confirmed)
-            publications = [_reserve_names(*each) for each in staged if each[0].claim.task_id == task_id]
+            publications = [_reserve_names(*each) for each in staged if each[0].context is context]
             reserved = [each for each in publications if each.stored]
-            started = self._claim_more(first, freed + len(reserved))
+            started = self._claim_more(samples[context], freed + len(reserved))
             for successor in started[freed:]:
                 successor.previous = reserved.pop()
             self.to_publish += [*reserved, *(each for each in publications if not each.stored)]
             if len(started) < max(freed, 1) or len(confirmed) < len(ended):
-                self.to_advance.add(task_id)
+                self.to_advance.add(context.task.id)
 
     def check_contents(self, fingerprinted: Sequence[tuple[RunningAttempt, FingerprintReport]]) -> None:
         """Store items' fingerprints, and decide for each whether its steps run. It is a hot path."""

@@ -2,6 +2,7 @@
 
 import os
 import signal
+import time
 from collections import Counter
 
 import psutil
@@ -13,6 +14,10 @@ from scheduler.lifecycle.cancel import cancel
 from scheduler.lifecycle.retry import retry
 from scheduler.lifecycle.stage_context import StageContext
 from scheduler.worker import background, loop, publishing
+from scheduler.worker.commit_batch import CommitBatch
+from scheduler.worker.fair_choice import Capacity
+from storage import fingerprints
+from storage.db import database
 from tests.scheduler.engine import items_of
 from tests.world import wait_for
 
@@ -176,6 +181,30 @@ def test_no_folder_is_left_by_an_attempt_that_ends_before_its_steps(engine, monk
     task = engine.run(engine.job(skill(COPY), concurrency=1))
     assert (task.done, task.skipped) == (11, 1)
     wait_for(lambda: sorted(os.listdir(engine.home / "out")) == [name for name in FILES if name != "05"])
+
+
+def test_items_from_before_and_after_a_retry_keep_their_own_parameters_in_one_commit(engine):
+    engine.receive({"bad": "one", "slow": "two"})
+    script = "[ $name$1 != badlow ] || exit 1; echo $name >> waiting; sleep 60"
+    job = engine.job(
+        f"""
+        source = {{ dir = "inbox", settle = "0" }}
+        params = {{ quality = "low" }}
+        steps = [{{ run = ["sh", "-c", 'name=$(basename "$CRONBEAT_ITEM"); {script}', "-", "{{quality}}"] }}]
+        """,
+        retries=0,
+        concurrency=2,
+    )
+    task = engine.when(engine.start(job), lambda task: task.failed and engine.lines("waiting"))
+    engine.do(retry, task, params={"quality": "high"})
+    wait_for(lambda: len(engine.lines("waiting")) == 2)
+    attempts = list(engine.workers[0]._running)
+    with database.transaction():
+        batch = CommitBatch(Capacity("another", 2), engine.catalog, time.time())
+        batch.complete_and_claim_next([(each, {"kind": "end", "outcome": "done"}) for each in attempts], [])
+    stored = [fingerprints.get(each.claim.fingerprint, job.id).skill_digest for each in attempts]
+    assert stored == [each.context.skill_digest for each in attempts]
+    assert len(set(stored)) == 2
 
 
 @pytest.mark.parametrize("how", ["cancel", "restart"])
