@@ -29,9 +29,10 @@ END_WAIT = (
 )
 _WAKE_DUPLICATES = f"{END_WAIT} AND fingerprint = ? AND {IS_DUPLICATE} RETURNING task_id"
 _MARK_DONE = (
-    "UPDATE item SET status = 'done', finished_at = ?, heartbeat = ?, worker = NULL, token = NULL,"
+    "UPDATE item SET status = 'done', finished_at = {}, heartbeat = ?, worker = NULL, token = NULL,"
     " progress = NULL, output = NULL, step = NULL, publish = NULL, reason = NULL WHERE"
 )
+_MARK_ONE_DONE = f"{_MARK_DONE.format('?')} id = ? AND token = ?"
 
 
 class NewItem(NamedTuple):
@@ -167,16 +168,25 @@ def store_result(claim: Claim, result: dict[str, Any]) -> bool:
 
 
 def mark_done(claims: Sequence[Claim], now: float) -> list[bool]:
-    """Mark items done, and tell for each claim whether it still held. A hot path."""
+    """Mark items done, and tell for each claim whether it still held. A hot path.
+
+    An item that was replaced has finished at that time. The wait for its renames is the next item's time.
+    """
     # One statement for all saves trips to a server, but its IDs cannot tell two claims on one item apart.
     if not database.dialect().shared or len({claim.id for claim in claims}) < len(claims):
-        one = f"{_MARK_DONE} id = ? AND token = ?"
-        return [execute(one, (now, now, claim.id, claim.token)).rowcount == 1 for claim in claims]
+        return [
+            execute(_MARK_ONE_DONE, (claim.replaced_at or now, now, claim.id, claim.token)).rowcount == 1
+            for claim in claims
+        ]
     ids = [claim.id for claim in claims]
+    finished_at, times = "?", [now]
+    if any(claim.replaced_at for claim in claims):
+        finished_at = f"CASE id {'WHEN ? THEN ? ' * len(claims)}END"
+        times = [value for claim in claims for value in (claim.id, claim.replaced_at or now)]
     holds = " OR ".join(["id = ? AND token = ?"] * len(claims))
     rows = execute(
-        f"{_MARK_DONE} id IN ({marks(ids)}) AND ({holds}) RETURNING id",
-        (now, now, *ids, *chain.from_iterable((claim.id, claim.token) for claim in claims)),
+        f"{_MARK_DONE.format(finished_at)} id IN ({marks(ids)}) AND ({holds}) RETURNING id",
+        (*times, now, *ids, *chain.from_iterable((claim.id, claim.token) for claim in claims)),
     ).fetchall()
     return [(item_id,) in rows for item_id in ids]
 

@@ -66,6 +66,15 @@ def test_each_item_finds_an_empty_folder_and_the_files_of_all_before_it(engine, 
     assert len(by_threads) < 6
 
 
+def test_an_items_own_time_leaves_out_the_next_ones_steps(engine):
+    """The forecast learns from these times."""
+    engine.receive(FILES)
+    task = engine.run(engine.job(skill("sleep 0.03", COPY), concurrency=1))
+    seconds = sum(item.finished_at - item.started_at for item in items_of(task))
+    assert seconds == pytest.approx(task.work_seconds, abs=0.001)
+    assert seconds < task.finished_at - task.started_at
+
+
 def test_no_more_steps_run_at_once_than_the_concurrency_allows(engine):
     engine.receive({str(number): str(number) for number in range(60)})
     job = engine.job(skill("echo + >> turns", COPY, "echo - >> turns"), concurrency=2)
