@@ -54,7 +54,7 @@ def restore(backup: Path, url: str, backups: Path) -> dict[str, int]:
         migrations.open_database(trial, backups=Path(scratch))
         target = dialect_for(url, lease=3600)
         _skip_used_ids(target)
-        if target.shared:
+        if target.is_server:
             with database.guarded():
                 target.keep_copy(backups, name)
                 target.database.close()

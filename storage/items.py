@@ -173,7 +173,7 @@ def mark_done(claims: Sequence[Claim], now: float) -> list[bool]:
     An item that was replaced has finished at that time. The wait for its renames is the next item's time.
     """
     # One statement for all saves trips to a server, but its IDs cannot tell two claims on one item apart.
-    if not database.dialect().shared or len({claim.id for claim in claims}) < len(claims):
+    if not database.dialect().is_server or len({claim.id for claim in claims}) < len(claims):
         return [
             execute(_MARK_ONE_DONE, (claim.replaced_at or now, now, claim.id, claim.token)).rowcount == 1
             for claim in claims

@@ -15,7 +15,7 @@ class Presence:
         self._home = home
         self._shared = {LockName.IN_USE: True}  # the locks to hold, and whether others may hold each too
         if serving:
-            self._shared[LockName.SERVICE] = database.dialect().shared
+            self._shared[LockName.SERVICE] = database.dialect().is_server
         self._locks: dict[LockName, Lock] = {}
         self._database_is_gone = False
 

@@ -13,7 +13,7 @@ from storage.db import database
 
 def is_for_workers(ctx: Context) -> bool:
     """Tell whether this machine and home are meant to work for a service that runs elsewhere."""
-    if ctx.runtime or not database.dialect().shared:
+    if ctx.runtime or not database.dialect().is_server:
         return False
     roles = _roles_here()
     if "serve" in roles:

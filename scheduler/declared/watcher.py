@@ -121,7 +121,7 @@ class ConfigWatcher(ABC):
 
     def _on_disk(self, stored: Version | None, serving: bool) -> Version:
         """Return the version that this process should go by, if it is good."""
-        if stored and not serving and database.dialect().shared and not self._path.exists():
+        if stored and not serving and database.dialect().is_server and not self._path.exists():
             return stored  # another machine has the file
         mine = Version(read_text(self._path), str(self._home), self._tz, self._variables)
         if stored and not serving and mine != stored and leases.service_is_up():

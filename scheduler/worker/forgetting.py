@@ -37,7 +37,7 @@ def forget_what_is_gone(catalog: Catalog, now: float) -> None:
 def _unreachable_folders(live: list[Job]) -> tuple[str, ...]:
     """Return the jobs' folders whose files may only seem gone: unmounted, or on another machine."""
     mounts = {pair for job in live for pair in job.mounts.items()}
-    may_be_elsewhere = database.dialect().shared
+    may_be_elsewhere = database.dialect().is_server
     return tuple(
         os.path.join(folder, "")
         for folder, point in mounts

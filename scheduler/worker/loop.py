@@ -68,7 +68,7 @@ class WorkerLoop:
         )
         # With SQLite the wait is short, so that supervisors' leases are renewed while the file is locked. On
         # PostgreSQL another of our threads may be waiting for another machine's commit, which is no outage.
-        self._lock_timeout = settings.lease if database.dialect().shared else min(0.5, settings.lease / 10)
+        self._lock_timeout = settings.lease if database.dialect().is_server else min(0.5, settings.lease / 10)
         self._missing_resources = MissingResources(grace=settings.lease)
         # A supervisor's lease is renewed with ours, every quarter, and runs out before ours does.
         self._pool = SupervisorPool(self.id, 0.6 * settings.lease, catalog().home / "tmp", self._load_spec)
@@ -159,7 +159,7 @@ class WorkerLoop:
         if tick >= self._drain_ends:
             for attempt in self._running:
                 self._pool.stop(attempt)
-        if tick >= self._next_renewal and not database.dialect().shared:
+        if tick >= self._next_renewal and not database.dialect().is_server:
             self._renew_supervisors(tick)  # while SQLite is locked or full, nobody can take our items either
 
         is_due = now >= self._next_wake or tick >= min(self._next_rescue, self._share_until)
@@ -322,7 +322,7 @@ class WorkerLoop:
             resources=dict(settings.resources),
             **about,
         )
-        return tick + settings.lease if database.dialect().shared else NEVER
+        return tick + settings.lease if database.dialect().is_server else NEVER
 
     def _renew_supervisors(self, tick: float) -> None:
         self._next_renewal = tick + self._settings.lease / 4

@@ -55,7 +55,7 @@ def guarded() -> Iterator[None]:
     except Exception as error:
         if not is_outage(error):
             raise
-        if _dialect.shared and _open.after_commit is None:
+        if _dialect.is_server and _open.after_commit is None:
             disconnect()
         raise Unavailable(error) from error
 
@@ -80,13 +80,13 @@ def transaction(lock_timeout: float = 10, *, shared: bool = False, durable: bool
         return
     if not _write_lock.acquire(timeout=lock_timeout):
         # With a server, the thread that has the lock may hang on a connection that was cut.
-        raise Unavailable("database is locked" + (", or does not answer" if _dialect.shared else ""))
+        raise Unavailable("database is locked" + (", or does not answer" if _dialect.is_server else ""))
     after_commit: list[Callable[[], object]] = []
     try:
-        if _dialect.shared:
+        if _dialect.is_server:
             read(lambda: _dialect.begin(lock_timeout, shared=shared, durable=durable))
         with guarded():
-            if not _dialect.shared:
+            if not _dialect.is_server:
                 _dialect.begin(lock_timeout, shared=shared, durable=durable)
             connection = _open.connection = _dialect.database.connection()
             _open.after_commit, _open.before_commit = after_commit, {}

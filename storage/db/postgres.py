@@ -53,7 +53,7 @@ class _PreparedPostgresDatabase(peewee.PostgresqlDatabase):
 class Postgres:
     """A server, which several machines can share."""
 
-    shared = True
+    is_server = True
     mark = "%s"
     one_of = "= ANY(ARRAY({} FOR UPDATE SKIP LOCKED))"  # ARRAY makes the planner run it exactly once
     in_list = "= ANY(CAST(translate(?, '[]', '{}') AS bigint[]))"

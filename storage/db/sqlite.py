@@ -38,7 +38,7 @@ class _LastBegin(threading.local):
 class Sqlite:
     """One file, for the processes of one machine."""
 
-    shared = False  # no other machine can take over our items
+    is_server = False  # so no other machine can take over our items
     mark = "?"
     one_of = "IN ({})"
     in_list = "IN (SELECT value FROM json_each(?))"  # any number of IDs, as one JSON array
