@@ -9,7 +9,7 @@ from typing import Self
 from scheduler.executor.failure import Failed
 
 MAX_ITEMS = 2_000_000
-MAX_ITEM_BYTES = 8192  # bytes
+MAX_ITEM_BYTES = 8192
 
 
 class Spool:

@@ -5,11 +5,12 @@ import sys
 from http.client import HTTPException
 from typing import Any
 from urllib import request
-from urllib.parse import quote, unquote, urljoin, urlsplit, urlunsplit
+from urllib.parse import SplitResult, quote, unquote, urljoin, urlsplit, urlunsplit
 
 from scheduler.executor.failure import Failed
 
 MAX_REDIRECTS = 5
+REDIRECTS = (301, 302, 303, 307, 308)
 LEGAL_IN_URL = "%/:?@!$&'()*+,;=[]"
 
 
@@ -28,6 +29,12 @@ class _AnyStatus(request.HTTPErrorProcessor):
 _opener = request.build_opener(_AnyStatus)
 
 
+def basic_login(url: SplitResult) -> str:
+    """Return the `Authorization` header for the user and the password in a URL."""
+    login = f"{unquote(url.username or '')}:{unquote(url.password or '')}"
+    return "Basic " + base64.b64encode(login.encode()).decode()
+
+
 def send(method: str, url: str, headers: dict[str, Any], body: bytes | None) -> None:
     """Send the request, follow the redirects that are safe, and print the body. Fail unless it is 2xx."""
     host = ""
@@ -36,8 +43,7 @@ def send(method: str, url: str, headers: dict[str, Any], body: bytes | None) -> 
             parts = urlsplit(url)
             host = parts.netloc.rpartition("@")[2]
             if parts.username:
-                login = f"{unquote(parts.username)}:{unquote(parts.password or '')}".encode()
-                headers = {"Authorization": b"Basic " + base64.b64encode(login)} | headers
+                headers = {"Authorization": basic_login(parts)} | headers
             url = urlunsplit(
                 (parts.scheme, host, quote(parts.path, LEGAL_IN_URL), quote(parts.query, LEGAL_IN_URL), "")
             )
@@ -48,7 +54,7 @@ def send(method: str, url: str, headers: dict[str, Any], body: bytes | None) -> 
                 same_origin = (to.scheme, to.netloc.lower()) == (parts.scheme, host.lower())
                 keeps_method = status in (307, 308) or method in ("GET", "HEAD")
                 if (
-                    status in (301, 302, 303, 307, 308)
+                    status in REDIRECTS
                     and "Location" in response.headers
                     and redirects_left
                     and to.scheme in ("https", parts.scheme)

@@ -1,6 +1,5 @@
 """Does the work of `check_site`: fetches a page as a browser would, and judges it and its certificate."""
 
-import base64
 import html
 import re
 import signal
@@ -12,10 +11,10 @@ from http.client import HTTPException, HTTPSConnection
 from typing import Any
 from urllib import request
 from urllib.error import HTTPError
-from urllib.parse import SplitResult, quote, unquote, urlsplit, urlunsplit
+from urllib.parse import SplitResult, quote, urlsplit, urlunsplit
 
 from scheduler.executor.failure import Failed
-from scheduler.executor.io_child.request import LEGAL_IN_URL
+from scheduler.executor.io_child.request import LEGAL_IN_URL, REDIRECTS, basic_login
 from scheduler.reasons import Reason, make_reason
 
 MAX_PAGE = 8 * 1024 * 1024  # bytes that are searched
@@ -45,9 +44,9 @@ class _Certificates(request.HTTPSHandler):
 class _Login(request.BaseHandler):
     """Sends the user and password of the checked URL to its own site, and to no other after a redirect."""
 
-    def __init__(self, site: SplitResult, login: str) -> None:
+    def __init__(self, site: SplitResult, header: str) -> None:
         self._origins = {(site.scheme, site.netloc.lower()), ("https", site.netloc.lower())}
-        self._header = "Basic " + base64.b64encode(login.encode()).decode()
+        self._header = header
 
     def http_request(self, req: request.Request) -> request.Request:
         to = urlsplit(req.full_url)
@@ -84,7 +83,7 @@ def _why_down(url: str, contains: str, seconds: float, certificates: _Certificat
         page, charset = _fetch(url, certificates)
     except HTTPError as error:
         error.close()
-        is_redirect = error.code in (301, 302, 303, 307, 308)
+        is_redirect = error.code in REDIRECTS
         return make_reason("guard.site_redirects" if is_redirect else "guard.site_status", status=error.code)
     except (OSError, HTTPException, ValueError, zlib.error) as error:
         cause = getattr(error, "reason", None) or error
@@ -120,7 +119,7 @@ def _fetch(url: str, certificates: _Certificates) -> tuple[bytes, str | None]:
     ):
         opener.add_handler(handler)
     if given.username or given.password:
-        opener.add_handler(_Login(site, f"{unquote(given.username or '')}:{unquote(given.password or '')}"))
+        opener.add_handler(_Login(site, basic_login(given)))
     with opener.open(request.Request(urlunsplit(site), headers=_HEADERS)) as response:
         page = response.read(MAX_PAGE)
         if response.length and len(page) < MAX_PAGE:

@@ -18,6 +18,7 @@ from scheduler.executor.supervisor.scratch import Scratch
 from scheduler.executor.supervisor.watchdog import Watchdog
 from scheduler.executor.supervisor.worker_pipe import WorkerPipe
 
+SYNC_TIMEOUT = 60  # seconds. A sync or a copy shows no activity, however well it is going
 _OWN_ENV = dict(os.environb)
 _MARK = {MARKER.encode(): _OWN_ENV.get(MARKER.encode(), b"")}
 
@@ -129,7 +130,7 @@ class AttemptContext:
         self.watchdog.child = child
         self.watchdog.kill_tree(grace=0.5, linger=1)
 
-    def ask(self, child: Child, request: Any, until: float = math.inf) -> Any:
+    def call_child(self, child: Child, request: Any, until: float = math.inf) -> Any:
         """Send a request to a warm child, and return its reply, or None if it died or `until` passed."""
         assert child.wire
         child.wire.send(request)
@@ -153,7 +154,7 @@ class AttemptContext:
         if not child:
             env = _OWN_ENV | (self.spec["env"] if for_step else {}) | self.task_env()  # proxies, certificates
             child = self.children.spawn_with_pipes(boot.command("io_child.main"), env, "/", self.spec["nice"])
-        reply = self.ask(child, (name, arguments), until)
+        reply = self.call_child(child, (name, arguments), until)
         if reply is None:
             raise Failed("step.crashed", step=self.watchdog.label)
         self.keep_warm(key, child)

@@ -25,7 +25,7 @@ from scheduler.executor.protocol import (
 from scheduler.executor.spec import StepSpec
 from scheduler.executor.spool import Spool
 from scheduler.executor.supervisor import segment
-from scheduler.executor.supervisor.attempt import AttemptContext
+from scheduler.executor.supervisor.attempt import SYNC_TIMEOUT, AttemptContext
 from scheduler.executor.supervisor.steps import ask, checks, expect, http, openclaw, python, run, say, send
 from scheduler.executor.supervisor.watchdog import Stopped
 
@@ -41,7 +41,6 @@ STEP_FUNCTIONS: dict[str, Callable[[AttemptContext, StepSpec], None]] = {
     "check_disk": checks.disk,
 }
 _PRINTING_KINDS = ("run", "python", "http")  # the others apply `expect` to a text of their own
-_SYNC_TIMEOUT = 60  # a sync shows no activity, however well it is going
 
 
 def run_attempt(attempt: AttemptContext) -> EndReport:
@@ -234,7 +233,7 @@ def _finish_files(attempt: AttemptContext, end: DoneReport) -> None:
         attempt.output.note("the item's file changed while its steps ran, so it will count as new content")
         attempt.report({"kind": "item_changed"})
     if attempt.staged:
-        files = attempt.file_operation("sync", attempt.out, heartbeat_timeout=_SYNC_TIMEOUT)
+        files = attempt.file_operation("sync", attempt.out, heartbeat_timeout=SYNC_TIMEOUT)
         if not files:
             raise Failed("step.empty_output")
         end["files"] = files

@@ -2,9 +2,7 @@
 
 from scheduler.executor.output import encode
 from scheduler.executor.protocol import SavedState, SegmentRequest
-from scheduler.executor.supervisor.attempt import AttemptContext
-
-_COPY_TIMEOUT = 60  # a copy or a sync shows no activity, however well it is going
+from scheduler.executor.supervisor.attempt import SYNC_TIMEOUT, AttemptContext
 
 
 def is_out_of_date(attempt: AttemptContext, segment: SegmentRequest) -> bool:
@@ -23,7 +21,7 @@ def begin(attempt: AttemptContext, segment: SegmentRequest) -> bool:
     attempt.stdout = state["stdout"]
     attempt.output.last_stdout = None if state["stdin"] is None else encode(state["stdin"])
     restored = attempt.file_operation(
-        "restore", folder, state["files"], state["copy"], heartbeat_timeout=_COPY_TIMEOUT
+        "restore", folder, state["files"], state["copy"], heartbeat_timeout=SYNC_TIMEOUT
     )
     return bool(restored)
 
@@ -36,7 +34,7 @@ def save(attempt: AttemptContext, segment: SegmentRequest) -> SavedState:
         step=segment["end"],
         stdout=attempt.stdout,
         stdin=None if raw is None else raw.decode(errors="surrogateescape"),
-        files=attempt.file_operation("save", segment["folder"], copy, heartbeat_timeout=_COPY_TIMEOUT),
+        files=attempt.file_operation("save", segment["folder"], copy, heartbeat_timeout=SYNC_TIMEOUT),
         copy=copy,
         sha256=attempt.sha256,
     )

@@ -27,7 +27,7 @@ def perform(attempt: AttemptContext, step: StepSpec) -> None:
         attempt.work,
         attempt.slot,
     )
-    outcome, detail = _ask(attempt, step, call)
+    outcome, detail = _call_runner(attempt, step, call)
     if outcome == "done":
         if detail is not None:
             attempt.output.result(detail)
@@ -46,11 +46,11 @@ def warm_up(attempt: AttemptContext) -> None:
     for step in attempt.spec["steps"][:1]:
         if step["kind"] == "python":
             attempt.watchdog.label, attempt.watchdog.mode = step["label"], "activity"
-            _ask(attempt, step, None)  # if that went wrong, the call will too, and say how
+            _call_runner(attempt, step, None)  # if that went wrong, the call will too, and say how
             attempt.output.end_step()
 
 
-def _ask(attempt: AttemptContext, step: StepSpec, call: tuple[Any, ...] | None) -> tuple[str, Any]:
+def _call_runner(attempt: AttemptContext, step: StepSpec, call: tuple[Any, ...] | None) -> tuple[str, Any]:
     """Send a call to the warm child, started if need be, and return (outcome, detail).
 
     The child is kept for the next call, unless it asks to be replaced or has left processes running.
@@ -69,7 +69,7 @@ def _ask(attempt: AttemptContext, step: StepSpec, call: tuple[Any, ...] | None) 
         runner.spec_id = spec["id"]
         params = marshal.dumps(spec["params"], VERSION)  # so that each call gets a copy of its own
         task = {"job": spec["job"], "task": spec["task"], "params": params, "env": attempt.task_env()}
-    reply = attempt.ask(runner, (task, step["value"], call))
+    reply = attempt.call_child(runner, (task, step["value"], call))
     if reply is None:
         watchdog.stop_leftovers(step["kill_grace"])
         if runner.status:
@@ -90,4 +90,4 @@ def _ask(attempt: AttemptContext, step: StepSpec, call: tuple[Any, ...] | None) 
             attempt.shut_down(runner)
         else:
             attempt.keep_warm(key, runner)
-    return _ask(attempt, step, call) if outcome == "stale" else (outcome, detail)
+    return _call_runner(attempt, step, call) if outcome == "stale" else (outcome, detail)

@@ -9,12 +9,11 @@ from scheduler.executor.failure import Failed
 from scheduler.executor.protocol import RESULTS, KeptFiles, SendReport
 from scheduler.executor.source_files import within
 from scheduler.executor.spec import StepSpec, say_text
-from scheduler.executor.supervisor.attempt import AttemptContext
+from scheduler.executor.supervisor.attempt import SYNC_TIMEOUT, AttemptContext
 from scheduler.executor.supervisor.steps import expect
 from scheduler.placeholders import fill
 
 _WILDCARD = re.compile(r"[*?\[]|\{[^{}]*,[^{}]*\}")
-_COPY_TIMEOUT = 60  # a sync shows no activity, however well it is going
 
 
 def perform(attempt: AttemptContext, step: StepSpec) -> None:
@@ -54,7 +53,7 @@ def keep_files(attempt: AttemptContext, written: str) -> KeptFiles:
         request["keep_as"],
         spec["secrets"],
     )
-    kept: KeptFiles = attempt.file_operation("keep", *arguments, heartbeat_timeout=_COPY_TIMEOUT)
+    kept: KeptFiles = attempt.file_operation("keep", *arguments, heartbeat_timeout=SYNC_TIMEOUT)
     for file in kept["files"]:
         if attempt.work and within(attempt.work, file["origin"]):
             file["origin"] = ""
