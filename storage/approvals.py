@@ -93,9 +93,8 @@ def waiting_of_job(job_id: int) -> list[Approval]:
 def waiting_of_jobs(job_ids: Collection[int]) -> list[Approval]:
     """Return what `waiting` does, but only for these jobs."""
     found = Approval.select().where(IS_WAITING & Approval.job_id.in_(list(job_ids)))
-    return sorted(
-        found, key=lambda each: (each.task_id, each.number)
-    )  # here, so that the jobs' index is used
+    # With ORDER BY, the database would not use the index of jobs.
+    return sorted(found, key=lambda each: (each.task_id, each.number))
 
 
 def waiting_about_other_content(job_id: int, item: Item, asked_before: float) -> list[Approval]:

@@ -144,7 +144,7 @@ def clear_wakeup(task: Task) -> None:
     update_row(task, wake_at=None, ready_at=None)
 
 
-def rewind_times(task: Task, now: float) -> None:
+def pull_back_times(task: Task, now: float) -> None:
     """Bring back to the present those of the task's times that a wrong clock has put in the future."""
     times = {}
     for name in ("created_at", "opened_at", "started_at", "last_heartbeat", "outage_since"):

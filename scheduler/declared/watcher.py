@@ -207,8 +207,9 @@ def _stored() -> Version | None:
 
 def _would_cancel_tasks(catalog: Catalog) -> bool:
     """Tell whether a job of the file that this catalog lacks has queued tasks."""
-    kept = {name.casefold() for name in catalog.jobs}
-    dropped = [job for job in jobs.live() if job.origin == "file" and job.name.casefold() not in kept]
+    dropped = [
+        job for job in jobs.live() if job.origin == "file" and job.name.casefold() not in catalog.job_keys
+    ]
     return any(task.status is TaskStatus.QUEUED for job in dropped for task in task_queue.open_of(job.id))
 
 

@@ -10,6 +10,8 @@ from scheduler.executor.fingerprint import stamp_of
 from scheduler.executor.mounts import open_target
 from scheduler.executor.protocol import Inspection, PreviousFiles
 
+SIZE = 1  # its place in a file's identity
+
 
 def open_output(folder: str | None, staging: str | None, mounts: dict[str, str]) -> dict[str, str]:
     """Make the output folder and an empty staging folder, and return the output's mount point."""

@@ -51,7 +51,7 @@ def report(event: TaskEnded) -> None:
     rest = task.left_out
     if rest and not event.options.dedupe:
         rest += task.total
-    time = _forecast_rest(event, rest)
+    expected = _forecast_rest(event, rest)
     published = sum(size for _, size in task.results or ())
     body = TrialReport(
         status=task.status,
@@ -63,9 +63,9 @@ def report(event: TaskEnded) -> None:
         files=[path for path, _ in task.results or ()],
         rest=rest,
         repeats=not event.options.dedupe,
-        rest_seconds=time.seconds if time else None,
-        rest_range=(time.low, time.high) if time else None,
-        rest_bytes=published * rest // task.done if time else None,
+        rest_seconds=expected.seconds if expected else None,
+        rest_range=(expected.low, expected.high) if expected else None,
+        rest_bytes=published * rest // task.done if expected else None,
         params=task.params or {},
     )
     message = coming_report(task, event.now)

@@ -71,7 +71,7 @@ def correct_after_clock_set_back(now: float) -> None:
     """Count from now the waits and windows that began while the clock was ahead, and wake their tasks."""
     for task in work.tasks_with_turn():
         items.restart_future_waits(task.id, now)
-        tasks.rewind_times(task, now)
+        tasks.pull_back_times(task, now)
 
 
 def _look_at_items(task: Task) -> _Items:

@@ -27,8 +27,8 @@ from storage import tasks, workers
 from storage.items import size_in
 from storage.models import Task
 from storage.queries import speed as stored
-from storage.queries import work as claims
 from storage.queries.speed import ItemTimes
+from storage.queries.work import claimed_items
 from storage.states import NEVER, Stage, WaitReason
 
 SAMPLES = 100  # finished items, of the task and again of its job's history
@@ -183,7 +183,7 @@ def room_for(snapshot: TaskSnapshot, catalog: Catalog, slots: int, beside: Other
 
 
 def _other_jobs(job_id: int, now: float) -> OtherJobs:
-    running = Counter(item.task_id for item in claims.claimed_items() if item.job_id != job_id)
+    running = Counter(item.task_id for item in claimed_items() if item.job_id != job_id)
     others = [tasks.get(task_id) for task_id in running]
     seconds = 0.0
     for task in others:

@@ -219,7 +219,5 @@ def _add_name(file: str, target: str, *, may_rename: bool) -> bool:
 
 def _is_same(one: os.stat_result, other: os.stat_result) -> bool:
     """Tell whether it is one file, unchanged. The change time is no guide, since a new name moves it."""
-    return os.path.samestat(one, other) and (one.st_size, one.st_mtime_ns) == (
-        other.st_size,
-        other.st_mtime_ns,
-    )
+    is_unchanged = one.st_size == other.st_size and one.st_mtime_ns == other.st_mtime_ns
+    return is_unchanged and os.path.samestat(one, other)

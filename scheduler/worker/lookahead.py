@@ -96,10 +96,8 @@ class Lookahead:
 def _sizes_of_new_files(job: Job, snapshot: TaskSnapshot) -> Iterator[int]:
     """Yield the sizes of the source's files, less those known to need no work. No content is read."""
     assert snapshot.skill.source
-    files, digest = (
-        SourceFiles.of(snapshot.skill.source, snapshot.skill.output).walk(),
-        snapshots.skill_digest(snapshot),
-    )
+    files = SourceFiles.of(snapshot.skill.source, snapshot.skill.output).walk()
+    digest = snapshots.skill_digest(snapshot)
     while chunk := dict(islice(files, _CHUNK)):
         last = fingerprints.of_files(list(chunk)) if snapshot.options.dedupe else {}
         unchanged = {path: sha for path, (stamp, sha) in last.items() if stamp == stamp_from(chunk[path])}

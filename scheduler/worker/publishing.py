@@ -18,7 +18,7 @@ from functools import partial
 from typing import Any
 
 from scheduler.executor.failure import Failed
-from scheduler.executor.folders import identity_of, move, sync_names
+from scheduler.executor.folders import SIZE, identity_of, move, sync_names
 from scheduler.executor.mounts import is_mounted
 from scheduler.executor.protocol import (
     DoneReport,
@@ -33,8 +33,6 @@ from scheduler.worker.attempt import Publication, RunningAttempt
 from scheduler.worker.background import ThreadDatabase, failure
 from scheduler.worker.naming import ChosenName, choose_name, is_plainly_free
 from storage import approvals, items, output_names, tasks
-
-_SIZE = 1  # its place in a file's identity
 
 
 class _FilesLost(Exception):
@@ -138,7 +136,7 @@ def _held_report(attempt: RunningAttempt, report: DoneReport, db: ThreadDatabase
     if attempt.context.snapshot.options.unusual != "hold" or "files" not in report:
         return None
     staging = _staging_of(attempt)
-    size = sum(_identity(os.path.join(staging, name))[_SIZE] for name in report["files"])
+    size = sum(_identity(os.path.join(staging, name))[SIZE] for name in report["files"])
     reason = holding.reason_to_hold(attempt, _wanted(attempt, report).values(), _owner(attempt), size, db)
     if not reason:
         return None
@@ -195,7 +193,7 @@ def _result_to_store(
 ) -> dict[str, Any]:
     """Return all that anyone needs to finish publishing."""
     if identities:
-        report["size"] = sum(identity[_SIZE] for identity in identities.values())
+        report["size"] = sum(identity[SIZE] for identity in identities.values())
     return {"from": staging, "moves": moves, "identities": identities, "report": report}
 
 
@@ -210,7 +208,7 @@ def _store(attempt: RunningAttempt, owner: str, names: list[ChosenName], stored:
     for name, path in stored["moves"].items():
         output_names.reserve(path, owner, claim, attempt.context.task, stored["identities"][name])
     if attempt.context.task.is_trial:
-        sizes = {path: stored["identities"][name][_SIZE] for name, path in stored["moves"].items()}
+        sizes = {path: stored["identities"][name][SIZE] for name, path in stored["moves"].items()}
         tasks.add_results(tasks.get(claim.task_id), sizes)
     return True
 

@@ -7,6 +7,7 @@ from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
+from scheduler.executor.folders import SIZE, identity_of
 from scheduler.log import log
 from scheduler.reasons import make_reason
 from scheduler.unusual.rule import has_shrunk
@@ -129,11 +130,10 @@ def _remove(removal: ResultRemoval, files: list[PublishedFile]) -> OSError | Non
 
 def _size_if_unchanged(file: PublishedFile) -> int | None:
     try:
-        found = os.lstat(file.path)
+        identity = identity_of(file.path)
     except (FileNotFoundError, NotADirectoryError):
         return None
-    is_same = identity_text([found.st_ino, found.st_size, found.st_mtime_ns]) == file.identity
-    return found.st_size if is_same else None
+    return identity[SIZE] if identity_text(identity) == file.identity else None
 
 
 def _remove_empty_folders(file: Path, output: Path) -> None:

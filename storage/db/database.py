@@ -73,7 +73,7 @@ def transaction(lock_timeout: float = 10, *, shared: bool = False, durable: bool
     """Write all or nothing. Inside another transaction, an exception undoes only this part.
 
     `shared` is for a worker's short commit, which several machines may make at the same time. Without
-    `durable`, the commit need not wait for the disk: that is for what a power cut makes worthless anyway.
+    `durable`, the commit need not wait for the disk: that is for what can be redone after a power cut.
     """
     if _open.after_commit is not None:
         yield from _savepoint(_open.after_commit)
