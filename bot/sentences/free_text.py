@@ -1,4 +1,4 @@
-"""Writes free text into a command: as the name of a new job, or as a value."""
+"""Makes the name of a new job from free text."""
 
 import re
 import unicodedata
@@ -7,21 +7,6 @@ from bot.sentences.model import Scene
 from bot.sentences.spelling import HAN, fold
 from bot.sentences.tokens import tokenize
 from bot.sentences.words import VERBS, WORDS
-
-# Each opening quote, with the marks that a command takes to close it.
-_QUOTES = {'"': '"”', "「": "」", "`": "`", "'": "'’", "＂": "＂"}
-
-
-def quoted(text: str) -> str | None:
-    """Return a text as the value of a `key=`, or None if no quotes can keep it whole."""
-    if "```" in text:
-        return None
-    if not re.search("[=＝\n]|^[\"'`“”‘「＂]", text):
-        return text
-    for opener, closers in _QUOTES.items():
-        if not any(closer in text for closer in closers):
-            return f"{opener}{text}{closers[0]}"
-    return None
 
 
 def new_name(text: str, scene: Scene, fallback: str) -> str:

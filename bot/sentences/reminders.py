@@ -2,8 +2,9 @@
 
 import re
 
+from bot.quoting import quoted_if_needed
 from bot.sentences import times
-from bot.sentences.free_text import new_name, quoted
+from bot.sentences.free_text import new_name
 from bot.sentences.model import Cause, Reading, Slot
 from bot.sentences.qualifiers import INTRODUCERS, join_qualifiers
 from bot.sentences.reminder_times import is_complete, schedule_for
@@ -74,7 +75,7 @@ def read_reminder(sentence: Sentence) -> Reading | None:
         return sentence.ask(Slot.TEXT, "add")
     mentions = [_typed(sentence, [token]) for token in head + opening if token.is_("mention")]
     text = " ".join([*mentions, text])
-    value = quoted(text)
+    value = quoted_if_needed(text)
     if value is None:
         return sentence.unread(Cause.UNSUPPORTED, "add")
     name = new_name(text, sentence.scene, "提醒" if sentence.lang == "zh" else "reminder")
