@@ -14,7 +14,7 @@ from bot.rendering.buttons import button
 from bot.reply import Button, Reply, Section, Tone
 from bot.settings import Settings
 from scheduler import fields
-from scheduler.config import Catalog
+from scheduler.config import Catalog, Skill
 from scheduler.definitions import options_of
 from scheduler.reasons import Reason, Refusal, did_you_mean
 from scheduler.schedules import Schedule, parse
@@ -185,6 +185,9 @@ class Context:
 
     def tr_for_task(self, task: Task) -> Translator:
         return self.tr_for(jobs.by_id(task.job_id))
+
+    def skill_of(self, task: Task) -> Skill | None:
+        return self.catalog.find(jobs.by_id(task.job_id).skill)
 
     def record(self, job: Job | None, args: Args | str = "", before: dict[str, Any] | None = None) -> None:
         """Add to the audit trail. `show` gives `args` to admins, so they must hold no secret.

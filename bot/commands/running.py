@@ -202,7 +202,7 @@ def task_reply(ctx: Context, task: Task, title: str, picked: Sequence[Item] = ()
     """Return the reply to a command about a task, which names the first of the items that it `picked`."""
     tr = ctx.tr_for_task(task)
     others = progress.failed_or_retrying(task.id, _COMPARED) if picked else []
-    by_id = distinct_names([*picked[:_COMPARED], *others], tr)
+    by_id = distinct_names([*picked[:_COMPARED], *others], tr, ctx.skill_of(task))
     names = [by_id[item.id] for item in picked[:_NAMED] if item.value]
     if len(picked) > _NAMED:
         names.append("…")

@@ -9,9 +9,10 @@ from bot.commands.filters import Filter, read_filter
 from bot.commands.parser import Args, bare
 from bot.commands.registry import command
 from bot.locales import Translator, printable
-from bot.rendering.items import distinct_names
+from bot.rendering.items import distinct_names, path_in_source
 from bot.rendering.tasks import TONES, task_card, task_line
 from bot.reply import Reply, Section, cut
+from scheduler.config import Skill
 from scheduler.reasons import Refusal
 from storage.models import Attempt, Item, Job, Task
 from storage.queries import history, progress
@@ -87,11 +88,12 @@ def logs(ctx: Context, args: Args) -> Reply:
     most = 50 if ctx.trusted else ATTEMPTS_IN_A_CHAT
     if ctx.json:
         most = 1000
-    only = _item(found, " ".join(rest)) if rest else None
+    skill = ctx.skill_of(found)
+    only = _item(found, " ".join(rest), skill) if rest else None
     running = [item for item in progress.with_status(found.id, ItemStatus.RUNNING) if only in (None, item)]
     running = running[: most // 2]
     ended = history.attempts(found.id, only.id if only else None, most - len(running))
-    names = distinct_names([*(item for _, item in ended if item), *running], tr)
+    names = distinct_names([*(item for _, item in ended if item), *running], tr, skill)
     entries = [_entry(attempt, item, names, tr) for attempt, item in ended]
     entries += [_entry(None, item, names, tr) for item in running]
     sections = []
@@ -106,13 +108,13 @@ def logs(ctx: Context, args: Args) -> Reply:
     )
 
 
-def _item(task: Task, text: str) -> Item:
-    """Return the task's item with this failure number, or else with this name."""
+def _item(task: Task, text: str, skill: Skill | None) -> Item:
+    """Return the task's item with this failure number, or else with this path in the source or this name."""
     name = bare(text).removeprefix("#")
     if name.isdecimal() and len(name) < 10 and (item := history.item_by_failure_number(task.id, int(name))):
         return item
     if called := history.items_named([task.id], name):
-        return called[0]
+        return next((item for item in called if path_in_source(item.value, skill) == name), called[0])
     raise Refusal("task.no_such_item", task=task.label, n=name[:100])
 
 

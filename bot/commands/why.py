@@ -212,7 +212,8 @@ def _about_a_task(ctx: Context, job: Job, task: Task, past: list[Task]) -> Itera
         )
     reasons = {attempt.item_id: attempt.reason for attempt, _ in anomalies}
     repeated = history.items_with_several_attempts(task.id, 50)
-    names = distinct_names(repeated, tr)
+    skill = ctx.catalog.find(job.skill)
+    names = distinct_names(repeated, tr, skill)
     for item in [each for each in repeated if each.status is not ItemStatus.FAILED][:3]:
         why = tr.of(reasons.get(item.id) or make_reason("why.handed_back")).partition("\n")[0].strip()
         yield make_reason("why.retried", task=task.label, item=names[item.id], n=item.attempt, why=why)
@@ -222,12 +223,12 @@ def _about_a_task(ctx: Context, job: Job, task: Task, past: list[Task]) -> Itera
     for each in rejected[:3]:
         yield why_rejected(each, asked_about[each.item])
     if (seen_before := task.skipped - task.set_aside - len(rejected)) > 0:
-        yield make_reason("why.skipped", task=task.label, count=seen_before)
+        yield make_reason("why.skipped", task=task.label, count=seen_before, name=job.name)
     if task.set_aside:
         yield make_reason("why.set_aside", task=task.label, count=task.set_aside)
     earlier = [each.id for each in past if each.id < task.id][:RECENT]
     redone = history.files_also_in(task.id, earlier)
-    names = distinct_names([item for item, _ in redone], tr)
+    names = distinct_names([item for item, _ in redone], tr, skill)
     for item, before in redone[:3]:
         yield why_processed_again(item, before, options, names[item.id])
 

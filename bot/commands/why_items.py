@@ -23,12 +23,12 @@ def about_an_item(ctx: Context, job: Job, among: list[Task], name: str) -> Itera
     if not found:
         yield _about_a_file_without_an_item(ctx, job, name)
         return
-    names = names_by_value(item.value for item in found)
+    names = names_by_value((item.value for item in found), ctx.catalog.find(job.skill))
     for index, item in enumerate(found[:_LISTED]):
         before = next((each for each in found[index + 1 :] if each.value == item.value), None)
         yield _what_became_of(ctx, job, item, before, names[item.value])
     for path in list(names)[:_LISTED]:
-        if finding := _why_not_again(job, _content_of(job, path), names[path] if len(names) > 1 else name):
+        if finding := _why_not_again(job, _content_of(job, path), names[path]):
             yield finding
 
 
@@ -40,7 +40,7 @@ def _what_became_of(ctx: Context, job: Job, item: Item, before: Item | None, nam
     if item.waiting_why is WaitReason.APPROVAL:
         return make_reason("approval.why_item_waits", **about)
     if item.status is ItemStatus.SKIPPED:
-        return _why_skipped(ctx, item, about)
+        return _why_skipped(ctx, job, item, about)
     if before and item.fingerprint and before.fingerprint:
         return why_processed_again(item, before, options_in_force(ctx, job, tasks.get(item.task_id)), name)
     return make_reason(f"why.item_{item.status}", **about, n=item.attempt, why=item.reason)
@@ -67,7 +67,10 @@ def _content_of(job: Job, path: str) -> Content | None:
 def _why_not_again(job: Job, content: Content | None, name: str) -> Reason | None:
     """Say that later tasks skip a file, if its content was processed or set aside."""
     if content and content.state is ContentState.SET_ASIDE:
-        return make_reason("why.aside", item=name, task=f"T{content.task_id}")
+        # `retry` with no number leaves ignored items alone.
+        failed = [item for item in history.items_named([content.task_id], name) if item.failure_number]
+        numbers = (f" {item.failure_number}" for item in failed if item.fingerprint == content.fingerprint)
+        return make_reason("why.aside", item=name, task=f"T{content.task_id}", number=next(numbers, ""))
     if content and content.state is ContentState.DONE:
         return make_reason("why.known", item=name, task=f"T{content.task_id}", name=job.name)
     return None
@@ -88,12 +91,12 @@ def _rejection_of(job: Job, item: Item) -> Approval | None:
     return rejection
 
 
-def _why_skipped(ctx: Context, item: Item, about: dict[str, str]) -> Reason:
+def _why_skipped(ctx: Context, job: Job, item: Item, about: dict[str, str]) -> Reason:
     if not item.fingerprint:
         return make_reason("why.vanished", **about)
     first = history.last_item_done_with(item.fingerprint)
     if first and ctx.sees(jobs.by_id(tasks.get(first.task_id).job_id)):
-        original = names_by_value([item.value, first.value])[first.value]
+        original = names_by_value([item.value, first.value], ctx.catalog.find(job.skill))[first.value]
         return make_reason("why.copy", **about, of=original, by=f"T{first.task_id}")
     return make_reason("why.seen", **about)
 

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Sequence
 from bot.locales import Translator
 from bot.reply import cut
 from bot.views import checkpoint_name
+from scheduler.config import Skill
 from storage.models import Item
 from storage.states import Stage
 
@@ -20,13 +21,18 @@ def item_name(item: Item, tr: Translator) -> str:
     return _short_name(item.value)
 
 
-def distinct_names(items: Sequence[Item], tr: Translator) -> dict[int, str]:
-    """Return the names of items by ID. Files of one name also get the folders in which they differ."""
-    by_value = names_by_value(item.value for item in items if item.stage is Stage.STEPS and item.value)
+def distinct_names(items: Sequence[Item], tr: Translator, skill: Skill | None) -> dict[int, str]:
+    """Return the names of items by ID.
+
+    A file in the skill's source is named by its path there, since a namesake may not be among these items.
+    Other files of one name get the folders in which they differ.
+    """
+    values = (item.value for item in items if item.stage is Stage.STEPS and item.value)
+    by_value = names_by_value(values, skill)
     return {item.id: by_value.get(item.value) or item_name(item, tr) for item in items}
 
 
-def names_by_value(values: Iterable[str]) -> dict[str, str]:
+def names_by_value(values: Iterable[str], skill: Skill | None = None) -> dict[str, str]:
     """Return what `distinct_names` would call the items with these values."""
     names = {value: _short_name(value) for value in values}
     namesakes = defaultdict(list)
@@ -38,7 +44,17 @@ def names_by_value(values: Iterable[str]) -> dict[str, str]:
             shared = os.path.commonpath(paths)
             for path in paths:
                 names[path] = cut(os.path.relpath(path, shared), _LONGEST_NAME, keep_end=True)
+    for value in names:
+        if (path := path_in_source(value, skill)) != value:
+            names[value] = cut(path, _LONGEST_NAME, keep_end=True)
     return names
+
+
+def path_in_source(value: str, skill: Skill | None) -> str:
+    """Return an item's value, less the source's folder."""
+    if skill and skill.source and skill.source.dir:
+        return value.removeprefix(f"{skill.source.dir}/")
+    return value
 
 
 def _short_name(value: str) -> str:

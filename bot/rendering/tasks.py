@@ -72,15 +72,16 @@ def task_card(
         failed = progress.failed_or_retrying(task.id, FAILED_LISTED + 1)
     running = [] if task.has_ended else progress.with_status(task.id, ItemStatus.RUNNING, RUNNING_LISTED)
     dropped_steps = task.degraded and bool(progress.degraded(task.id, 1))
+    names = distinct_names([*failed, *running], tr, catalog.find(job.skill))
 
     paragraphs = ["\n".join(_reason_lines(task, tr, items_explain_it=bool(failed)))]
     if forecasts.dropped_for_target(task):
         paragraphs.append(tr("forecast.degraded", task=task.label, target=task.finish_by))
     elif task.degraded:
         paragraphs.append(tr("task.degraded" if dropped_steps else "task.past_window", task=task.label))
-    paragraphs += _failed_paragraphs(task, failed, tr)
+    paragraphs += _failed_paragraphs(task, failed, names, tr)
     paragraphs.append("\n".join(_progress_lines(task, catalog, tr)))
-    paragraphs.append("\n".join(_running_line(item, tr) for item in running))
+    paragraphs.append("\n".join(_running_line(item, names[item.id], tr) for item in running))
     if task.is_pipeline and not task.has_ended:
         paragraphs.append("\n".join(islice(_between_segments(task, tr), RUNNING_LISTED)))
     if task.uses_resources and not task.has_ended:
@@ -149,12 +150,13 @@ def _reason_lines(task: Task, tr: Translator, *, items_explain_it: bool) -> Iter
     yield from waiting_lines(task, tr)
 
 
-def _failed_paragraphs(task: Task, failed: list[Item], tr: Translator) -> Iterator[str]:
+def _failed_paragraphs(
+    task: Task, failed: list[Item], names: dict[int, str], tr: Translator
+) -> Iterator[str]:
     """Yield the failed items, grouped by cause. Their last lines of output differ, so a group shows one."""
     by_cause: dict[str, list[Item]] = defaultdict(list)
     for item in failed[:FAILED_LISTED]:
         by_cause[tr.of(item.reason).partition("\n")[0] if item.reason else ""].append(item)
-    names = distinct_names(failed, tr)
     for group in by_cause.values():
         lines = []
         if group[0].reason:
@@ -179,9 +181,9 @@ def _failed_line(task: Task, item: Item, name: str, tr: Translator) -> str:
     return tr(code, item=name, place=item.failure_number, not_before=item.not_before)
 
 
-def _running_line(item: Item, tr: Translator) -> str:
+def _running_line(item: Item, name: str, tr: Translator) -> str:
     state = {"attempt": item.attempt, "heartbeat": item.heartbeat, "progress": item.progress}
-    return tr("task.running_item", item=with_position(item_name(item, tr), item, tr), **state).rstrip()
+    return tr("task.running_item", item=with_position(name, item, tr), **state).rstrip()
 
 
 def _progress_lines(task: Task, catalog: Catalog, tr: Translator) -> Iterator[str]:

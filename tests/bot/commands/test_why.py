@@ -128,6 +128,31 @@ def test_files_of_one_name_are_told_apart_by_their_folders(client):
     assert "skipped tue/c.mp4: it has the same content as mon/c.mp4" in client.say("why nightly c.mp4")
 
 
+def test_a_file_is_named_by_its_path_in_the_source_also_when_no_namesake_is_listed(client):
+    client.declare(SKILLS.replace('settle = "0"', 'settle = "0", glob = "**/*"'))
+    client.receive({"b/a.mp4": "same", "b/深/a.mp4": "same", "c.mp4": "top", "b/c.mp4": "bad"})
+    client.ok("add nightly manual copy concurrency=1")
+    client.finish("run nightly")
+
+    assert "skipped b/深/a.mp4: it has the same content as b/a.mp4" in client.say("why nightly 深/a.mp4")
+    assert "1. b/c.mp4" in client.say("task T1")
+    assert "\nb/c.mp4 · attempt 1" in client.say("logs T1 1")
+    assert "\nc.mp4 · attempt 1" in client.say("logs T1 c.mp4")
+    assert "To redo all: run nightly dedupe=false" in client.say("why T1")
+
+
+def test_the_command_that_why_gives_for_an_ignored_file_runs_it(client):
+    client.receive({"a.mp4": "bad 1", "b.mp4": "bad 2"})
+    client.ok("add nightly manual copy concurrency=1")
+    client.finish("run nightly")
+    client.ok("ignore T1")
+
+    command = client.data("why nightly b.mp4")["findings"][-1].rpartition(": ")[2]
+
+    assert command == "retry T1 2"
+    assert "\nb.mp4" in client.say(command)
+
+
 @pytest.mark.parametrize(("hours", "clusters"), [((3, 3, 3), True), ((1, 3, 5), False)])
 def test_whether_failures_cluster_at_one_hour(client, hours, clusters):
     client.declare(

@@ -11,7 +11,7 @@ from bot.locales import Translator
 from bot.rendering.buttons import button
 from bot.reply import Button, Reply
 from bot.web.dashboard.pages.request import PageRequest, Values
-from bot.web.dashboard.pages.task_view import path_in_source
+from bot.web.dashboard.pages.task_view import shown_path
 from bot.web.dashboard.paging import Paging, address
 from storage import measurements, outbox, people
 from storage.messages import MessageKind
@@ -145,7 +145,7 @@ def _with_item_path(request: PageRequest, alert: Message, reply: Reply) -> Reply
     item, job = alert.data.get("item"), messages.job_of(alert)
     if not (item and job and item.startswith("/")):
         return reply
-    names = (os.path.basename(item), path_in_source(item, request.runtime.catalog.find(job.skill)))
+    names = (os.path.basename(item), shown_path(item, request.runtime.catalog.find(job.skill)))
     return _reworded(reply, *(request.tr("alert.item", item=name) for name in names))
 
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from bot.locales import Translator, printable
 from bot.rendering.buttons import button
-from bot.rendering.items import item_name, with_position
+from bot.rendering.items import item_name, path_in_source, with_position
 from bot.reply import Button, cut
 from bot.web.base import HttpRefusal
 from bot.web.dashboard import task_files
@@ -34,11 +34,9 @@ _TONES = {
 }
 
 
-def path_in_source(value: str, skill: Skill | None) -> str:
-    """Return an item's value, less the source's folder."""
-    if skill and skill.source and skill.source.dir:
-        value = value.removeprefix(f"{skill.source.dir}/")
-    return cut(printable(value), _LONGEST_NAME, keep_end=True)
+def shown_path(value: str, skill: Skill | None) -> str:
+    """Return an item's path in the source, as a page shows it."""
+    return cut(printable(path_in_source(value, skill)), _LONGEST_NAME, keep_end=True)
 
 
 class ItemRow(NamedTuple):
@@ -97,7 +95,7 @@ class TaskView:
         """Return a name that tells the item from the task's others: a file's is its path in the source."""
         if item.stage is not Stage.STEPS or not item.value:
             return item_name(item, self.tr)
-        return path_in_source(item.value, self.snapshot.skill if self.snapshot else None)
+        return shown_path(item.value, self.snapshot.skill if self.snapshot else None)
 
     def row(self, item: Item) -> ItemRow:
         state = self._state(item)
