@@ -63,4 +63,4 @@ async def test_a_tasks_card_tells_apart_failed_files_of_one_name(world, admin):
     put(world.home, {"cam-a/C1.MP4": "bad a", "cam-c/C1.MP4": "bad c", "cam-c/C2.MP4": "bad d"})
     await world.ended(await run(world, "clips"))
     words = (await admin.do("task T1")).text.split()
-    assert sorted(word for word in words if "MP4" in word) == ["C2.MP4", "cam-a/C1.MP4", "cam-c/C1.MP4"]
+    assert sorted(word for word in words if "MP4" in word) == ["cam-a/C1.MP4", "cam-c/C1.MP4", "cam-c/C2.MP4"]
