@@ -45,3 +45,8 @@ def test_every_background_part_has_a_name_in_status_and_on_the_dashboard():
 def test_the_dashboards_own_wording_replaces_a_text_and_needs_no_other_values():
     for code, texts in catalogue("web_wording").items():
         assert names(texts["en"]) <= names(TEXTS[code]["en"]), code
+
+
+def test_chinese_texts_give_the_alert_commands_as_the_chinese_manual_does():
+    for code, texts in TEXTS.items():
+        assert not re.search(r"告警 (here|off|test)", texts["zh"]), code
