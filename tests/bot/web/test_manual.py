@@ -26,6 +26,7 @@ def blocks(page):
 
 def test_the_recipes_work(service):
     need("curl")
+    need("openssl")
     (service.home / "inbox").mkdir()
     (service.home / "inbox/a.mp4").write_text("a")
     service.start(SKILL)
@@ -44,10 +45,11 @@ def test_the_recipes_work(service):
         line = shlex.join(["curl", "-sSf", *options, "-d", json.dumps(payload), f"{service.url}/hooks/{job}"])
         return bool(json.loads(sh(line))["id"])
 
-    add, start, for_github, for_gitlab, for_alertmanager, watch, crontab = blocks("webhooks.md")
+    add, start, signed, for_github, for_gitlab, for_alertmanager, watch, crontab = blocks("webhooks.md")
     sh(add)
     secret = secret_of("deploy")
     assert service.ended(json.loads(sh(start, SECRET=secret))["id"])["items"]["done"] == 1
+    assert json.loads(sh(signed, SECRET=secret))["id"]
 
     sh(for_github)
     for ref, wanted in [("refs/heads/main", True), ("refs/heads/other", False)]:
