@@ -25,20 +25,13 @@ class Wire:
         self.ended = False  # the other side is gone
         self.more_to_read = False  # the other side may hold more than the pipe took
         self._partial = bytearray()
-        self._postponed: list[Any] = []
         os.set_blocking(reads, False)
         os.set_blocking(writes, False)
 
     def send(self, message: Any) -> None:
         """Queue a message, and write as much as the pipe takes now."""
-        while self._postponed:
-            self.unsent += frame(self._postponed.pop(0))
         self.unsent += frame(message)
         self.flush()
-
-    def send_with_next(self, message: Any) -> None:
-        """Keep a message until the next is sent, so that the other side wakes once. It may still change."""
-        self._postponed.append(message)
 
     def flush(self) -> None:
         """Write as much of the queued bytes as the pipe takes."""

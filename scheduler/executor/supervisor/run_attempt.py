@@ -40,6 +40,8 @@ STEP_FUNCTIONS: dict[str, Callable[[AttemptContext, StepSpec], None]] = {
     "check_site": checks.site,
     "check_disk": checks.disk,
 }
+# Seconds. Until renames are stored, a crash repeats an item whose file someone has taken away.
+_REPORT_RENAMES_WITHIN = 0.025
 _PRINTING_KINDS = ("run", "python", "http")  # the others apply `expect` to a text of their own
 
 
@@ -164,12 +166,12 @@ def _end_of_segment(attempt: AttemptContext, part: SegmentRequest, *, degraded: 
 def _rename_previous(attempt: AttemptContext, previous: PreviousFiles) -> PreviousReport:
     """Rename the files of the slot's last item.
 
-    Their names are synced after the steps, when it costs least, unless a beat has carried the report off.
+    Their names are synced after the steps, when it costs least, unless the report has gone by then.
     """
     report = PreviousReport(kind="previous", renamed=folders.rename_previous(previous), synced=False)
     if report["renamed"]:
         attempt.emptied = previous["staging"]
-    attempt.worker.send_with_next(report)
+    attempt.worker.postpone(report, _REPORT_RENAMES_WITHIN)
     return report
 
 

@@ -116,7 +116,7 @@ class Watchdog:
             reads.append(wire.reads)
             if wire.unsent:
                 writes.append(wire.writes)
-        timeout = min(until, self._check_at, worker.expires) - monotonic()
+        timeout = min(until, self._check_at, worker.expires, worker.postponed_until) - monotonic()
         readable, writable, _ = select(reads, writes, (), max(timeout, 0))
         for fd in writable:
             if wire and fd == wire.writes:
@@ -134,7 +134,9 @@ class Watchdog:
             elif child:
                 self._read_output(child, fd)
         self.raise_if_stopped()
-        if (now := monotonic()) >= self._check_at:
+        if (now := monotonic()) >= worker.postponed_until:
+            worker.send_postponed()
+        if now >= self._check_at:
             self._check(now)
 
     def raise_if_stopped(self) -> None:

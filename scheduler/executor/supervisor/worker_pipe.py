@@ -3,11 +3,11 @@
 import math
 import os
 import time
-from typing import Literal
+from typing import Any, Literal
 
-from scheduler.executor.protocol import AttemptRequest
+from scheduler.executor.protocol import AttemptRequest, Report
 from scheduler.executor.spec import MAX_CACHED_SPECS, ExecutionSpec
-from scheduler.executor.wire import RESEND_SPEC, Wire
+from scheduler.executor.wire import RESEND_SPEC, Wire, frame
 
 SMALL_PAYLOAD = 64 * 1024  # bytes. A spec with a larger one is kept only while its attempts keep coming
 
@@ -31,8 +31,31 @@ class WorkerPipe(Wire):
         self.expires = math.inf  # when to start killing, on the monotonic clock that both processes share
         self.kill_grace = 0.0  # the most grace that a step gets then
         self.large_spec_id: int | None = None  # the one cached spec that may have a large payload
+        self.postponed_until = math.inf  # on the monotonic clock
+        self._postponed: Report | None = None
         self._next: tuple[int, AttemptRequest] | None = None
         self._specs: dict[int, ExecutionSpec] = {}
+
+    def send(self, message: Any) -> None:
+        """Queue a message, behind the postponed report if there is one, and write what the pipe takes now."""
+        if self._postponed:
+            self._queue_postponed()
+        super().send(message)
+
+    def postpone(self, report: Report, seconds: float) -> None:
+        """Keep a report until the next message, so that the worker wakes once. It may still change.
+
+        Whoever waits must call `send_postponed` once `postponed_until` has passed.
+        """
+        self._postponed, self.postponed_until = report, time.monotonic() + seconds
+
+    def send_postponed(self) -> None:
+        self._queue_postponed()
+        self.flush()
+
+    def _queue_postponed(self) -> None:
+        self.unsent += frame(self._postponed)
+        self._postponed, self.postponed_until = None, math.inf
 
     def take_request(self) -> tuple[ExecutionSpec, AttemptRequest] | None:
         """Return the attempt to run next, or None if there is none or its spec has yet to arrive."""

@@ -122,12 +122,24 @@ def test_a_slow_item_does_not_hold_up_the_one_before_even_if_its_file_is_taken_a
     assert (engine.ended(task).anomalies, engine.lines()) == (0, list(FILES))
 
 
-def test_an_item_does_not_run_again_if_the_next_ones_supervisor_is_killed(engine):
+def test_an_item_is_done_without_waiting_for_the_next_ones_heartbeat(engine, monkeypatch):
+    build_spec = StageContext.build_spec
+    monkeypatch.setattr(StageContext, "build_spec", lambda *given: build_spec(*given) | {"tick": 3600})
     engine.receive(FILES)
     task = engine.start(engine.job(skill(WAIT_AT_05, COPY), concurrency=1))
-    os.kill(waiting_supervisor(engine), signal.SIGKILL)
-    wait_for(lambda: engine.lines().count("05") == 2)
+    supervisor = waiting_supervisor(engine)
+    engine.when(task, lambda task: task.done == 5)
+    (engine.home / "out/04").unlink()
+    os.kill(supervisor, signal.SIGKILL)
     (engine.home / "go").touch()
+    assert engine.ended(task).status == "succeeded"
+    assert engine.lines().count("04") == 1
+
+
+def test_an_item_does_not_run_again_if_the_next_ones_supervisor_is_killed(engine):
+    engine.receive(FILES)
+    kill_once = "[ $name != 05 ] || [ -e killed ] || { : > killed; kill -9 $PPID; exit 1; }"
+    task = engine.start(engine.job(skill(kill_once, COPY), concurrency=1))
     assert engine.ended(task).status == "succeeded"
     assert Counter(engine.lines()) == Counter([*FILES, "05"])
     assert engine.published() == FILES
