@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 from storage import job_chats
 from storage.db import database
@@ -23,14 +23,6 @@ _DEFINITION = {
     "mentions",
     "lang",
 }
-
-
-class Cursor(NamedTuple):
-    """Where the clock stands for one job."""
-
-    start: float  # due times after this have not been accounted for
-    job_id: int
-    skips_left: int
 
 
 def live() -> list[Job]:
@@ -196,14 +188,17 @@ def set_cursor(job: Job, cursor: float) -> None:
     update_row(job, cursor=cursor)
 
 
-def cursors(ids: Sequence[int]) -> dict[int, Cursor]:
-    """Return the cursors of those jobs that are not removed. A hot path: the clock asks at each firing."""
+def cursors(ids: Sequence[int]) -> dict[int, tuple[float, int, int]]:
+    """Return the cursor, the ID and the skips left of those jobs that are not removed. A hot path.
+
+    Due times after the cursor have not been accounted for.
+    """
     dialect = database.dialect()
     query = (
         f"SELECT {dialect.greatest}(cursor, paused_until, all_paused_until), id, skips_left"
         f" FROM job WHERE id {dialect.in_list} AND key IS NOT NULL"
     )
-    return {row[1]: Cursor._make(row) for row in database.execute(query, (json.dumps(ids),)).fetchall()}
+    return {row[1]: row for row in database.execute(query, (json.dumps(ids),)).fetchall()}
 
 
 def move_cursors(ids: Sequence[int], to: float, consecutive_skips: int) -> None:

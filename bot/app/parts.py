@@ -96,7 +96,8 @@ class Parts:
                 current = make()
                 await _finish_even_if_cancelled(current.start)
             while not current.has_ended():
-                await asyncio.sleep(_POLL_THREADS)
+                # All parts look at the same moment, so that an idle service wakes once for them.
+                await asyncio.sleep(_POLL_THREADS - time.monotonic() % _POLL_THREADS)
             has_failed = True
             raise RuntimeError("its thread has ended")
 

@@ -86,9 +86,9 @@ def fire(
                 times = _due_times(timer, start, missed_until, horizon)
                 if times is None:
                     break
-            is_plain = not (skips_left or times.missed or job_id in busy or timed[job_id].options.avoid)
-            if not is_plain or len(times.on_time) > 1:
-                job_firings = _JobFirings(jobs.by_id(job_id), timed[job_id].options, catalog, now)
+            name, options = timed[job_id]
+            if skips_left or times.missed or job_id in busy or options.avoid or len(times.on_time) > 1:
+                job_firings = _JobFirings(jobs.by_id(job_id), options, catalog, now)
                 rest: DueTimes | None = times
                 if skips_left:
                     rest = _due_times(timer, job_firings.leave_out(schedule, times), missed_until, horizon)
@@ -96,7 +96,7 @@ def fire(
                     job_firings.account_for(schedule, rest)
             else:
                 new.append(NewTask(job_id, Trigger.CLOCK, times.on_time[0]))
-                names.append(timed[job_id].name)
+                names.append(name)
                 fired_at[times.on_time[0]].append(job_id)
     for at, ids in fired_at.items():
         jobs.move_cursors(ids, at, consecutive_skips=0)

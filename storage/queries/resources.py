@@ -35,5 +35,5 @@ def waiting() -> list[ResourceWait]:
 
 
 def tasks_that_use_any() -> list[Task]:
-    """Return the ready tasks whose skill uses a resource."""
-    return list(Task.select().where(Task.ready_at.is_null(False) & Task.uses_resources))
+    """Return the ready tasks whose skill uses a resource. It is raw SQL, as an idle service keeps asking."""
+    return list(Task.raw("SELECT * FROM task WHERE ready_at IS NOT NULL AND uses_resources"))

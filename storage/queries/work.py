@@ -6,7 +6,7 @@ from peewee import SQL
 
 from storage.db import database
 from storage.db.database import execute
-from storage.models import AWAITED, HAS_TURN, READY_GROUP, Item, Task
+from storage.models import AWAITED, HAS_TURN, READY_GROUP, Task
 from storage.states import TaskStatus, Trigger
 
 _OPEN = Task.finished_at.is_null()
@@ -125,9 +125,11 @@ def tasks_with_turn() -> list[Task]:
 
 def tasks_without_wakeup() -> list[Task]:
     """Return the tasks that have their turn, but no timer, nothing to claim and nothing running."""
-    running = Item.select(Item.task_id).where(Item.worker.is_null(False))
-    idle = Task.wake_at.is_null() & Task.ready_at.is_null() & Task.id.not_in(running)
-    return list(Task.select().where(SQL(HAS_TURN) & idle))
+    query = (  # prebuilt, as an idle service keeps asking
+        f"SELECT id FROM task WHERE {HAS_TURN} AND wake_at IS NULL AND ready_at IS NULL"
+        " AND id NOT IN (SELECT task_id FROM item WHERE worker IS NOT NULL)"
+    )
+    return [Task.load(row[0]) for row in execute(query).fetchall()]
 
 
 def downtime_since(since: float) -> Downtime:
