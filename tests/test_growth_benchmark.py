@@ -1,5 +1,7 @@
 """The benchmark of growth leaves nothing out, and can fail."""
 
+from itertools import cycle
+
 from bench.growth import pages, verbs
 from bench.growth.meter import Cost, compare, summary
 
@@ -10,12 +12,12 @@ def test_every_verb_and_every_page_has_a_case():
 
 def compared(*large):
     """Compare ten units that take a second and 10,000 steps with each of these in turn."""
-    return compare("case", "item", lambda: Cost(cpu=1, steps=10_000, units=10), iter(large).__next__)
+    return compare("case", "item", lambda: Cost(cpu=1, steps=10_000, units=10), cycle(large).__next__)
 
 
 def test_a_unit_may_cost_a_quarter_more_in_time_and_in_steps():
     assert compared(Cost(12, 120_000, 100)).line().met
-    assert not compared(*[Cost(13, 120_000, 100)] * 5).line().met
+    assert not compared(Cost(13, 120_000, 100)).line().met
     assert not compared(Cost(12, 130_000, 100)).line().met
 
 

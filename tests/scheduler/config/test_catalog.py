@@ -303,4 +303,4 @@ def test_a_placeholder_in_stdin_is_pointed_out_unless_it_is_the_previous_output(
 
 def test_a_declared_check_may_name_its_parameters_in_chinese():
     catalog = read('[jobs.a]\nschedule = "manual"\nskill = "网站检查"\nparams = { "网址" = "http://a" }')
-    assert (catalog.jobs["a"].skill, catalog.jobs["a"].params) == ("check_site", {"url": "http://localhost"})
+    assert (catalog.jobs["a"].skill, catalog.jobs["a"].params) == ("check_site", {"url": "http://a"})

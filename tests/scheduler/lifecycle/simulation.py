@@ -66,7 +66,7 @@ class Simulation:
         reports = [(attempt, {"kind": "end", "outcome": "done"}) for attempt in attempts]
         self._forget_ended(reports)
         with database.transaction(shared=True):
-            batch.complete_and_claim_next(reports)
+            batch.complete_and_claim_next(reports, staged=[])
         return self._remember_started(batch, worker)
 
     def end(self, attempt, outcome="done", **commit):
