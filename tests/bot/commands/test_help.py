@@ -47,7 +47,7 @@ def test_every_verbs_examples_work(client, lang, job):
             text.startswith(row.name(lang))
             and client.say(f"{commands()['help'].name(lang)} {row.verb}") == text
         )
-        for line in (line for line in examples(text) if "test" not in line):
+        for line in (line for line in examples(text) if not line.endswith(("test", "测试"))):
             with pytest.raises(Undone), database.transaction():
                 if row.verb == "watch":
                     client.ok(f"remove {job}")
