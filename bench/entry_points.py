@@ -38,7 +38,7 @@ HOOKED = """
 """
 
 
-def request_rate(url, secret, seconds=3):
+def request_rate(url, secret, seconds=3, id_header="X-GitHub-Delivery"):
     """Send webhooks signed as GitHub signs them, and return how many were answered a second and in all."""
     signature = hmac.new(secret.encode(), BODY.encode(), hashlib.sha256).hexdigest()
     with scratch() as folder:
@@ -48,7 +48,7 @@ def request_rate(url, secret, seconds=3):
               n = n + 1
               return wrk.format("POST", nil, {{
                 ["Content-Type"] = "application/json", ["X-GitHub-Event"] = "push",
-                ["X-GitHub-Delivery"] = "{uuid.uuid4().hex}-" .. n,
+                ["{id_header}"] = "{uuid.uuid4().hex}-" .. n,
                 ["X-Hub-Signature-256"] = "sha256={signature}"
               }}, '{BODY}')
             end
@@ -62,11 +62,10 @@ def request_rate(url, secret, seconds=3):
 
 
 def webhooks(runs):
-    def ours():
+    def ours(**more):
         with service(HOOKED, CRONBEAT_HOOK_RATE="100000000") as running:
-            rate, answered = request_rate(
-                f"{running.url}/hooks/hooked", running.json("hook", "hooked")["secret"]
-            )
+            secret = running.json("hook", "hooked")["secret"]
+            rate, answered = request_rate(f"{running.url}/hooks/hooked", secret, **more)
             running.kill()
             with closing(sqlite3.connect(running.home / "cronbeat.db")) as stored:
                 assert stored.execute("SELECT count(*) FROM task").fetchone()[0] >= answered
@@ -79,10 +78,13 @@ def webhooks(runs):
                 assert stored.execute("SELECT count(*) FROM task").fetchone()[0] >= answered
             return rate
 
-    us, queued, bare = interleaved(runs, ours, huey, lambda: peer_rate("on_aiohttp.py")[0])
+    us, queued, without_ids, bare = interleaved(
+        runs, ours, huey, lambda: ours(id_header="X-Unknown"), lambda: peer_rate("on_aiohttp.py")[0]
+    )
     text = f"{us:,.0f}/s, aiohttp with huey {queued:,.0f}: {us / queued:.2f}x (goal 2x)"
     yield Line(text, us >= 2 * queued)
-    yield Line(f"an empty handler {bare:,.0f}/s: {us / bare:.2f}x (the limit of this design is about 0.22x)")
+    yield Line(f"with no delivery IDs to remember, {without_ids:,.0f}/s: {without_ids / queued:.2f}x")
+    yield Line(f"an empty handler {bare:,.0f}/s: {us / bare:.2f}x (goal 0.22x)", us >= 0.22 * bare)
 
 
 def peer_rate(script, folder=None):
