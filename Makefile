@@ -29,9 +29,11 @@ bench: .venv/.bench  ## speed, as ratios to peers in the same run
 EXTRAS.test = [mcp,postgres,test]
 EXTRAS.lint = [mcp,postgres,lint]
 EXTRAS.bench = [postgres,bench]
+# The tests import few of the libraries' modules, and compiling all is a quarter of the install.
+FLAGS.test = --no-compile
 
 .venv/.%: pyproject.toml constraints.txt
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "cronbeat needs Python 3.11 or later. Try: make PYTHON=python3.11")'
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
-	$(INSTALL) '.$(EXTRAS.$*)'
+	$(INSTALL) '.$(EXTRAS.$*)' $(FLAGS.$*)
 	@touch $@
