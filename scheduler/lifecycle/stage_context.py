@@ -68,10 +68,6 @@ class StageContext:
         return any(step.kind == "send" or "show" in step.extra for step in self.steps)
 
     @cached_property
-    def only_calls_functions(self) -> bool:
-        return all(step.kind == "python" for step in self.steps)
-
-    @cached_property
     def archives(self) -> bool:
         """Whether the originals of this stage's items are archived when they succeed."""
         source = self.snapshot.skill.source

@@ -18,11 +18,13 @@ from scheduler.log import log_bug
 from scheduler.worker import listing, publishing
 from scheduler.worker.attempt import Publication, RunningAttempt
 from scheduler.worker.background import BackgroundWork, failure, report_if_hung
+from storage.db import database
 from storage.db.errors import Unavailable
 from storage.states import Stage
 
 _IDLE_LIFE = 60  # seconds without work, after which the supervisors are closed
-_LINGER = 0.001
+_LINGER = 0.002  # seconds after the last start, for which a commit may wait for more reports
+_QUICK = 0.01  # an attempt that has run for longer than this is not waited for
 
 
 class SupervisorPool:
@@ -42,7 +44,7 @@ class SupervisorPool:
         self._idle: list[SupervisorHandle] = []
         self._background = BackgroundWork(self.wake)
         self._never_started: list[tuple[RunningAttempt, Report]] = []
-        self._last_start = self._linger_until = 0.0
+        self._last_start = 0.0
         self._closed = False
         self.claims_end = math.inf  # from then on, by the monotonic clock, others may take the worker's items
 
@@ -109,10 +111,17 @@ class SupervisorPool:
                 self._close_supervisor(self._idle.pop())
 
     def collect(self, timeout: float) -> list[tuple[RunningAttempt, Report]]:
-        """Wait for reports. Where items may take no time, wait a moment more, so that they share a commit."""
+        """Wait for reports, and a moment more for attempts that have just started, to share one commit.
+
+        With SQLite it waits for half of them, and the others work while those are committed. A commit to
+        a server takes longer than quick items do, so there it waits for all.
+        """
         reports = self._poll(timeout)
-        while reports and self._busy and (left := self._linger_until - time.monotonic()) > 0:
-            reports += self._poll(min(left, _LINGER))
+        while reports and (left := self._last_start + _LINGER - time.monotonic()) > 0:
+            just_started = sum(each.active_at > self._last_start - _QUICK for each in self._busy.values())
+            if just_started <= (0 if database.dialect().is_server else len(reports)):
+                break
+            reports += self._poll(left)
         return reports
 
     def close(self) -> None:
@@ -138,8 +147,6 @@ class SupervisorPool:
         supervisor = self._idle.pop() if self._idle else self._spawn_supervisor()
         self._busy[supervisor] = attempt
         self._last_start = attempt.active_at = time.monotonic()
-        # Starting a process takes longer than a commit, so only Python steps gain from sharing one.
-        self._linger_until = self._last_start + 2 * _LINGER if context.only_calls_functions else 0
         supervisor.start(spec, attempt.request, self.claims_end)
 
     def _end_unstarted(self, attempt: RunningAttempt, report: EndReport) -> None:
