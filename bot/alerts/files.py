@@ -50,6 +50,7 @@ class Attacher:
     def __init__(self, environment: Environment) -> None:
         self._environment, self._store = environment, environment.store
         self._removing: asyncio.Task[None] | None = None
+        self._must_look_again = False
 
     async def for_target(self, reply: Reply, delivery: Delivery, channel: Channel | None) -> Reply:
         """Return the reply with its files uploaded, and with links to those that the target cannot take.
@@ -106,10 +107,8 @@ class Attacher:
     async def remove_unneeded(self) -> None:
         """Start removing the copies that have been delivered, withdrawn or kept for long enough."""
         if self._removing and not self._removing.done():
-            return
-        if rows := await self._store.read(
-            partial(attachments.unneeded, self._environment.now(), REMOVED_AT_ONCE)
-        ):
+            self._must_look_again = True
+        elif rows := await self._unneeded():
             self._removing = asyncio.create_task(self._remove(rows))
 
     async def finish_removing(self) -> None:
@@ -122,16 +121,21 @@ class Attacher:
             self._removing.cancel()
         await self.finish_removing()
 
+    async def _unneeded(self) -> list[Attachment]:
+        return await self._store.read(partial(attachments.unneeded, self._environment.now(), REMOVED_AT_ONCE))
+
     async def _remove(self, rows: Sequence[Attachment]) -> None:
-        """Remove the copies and then their rows, so that a crash in between leaves no file behind."""
+        """Remove the copies and then their rows, so that a crash in between leaves no file behind.
 
-        def remove() -> None:
-            for row in rows:
-                shutil.rmtree(os.path.dirname(row.path), ignore_errors=True)
-
-        await in_daemon_thread("attachments", remove)
+        It goes on with those that have become unneeded meanwhile.
+        """
         with suppress(Unavailable):
-            await self._store.write(partial(attachments.forget, rows))
+            while rows or self._must_look_again:
+                if rows:
+                    await in_daemon_thread("attachments", partial(_remove_copies, rows))
+                    await self._store.write(partial(attachments.forget, rows))
+                self._must_look_again = False
+                rows = await self._unneeded()
 
     async def _inspect(self, message_id: int, *, with_tables: bool) -> list[_OnDisk]:
         rows = await self._store.read(partial(attachments.of_message, message_id))
@@ -229,3 +233,8 @@ def holds_the_file(path: str, attachment: Attachment) -> bool:
 
 def is_as_kept(attachment: Attachment, found: os.stat_result) -> bool:
     return (found.st_size, found.st_mtime_ns) == (attachment.size, attachment.modified)
+
+
+def _remove_copies(rows: Sequence[Attachment]) -> None:
+    for row in rows:
+        shutil.rmtree(os.path.dirname(row.path), ignore_errors=True)

@@ -274,6 +274,21 @@ async def test_withdrawing_drops_what_is_unsent_and_ends_the_links(any_alerts, f
     assert len(feishu.posted) == 1
 
 
+async def test_a_copy_that_is_withdrawn_during_a_removal_goes_with_no_further_round(service, monkeypatch):
+    tasks = [await post(service, keep(service.home, name, 31 * MB)) for name in ("a.mp4", "b.mp4")]
+    assert await copies_left(service) == ["a.mp4", "b.mp4"]
+    remove, may_remove = files._remove_copies, threading.Event()
+    monkeypatch.setattr(files, "_remove_copies", lambda rows: may_remove.wait(30) and remove(rows))
+    for task in tasks:
+        await service.runtime.store.write(
+            lambda task=task: attachments.withdraw_of_task(task.id, service.now)
+        )
+        await service.sender.do_round()
+    may_remove.set()
+    await service.sender._attacher.finish_removing()
+    assert not list(service.home.glob("out/.kept-*"))
+
+
 async def test_pruning_a_message_removes_its_files(any_alerts, feishu):
     service = await any_alerts.start(CRONBEAT_PUBLIC_URL=URL, **feishu.env)
     await post(service, keep(service.home, "a.mp4", 31 * MB))
