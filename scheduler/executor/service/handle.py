@@ -35,6 +35,7 @@ class SupervisorHandle:
         self._spec: ExecutionSpec | None = None  # only while its attempt runs: it may hold a large payload
         self._sent_specs: dict[int, None] = {}  # their IDs, the oldest first
         self._killed = False
+        self._awaits_proceed = False  # so its attempt has no staging folder yet
         env = {key: os.environ[key] for key in _INHERITED if key in os.environ} | {MARKER: self._id}
         env |= _RETURN_FREED_MEMORY
         requests, reports = os.pipe(), os.pipe()
@@ -62,7 +63,7 @@ class SupervisorHandle:
 
     def start(self, spec: ExecutionSpec, request: AttemptRequest, not_after: float = math.inf) -> None:
         """Ask for an attempt. The spec is sent only if the supervisor has not had it lately."""
-        self._spec, self._request = spec, request
+        self._spec, self._request, self._awaits_proceed = spec, request, False
         if spec["id"] not in self._sent_specs:
             if len(self._sent_specs) >= MAX_CACHED_SPECS:
                 del self._sent_specs[next(iter(self._sent_specs))]
@@ -78,6 +79,7 @@ class SupervisorHandle:
                 if message == RESEND_SPEC:
                     self._wire.send(("spec", self._spec))
                 elif message:
+                    self._awaits_proceed |= message["kind"] == "fingerprint"
                     reports.append(message)
             if self._wire.unsent:  # after receiving, or the supervisor's call for more could go unanswered
                 self._wire.flush()
@@ -88,13 +90,15 @@ class SupervisorHandle:
                 self.alive = False
         if not self.alive and self._request is not None:
             if "out" in self._request:
-                _in_background(partial(_remove_staging, self._request), daemon=True)  # its mount may be dead
+                remove = partial(_remove_staging, self._request, has_own=not self._awaits_proceed)
+                _in_background(remove, daemon=True)  # its mount may be dead
             self._spec = self._request = None
             reports.append({"kind": "end", "outcome": "lost"})
         return reports
 
     def proceed(self) -> None:
         """Let an attempt that has reported its fingerprint go on to its steps."""
+        self._awaits_proceed = False
         self._wire.send(("proceed",))
 
     def stop(self) -> None:
@@ -180,12 +184,17 @@ def _kill_marked(prefix: str, session: int | None = None) -> int:
     return len(seen)
 
 
-def _remove_staging(request: AttemptRequest) -> None:
-    """Remove a lost attempt's staging folder, and the previous item's if its files have been renamed."""
+def _remove_staging(request: AttemptRequest, *, has_own: bool) -> None:
+    """Remove a lost attempt's staging folder, and the previous item's if its files have been renamed.
+
+    One that was never told to proceed has none. Its claim may have been undone, and then a folder of that
+    name belongs to the item's next attempt.
+    """
     if "previous" in request:
         with suppress(OSError):
             os.rmdir(request["previous"]["staging"])
-    shutil.rmtree(request["out"], ignore_errors=True)
+    if has_own:
+        shutil.rmtree(request["out"], ignore_errors=True)
 
 
 def _lease_deadline(lease: float, not_after: float) -> tuple[float, float]:

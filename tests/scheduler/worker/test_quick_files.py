@@ -9,7 +9,9 @@ import psutil
 import pytest
 
 from scheduler.executor.io_child.disk import is_local
+from scheduler.executor.service import handle
 from scheduler.executor.service.handle import SupervisorHandle
+from scheduler.executor.wire import frame
 from scheduler.lifecycle.cancel import cancel
 from scheduler.lifecycle.retry import retry
 from scheduler.lifecycle.stage_context import StageContext
@@ -168,9 +170,11 @@ def test_an_item_is_published_if_the_next_one_fails(engine):
     assert sorted(os.listdir(engine.home / "out")) == [name for name in FILES if name != "05"]
 
 
-def test_a_duplicate_that_is_stopped_late_leaves_the_files_of_its_next_attempt_alone(engine, monkeypatch):
+@pytest.mark.parametrize("how", ["stopped", "killed"])
+def test_a_duplicate_that_ends_late_leaves_the_files_of_its_next_attempt_alone(engine, monkeypatch, how):
     """Its claim is undone, so its next attempt has the same number, and the same staging folder."""
-    stop, sync_renamed, to_stop = SupervisorHandle.stop, publishing.sync_renamed, []
+    sync_renamed, to_stop = publishing.sync_renamed, []
+    monkeypatch.setattr(handle, "_in_background", lambda work, daemon: work())
     monkeypatch.setattr(SupervisorHandle, "stop", lambda self: to_stop.append(self))
     monkeypatch.setattr(
         publishing, "sync_renamed", lambda *given: wait_for(lambda: to_stop) and sync_renamed(*given)
@@ -181,7 +185,10 @@ def test_a_duplicate_that_is_stopped_late_leaves_the_files_of_its_next_attempt_a
     task = engine.start(engine.job(skill(COPY, WAIT_AT_05, second), concurrency=1, dedupe=False))
     waiting_supervisor(engine)
     for supervisor in to_stop:
-        stop(supervisor)
+        if how == "killed":
+            os.kill(supervisor.pid, signal.SIGKILL)
+        else:  # past the handle, which only the worker's thread may use
+            os.write(supervisor._wire.writes, frame(("stop",)))
     wait_for(lambda: len(engine.workers[0]._running) == 1)
     (engine.home / "go").touch()
     assert (engine.ended(task).status, sorted(engine.lines())) == ("succeeded", list(files))
