@@ -235,9 +235,10 @@ class WorkerLoop:
         """Store all reports, rescue and advance what is due, and let the jobs take turns at the slots."""
         self._has_news = False
         rescuing, steady = tick >= self._next_rescue, tick - self._steady_since >= self._settings.lease / 2
-        dead = (
-            database.read(partial(rescue.stop_dead_workers, self.id, trust_leases=steady)) if rescuing else []
-        )
+        dead = []
+        if rescuing:
+            until = tick + self._settings.lease / 2
+            dead = database.read(partial(rescue.stop_dead_workers, self.id, trust_leases=steady, until=until))
         with_activity = [attempt for attempt in self._running if attempt.unstored]
         with database.transaction(self._lock_timeout):
             # The catalog is taken under the lock, so that it is no older than any task that we may open.
