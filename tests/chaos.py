@@ -244,7 +244,7 @@ class Chaos:
         self.faults += [f"{name} was lost" for name in wanted - self.published.keys()]
         self.faults += [f"{name} is one too many" for name in self.published.keys() - wanted]
         paths = {entry.name: Path(entry.path) for entry in self._published_files()}
-        for name, (_, text) in self.published.items():
+        for name, (_, text) in list(self.published.items()):
             if not (text.startswith(f"{name} first half\n") and text.endswith(" end\n")):
                 self.faults.append(f"{name} was half written")
             if text != paths[name].read_text():

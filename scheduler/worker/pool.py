@@ -25,6 +25,9 @@ from storage.states import Stage
 _IDLE_LIFE = 60  # seconds without work, after which the supervisors are closed
 _LINGER = 0.002  # seconds after the last start, for which a commit may wait for more reports
 _QUICK = 0.01  # an attempt that has run for longer than this is not waited for
+# A slower item gains little if the next one's supervisor renames its files. A thread stores its `done`
+# sooner after the renames, and a crash in between repeats an item whose files have been taken away.
+_QUICK_FILES = 0.025
 
 
 class SupervisorPool:
@@ -202,6 +205,8 @@ class SupervisorPool:
 
     def _after_supervisor(self, attempt: RunningAttempt, report: EndReport) -> list[Report]:
         """Return what to commit for a supervisor's last report: nothing, if a thread goes on from there."""
+        if report["outcome"] == "done" and time.time() - attempt.claim.started_at > _QUICK_FILES:
+            report.pop("inspected", None)
         if "spool" in attempt.request:
             spec = self._specs[attempt.context]
             self._background.submit(attempt, partial(listing.store, attempt, spec, report))

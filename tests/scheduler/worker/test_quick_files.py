@@ -15,7 +15,7 @@ from scheduler.executor.wire import frame
 from scheduler.lifecycle.cancel import cancel
 from scheduler.lifecycle.retry import retry
 from scheduler.lifecycle.stage_context import StageContext
-from scheduler.worker import background, loop, publishing
+from scheduler.worker import background, loop, pool, publishing
 from scheduler.worker.commit_batch import CommitBatch
 from scheduler.worker.fair_choice import Capacity
 from storage import fingerprints
@@ -39,7 +39,7 @@ def skill(*lines):
 
 @pytest.fixture(autouse=True)
 def by_threads(monkeypatch):
-    """The items that threads have published. The disk counts as local, and no time slice ends."""
+    """The items that threads have published. The disk counts as local, and every item as quick."""
     build_spec, publish, seen = StageContext.build_spec, publishing.publish, []
 
     def counted(publication, db):
@@ -48,6 +48,7 @@ def by_threads(monkeypatch):
 
     monkeypatch.setattr(StageContext, "build_spec", lambda *given: build_spec(*given) | {"is_local": True})
     monkeypatch.setattr(loop, "_TIME_ALONE", 60)
+    monkeypatch.setattr(pool, "_QUICK_FILES", 60)
     monkeypatch.setattr(publishing, "publish", counted)
     return seen
 
@@ -66,6 +67,13 @@ def test_each_item_finds_an_empty_folder_and_the_files_of_all_before_it(engine, 
     assert engine.published() == FILES
     assert task.bytes_out == sum(map(len, FILES.values()))
     assert len(by_threads) < 6
+
+
+def test_threads_publish_the_items_that_are_not_quick(engine, by_threads, monkeypatch):
+    monkeypatch.setattr(pool, "_QUICK_FILES", 0.01)
+    engine.receive(FILES)
+    engine.run(engine.job(skill("sleep 0.02", COPY)))
+    assert (sorted(by_threads), engine.published()) == (list(FILES), FILES)
 
 
 def test_an_items_own_time_leaves_out_the_next_ones_steps(engine):
