@@ -3,14 +3,13 @@
 Gitea and Forgejo send all of GitHub's headers. Svix sends those of Standard Webhooks under its own name.
 """
 
-import asyncio
 import base64
 import hashlib
 import hmac
 import re
 from contextlib import ExitStack
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import repeat
 from urllib.parse import unquote
 
@@ -18,7 +17,7 @@ from aiohttp import web
 
 from bot.runtime import Runtime
 from bot.web.auth import header_bytes, matches_secret, role_of, token_of, unauthorized
-from bot.web.bodies import SMALL, BodyReader
+from bot.web.bodies import BodyReader, off_loop_if_large
 from bot.web.parsing import parse_form
 
 FORM = "application/x-www-form-urlencoded"
@@ -122,10 +121,7 @@ class WebhookRequest:
         if not signatures:
             raise unauthorized()
         body = self.body or await self.read_body()
-        is_signed = (
-            await asyncio.to_thread(signatures.match, body) if len(body) > SMALL else signatures.match(body)
-        )
-        if not is_signed or not secret:
+        if not await off_loop_if_large(body, partial(signatures.match, body)) or not secret:
             raise unauthorized()
 
     def _has_gitee_signature(self, secret: str) -> bool:

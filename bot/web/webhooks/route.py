@@ -13,7 +13,7 @@ from bot import shapes
 from bot.runtime import Runtime
 from bot.web import api
 from bot.web.base import HttpRefusal, json_response
-from bot.web.bodies import SMALL, BodyReader
+from bot.web.bodies import BodyReader, off_loop_if_large
 from bot.web.webhooks import filters, payloads
 from bot.web.webhooks.credentials import WebhookRequest
 from bot.web.webhooks.limits import PayloadQuota, RateLimit
@@ -124,10 +124,7 @@ class Webhooks:
         runtime, job = self._runtime, hook.job
         api.wait_of(request.http)  # a bad value must be refused before a task is stored
         raw = request.body or await request.read_body()
-        if len(raw) > SMALL:
-            body, ignored, key = await asyncio.to_thread(self._examine, request, raw, hook.options)
-        else:
-            body, ignored, key = self._examine(request, raw, hook.options)
+        body, ignored, key = await off_loop_if_large(raw, partial(self._examine, request, raw, hook.options))
         if ignored:
             if hook.is_cached:
                 raise _StaleJob
