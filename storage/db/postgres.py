@@ -3,7 +3,7 @@
 import os
 import threading
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import closing
+from contextlib import AbstractContextManager, closing, nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -45,6 +45,7 @@ class _PreparedPostgresDatabase(peewee.PostgresqlDatabase):
     """Gets its connections from a function of ours, which sets up each session."""
 
     open_session: Callable[[], Any]
+    _lock: AbstractContextManager[object]
 
     def _connect(self) -> Any:
         return self.open_session()
@@ -72,6 +73,9 @@ class Postgres:
             url.replace("postgres://", "postgresql://", 1), prefer_psycopg3=True
         )
         database.open_session = self._open_session
+        # peewee holds this while a thread connects or closes, though each has a connection of its own. In an
+        # outage all would wait out one another's timeouts, and the alert with them.
+        database._lock = nullcontext()
         self.database: peewee.Database = database
 
     def _connect(self, settings: Mapping[str, object]) -> Any:

@@ -5,6 +5,7 @@ import sqlite3
 import subprocess
 import sys
 import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -137,3 +138,24 @@ def test_only_the_transaction_that_asks_for_it_skips_the_wait_for_the_disk():
     setting(durable=False)
     database.disconnect()
     assert [setting(durable=False), setting()] == [normal, full]
+
+
+def test_no_thread_waits_for_another_to_connect_to_postgres(cluster, monkeypatch):
+    """In an outage each try takes its whole timeout, and in turns they would hold up the alert."""
+    database.connect(cluster.new_database(), lease=15)
+    server, both_connecting = database.dialect().database, threading.Barrier(2, timeout=10)
+    open_session = server.open_session
+
+    def open_together():
+        both_connecting.wait()
+        return open_session()
+
+    def ask(number):
+        try:
+            return database.execute("SELECT ?", [number]).fetchone()[0]
+        finally:
+            database.disconnect()
+
+    monkeypatch.setattr(server, "open_session", open_together)
+    with ThreadPoolExecutor(2) as threads:
+        assert list(threads.map(ask, [1, 2])) == [1, 2]
