@@ -129,7 +129,7 @@ class NetworkChaos(Chaos):
     def _cut_a_worker(self):
         self._cut_while_it_has_a_slot("worker1")
         self._heal()
-        assert self._alerts() == {}
+        assert self._alerts() == {}, self._received.read_text()
 
     def _cut_the_leader(self):
         """It still reaches the phone, so both it and the standby that takes over have something to say."""
@@ -153,7 +153,7 @@ class NetworkChaos(Chaos):
         self._heal()
         wait_for(lambda: (self._alerts() - before)["all-clear"], PATIENCE)
         self._wait_for_progress(12)  # which takes longer than a machine is given to come back
-        assert self._alerts() - before == {"database": 1, "all-clear": 1}
+        assert self._alerts() - before == {"database": 1, "all-clear": 1}, self._received.read_text()
 
     def _delay_links(self):
         """Slow links, which also fail for less than a lease, so that old packets arrive late."""
@@ -205,13 +205,17 @@ class NetworkChaos(Chaos):
         return next(host for host, its in self.network.addresses.items() if its == address)
 
     def _alerts(self):
-        """Count what the phone has got, by what it says."""
+        """Count what the phone has got, by what it says.
+
+        A stored message may come twice with the same ID, if the cut fell before its delivery was recorded.
+        """
         words = {"works again": "all-clear", "could not write": "database", "stopped without": "stopped"}
-        counts = Counter()
-        for line in self._received.read_text().split("\n")[:-1]:
-            alert = json.loads(line)
-            counts[next((words[each] for each in words if each in alert["text"]), alert["kind"])] += 1
-        return counts
+        received = [json.loads(line) for line in self._received.read_text().split("\n")[:-1]]
+        alerts = {alert["id"] or place: alert for place, alert in enumerate(received)}
+        return Counter(
+            next((words[each] for each in words if each in alert["text"]), alert["kind"])
+            for alert in alerts.values()
+        )
 
     def _check(self, items, task):
         super()._check(items, task)

@@ -27,6 +27,7 @@ class Leadership:
         self._loop, self._lease = asyncio.get_running_loop(), runtime.settings.lease
         self._lock: Lock | None = None
         self._was_leader = False  # when last we could tell: during an outage, nobody can be asked
+        self._worked_at = 0.0  # when the database last answered a try for the lock, or stored an all-clear
         self._alerting = asyncio.Lock()
         self._all_clear: asyncio.Task[None] | None = None  # it waits for the end of the last outage
 
@@ -48,10 +49,13 @@ class Leadership:
             await self._release()
             await asyncio.sleep(1)
 
-    def alert_outage(self, reason: Reason) -> None:
-        """Alert without the database, if this process is the leader. Any thread may call this."""
+    def alert_outage(self, reason: Reason, tried_at: float) -> None:
+        """Alert without the database, if this process is the leader. Any thread may call this.
+
+        `tried_at` is when the call that failed began, by the monotonic clock.
+        """
         if self._was_leader:
-            asyncio.run_coroutine_threadsafe(self._alert_once(reason), self._loop)
+            asyncio.run_coroutine_threadsafe(self._alert_once(reason, tried_at), self._loop)
 
     async def close(self) -> None:
         """Send what is waiting, unless another process leads, and give up the lock."""
@@ -63,10 +67,13 @@ class Leadership:
         await self._release()
         await self._sender.close()
 
-    async def _alert_once(self, reason: Reason) -> None:
-        """Send an outage's one alert, or wait while it is being sent."""
+    async def _alert_once(self, reason: Reason, tried_at: float) -> None:
+        """Send an outage's one alert, or wait while it is being sent.
+
+        A call that hung on a cut link can fail after the outage is over, and is then no news.
+        """
         async with self._alerting:
-            if self._all_clear is None or self._all_clear.done():
+            if tried_at > self._worked_at and (self._all_clear is None or self._all_clear.done()):
                 alerted_at = time.monotonic()
                 await self._sender.emergency(reason)
                 self._all_clear = asyncio.create_task(self._give_all_clear(alerted_at))
@@ -85,6 +92,7 @@ class Leadership:
                 with suppress(Unavailable):
                     await self._sender.record_emergency()
                     await self._runtime.store.write(post)
+                    self._worked_at = time.monotonic()
                     return
 
     async def _hold(self, defer_to_service: bool) -> None:
@@ -102,6 +110,7 @@ class Leadership:
         while True:
             await asyncio.sleep(1)
             is_retry = self._lock is None  # the first failure may only mean that this process was frozen
+            tried_at = time.monotonic()
             try:
                 lock = await self._acquire()
                 if lock is None or await asyncio.to_thread(must_step_down, lock):
@@ -110,13 +119,14 @@ class Leadership:
             except (Unavailable, OSError) as error:
                 await self._release()
                 if is_retry and time.monotonic() - confirmed_at > self._lease:
-                    await self._alert_once(make_reason("reason.database", cause=str(error), at=time.time()))
+                    reason = make_reason("reason.database", cause=str(error), at=time.time())
+                    await self._alert_once(reason, tried_at)
                     return  # if it is we who are cut off, a standby leads now
 
     async def _acquire(self) -> Lock | None:
         if self._lock is None:
             self._lock = await asyncio.to_thread(database.try_lock, LockName.LEADER)
-            self._was_leader = self._lock is not None
+            self._was_leader, self._worked_at = self._lock is not None, time.monotonic()
         return self._lock
 
     async def _release(self) -> None:

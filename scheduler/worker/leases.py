@@ -1,7 +1,9 @@
 """Who is alive. A lease tells it for any machine; on this one, the process table tells it sooner."""
 
+import math
 import os
 import socket
+import time
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -10,6 +12,32 @@ from storage import workers
 from storage.db import database
 from storage.db.locks import LockName
 from storage.models import Worker
+
+
+class Renewals:
+    """A worker's own renewals, which tell whether it may take an expired lease for a dead worker.
+
+    An outage or a sleep that kept it from renewing may have kept the others from it too. They get half a
+    lease to come back, from when its first renewal after the gap is committed.
+    """
+
+    def __init__(self, lease: float) -> None:
+        self._half_lease = lease / 2
+        self._last = self._steady_since = -math.inf  # by the monotonic clock
+
+    def note_renewal(self) -> None:
+        tick = time.monotonic()
+        if tick - self._last > self._half_lease:
+            self._steady_since = tick
+        self._last = tick
+
+    def note_gap(self) -> None:
+        """Count a gap that the monotonic clock does not show, such as the machine's sleep."""
+        self._last = -math.inf
+
+    def are_steady(self) -> bool:
+        """Tell whether they have had no gap for half a lease, up to now."""
+        return self._steady_since + self._half_lease <= time.monotonic() <= self._last + self._half_lease
 
 
 @cache

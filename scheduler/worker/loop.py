@@ -54,8 +54,9 @@ class WorkerLoop:
         self,
         settings: WorkerSettings,
         catalog: Callable[[], Catalog],
-        on_outage: Callable[[Reason], None] | None = None,
+        on_outage: Callable[[Reason, float], None] | None = None,
     ) -> None:
+        """`on_outage` is called for each commit that fails in an outage, with the tick at which it began."""
         self.id = os.urandom(6).hex()
         self._settings, self._catalog, self._on_outage = settings, catalog, on_outage
         self._capacity = Capacity(
@@ -69,6 +70,7 @@ class WorkerLoop:
         # With SQLite the wait is short, so that supervisors' leases are renewed while the file is locked. On
         # PostgreSQL another of our threads may be waiting for another machine's commit, which is no outage.
         self._lock_timeout = settings.lease if database.dialect().is_server else min(0.5, settings.lease / 10)
+        self._renewals = leases.Renewals(settings.lease)
         self._missing_resources = MissingResources(grace=settings.lease)
         # A supervisor's lease is renewed with ours, every quarter, and runs out before ours does.
         self._pool = SupervisorPool(self.id, 0.6 * settings.lease, catalog().home / "tmp", self._load_spec)
@@ -79,12 +81,12 @@ class WorkerLoop:
         self._has_news = True
         self._next_wake = NEVER
         self._clock_went_back = True  # as far as we know at the start
-        self._outage_reported = False
+        self._outage_logged = False
         self._commit_failed = False  # by a bug, and none has succeeded since
         self._environ = self._newest_environ = settings.environ
         self._wall_offset = time.time() - time.monotonic()
         # The rest are ticks.
-        self._looped_at = self._steady_since = time.monotonic()
+        self._looped_at = time.monotonic()
         self._next_rescue = self._next_renewal = self._slice_ends = 0.0
         self._share_until = self._drain_ends = self._failing_since = NEVER
 
@@ -155,7 +157,8 @@ class WorkerLoop:
             else:
                 self._reports.append((attempt, report))
         tick, now = time.monotonic(), time.time()
-        self._notice_time_jumps(tick, now)
+        self._looped_at = tick
+        self._notice_clock_jump(tick, now)
         if tick >= self._drain_ends:
             for attempt in self._running:
                 self._pool.stop(attempt)
@@ -183,17 +186,13 @@ class WorkerLoop:
         soonest = min(self._next_rescue, self._share_until, tick + self._next_wake - time.time())
         return min(max(soonest - tick, 0), 0.1 if self._is_draining else 1)
 
-    def _notice_time_jumps(self, tick: float, now: float) -> None:
-        """Detect that the process was frozen or that the clock was changed, and then run a rescue at once.
-
-        Other workers may have been stopped just as long, so for a while an expired lease is not taken for a
-        dead worker.
-        """
+    def _notice_clock_jump(self, tick: float, now: float) -> None:
+        """Detect that the machine has slept or that its clock was changed, and then run a rescue at once."""
         jump, self._wall_offset = now - tick - self._wall_offset, now - tick
-        if tick - self._looped_at > self._settings.lease / 2 or abs(jump) > 1:
-            self._steady_since, self._next_rescue = tick, 0
+        if abs(jump) > 1:
+            self._renewals.note_gap()
+            self._next_rescue = 0
         self._clock_went_back |= jump < -1
-        self._looped_at = tick
 
     def _note_heartbeat(self, attempt: RunningAttempt, report: HeartbeatReport) -> None:
         attempt.unstored |= {key: value for key, value in report.items() if key != "kind"}
@@ -234,11 +233,8 @@ class WorkerLoop:
     def _commit_in_full(self, tick: float, now: float) -> CommitBatch:
         """Store all reports, rescue and advance what is due, and let the jobs take turns at the slots."""
         self._has_news = False
-        rescuing, steady = tick >= self._next_rescue, tick - self._steady_since >= self._settings.lease / 2
-        dead = []
-        if rescuing:
-            until = tick + self._settings.lease / 2
-            dead = database.read(partial(rescue.stop_dead_workers, self.id, trust_leases=steady, until=until))
+        rescuing = tick >= self._next_rescue
+        dead = database.read(partial(rescue.stop_dead_workers, self.id, self._renewals)) if rescuing else []
         with_activity = [attempt for attempt in self._running if attempt.unstored]
         with database.transaction(self._lock_timeout):
             # The catalog is taken under the lock, so that it is no older than any task that we may open.
@@ -271,7 +267,7 @@ class WorkerLoop:
             self._pool.claims_end = claims_end
             self._renew_supervisors(tick)
             self._pool.close_idle()
-            if steady:
+            if self._renewals.are_steady():  # else they may only have been frozen along with us
                 self._pool.kill_frozen(silent_since=tick - max(self._settings.lease, 3))
         return batch
 
@@ -300,9 +296,9 @@ class WorkerLoop:
         for unchecked in batch.to_check[:1]:  # one at a time, since each may take long
             with suppress(Refusal):  # opening the task reports it
                 batch.catalog.snapshot(unchecked.skill, unchecked.params)
-        if self._outage_reported:
+        if self._outage_logged:
             log("the database works again")
-        self._failing_since, self._outage_reported = NEVER, False
+        self._failing_since, self._outage_logged = NEVER, False
 
     def _load_spec(self, context: StageContext) -> ExecutionSpec:
         given = database.read(partial(task_inputs.load, context.task.id))
@@ -323,6 +319,7 @@ class WorkerLoop:
             resources=dict(settings.resources),
             **about,
         )
+        database.on_commit(self._renewals.note_renewal)
         return tick + settings.lease if database.dialect().is_server else NEVER
 
     def _renew_supervisors(self, tick: float) -> None:
@@ -339,11 +336,11 @@ class WorkerLoop:
     def _note_outage(self, error: Unavailable, tick: float) -> None:
         """Keep the reports for the next try, and tell people once the database has failed for a while."""
         self._has_news, self._failing_since = True, min(self._failing_since, tick)
-        if tick - self._failing_since >= self._settings.lease / 4:
-            self._steady_since = tick
-        if not self._outage_reported and not self.database_works():
-            self._outage_reported = True
+        if self.database_works():
+            return
+        if not self._outage_logged:
+            self._outage_logged = True
             log("the database cannot be written", "error", cause=str(error))
-            if self._on_outage:
-                outage = make_reason("reason.database", cause=str(error), at=time.time())
-                self._on_outage(error.reason if isinstance(error, Gone) else outage)
+        if self._on_outage:
+            outage = make_reason("reason.database", cause=str(error), at=time.time())
+            self._on_outage(error.reason if isinstance(error, Gone) else outage, tick)

@@ -3,8 +3,6 @@
 An attempt that hangs under a live worker is not looked for here: its supervisor judges it.
 """
 
-import math
-import time
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
@@ -27,15 +25,13 @@ class DeadWorker(NamedTuple):
     leftovers: int  # processes of its steps that were still running on this machine
 
 
-def stop_dead_workers(me: str, *, trust_leases: bool, until: float = math.inf) -> list[DeadWorker]:
+def stop_dead_workers(me: str, my_renewals: leases.Renewals) -> list[DeadWorker]:
     """Find the other workers whose process is gone or whose lease has run out, and kill their steps.
 
     That takes time and must be over before their items run again, so call it before the transaction.
-    `trust_leases` is false just after a sleep or an outage, when the others had no chance to renew. Nor
-    are leases trusted if they are read after `until`, by the monotonic clock: the read has sat out an outage.
     """
     dead, lease_clock, known = [], workers.lease_clock(), workers.known()
-    trust_leases = trust_leases and time.monotonic() < until
+    trust_leases = my_renewals.are_steady()  # asked after the reads, which may have lasted through an outage
     for worker in known:
         expired = trust_leases and worker.expires_at <= lease_clock
         if worker.id != me and (expired or leases.has_died(worker)):

@@ -43,7 +43,9 @@ class Engine:
     def work(self, **setup):
         environ = {"PATH": "/usr/bin:/bin"}
         worker = WorkerLoop(
-            WorkerSettings(step_environ=environ, **setup), lambda: self.catalog, self.outages.append
+            WorkerSettings(step_environ=environ, **setup),
+            lambda: self.catalog,
+            lambda reason, _: self.outages.append(reason),
         )
         worker.start()
         self.workers.append(worker)

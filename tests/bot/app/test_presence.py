@@ -3,10 +3,14 @@
 import shutil
 import signal
 import sqlite3
+import time
 from contextlib import closing
 
 import pytest
 
+from bot.app import processes
+from bot.app.leadership import Leadership
+from scheduler.reasons import make_reason
 from storage import workers
 from storage.db import database
 from storage.db.locks import LockName
@@ -120,6 +124,31 @@ async def test_an_outage_gets_one_alert_and_then_an_all_clear_that_needs_no_ack(
     assert (all_clear["kind"], all_clear["all_clear"]) == ("service", True)
     assert all_clear["text"].startswith("cronbeat works again")
     assert [bool(each["acknowledged_at"]) for each in await world.data("alerts")] == [True, False]
+
+
+@pytest.mark.slow
+async def test_a_call_that_fails_only_after_its_outage_is_over_gives_no_alert(world, robots, monkeypatch):
+    made = []
+    monkeypatch.setattr(processes, "Leadership", lambda *given: made.append(Leadership(*given)) or made[0])
+
+    def fail(cause, tried_at):
+        made[0].alert_outage(make_reason("reason.database", cause=cause, at=time.time()), tried_at)
+
+    before_it_led = time.monotonic()
+    await world.start(JOB, CRONBEAT_ALERT_URLS=robots.url("hook"))
+    await until(lambda: made[0]._was_leader)
+
+    during_the_first = time.monotonic()
+    fail("hung as a standby", before_it_led)
+    fail("the first outage", during_the_first)
+    await until(lambda: "works again" in str(robots.got["hook"]) and made[0]._all_clear.done())
+    fail("hung through the first", during_the_first)
+    fail("the second outage", time.monotonic())
+    await until(lambda: str(robots.got["hook"]).count("all_clear") == 2)
+
+    first, second = (each["text"] for each in robots.got["hook"] if "could not write" in each["text"])
+    assert "the first outage" in first
+    assert "the second outage" in second
 
 
 async def test_a_postgres_database_that_is_dropped_and_made_again_gives_503(world, robots, cluster):
