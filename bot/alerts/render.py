@@ -89,7 +89,8 @@ class Renderer:
         title, tone = wording.title_and_tone(message, body, job, tr)
         if again:
             title = tr("alert.reminder", title=title)
-        texts = wording.paragraphs(message, body, reason, tr, minimal=minimal)
+        skill = self.catalog.find(job.skill) if job else None
+        texts = wording.paragraphs(message, body, reason, skill, tr, minimal=minimal)
         if isinstance(body, Said | Files) and not minimal and _fits_a_title(texts[0]):
             title, texts = texts[0], []
 

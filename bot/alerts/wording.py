@@ -1,10 +1,10 @@
 """The title and the paragraphs of each kind of message. The first lines are what a lock screen shows."""
 
-import os
-
 from bot.alerts import digest, reports
 from bot.locales import Translator, printable
+from bot.rendering.items import value_name
 from bot.reply import Tone, cut
+from scheduler.config import Skill
 from scheduler.log import log_bug
 from scheduler.reasons import Reason
 from storage.messages import (
@@ -104,7 +104,13 @@ def _missing_resource(body: MessageBody) -> str | None:
 
 
 def paragraphs(
-    message: Message, body: MessageBody, reason: str | None, tr: Translator, *, minimal: bool
+    message: Message,
+    body: MessageBody,
+    reason: str | None,
+    skill: Skill | None,
+    tr: Translator,
+    *,
+    minimal: bool,
 ) -> list[str]:
     """Return what stands under the title. An empty paragraph is left out later."""
     match body:
@@ -123,12 +129,12 @@ def paragraphs(
         case TrialReport():
             return reports.trial_paragraphs(body, reason, tr, minimal=minimal)
         case JobAlert():
-            lines = _trouble_lines(body, reason, tr, minimal=minimal)
+            lines = _trouble_lines(body, reason, skill, tr, minimal=minimal)
             lines.append(tr("alert.id", id=message.label))
         case UnusualAlert():
             lines = [reason or ""]
             if body.item and not minimal:
-                lines.append(_item_line(body.item, tr))
+                lines.append(tr("alert.item", item=value_name(body.item, skill)))
             if body.held_until:
                 lines.append(tr("unusual.held_until", until=body.held_until))
             lines.append(tr("alert.id", id=message.label))
@@ -143,7 +149,9 @@ def paragraphs(
     return ["\n".join(lines)]
 
 
-def _trouble_lines(body: JobAlert, reason: str | None, tr: Translator, *, minimal: bool) -> list[str]:
+def _trouble_lines(
+    body: JobAlert, reason: str | None, skill: Skill | None, tr: Translator, *, minimal: bool
+) -> list[str]:
     none = tr("alert.none")
     if _missing_resource(body):  # nothing has run, so there is no batch or heartbeat to speak of
         return [tr("alert.reason", reason=reason)]
@@ -153,14 +161,10 @@ def _trouble_lines(body: JobAlert, reason: str | None, tr: Translator, *, minima
         tr("alert.reason", reason=reason or none),
     ]
     if body.item and not minimal:
-        lines.append(_item_line(body.item, tr))
+        lines.append(tr("alert.item", item=value_name(body.item, skill)))
     if body.folded:
         lines.append(tr("alert.folded", count=body.folded))
     return lines
-
-
-def _item_line(item: str, tr: Translator) -> str:
-    return tr("alert.item", item=cut(os.path.basename(item) if item.startswith("/") else item, 200))
 
 
 def _ending_lines(body: TaskSummary, reason: str | None, tr: Translator) -> list[str]:

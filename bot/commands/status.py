@@ -84,7 +84,9 @@ def _task_lines(ctx: Context, task_ids: list[int]) -> Iterator[str]:
         yield task_line(task, ctx.tr_for(job), job.name)
         for item in progress.with_status(task.id, ItemStatus.RUNNING, 2):
             if item.step or item.checkpoint:
-                yield "  ▶ " + with_position(item_name(item, ctx.tr), item, ctx.tr)
+                yield "  ▶ " + with_position(
+                    item_name(item, ctx.tr, ctx.catalog.find(job.skill)), item, ctx.tr
+                )
 
 
 def _approvals_section(ctx: Context, asking: Counter[str]) -> Section:

@@ -14,11 +14,18 @@ from storage.states import Stage
 _LONGEST_NAME = 120
 
 
-def item_name(item: Item, tr: Translator) -> str:
-    """Return an item's value, or of a file only its name. One with no value is named by its stage."""
+def item_name(item: Item, tr: Translator, skill: Skill | None = None) -> str:
+    """Return what `value_name` calls an item. One with no value is named by its stage."""
     if item.stage is not Stage.STEPS or not item.value:
         return tr(f"task.stage_{item.stage}")
-    return _short_name(item.value)
+    return value_name(item.value, skill)
+
+
+def value_name(value: str, skill: Skill | None) -> str:
+    """Return a file's path in the skill's source, of another file only its name, or else the value."""
+    if (path := path_in_source(value, skill)) != value:
+        return cut(path, _LONGEST_NAME, keep_end=True)
+    return cut(os.path.basename(value) if value.startswith("/") else value, _LONGEST_NAME)
 
 
 def distinct_names(items: Sequence[Item], tr: Translator, skill: Skill | None) -> dict[int, str]:
@@ -34,19 +41,17 @@ def distinct_names(items: Sequence[Item], tr: Translator, skill: Skill | None) -
 
 def names_by_value(values: Iterable[str], skill: Skill | None = None) -> dict[str, str]:
     """Return what `distinct_names` would call the items with these values."""
-    names = {value: _short_name(value) for value in values}
+    names = {value: value_name(value, skill) for value in values}
     namesakes = defaultdict(list)
-    for value, name in names.items():
+    for value in names:
         if value.startswith("/"):
-            namesakes[name].append(value)
+            namesakes[os.path.basename(value)].append(value)
     for paths in namesakes.values():
         if len(paths) > 1:
             shared = os.path.commonpath(paths)
             for path in paths:
-                names[path] = cut(os.path.relpath(path, shared), _LONGEST_NAME, keep_end=True)
-    for value in names:
-        if (path := path_in_source(value, skill)) != value:
-            names[value] = cut(path, _LONGEST_NAME, keep_end=True)
+                if path_in_source(path, skill) == path:
+                    names[path] = cut(os.path.relpath(path, shared), _LONGEST_NAME, keep_end=True)
     return names
 
 
@@ -55,10 +60,6 @@ def path_in_source(value: str, skill: Skill | None) -> str:
     if skill and skill.source and skill.source.dir:
         return value.removeprefix(f"{skill.source.dir}/")
     return value
-
-
-def _short_name(value: str) -> str:
-    return cut(os.path.basename(value) if value.startswith("/") else value, _LONGEST_NAME)
 
 
 def with_position(line: str, item: Item, tr: Translator) -> str:

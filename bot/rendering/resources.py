@@ -20,13 +20,14 @@ def usage(catalog: Catalog, tr: Translator, sees: Callable[[Job], bool]) -> list
     tasks = history.tasks_by_id(list({each.task_id for each in holders} | {each.task_id for each in waiting}))
     jobs = history.jobs_by_id([task.job_id for task in tasks])
     seen = {task.id: jobs[task.job_id].name for task in tasks if sees(jobs[task.job_id])}
+    skills = {task.id: catalog.find(jobs[task.job_id].skill) for task in tasks}
 
     def holder(item: Item) -> shapes.Holder:
         job, machine = seen.get(item.task_id), (item.slot_pool or "").partition("@")[2]
         return {
             "task": f"T{item.task_id}" if job else None,
             "job": job,
-            "item": printable(item_name(item, tr)) if job and item.value else None,
+            "item": printable(item_name(item, tr, skills[item.task_id])) if job and item.value else None,
             "step": item.step if job else None,
             "slot": item.slot or 0,
             "machine": machine.split()[0] if machine else None,

@@ -11,7 +11,7 @@ from bot.rendering.approvals import answer_lines, question_sections
 from bot.rendering.buttons import button
 from bot.rendering.items import distinct_names, item_name, with_position
 from bot.reply import Button, Reply, Section, Tone, cut
-from scheduler.config import Catalog
+from scheduler.config import Catalog, Skill
 from scheduler.reasons import make_reason
 from storage import approvals, jobs, pipeline_items
 from storage.models import Item, Job, Task
@@ -72,7 +72,8 @@ def task_card(
         failed = progress.failed_or_retrying(task.id, FAILED_LISTED + 1)
     running = [] if task.has_ended else progress.with_status(task.id, ItemStatus.RUNNING, RUNNING_LISTED)
     dropped_steps = task.degraded and bool(progress.degraded(task.id, 1))
-    names = distinct_names([*failed, *running], tr, catalog.find(job.skill))
+    skill = catalog.find(job.skill)
+    names = distinct_names([*failed, *running], tr, skill)
 
     paragraphs = ["\n".join(_reason_lines(task, tr, items_explain_it=bool(failed)))]
     if forecasts.dropped_for_target(task):
@@ -83,7 +84,7 @@ def task_card(
     paragraphs.append("\n".join(_progress_lines(task, catalog, tr)))
     paragraphs.append("\n".join(_running_line(item, names[item.id], tr) for item in running))
     if task.is_pipeline and not task.has_ended:
-        paragraphs.append("\n".join(islice(_between_segments(task, tr), RUNNING_LISTED)))
+        paragraphs.append("\n".join(islice(_between_segments(task, skill, tr), RUNNING_LISTED)))
     if task.uses_resources and not task.has_ended:
         paragraphs += resources.of_task(task.id, catalog, tr, sees or (lambda other: other.id == job.id))
 
@@ -107,12 +108,12 @@ def approval_sections(task: Task, tr: Translator) -> list[Section]:
     return sections
 
 
-def _between_segments(task: Task, tr: Translator) -> Iterator[str]:
+def _between_segments(task: Task, skill: Skill | None, tr: Translator) -> Iterator[str]:
     """Yield the checkpoints of the first items that are listed neither as running, failed nor asked about."""
     for item in pipeline_items.with_progress(task.id, 100):
         is_listed = item.failure_number or item.waiting_why is WaitReason.APPROVAL
         if item.status is ItemStatus.PENDING and item.checkpoint and not is_listed:
-            yield with_position(f"⏸ {item_name(item, tr)}", item, tr)
+            yield with_position(f"⏸ {item_name(item, tr, skill)}", item, tr)
 
 
 def can_retry(task: Task, job: Job, *, has_failed_items: bool) -> bool:

@@ -64,3 +64,26 @@ async def test_buttons_act_on_the_named_file_and_ignoring_the_last_is_no_recover
     assert "once" in [job["name"] for job in await run("list")]
     assert "Taken off the list" in (await run(*dict(feishu.posted[3].buttons)["Acknowledge"].split()))["text"]
     assert "once" not in [job["name"] for job in await run("list")]
+
+
+async def test_an_alert_and_status_name_a_file_by_its_path_in_the_source(world):
+    (world.home / "inbox/cam-2").mkdir(parents=True)
+    (world.home / "inbox/cam-2/a.mp4").write_text("video")
+    await world.start("""
+        [skills.cut]
+        source = { dir = "inbox", glob = "**/*", settle = "0" }
+        retries = 0
+        heartbeat_interval = "200ms"
+        steps = [{ name = "cut", run = "while [ ! -e go ]; do sleep 0.05; done; exit 1" }]
+        [jobs.nightly]
+        schedule = "manual"
+        skill = "cut"
+    """)
+
+    async def replies_hold(command, text):
+        return text in await world.say(command)
+
+    await world.say("run nightly")
+    await until(lambda: replies_hold("status", "▶ cam-2/a.mp4"))
+    (world.home / "go").touch()
+    await until(lambda: replies_hold("alerts A1", "Item: cam-2/a.mp4"))

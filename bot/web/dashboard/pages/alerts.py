@@ -1,6 +1,5 @@
 """The page of alerts, and an alert as any page shows it."""
 
-import os
 import re
 from dataclasses import replace
 from typing import NamedTuple
@@ -11,7 +10,6 @@ from bot.locales import Translator
 from bot.rendering.buttons import button
 from bot.reply import Button, Reply
 from bot.web.dashboard.pages.request import PageRequest, Values
-from bot.web.dashboard.pages.task_view import shown_path
 from bot.web.dashboard.paging import Paging, address
 from storage import measurements, outbox, people
 from storage.messages import MessageKind
@@ -88,7 +86,6 @@ def shown(request: PageRequest, alert: Message) -> ShownAlert:
     """Return an alert with those of its buttons that would still do something."""
     runtime, tr = request.runtime, request.tr
     reply = Renderer(runtime.settings, runtime.catalog, tr).render(alert).reply
-    reply = _with_item_path(request, alert, reply)
     if alert.kind == MessageKind.SERVICE:
         is_open = dashboard.is_service_alert_open(alert)
         buttons = answer_buttons(tr, alert.label) if is_open else []
@@ -140,26 +137,13 @@ def _deliveries(request: PageRequest, alert: Message) -> list[tuple[Delivery, st
     return [(each, _describe(request, each.target, each)) for each in outbox.deliveries_of(alert.id)]
 
 
-def _with_item_path(request: PageRequest, alert: Message, reply: Reply) -> Reply:
-    """Name the alert's file by its path in the source. A chat is told only its name."""
-    item, job = alert.data.get("item"), messages.job_of(alert)
-    if not (item and job and item.startswith("/")):
-        return reply
-    names = (os.path.basename(item), shown_path(item, request.runtime.catalog.find(job.skill)))
-    return _reworded(reply, *(request.tr("alert.item", item=name) for name in names))
-
-
 def _with_target_described(request: PageRequest, alert: Message, reply: Reply) -> Reply:
     """Put a failing target's host and entry in the place of its name. A chat is told only the name."""
     if not (target := alert.data.get("about")):
         return reply
-    return _reworded(reply, target, _describe(request, target, alert))
-
-
-def _reworded(reply: Reply, old: str, new: str) -> Reply:
-    return replace(
-        reply, sections=[replace(part, text=part.text.replace(old, new)) for part in reply.sections]
-    )
+    described = _describe(request, target, alert)
+    sections = [replace(part, text=part.text.replace(target, described)) for part in reply.sections]
+    return replace(reply, sections=sections)
 
 
 def _describe(request: PageRequest, target: str, row: Message | Delivery) -> str:
