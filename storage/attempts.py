@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from storage.db import database
 from storage.db.table import encode
-from storage.items import Claim
+from storage.item_claims import Claim
 from storage.models import Attempt, Item
 
 _AT_ONCE = 200  # attempts whose output is in memory together

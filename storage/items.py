@@ -1,26 +1,17 @@
-"""Each way in which an item changes, together with its task's counts.
+"""Each way in which an item changes, together with its task's counts. Claims are in `item_claims.py`."""
 
-A worker holds a running item by a claim, whose token is fresh for each attempt. Whatever a worker writes is
-conditional on that token, so a result that comes after the item was taken back changes nothing.
-"""
-
-import json
-import random
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
-from itertools import chain
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 from storage import discarded_folders
 from storage.db import database
-from storage.db.database import execute, marks
+from storage.db.database import execute
 from storage.db.signals import announce
-from storage.db.table import decode, encode, update_row
+from storage.db.table import encode, update_row
 from storage.models import IS_DUPLICATE, Item, Task
 from storage.states import NEVER, ItemStatus, Stage, WaitReason
 
 CLAIMABLE = "task_id = ? AND status = 'pending' AND not_before = 0"
-_IN_ORDER = f"SELECT id FROM item WHERE {CLAIMABLE} ORDER BY number"
 NO_CLAIM = dict.fromkeys(("worker", "token", "progress", "output", "step", "slot_pool", "slot"))
 NO_WAIT = {"waiting_why": None, "waiting_since": None, "not_before": 0, "needs": None}
 END_WAIT = (
@@ -28,42 +19,12 @@ END_WAIT = (
     " WHERE status = 'pending'"
 )
 _WAKE_DUPLICATES = f"{END_WAIT} AND fingerprint = ? AND {IS_DUPLICATE} RETURNING task_id"
-_MARK_DONE = (
-    "UPDATE item SET status = 'done', finished_at = {}, heartbeat = ?, worker = NULL, token = NULL,"
-    " progress = NULL, output = NULL, step = NULL, publish = NULL, reason = NULL WHERE"
-)
-_MARK_ONE_DONE = f"{_MARK_DONE.format('?')} id = ? AND token = ?"
 
 
 class NewItem(NamedTuple):
     value: str
     stamp: str | None = None
     fingerprint: str | None = None
-
-
-@dataclass(slots=True)
-class Claim:
-    """A worker's hold on one item, for one attempt."""
-
-    task_id: int
-    token: int
-    started_at: float
-    id: int  # the item's, as are the fields below
-    number: int
-    batch: int | None
-    value: str
-    attempt: int
-    stamp: str | None
-    fingerprint: str | None
-    publish: dict[str, Any] | None = None
-    resume: dict[str, Any] | None = None  # what its last segment or checkpoint left
-    slot: int | None = None  # of a resource
-    replaced_at: float | None = None  # when the next item took its place, while its files were renamed
-
-    @property
-    def size(self) -> int:
-        """The size of the item's file, or 0 if it is no file."""
-        return size_in(self.stamp) or 0
 
 
 def size_in(stamp: str | None) -> int | None:
@@ -114,88 +75,11 @@ def discard_listed(task_id: int, first: int = 1) -> None:
     execute(f"DELETE FROM item WHERE {CLAIMABLE} AND number >= ?", (task_id, first))
 
 
-# Claims
-
-
-def claim(task_id: int, count: int, worker: str, now: float, *, least_tried: bool = False) -> list[Claim]:
-    """Claim up to `count` of the task's next items, unless the task is not ready."""
-    pick = f"{_IN_ORDER} LIMIT ?"
-    if least_tried:
-        pick = f"SELECT id FROM item WHERE id IN ({_IN_ORDER} LIMIT 1000) ORDER BY attempt, id LIMIT ?"
-    return _claim(pick, task_id, count, worker, now, "TRUE", ())
-
-
-def claim_more(task: Task, count: int, worker: str, now: float) -> list[Claim]:
-    """Claim up to `count` items, unless `retry` has changed the task since its row was read. A hot path."""
-    unchanged = "stage = 'steps' AND times_retried = ?"
-    return _claim(f"{_IN_ORDER} LIMIT ?", task.id, count, worker, now, unchanged, (task.times_retried,))
-
-
-def _claim(
-    pick: str, task_id: int, count: int, worker: str, now: float, guard: str, guard_values: tuple[int, ...]
-) -> list[Claim]:
-    token = random.getrandbits(62)
-    rows = execute(
-        "UPDATE item SET attempt = attempt + CASE WHEN handover IS NULL THEN 1 ELSE 0 END,"  # else it goes on
-        " status = 'running', worker = ?, token = ?, started_at = ?,"
-        f" heartbeat = ? WHERE id {database.dialect().one_of.format(pick)}"
-        f" AND (SELECT ready_at FROM task WHERE id = ? AND {guard}) IS NOT NULL"
-        " RETURNING number, id, batch, value, attempt, stamp, fingerprint, publish,"
-        " coalesce(handover, checkpoint)",
-        (worker, token, now, now, task_id, count, task_id, *guard_values),
-    ).fetchall()
-    claims = []
-    for number, item_id, batch, value, attempt, stamp, sha, publish, resume in sorted(rows):
-        claim = Claim(task_id, token, now, item_id, number, batch, decode(value), attempt, stamp, sha)
-        if publish:
-            claim.publish = json.loads(publish)
-        if resume:
-            claim.resume = json.loads(resume)
-        claims.append(claim)
-    return claims
-
-
-def claimed(claim: Claim) -> Item | None:
-    """Return the item if the claim still holds, else None."""
-    item = Item.fetch(claim.id)
-    return item if item and item.token == claim.token else None
-
-
-def store_result(claim: Claim, result: dict[str, Any]) -> bool:
-    """Store a result whose files are still to be renamed, and tell whether the claim held. A hot path."""
-    query = "UPDATE item SET publish = ? WHERE id = ? AND token = ?"
-    return bool(execute(query, (json.dumps(result), claim.id, claim.token)).rowcount)
-
-
-def mark_done(claims: Sequence[Claim], now: float) -> list[bool]:
-    """Mark items done, and tell for each claim whether it still held. A hot path.
-
-    An item that was replaced has finished at that time. The wait for its renames is the next item's time.
-    """
-    # One statement for all saves trips to a server, but its IDs cannot tell two claims on one item apart.
-    if not database.dialect().is_server or len({claim.id for claim in claims}) < len(claims):
-        return [
-            execute(_MARK_ONE_DONE, (claim.replaced_at or now, now, claim.id, claim.token)).rowcount == 1
-            for claim in claims
-        ]
-    ids = [claim.id for claim in claims]
-    finished_at, times = "?", [now]
-    if any(claim.replaced_at for claim in claims):
-        finished_at = f"CASE id {'WHEN ? THEN ? ' * len(claims)}END"
-        times = [value for claim in claims for value in (claim.id, claim.replaced_at or now)]
-    holds = " OR ".join(["id = ? AND token = ?"] * len(claims))
-    rows = execute(
-        f"{_MARK_DONE.format(finished_at)} id IN ({marks(ids)}) AND ({holds}) RETURNING id",
-        (*times, now, *ids, *chain.from_iterable((claim.id, claim.token) for claim in claims)),
-    ).fetchall()
-    return [(item_id,) in rows for item_id in ids]
-
-
 def mark_degraded(item_id: int) -> None:
     Item.update(degraded=True).where(Item.id == item_id).execute()
 
 
-# While an item runs. These take a row that was read in the same transaction, as by `claimed`.
+# While an item runs. These take a row that was read in the same transaction, as by `item_claims.claimed`.
 
 
 def note_activity(item: Item, **latest: Any) -> None:

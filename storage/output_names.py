@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from storage.db.database import execute
 from storage.db.table import decode, encode
-from storage.items import Claim
+from storage.item_claims import Claim
 from storage.models import Task
 
 

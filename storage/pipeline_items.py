@@ -8,7 +8,8 @@ from storage import discarded_folders, items
 from storage.db.database import execute
 from storage.db.signals import announce
 from storage.db.table import update_row
-from storage.items import CLAIMABLE, NO_CLAIM, NO_WAIT, Claim
+from storage.item_claims import Claim
+from storage.items import CLAIMABLE, NO_CLAIM, NO_WAIT
 from storage.models import KEEPS_CHECKPOINT, Item, Task
 from storage.states import NEVER, ItemStatus, Stage, WaitReason
 

@@ -6,17 +6,17 @@ from scheduler.lifecycle import approvals, failures
 from scheduler.lifecycle.events import TaskEnded
 from scheduler.lifecycle.stage_context import StageContext
 from scheduler.reasons import make_reason
-from storage import attempts, items, pipeline_items, tasks
+from storage import attempts, item_claims, items, pipeline_items, tasks
 from storage.attempts import Printed
 from storage.db.signals import announce
-from storage.items import Claim
+from storage.item_claims import Claim
 from storage.models import Job
 from storage.states import ItemStatus, TaskStatus
 
 
 def store(context: StageContext, claim: Claim, report: SegmentDoneReport, now: float) -> None:
     """Store that a segment has succeeded. The item can then be claimed again, or waits for people."""
-    item = items.claimed(claim)
+    item = item_claims.claimed(claim)
     if not item:
         return
     end = report["state"]["step"]
@@ -39,14 +39,14 @@ def store(context: StageContext, claim: Claim, report: SegmentDoneReport, now: f
 
 def start_over(claim: Claim, now: float) -> None:
     """Send an item back to its first step, because its content or its earlier steps have changed."""
-    if item := items.claimed(claim):
+    if item := item_claims.claimed(claim):
         items.forget_progress(item)
         failures.lose([item], make_reason("reason.started_over"), now, is_anomaly=False)
 
 
 def fall_back(claim: Claim, now: float) -> None:
     """Send an item back whose files are not as its last segment left them: to an older checkpoint, if any."""
-    item = items.claimed(claim)
+    item = item_claims.claimed(claim)
     if not item:
         return
     if item.handover in (None, item.checkpoint):

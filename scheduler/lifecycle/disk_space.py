@@ -8,8 +8,8 @@ from scheduler.executor.protocol import DiskSpace
 from scheduler.lifecycle import anomalies
 from scheduler.log import log
 from scheduler.reasons import make_reason
-from storage import items, tasks
-from storage.items import Claim
+from storage import item_claims, items, tasks
+from storage.item_claims import Claim
 from storage.messages import SilentAlert
 
 SHORTEST_WAIT, LONGEST_WAIT = 1, 30  # seconds between two looks at the disk
@@ -17,7 +17,7 @@ SHORTEST_WAIT, LONGEST_WAIT = 1, 30  # seconds between two looks at the disk
 
 def wait_for_room(claim: Claim, space: DiskSpace, now: float) -> None:
     """Take back a claim whose steps never began, and make its task wait. A task's first such wait alerts."""
-    item = items.claimed(claim)
+    item = item_claims.claimed(claim)
     if not item:
         return
     task = tasks.get(item.task_id)

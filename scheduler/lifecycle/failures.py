@@ -9,8 +9,8 @@ from scheduler.lifecycle import anomalies, rules, snapshots
 from scheduler.lifecycle.stage_context import StageContext
 from scheduler.log import log
 from scheduler.reasons import Reason, make_reason
-from storage import attempts, items, outbox, pipeline_items, tasks
-from storage.items import Claim
+from storage import attempts, item_claims, items, outbox, pipeline_items, tasks
+from storage.item_claims import Claim
 from storage.messages import Notice
 from storage.models import Item, Task
 from storage.queries import progress
@@ -19,7 +19,7 @@ from storage.states import TaskStatus
 
 def fail(context: StageContext, claim: Claim, report: FailedReport, now: float) -> None:
     """Count a failed attempt as an anomaly, and spend one of the item's retries unless there is an outage."""
-    item = items.claimed(claim)
+    item = item_claims.claimed(claim)
     if not item:
         return
     task, options, reason = tasks.get(item.task_id), context.snapshot.options, report["reason"]
@@ -65,7 +65,7 @@ def lose(lost: Sequence[Item], reason: Reason, now: float, *, is_anomaly: bool =
 
 def lose_staged_files(claim: Claim, now: float) -> None:
     """Run an item's steps again, because their files vanished before they were published."""
-    if item := items.claimed(claim):
+    if item := item_claims.claimed(claim):
         items.drop_result(item)
         lose([item], make_reason("reason.staged_files_lost"), now)
 
@@ -78,7 +78,7 @@ def hand_back(stopped: Sequence[Item]) -> None:
 
 def mark_stuck(claim: Claim, heartbeat: float) -> None:
     """Show that an attempt has gone silent. Its supervisor is killing it, and will report the failure."""
-    if item := items.claimed(claim):
+    if item := item_claims.claimed(claim):
         items.note_activity(item, heartbeat=heartbeat)
         task = tasks.get(item.task_id)
         tasks.mark_stuck(task)

@@ -15,7 +15,7 @@ from scheduler.log import log
 from scheduler.reasons import Reason, make_reason
 from scheduler.schedules import zones
 from storage import finish_times, items, outbox, tasks
-from storage.items import Claim
+from storage.item_claims import Claim
 from storage.messages import Notice
 from storage.models import Task
 from storage.states import Stage

@@ -12,8 +12,8 @@ from scheduler.log import log
 from scheduler.reasons import Reason, make_reason
 from scheduler.unusual import rule
 from scheduler.unusual.samples import LEAST_HISTORY
-from storage import approvals, items, outbox, pipeline_items, tasks
-from storage.items import Claim
+from storage import approvals, item_claims, outbox, pipeline_items, tasks
+from storage.item_claims import Claim
 from storage.messages import UnusualAlert
 
 _ALERT_GAP = 12 * 3600  # while a hold waits, the job's next ones alert only this often
@@ -45,7 +45,7 @@ def reason_to_hold(
 
 def hold(context: StageContext, claim: Claim, report: HeldReport, now: float) -> None:
     """Store an item's result without publishing it, ask for approval, and alert unless people know."""
-    item = items.claimed(claim)
+    item = item_claims.claimed(claim)
     if not item:
         return
     task, job, reason, until = tasks.get(item.task_id), context.job, report["reason"], now + DEFAULT_WAIT

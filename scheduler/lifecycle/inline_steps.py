@@ -7,7 +7,7 @@ one commit.
 from scheduler.config import Catalog, TaskSnapshot, segments
 from scheduler.executor.service.specs import only_says, says
 from scheduler.lifecycle.stage_context import StageContext
-from storage import attempts, items, outbox, task_inputs, tasks
+from storage import attempts, item_claims, outbox, task_inputs, tasks
 from storage.attempts import Printed
 from storage.messages import DigestDue, Said
 from storage.models import Job, Task
@@ -29,7 +29,7 @@ def run(task: Task, job: Job, catalog: Catalog, now: float) -> bool:
     """Post the messages of the ready task's next items, and tell whether the stage has more of them."""
     context = StageContext.of(task, job, catalog)
     spec = context.build_spec(None, {}, {})
-    claims = items.claim(task.id, 1 if task.stage_item else _ITEMS_A_COMMIT, "", now)
+    claims = item_claims.claim(task.id, 1 if task.stage_item else _ITEMS_A_COMMIT, "", now)
     for claim in claims:
         if context.snapshot.skill.is_digest:
             outbox.post(DigestDue(), now, job.id, task.id)
@@ -38,6 +38,6 @@ def run(task: Task, job: Job, catalog: Catalog, now: float) -> bool:
         for text in texts:
             outbox.post(Said(text), now, job.id, task.id)
         attempts.record_successes([Printed(claim, "".join(f"{text}\n" for text in texts), None)], now)
-    items.mark_done(claims, now)
+    item_claims.mark_done(claims, now)
     tasks.note_inline_items(task, 0 if task.stage_item else len(claims), claims[-1].batch, now)
     return not task.stage_item and task.left > 0

@@ -12,8 +12,8 @@ from scheduler.config import Catalog
 from scheduler.lifecycle import anomalies
 from scheduler.lifecycle.stage_context import StageContext
 from scheduler.reasons import make_reason
-from storage import items, jobs, pipeline_items, tasks, workers
-from storage.items import Claim
+from storage import item_claims, items, jobs, pipeline_items, tasks, workers
+from storage.item_claims import Claim
 from storage.messages import SilentAlert
 from storage.queries import resources as stored
 from storage.queries.work import ReadyTask
@@ -61,7 +61,7 @@ class SlotAllocator:
                 pipeline_items.end_first_wait_for(task.id, awaited)
         context = StageContext.of(tasks.get(task.id), jobs.by_id(task.job_id), self._catalog)
         for _ in range(_LOOKED_AT):
-            claims = items.claim(task.id, 1, self._worker, self._now, least_tried=bool(task.probe_at))
+            claims = item_claims.claim(task.id, 1, self._worker, self._now, least_tried=bool(task.probe_at))
             resource = context.resource_for(claims[0]) if claims else None
             if not resource:
                 return claims

@@ -7,9 +7,9 @@ from scheduler.executor.protocol import DoneReport, FingerprintReport
 from scheduler.lifecycle import sending
 from scheduler.lifecycle.stage_context import StageContext
 from scheduler.log import log
-from storage import attempts, fingerprints, items, jobs, pipeline_items, tasks
+from storage import attempts, fingerprints, item_claims, items, jobs, pipeline_items, tasks
 from storage.attempts import Printed
-from storage.items import Claim
+from storage.item_claims import Claim
 from storage.models import Item
 from storage.queries import progress
 from storage.states import ContentState, ItemStatus, Stage, WaitReason
@@ -20,7 +20,7 @@ def confirm(context: StageContext, results: Sequence[tuple[Claim, DoneReport]], 
     options = context.snapshot.options
     keeps_stdout = options.posts_output and context.stage is not Stage.SOURCE
     claims = [claim for claim, _ in results]
-    held = items.mark_done(claims, now)
+    held = item_claims.mark_done(claims, now)
     seconds, bytes_in, bytes_out, printed = 0.0, 0, 0, []
     for (claim, report), holds in zip(results, held, strict=True):
         if not holds:
@@ -63,7 +63,7 @@ def check_content(context: StageContext, claim: Claim, report: FingerprintReport
 
     If not, the claim has ended: the content needs no work, or the item waits while a duplicate runs.
     """
-    item = items.claimed(claim)
+    item = item_claims.claimed(claim)
     if not item:
         return False
     stamp, fingerprint = report["stamp"] or None, report["sha256"]
@@ -132,5 +132,5 @@ def _duplicates_under_way(context: StageContext, item: Item) -> list[Item]:
 
 def skip_vanished(claim: Claim, now: float) -> None:
     """Skip an item whose file has gone since it was listed."""
-    if item := items.claimed(claim):
+    if item := item_claims.claimed(claim):
         items.skip(tasks.get(item.task_id), item, now)

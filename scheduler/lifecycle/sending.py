@@ -10,8 +10,8 @@ from scheduler.executor.protocol import RESULTS, KeptFiles, SendReport
 from scheduler.lifecycle import trials
 from scheduler.lifecycle.events import TaskEnded
 from scheduler.lifecycle.stage_context import StageContext
-from storage import items
-from storage.items import Claim
+from storage import item_claims
+from storage.item_claims import Claim
 from storage.messages import Files, MessageKind, MoreFiles
 from storage.models import Item, Task
 from storage.outbox import Message, attachments, messages
@@ -28,7 +28,7 @@ def post(context: StageContext, claim: Claim, report: SendReport, now: float) ->
     task, step, kept = context.task, report["step"], report["kept"]
     # `before` and `after` run anew after `retry`, and what they send may then say something else.
     version = (claim.fingerprint or "") if context.stage is Stage.STEPS else str(task.times_retried)
-    item = items.claimed(claim)
+    item = item_claims.claimed(claim)
     if not item or task.reload().cancel_reason or attachments.was_sent(claim.id, step, version):
         return folders_of(kept)
     if step == RESULTS:

@@ -15,7 +15,7 @@ from scheduler.executor.spec import ExecutionSpec
 from scheduler.lifecycle import snapshots
 from scheduler.schedules import Calendar
 from storage import task_inputs
-from storage.items import Claim
+from storage.item_claims import Claim
 from storage.models import Job, Task, TaskInput
 from storage.states import Stage
 

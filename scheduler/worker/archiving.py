@@ -20,7 +20,7 @@ from scheduler.executor.source_files import within
 from scheduler.lifecycle.stage_context import STAGING_PREFIX, StageContext, staging_folder
 from scheduler.log import log
 from scheduler.worker.naming import numbered
-from storage.items import Claim
+from storage.item_claims import Claim
 from storage.models import Item
 
 _CHUNK = 1 << 20

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from scheduler.executor.protocol import AttemptRequest, DoneReport
 from scheduler.lifecycle import finish_by, results
 from scheduler.lifecycle.stage_context import StageContext
-from storage.items import Claim
+from storage.item_claims import Claim
 
 
 class ListingCounts(NamedTuple):

@@ -16,10 +16,10 @@ from scheduler.reasons import make_reason
 from scheduler.worker import cleanup, fair_choice, publishing, rescue
 from scheduler.worker.attempt import Publication, RunningAttempt
 from scheduler.worker.fair_choice import Capacity
-from storage import attempts, items, jobs, outbox, task_inputs, tasks
+from storage import attempts, item_claims, items, jobs, outbox, task_inputs, tasks
 from storage.db import database
 from storage.db.errors import Unavailable
-from storage.items import Claim
+from storage.item_claims import Claim
 from storage.messages import Notice, Said
 from storage.models import Item
 from storage.queries import progress, work
@@ -79,7 +79,7 @@ class CommitBatch:
 
     def store_activity(self, attempt: RunningAttempt) -> None:
         """Store an attempt's latest heartbeat, progress and output."""
-        item = items.claimed(attempt.claim)
+        item = item_claims.claimed(attempt.claim)
         if not item:
             return
         items.note_activity(item, **attempt.unstored)
@@ -99,7 +99,7 @@ class CommitBatch:
             else:
                 self._in_savepoint(task_id, partial(self._store_report, attempt, report))
         for task_id, claims in lost.items():
-            if still_held := [item for item in map(items.claimed, claims) if item]:
+            if still_held := [item for item in map(item_claims.claimed, claims) if item]:
                 self._in_savepoint(task_id, partial(rescue.take_back, still_held, self.now))
 
     def advance_tasks(self) -> None:
@@ -135,7 +135,9 @@ class CommitBatch:
 
     def _claim_more(self, like: RunningAttempt, count: int) -> list[RunningAttempt]:
         """Claim more items of this attempt's task, and return their attempts."""
-        claims = items.claim_more(like.context.task, count, self.capacity.worker, self.now) if count else []
+        claims = (
+            item_claims.claim_more(like.context.task, count, self.capacity.worker, self.now) if count else []
+        )
         if claims and claims[-1].batch != like.claim.batch:
             tasks.note_batch(like.claim.task_id, claims[-1].batch)
         started = [RunningAttempt.of(like.context, claim) for claim in claims]
@@ -164,7 +166,7 @@ class CommitBatch:
             self.to_publish.append(Publication(attempt, report["result"]))
         elif report["kind"] == "stuck":
             failures.mark_stuck(claim, report["heartbeat"])
-        elif report["kind"] == "say" and items.claimed(claim):
+        elif report["kind"] == "say" and item_claims.claimed(claim):
             outbox.post(Said(report["text"]), now, context.job.id, claim.task_id)
         elif report["kind"] == "send":
             cleanup.remove_after_commit(sending.post(context, claim, report, now))
@@ -205,7 +207,7 @@ class CommitBatch:
             results.skip_vanished(claim, now)
         elif report["outcome"] == "unpublished":
             failures.lose_staged_files(claim, now)
-        elif item := items.claimed(claim):
+        elif item := item_claims.claimed(claim):
             _hand_back_stopped(item, report.get("output"), now)
 
     def _in_savepoint(self, task_id: int, change: Callable[[], None]) -> None:

@@ -12,8 +12,8 @@ from typing import NamedTuple
 
 from scheduler.config import Catalog
 from scheduler.lifecycle.resources import SlotAllocator
-from storage import items, tasks, workers
-from storage.items import Claim
+from storage import item_claims, tasks, workers
+from storage.item_claims import Claim
 from storage.queries import progress, work
 from storage.queries.work import ClaimedItem, ReadyTask
 from storage.states import Stage
@@ -108,7 +108,7 @@ def claim_next(
         if task.uses_resources:
             claims = allocator.claim(task)
         else:
-            claims = items.claim(task.id, 1, capacity.worker, now, least_tried=bool(task.probe_at))
+            claims = item_claims.claim(task.id, 1, capacity.worker, now, least_tried=bool(task.probe_at))
         if not claims:
             choice.exhausted.append(task.id)
             if len(choice.exhausted) == misses_allowed:  # the shortlist may be too short to fill the slots

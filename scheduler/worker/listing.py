@@ -14,7 +14,7 @@ from scheduler.executor.protocol import EndReport, InterruptedReport
 from scheduler.executor.spec import ExecutionSpec
 from scheduler.worker.attempt import ListingCounts, RunningAttempt
 from scheduler.worker.background import ThreadDatabase, failure
-from storage import fingerprints, items
+from storage import fingerprints, item_claims, items
 from storage.items import NewItem
 from storage.states import ContentState
 
@@ -163,7 +163,7 @@ class _Listing:
         task_id, first = self._context.task.id, self._stored + 1
 
         def change() -> None:
-            if not items.claimed(self._attempt.claim):
+            if not item_claims.claimed(self._attempt.claim):
                 raise _Stopped
             items.discard_listed(task_id, first)  # a commit can go through although it reported failure
             items.add(task_id, first, self._options.batch_size, new)

@@ -32,7 +32,7 @@ from scheduler.worker import archiving, holding
 from scheduler.worker.attempt import Publication, RunningAttempt
 from scheduler.worker.background import ThreadDatabase, failure
 from scheduler.worker.naming import ChosenName, choose_name, is_plainly_free
-from storage import approvals, items, output_names, tasks
+from storage import approvals, item_claims, output_names, tasks
 
 
 class _FilesLost(Exception):
@@ -199,11 +199,11 @@ def _result_to_store(
 
 def _store(attempt: RunningAttempt, owner: str, names: list[ChosenName], stored: dict[str, Any]) -> bool:
     claim = attempt.claim
-    if attempt.context.archives and (item := items.claimed(claim)):
+    if attempt.context.archives and (item := item_claims.claimed(claim)):
         stored["original"] = archiving.plan(attempt.context, item, stored["report"])
     if any(output_names.holder_of(path) != holder for path, holder in names):
         raise _NameTaken
-    if not items.store_result(claim, stored):
+    if not item_claims.store_result(claim, stored):
         return False
     for name, path in stored["moves"].items():
         output_names.reserve(path, owner, claim, attempt.context.task, stored["identities"][name])

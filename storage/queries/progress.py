@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 
 from storage.db.database import execute
-from storage.items import CLAIMABLE, Claim
+from storage.item_claims import Claim
+from storage.items import CLAIMABLE
 from storage.models import Item
 from storage.states import NEVER, ItemStatus, Stage, Wait, WaitReason
 

@@ -52,12 +52,14 @@ class _Hook:
     cached_version: int | None = None  # of all jobs when it was read; None if it was read for this request
     catalog: Catalog = field(init=False)
     options: Options = field(init=False)
-    is_cached: bool = field(init=False)
 
     def __post_init__(self) -> None:
         self.catalog = self.runtime.catalog
         self.options = options_of(self.job, self.catalog)
-        self.is_cached = self.cached_version is not None
+
+    @property
+    def is_cached(self) -> bool:
+        return self.cached_version is not None
 
     def store(self, wanted: list[requests.TaskRequest]) -> list[int | Refusal]:
         """Queue a task for each request. This runs in the transaction."""

@@ -90,7 +90,7 @@ class SupervisorHandle:
                 self.alive = False
         if not self.alive and self._request is not None:
             if "out" in self._request:
-                remove = partial(_remove_staging, self._request, has_own=not self._awaits_proceed)
+                remove = partial(_remove_lost_staging, self._request, has_own=not self._awaits_proceed)
                 _in_background(remove, daemon=True)  # its mount may be dead
             self._spec = self._request = None
             reports.append({"kind": "end", "outcome": "lost"})
@@ -184,7 +184,7 @@ def _kill_marked(prefix: str, session: int | None = None) -> int:
     return len(seen)
 
 
-def _remove_staging(request: AttemptRequest, *, has_own: bool) -> None:
+def _remove_lost_staging(request: AttemptRequest, *, has_own: bool) -> None:
     """Remove a lost attempt's staging folder, and the previous item's if its files have been renamed.
 
     One that was never told to proceed has none. Its claim may have been undone, and then a folder of that

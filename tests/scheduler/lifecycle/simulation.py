@@ -10,7 +10,7 @@ from scheduler.worker import rescue
 from scheduler.worker.attempt import ListingCounts
 from scheduler.worker.commit_batch import CommitBatch
 from scheduler.worker.fair_choice import Capacity
-from storage import items, task_queue, tasks, workers
+from storage import item_claims, items, task_queue, tasks, workers
 from storage import jobs as stored_jobs
 from storage.db import database
 from storage.items import NewItem
@@ -70,7 +70,7 @@ class Simulation:
         return self._remember_started(batch, worker)
 
     def end(self, attempt, outcome="done", **commit):
-        if attempt.context.stage == "source" and outcome == "done" and items.claimed(attempt.claim):
+        if attempt.context.stage == "source" and outcome == "done" and item_claims.claimed(attempt.claim):
             with database.transaction():
                 items.add(attempt.claim.task_id, 1, 2, map(NewItem, self.listed))
             attempt.listing = ListingCounts(len(self.listed))

@@ -9,7 +9,7 @@ from scheduler.lifecycle.ignore import ignore
 from scheduler.lifecycle.retry import retry
 from scheduler.reasons import Refusal
 from scheduler.triggers import pings
-from storage import items
+from storage import item_claims, items
 from storage.db import database
 from storage.queries import progress
 from tests.scheduler.engine import items_of, outbox, tasks_of
@@ -186,12 +186,12 @@ def test_a_stale_result_is_refused_beside_a_fresh_one_with_its_token(sim):
     task = sim.start(sim.add())
     sim.end(sim.commit().to_start[0], claim=False)
     with database.transaction():
-        [stale] = items.claim(task.id, 1, "frozen", sim.now)
-        items.release(items.claimed(stale))
-        again, sibling = items.claim(task.id, 2, "one", sim.now)
+        [stale] = item_claims.claim(task.id, 1, "frozen", sim.now)
+        items.release(item_claims.claimed(stale))
+        again, sibling = item_claims.claim(task.id, 2, "one", sim.now)
         assert (again.id, again.token) == (stale.id, sibling.token)
-        assert items.mark_done([stale, sibling], sim.now) == [False, True]
-        assert items.mark_done([stale, again], sim.now) == [False, True]
+        assert item_claims.mark_done([stale, sibling], sim.now) == [False, True]
+        assert item_claims.mark_done([stale, again], sim.now) == [False, True]
 
 
 def test_a_backoff_from_a_clock_that_was_ahead_ends_after_its_own_length(sim):

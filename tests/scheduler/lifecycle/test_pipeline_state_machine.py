@@ -8,7 +8,7 @@ from hypothesis.stateful import invariant, precondition, rule
 
 from scheduler.lifecycle import approvals
 from storage import approvals as stored_approvals
-from storage import items
+from storage import item_claims
 from storage.db import database
 from storage.discarded_folders import DiscardedFolder
 from storage.models import Item, Task
@@ -64,7 +64,7 @@ class PipelineLifecycle(Lifecycle):
                 self.end(attempt, "done")
 
     def end(self, attempt, outcome):
-        if "segment" in attempt.request and items.claimed(attempt.claim):
+        if "segment" in attempt.request and item_claims.claimed(attempt.claim):
             segment = attempt.request["segment"]
             assert ("slot" in segment) == (segment["first"] == 1)
             if segment["is_last"]:

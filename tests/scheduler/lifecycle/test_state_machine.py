@@ -20,7 +20,7 @@ from scheduler.lifecycle.cancel import cancel
 from scheduler.lifecycle.ignore import ignore
 from scheduler.lifecycle.retry import retry
 from scheduler.reasons import Refusal
-from storage import items, tasks
+from storage import item_claims, tasks
 from storage.db import database
 from storage.migrations import TABLES
 from storage.models import Item, KeyValue, Signal, Task
@@ -112,7 +112,7 @@ class Lifecycle(RuleBasedStateMachine):
         mine = self.sim.attempts_of(worker)
         of_steps = [each for each in mine if each.context.stage == "steps" and not each.context.is_pipeline]
         going = [attempt for attempt in of_steps if self.may_proceed(attempt)]
-        self.confirmed.update(each.claim.value for each in going if items.claimed(each.claim))
+        self.confirmed.update(each.claim.value for each in going if item_claims.claimed(each.claim))
         batch = self.sim.complete_on_hot_path(going, worker)
         self.seen["hot path"] += len(batch.to_start)
         with database.transaction():
@@ -158,7 +158,7 @@ class Lifecycle(RuleBasedStateMachine):
         attempt.claim.fingerprint = None  # one that was stored earlier is reported again
         if not self.may_proceed(attempt):
             return
-        before, held = Item.fetch(attempt.claim.id), items.claimed(attempt.claim)
+        before, held = Item.fetch(attempt.claim.id), item_claims.claimed(attempt.claim)
         self.sim.end(attempt, outcome, claim=False)
         if not held:
             self.seen["late result"] += 1

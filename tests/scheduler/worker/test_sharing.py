@@ -12,7 +12,7 @@ from scheduler.lifecycle import advance, rules
 from scheduler.lifecycle.cancel import cancel
 from scheduler.lifecycle.retry import retry
 from scheduler.worker import loop
-from storage import items, task_inputs
+from storage import item_claims, items, task_inputs
 from storage.db import database
 from storage.db.table import update_row
 from storage.models import Item, Task
@@ -142,7 +142,7 @@ def test_a_lost_worker_is_one_anomaly_and_its_late_result_is_refused(engine):
         advance.advance(task.id, engine.catalog, time.time(), 4)
         items.add(task.id, 2, 50, [("second", None, None)])
         update_row(task.reload(), total=2)
-        claims = items.claim(task.id, 2, "frozen", time.time())
+        claims = item_claims.claim(task.id, 2, "frozen", time.time())
     engine.work()
     task = engine.ended(task)
     assert (task.status, task.anomalies, [item.attempt for item in items_of(task)]) == (
@@ -151,7 +151,7 @@ def test_a_lost_worker_is_one_anomaly_and_its_late_result_is_refused(engine):
         [2, 2],
     )
     with database.transaction():
-        assert items.mark_done(claims, time.time()) == [False, False]
+        assert item_claims.mark_done(claims, time.time()) == [False, False]
 
 
 def test_an_item_that_keeps_killing_its_host_spends_retries_after_three_losses(engine):
