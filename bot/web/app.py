@@ -1,6 +1,8 @@
 """Collects the routes, and turns every failure into an answer."""
 
 import asyncio
+import re
+from collections.abc import Awaitable
 
 from aiohttp import web
 from aiohttp.typedefs import Handler
@@ -16,22 +18,57 @@ from scheduler.log import log_bug
 from scheduler.reasons import Reason, Refusal, make_reason
 from storage.db.errors import Unavailable
 
+_WEBHOOKS = web.AppKey("webhooks", Webhooks)
+_HOOK_ROUTE = "/hooks/{job}"
+_PLAIN_HOOK_PATH = re.compile(r"/hooks/([\w-]+)")
 _STATUS_BY_CODE = {"task.backlog": 429, "hook.paused": 409}
 _CODE_BY_STATUS = {404: "http.not_found", 405: "http.method", 413: "http.too_large"}
 
 
 def make_app(runtime: Runtime) -> web.Application:
-    app = web.Application(middlewares=[_answer_failures])
+    app = web.Application(middlewares=[_middleware])
     app[RUNTIME] = runtime
+    app[_WEBHOOKS] = Webhooks(runtime)
     app[api.CLOSING] = asyncio.Event()
     app.on_shutdown.append(api.stop_waiting)
-    app.add_routes([web.post("/hooks/{job}", Webhooks(runtime).receive), *api.routes, *dashboard.routes])
+    app.add_routes([web.post(_HOOK_ROUTE, _receive_webhook), *api.routes, *dashboard.routes])
     app.add_routes([web.get("/files/{token}", files.download), *task_files.routes])
     for path in ("/ping/{key}", "/ping/{key}/{signal:[^/]*}"):
         app.add_routes([web.get(path, pings.receive), web.post(path, pings.receive)])
     for channel in runtime.channels.values():
         app.add_routes(channel.routes())
     return app
+
+
+def with_webhook_shortcut(app: web.Application, dispatch: Handler) -> Handler:
+    """Return a handler that takes plain webhooks straight to `Webhooks`, and gives `dispatch` all else.
+
+    aiohttp's router and middlewares are a tenth of a webhook's cost. A plain one has arrived whole and has
+    no query, so it needs neither the body's timeout nor `request.app`, which only the router sets.
+    """
+    runtime, webhooks = app[RUNTIME], app[_WEBHOOKS]
+
+    def handle(request: web.Request) -> Awaitable[web.StreamResponse]:
+        url = request.rel_url
+        found = _PLAIN_HOOK_PATH.fullmatch(url.path_safe)
+        if found and request.method == "POST" and not url.raw_query_string and request.content.is_eof():
+            return _answer_failures(runtime, request, _HOOK_ROUTE, webhooks.receive(request, found[1]))
+        return dispatch(request)
+
+    return handle
+
+
+async def _receive_webhook(request: web.Request) -> web.Response:
+    return await request.app[_WEBHOOKS].receive(request, request.match_info["job"])
+
+
+@web.middleware
+async def _middleware(request: web.Request, handler: Handler) -> web.StreamResponse:
+    """Give a routed request its body's timeout, and an answer if it fails."""
+    resource = request.match_info.route.resource
+    route = resource.canonical if resource else None
+    handling = handler(request) if request.content.is_eof() else _with_body_timeout(request, handler)
+    return await _answer_failures(request.app[RUNTIME], request, route, handling)
 
 
 async def _with_body_timeout(request: web.Request, handler: Handler) -> web.StreamResponse:
@@ -54,13 +91,17 @@ async def _with_body_timeout(request: web.Request, handler: Handler) -> web.Stre
         timer.cancel()
 
 
-@web.middleware
-async def _answer_failures(request: web.Request, handler: Handler) -> web.StreamResponse:
-    """Answer an exception with its status and its reason: as a page for a browser, and else as JSON."""
+async def _answer_failures(
+    runtime: Runtime, request: web.Request, route: str | None, handling: Awaitable[web.StreamResponse]
+) -> web.StreamResponse:
+    """Answer an exception with its status and its reason: as a page for a browser, and else as JSON.
+
+    A bug is logged with `route`, the path's pattern, because the path itself can hold a key.
+    """
     headers: dict[str, str] = {}
     why: Reason
     try:
-        return await (handler(request) if request.content.is_eof() else _with_body_timeout(request, handler))
+        return await handling
     except HttpRefusal as refusal:
         status, why = refusal.status, refusal.reason
     except Refusal as refusal:
@@ -77,8 +118,7 @@ async def _answer_failures(request: web.Request, handler: Handler) -> web.Stream
     except web.HTTPException:
         raise
     except Exception:
-        route = request.match_info.route.resource  # its pattern, because a path can hold a key
-        log_bug("a request failed", route=route.canonical if route else None)
+        log_bug("a request failed", route=route)
         status, why = 500, make_reason("http.failed")
     if dashboard.is_browser(request):
         return await asyncio.to_thread(dashboard.failure, request, status, why)
@@ -86,4 +126,4 @@ async def _answer_failures(request: web.Request, handler: Handler) -> web.Stream
         headers["Retry-After"] = str(why.get("retry_after", 5))
     if status == 401:
         headers["WWW-Authenticate"] = "Bearer"
-    return json_response(shapes.Error(error=request.app[RUNTIME].tr().of(why)), status, headers)
+    return json_response(shapes.Error(error=runtime.tr().of(why)), status, headers)

@@ -9,13 +9,14 @@ import socket
 import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from functools import partial
 
 from aiohttp import web
 from aiohttp.http import HttpProcessingError
 from aiohttp.typedefs import Handler
 
 from bot.runtime import Runtime
-from bot.web.app import make_app
+from bot.web.app import make_app, with_webhook_shortcut
 from bot.web.bodies import SMALL
 from scheduler.log import log
 
@@ -32,7 +33,6 @@ async def listening(runtime: Runtime, listener: socket.socket) -> AsyncIterator[
     """Answer requests on this socket for as long as the block lasts."""
     limit = _ConnectionLimit(runtime.settings.http_connections)
     app = make_app(runtime)
-    app.middlewares.insert(0, limit.middleware)
     logging.getLogger("aiohttp.server").addFilter(_is_our_fault)
     runner = web.AppRunner(
         app,
@@ -45,6 +45,8 @@ async def listening(runtime: Runtime, listener: socket.socket) -> AsyncIterator[
     try:
         handlers = runner.server
         assert handlers
+        dispatch = with_webhook_shortcut(app, handlers.request_handler)
+        handlers.request_handler = partial(limit.handle, dispatch)
         server = await asyncio.get_running_loop().create_server(
             lambda: limit.protocol_for_new_connection(handlers), sock=listener, backlog=_ACCEPTED_AT_ONCE
         )
@@ -65,13 +67,14 @@ class _ConnectionLimit:
         self._busy: set[web.RequestHandler] = set()
         self._warned_at = -float(_WARN_EVERY)
 
-    @web.middleware
-    async def middleware(self, request: web.Request, handler: Handler) -> web.StreamResponse:
-        self._busy.add(request.protocol)
+    async def handle(self, handler: Handler, request: web.Request) -> web.StreamResponse:
+        """Handle a request, and keep its connection from being closed meanwhile."""
+        connection = request.protocol
+        self._busy.add(connection)
         try:
             return await handler(request)
         finally:
-            self._busy.discard(request.protocol)
+            self._busy.discard(connection)
 
     def protocol_for_new_connection(self, handlers: web.Server) -> asyncio.Protocol:
         connections = handlers.connections

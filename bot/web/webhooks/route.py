@@ -85,10 +85,10 @@ class Webhooks:
         self._cache: dict[str, _Hook] = {}
         self._states: dict[int, _JobState] = {}
 
-    async def receive(self, http: web.Request) -> web.Response:
+    async def receive(self, http: web.Request, job_name: str) -> web.Response:
         request = WebhookRequest(http, self._runtime, self._bodies)
         try:
-            outcome = await self._accept(request)
+            outcome = await self._accept(request, job_name)
         finally:
             request.close()  # the body is let go before any waiting for the task
         if isinstance(outcome, str):
@@ -100,10 +100,10 @@ class Webhooks:
         headers["Content-Type"] = "application/json"
         return web.Response(body=b'{"id": "T%d"}' % outcome, status=202, headers=headers)
 
-    async def _accept(self, request: WebhookRequest) -> int | str:
+    async def _accept(self, request: WebhookRequest, job_name: str) -> int | str:
         """Return the ID of the request's task, or the word for why it is ignored."""
         runtime = self._runtime
-        name = unicodedata.normalize("NFKC", request.http.match_info["job"]).casefold()
+        name = unicodedata.normalize("NFKC", job_name).casefold()
         cached = self._cache.get(name)
         if cached and cached.catalog is runtime.catalog:
             try:
