@@ -1,7 +1,7 @@
 """Structured logs: readable lines on standard error, and JSON lines in `logs/`.
 
-Whoever logs only adds to a queue. structlog's processors and renderers run in the queue's thread, and the
-console and the files each have a further queue, so that one of them blocking holds up nothing else.
+Whoever logs only adds to a queue, whose thread formats the lines. The console and the files each have a
+further queue, so that one of them blocking holds up nothing else.
 """
 
 import json
@@ -72,7 +72,7 @@ class _QueueLogger:
     """The logger that structlog wraps, and the sink of `scheduler.log`. Logging to it never blocks."""
 
     def __init__(self, settings: Settings, console: str | None) -> None:
-        self._processor = processors.EventFormatter(settings.lang, settings.tz)
+        self._formatter = processors.EventFormatter(settings.lang, settings.tz)
         self._console_levels = _LEVELS[_LEVELS.index(console) :] if console else []
         self._as_json = structlog.processors.JSONRenderer(lambda line, **_: _encode(line))
         self._as_text = processors.console_renderer(is_terminal=sys.stderr.isatty())
@@ -98,11 +98,9 @@ class _QueueLogger:
         self._to_console.close(0.5)
 
     def _process(self, entries: list[_Entry]) -> None:
-        lines = [
-            self._processor(None, level, {"timestamp": at, "level": level, "event": event, **data})
-            for at, event, level, group in entries
-            for data in group
-        ]
+        lines: list[EventDict] = []
+        for at, event, level, group in entries:
+            lines += self._formatter.lines(at, level, event, group)
         self._to_files.put(lines)
         self._to_console.put([line for line in lines if line["level"] in self._console_levels])
 

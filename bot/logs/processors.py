@@ -1,6 +1,7 @@
-"""What happens to a log line on its way out: structlog processors, and the masking of secrets."""
+"""What happens to a log line on its way out: its formatting, and the masking of secrets."""
 
 import json
+from collections.abc import Iterable
 from contextlib import suppress
 from datetime import datetime
 from enum import StrEnum
@@ -41,14 +42,18 @@ def masked(text: str) -> str:
 
 
 class EventFormatter:
-    """A processor that writes times in ISO form, words reasons, and leaves out values that are None."""
+    """Writes times in ISO form, words reasons, and leaves out values that are None."""
 
     def __init__(self, lang: Lang, tz: str) -> None:
         self._lang, self._tz = lang, tz
 
-    def __call__(self, _logger: object, _level: str, event: EventDict) -> EventDict:
-        line: EventDict = {}
-        for key, value in event.items():
+    def lines(self, at: float, level: str, event: str, group: Iterable[EventDict]) -> list[EventDict]:
+        """Return the lines of one event, which share their time, level and name."""
+        head = self._add({}, {"timestamp": at, "level": level, "event": event}, at)
+        return [self._add({**head}, data, at) for data in group]
+
+    def _add(self, line: EventDict, data: EventDict, at: float) -> EventDict:
+        for key, value in data.items():
             if type(value) is str:  # as most are
                 line[key] = value
             elif isinstance(value, float) and (key == "timestamp" or key.endswith("_at")):
@@ -56,7 +61,7 @@ class EventFormatter:
             elif isinstance(value, dict) and "code" in value:
                 line[key] = value["code"]
                 with suppress(LookupError, OSError, TypeError, ValueError):
-                    line[key] = Translator(self._lang, self._tz, event["timestamp"]).of(value)
+                    line[key] = Translator(self._lang, self._tz, at).of(value)
             elif isinstance(value, StrEnum):  # the console would show its class
                 line[key] = value.value
             elif value is not None:

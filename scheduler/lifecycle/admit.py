@@ -172,7 +172,7 @@ def _store(names: Sequence[str], new: Sequence[NewTask], may_start: int, now: fl
             "job": name,
             "task": f"T{task_id}",
             "dispatch": dispatch_id,
-            "trigger": task.trigger.value,
+            "trigger": str(task.trigger),
             "scheduled_at": task.scheduled_at,
         }
         for name, task, (task_id, dispatch_id) in zip(names, new, made, strict=True)

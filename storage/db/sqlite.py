@@ -100,7 +100,10 @@ class Sqlite:
         for at in range(0, len(rows), _ROWS_AT_ONCE):
             some = values[at * width : (at + _ROWS_AT_ONCE) * width]
             marks = ",".join([row] * (len(some) // width))
-            self.database.connection().execute(f"INSERT INTO {table} ({columns}) VALUES {marks}", some)
+            # OR FAIL spares the statement a journal of its own. After an error the transaction is undone.
+            self.database.connection().execute(
+                f"INSERT OR FAIL INTO {table} ({columns}) VALUES {marks}", some
+            )
 
     def next_ids(self, table: str, count: int) -> Sequence[int]:
         last = self.last_id(table)

@@ -13,7 +13,8 @@ from storage.db.errors import Unavailable
 
 T = TypeVar("T")
 A = TypeVar("A")
-_Write = tuple[Callable[[list[Any]], Sequence[Any]], Any, "asyncio.Future[Any]"]
+_Change = Callable[[list[Any]], Sequence[Any]]
+_Write = tuple[_Change, Any, "asyncio.Future[Any]"]
 _GROUP = 200  # the most writes in one commit, so that the worker gets its turn
 
 
@@ -92,24 +93,33 @@ class Store:
 
 
 def _commit(group: list[_Write]) -> dict["asyncio.Future[Any]", Any]:
-    """Run the writes in one transaction, each in a savepoint, and return each one's result or exception."""
-    calls: dict[Callable[[list[Any]], Sequence[Any]], dict[asyncio.Future[Any], Any]] = defaultdict(dict)
+    """Run the writes in one transaction, and return each one's result or exception."""
+    calls: dict[_Change, dict[asyncio.Future[Any], Any]] = defaultdict(dict)
     for change, argument, future in group:
         calls[change][future] = argument
+    # A savepoint copies every page that it changes, and a call that is alone has no others to spare.
+    is_alone = len(calls) == 1
     results: dict[asyncio.Future[Any], Any] = {}
     try:
         with database.transaction(lock_timeout=2):
             for change, waiting in calls.items():
-                try:
-                    with database.transaction():
-                        results.update(zip(waiting, change(list(waiting.values())), strict=True))
-                except Unavailable:
-                    raise
-                except Exception as error:
-                    results.update(dict.fromkeys(waiting, error))
+                arguments = list(waiting.values())
+                answers = change(arguments) if is_alone else _call_in_savepoint(change, arguments)
+                results.update(zip(waiting, answers, strict=True))
     except Exception as error:
         return {future: error for *_, future in group}
     return results
+
+
+def _call_in_savepoint(change: _Change, arguments: list[Any]) -> Sequence[Any]:
+    """Make a change. If it raises, undo it, and return the exception as the result of each argument."""
+    try:
+        with database.transaction():
+            return change(arguments)
+    except Unavailable:
+        raise
+    except Exception as error:
+        return [error] * len(arguments)
 
 
 def _resolve(results: dict["asyncio.Future[Any]", Any]) -> None:

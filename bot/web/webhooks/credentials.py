@@ -42,10 +42,10 @@ class _Signatures:
     prefix: bytes = b""  # what is signed ahead of the body
     may_cover_form_field: bool = False
 
-    def match(self, body: bytes) -> bool:
+    def match(self, body: bytes, http: web.Request) -> bool:
         if self._match(body):
             return True
-        if not self.may_cover_form_field:
+        if not self.may_cover_form_field or http.content_type != FORM:
             return False
         # Gitea signs the JSON, and not the form around it. Any other field would be unsigned.
         if not body.startswith(b"payload=") or b"&" in body:
@@ -121,7 +121,7 @@ class WebhookRequest:
         if not signatures:
             raise unauthorized()
         body = self.body or await self.read_body()
-        if not await off_loop_if_large(body, partial(signatures.match, body)) or not secret:
+        if not await off_loop_if_large(body, partial(signatures.match, body, self.http)) or not secret:
             raise unauthorized()
 
     def _has_gitee_signature(self, secret: str) -> bool:
@@ -136,8 +136,7 @@ class WebhookRequest:
     def _body_signatures(self, secret: str) -> _Signatures | None:
         """Return the signatures in the headers that could be right, or None if there are none."""
         if found := _GITHUB_SIGNATURE.fullmatch(self._headers.get("X-Hub-Signature-256", "")):
-            is_form = self.http.content_type == FORM
-            return _Signatures([bytes.fromhex(found[1])], secret.encode(), may_cover_form_field=is_form)
+            return _Signatures([bytes.fromhex(found[1])], secret.encode(), may_cover_form_field=True)
         family = "webhook" if "webhook-id" in self._headers else "svix"
         delivery_id = self._headers.get(f"{family}-id")
         stamp = self._headers.get(f"{family}-timestamp", "")

@@ -29,8 +29,8 @@ def read(request: WebhookRequest, raw: bytes, options: Options, settings: Settin
     """Work out what a body holds. Refuses one that was clearly meant to be JSON, or ours, and is not."""
     if not raw or raw.isspace():
         return Body()
-    content_type = request.http.content_type
-    if content_type == FORM and not _looks_like_json(raw):
+    looks_like_json = raw[:64].lstrip(b"\xef\xbb\xbf \t\r\n'").startswith((b"{", b"["))
+    if not looks_like_json and request.http.content_type == FORM:
         return _read_form(raw, options, settings)
     try:
         text = JsonText(raw, settings.hook_depth)
@@ -38,16 +38,11 @@ def read(request: WebhookRequest, raw: bytes, options: Options, settings: Settin
             return ours
         return Body(payload=raw, fields=_fields_for_filters(text, options))
     except ValueError as error:
-        meant_as_json = (
-            content_type in _DEFAULT_TYPES and _looks_like_json(raw) and not request.is_third_party
-        )
+        content_type = request.http.content_type
+        meant_as_json = content_type in _DEFAULT_TYPES and looks_like_json and not request.is_third_party
         if content_type == "application/json" or meant_as_json:
             raise Refusal("http.not_json", why=str(error)[:200]) from None
         return Body(payload=raw)
-
-
-def _looks_like_json(raw: bytes) -> bool:
-    return raw[:64].lstrip(b"\xef\xbb\xbf \t\r\n'").startswith((b"{", b"["))
 
 
 def _fields_for_filters(text: JsonText, options: Options) -> Any:
