@@ -12,7 +12,7 @@ from itertools import chain
 from typing import Any
 
 from storage.db import database
-from storage.db.database import execute, marks
+from storage.db.database import execute, execute_hot, marks
 from storage.db.table import decode
 from storage.items import CLAIMABLE, size_in
 from storage.models import Item, Task
@@ -68,7 +68,7 @@ def _claim(
     pick: str, task_id: int, count: int, worker: str, now: float, guard: str, guard_values: tuple[int, ...]
 ) -> list[Claim]:
     token = random.getrandbits(62)
-    rows = execute(
+    rows = execute_hot(
         "UPDATE item SET attempt = attempt + CASE WHEN handover IS NULL THEN 1 ELSE 0 END,"  # else it goes on
         " status = 'running', worker = ?, token = ?, started_at = ?,"
         f" heartbeat = ? WHERE id {database.dialect().one_of.format(pick)}"
@@ -117,7 +117,7 @@ def mark_done(claims: Sequence[Claim], now: float) -> list[bool]:
         finished_at = f"CASE id {'WHEN ? THEN ? ' * len(claims)}END"
         times = [value for claim in claims for value in (claim.id, claim.replaced_at or now)]
     holds = " OR ".join(["id = ? AND token = ?"] * len(claims))
-    rows = execute(
+    rows = execute_hot(
         f"{_MARK_DONE.format(finished_at)} id IN ({marks(ids)}) AND ({holds}) RETURNING id",
         (*times, now, *ids, *chain.from_iterable((claim.id, claim.token) for claim in claims)),
     ).fetchall()

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from storage import task_inputs
-from storage.db.database import execute
+from storage.db.database import execute, execute_hot
 from storage.db.signals import announce
 from storage.db.table import update_row
 from storage.models import IS_OPEN, LONGEST_LEAD, Task
@@ -183,7 +183,7 @@ def note_done(
     task_id: int, count: int, seconds: float, now: float, bytes_in: int = 0, bytes_out: int = 0
 ) -> None:
     """Count items that are done, with their time and their bytes. A success also ends an outage."""
-    execute(
+    execute_hot(
         "UPDATE task SET done = done + ?, work_seconds = work_seconds + ?, last_heartbeat = ?,"
         " bytes_in = bytes_in + ?, bytes_out = bytes_out + ?,"
         " consecutive_failures = 0, outage_since = NULL, probe_at = NULL WHERE id = ?",

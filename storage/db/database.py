@@ -11,6 +11,7 @@ import peewee
 from storage.db.dialects import Dialect, dialect_for
 from storage.db.errors import Unavailable, is_outage
 from storage.db.locks import Lock, LockName
+from storage.db.postgres import reused_cursor
 
 T = TypeVar("T")
 
@@ -142,6 +143,14 @@ def execute(sql: str, params: Sequence[Any] = ()) -> Any:
     """Run SQL with `?` for its parameters. It is for hot paths: it takes a third of the builder's time."""
     connection = _open.connection or _dialect.database.connection()
     return connection.execute(sql if _dialect.mark == "?" else _with_placeholders(sql, _dialect.mark), params)
+
+
+def execute_hot(sql: str, params: Sequence[Any]) -> Any:
+    """Like `execute`, for what every item needs. Read the result before this thread runs the SQL again."""
+    connection = _open.connection or _dialect.database.connection()
+    if not _dialect.is_server:
+        return connection.execute(sql, params)
+    return reused_cursor(connection, sql).execute(_with_placeholders(sql, _dialect.mark), params)
 
 
 @lru_cache(256)

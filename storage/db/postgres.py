@@ -4,6 +4,7 @@ import os
 import threading
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager, closing, nullcontext
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -39,6 +40,12 @@ def _ended_after_silence(milliseconds: int) -> dict[str, int]:
         "tcp_keepalives_count": min(max(seconds // 2, 1), 100),  # for a server without the next one
         "tcp_user_timeout": milliseconds,
     }
+
+
+@lru_cache(64)
+def reused_cursor(connection: Any, sql: str) -> Any:
+    """Return the same cursor each time for this statement, since psycopg then keeps its type converters."""
+    return connection.cursor()
 
 
 class _PreparedPostgresDatabase(peewee.PostgresqlDatabase):
@@ -95,7 +102,7 @@ class Postgres:
         # A frozen or cut-off process must let go of the write lock well before the others' leases run out.
         idle_limit = int(max(self._lease / 3, 1) * 1000)
         limits = {**_ended_after_silence(idle_limit), "idle_in_transaction_session_timeout": idle_limit}
-        connection = self._connect({**_PLANNER, **limits})
+        connection = self._connect({**_PLANNER, **limits, "lock_timeout": int(self._lease * 1000)})
         has_tables = connection.execute("SELECT to_regclass('fact') IS NOT NULL").fetchone()[0]
         if self._had_tables and not has_tables:
             name = connection.info.dbname
@@ -125,10 +132,10 @@ class Postgres:
         # One writer at a time, as in SQLite, so that each state change is written only once. The hot path,
         # which swaps a finished item for the next, shares the lock and relies on SKIP LOCKED.
         lock = "pg_advisory_xact_lock_shared" if shared else "pg_advisory_xact_lock"
-        wait = int(max(lock_timeout, self._lease) * 1000)
-        self.database.connection().execute(
-            f"BEGIN; SET LOCAL lock_timeout = {wait}; SELECT {lock}(hashtext('cronbeat'))", prepare=False
-        )
+        # The session waits for a lease, and no caller for less.
+        wait = f" SET LOCAL lock_timeout = {int(lock_timeout * 1000)};" if lock_timeout > self._lease else ""
+        query = f"BEGIN;{wait} SELECT {lock}(hashtext('cronbeat'))"
+        reused_cursor(self.database.connection(), query).execute(query, prepare=False)
 
     def lease_clock(self) -> float:
         return float(self.database.execute_sql("SELECT extract(epoch FROM clock_timestamp())").fetchone()[0])
