@@ -17,6 +17,8 @@ from storage.db.table import decode
 from storage.items import CLAIMABLE, size_in
 from storage.models import Item, Task
 
+Update = tuple[str, Sequence[Any]]  # an UPDATE that ends in its WHERE clause, and its parameters
+
 _IN_ORDER = f"SELECT id FROM item WHERE {CLAIMABLE} ORDER BY number"
 _MARK_DONE = (
     "UPDATE item SET status = 'done', finished_at = {}, heartbeat = ?, worker = NULL, token = NULL,"
@@ -100,25 +102,35 @@ def store_result(claim: Claim, result: dict[str, Any]) -> bool:
     return bool(execute(query, (json.dumps(result), claim.id, claim.token)).rowcount)
 
 
-def mark_done(claims: Sequence[Claim], now: float) -> list[bool]:
+def mark_done(claims: Sequence[Claim], now: float, if_all_hold: Update | None = None) -> list[bool]:
     """Mark items done, and tell for each claim whether it still held. A hot path.
 
     An item that was replaced has finished at that time. The wait for its renames is the next item's time.
     """
     # One statement for all saves trips to a server, but its IDs cannot tell two claims on one item apart.
-    if not database.dialect().is_server or len({claim.id for claim in claims}) < len(claims):
-        return [
-            execute(_MARK_ONE_DONE, (claim.replaced_at or now, now, claim.id, claim.token)).rowcount == 1
-            for claim in claims
-        ]
+    if database.dialect().is_server and len({claim.id for claim in claims}) == len(claims):
+        return _mark_done_together(claims, now, if_all_hold)
+    held = [
+        execute(_MARK_ONE_DONE, (claim.replaced_at or now, now, claim.id, claim.token)).rowcount == 1
+        for claim in claims
+    ]
+    if if_all_hold and all(held):
+        execute(*if_all_hold)
+    return held
+
+
+def _mark_done_together(claims: Sequence[Claim], now: float, if_all_hold: Update | None) -> list[bool]:
     ids = [claim.id for claim in claims]
     finished_at, times = "?", [now]
     if any(claim.replaced_at for claim in claims):
         finished_at = f"CASE id {'WHEN ? THEN ? ' * len(claims)}END"
         times = [value for claim in claims for value in (claim.id, claim.replaced_at or now)]
     holds = " OR ".join(["id = ? AND token = ?"] * len(claims))
-    rows = execute_hot(
-        f"{_MARK_DONE.format(finished_at)} id IN ({marks(ids)}) AND ({holds}) RETURNING id",
-        (*times, now, *ids, *chain.from_iterable((claim.id, claim.token) for claim in claims)),
-    ).fetchall()
+    sql = f"{_MARK_DONE.format(finished_at)} id IN ({marks(ids)}) AND ({holds}) RETURNING id"
+    params = [*times, now, *ids, *chain.from_iterable((claim.id, claim.token) for claim in claims)]
+    if if_all_hold:
+        update = f"{if_all_hold[0]} AND (SELECT count(*) FROM held) = {len(claims)}"
+        sql = f"WITH held AS ({sql}), also AS ({update}) SELECT id FROM held"
+        params += if_all_hold[1]
+    rows = execute_hot(sql, params).fetchall()
     return [(item_id,) in rows for item_id in ids]

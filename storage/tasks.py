@@ -7,10 +7,11 @@ items change with the items, in `items.py`.
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from storage import task_inputs
-from storage.db.database import execute, execute_hot
+from storage import item_claims, task_inputs
+from storage.db.database import execute
 from storage.db.signals import announce
 from storage.db.table import update_row
+from storage.item_claims import Claim
 from storage.models import IS_OPEN, LONGEST_LEAD, Task
 from storage.states import TASK_MOVES, Stage, TaskStatus, Wait, WaitReason
 
@@ -19,6 +20,11 @@ _MAY_BECOME = {
     for status, before in TASK_MOVES.items()
 }
 _NO_WAKEUP = {"wake_at": None, "ready_at": None, "waiting_why": None, "waiting_until": None}
+_NOTE_DONE = (  # a success also ends an outage
+    "UPDATE task SET done = done + ?, work_seconds = work_seconds + ?, bytes_in = bytes_in + ?,"
+    " bytes_out = bytes_out + ?, last_heartbeat = ?, consecutive_failures = 0, outage_since = NULL,"
+    " probe_at = NULL WHERE id = ?"
+)
 _NO_OUTAGE = {"consecutive_failures": 0, "outage_since": None, "probe_at": None}
 
 
@@ -179,16 +185,23 @@ def note_batch(task_id: int, batch: int | None) -> None:
     execute("UPDATE task SET batch = ? WHERE id = ?", (batch, task_id))
 
 
-def note_done(
-    task_id: int, count: int, seconds: float, now: float, bytes_in: int = 0, bytes_out: int = 0
-) -> None:
-    """Count items that are done, with their time and their bytes. A success also ends an outage."""
-    execute_hot(
-        "UPDATE task SET done = done + ?, work_seconds = work_seconds + ?, last_heartbeat = ?,"
-        " bytes_in = bytes_in + ?, bytes_out = bytes_out + ?,"
-        " consecutive_failures = 0, outage_since = NULL, probe_at = NULL WHERE id = ?",
-        (count, seconds, now, bytes_in, bytes_out, task_id),
-    )
+class Tally(NamedTuple):
+    """What some items that are done add to their task's counts."""
+
+    items: int
+    seconds: float
+    bytes_in: int
+    bytes_out: int
+
+
+def complete_items(task_id: int, claims: Sequence[Claim], tally: Tally, now: float) -> list[bool]:
+    """Mark items done, and tell for each claim whether it still held. The tally counts only if all did."""
+    return item_claims.mark_done(claims, now, if_all_hold=(_NOTE_DONE, (*tally, now, task_id)))
+
+
+def note_done(task_id: int, tally: Tally, now: float) -> None:
+    """Count items that are marked done already."""
+    execute(_NOTE_DONE, (*tally, now, task_id))
 
 
 def note_segment(task_id: int, seconds: float, now: float) -> None:

@@ -20,20 +20,18 @@ def confirm(context: StageContext, results: Sequence[tuple[Claim, DoneReport]], 
     options = context.snapshot.options
     keeps_stdout = options.posts_output and context.stage is not Stage.SOURCE
     claims = [claim for claim, _ in results]
-    held = item_claims.mark_done(claims, now)
-    seconds, bytes_in, bytes_out, printed = 0.0, 0, 0, []
+    held = tasks.complete_items(context.task.id, claims, _tally(context, results, now), now)
+    if any(held) and not all(held):
+        tasks.note_done(context.task.id, _tally(context, list(compress(results, held)), now), now)
+    printed = []
     for (claim, report), holds in zip(results, held, strict=True):
         if not holds:
             log("late result refused", task=context.task.label, item=claim.value, attempt=claim.attempt)
             continue
-        seconds += (claim.replaced_at or now) - claim.started_at
-        bytes_out += report.get("size", 0)
         if "output" in report or "stdout" in report:
             printed.append(
                 Printed(claim, report.get("output", ""), report.get("stdout") if keeps_stdout else None)
             )
-        if claim.stamp:
-            bytes_in += claim.size
         if claim.fingerprint:
             fingerprints.record(
                 claim.fingerprint, context.job.id, claim.task_id, ContentState.DONE, context.skill_digest
@@ -50,12 +48,21 @@ def confirm(context: StageContext, results: Sequence[tuple[Claim, DoneReport]], 
         attempts.record_successes(printed, now)
     if context.sends_files:
         sending.release(context.job.id, now)
-    count = sum(held)
-    if count and context.stage is Stage.STEPS:
-        tasks.note_done(context.task.id, count, 0 if options.mark_done else seconds, now, bytes_in, bytes_out)
-    elif count:
-        tasks.note_done(context.task.id, 0, 0, now)
     return list(compress(claims, held))
+
+
+def _tally(context: StageContext, results: Sequence[tuple[Claim, DoneReport]], now: float) -> tasks.Tally:
+    """Add up successes. Only the stage `steps` counts."""
+    if context.stage is not Stage.STEPS:
+        return tasks.Tally(0, 0, 0, 0)
+    seconds, bytes_in, bytes_out = 0.0, 0, 0
+    for claim, report in results:
+        seconds += (claim.replaced_at or now) - claim.started_at
+        bytes_in += claim.size if claim.stamp else 0
+        bytes_out += report.get("size", 0)
+    return tasks.Tally(
+        len(results), 0 if context.snapshot.options.mark_done else seconds, bytes_in, bytes_out
+    )
 
 
 def check_content(context: StageContext, claim: Claim, report: FingerprintReport, now: float) -> bool:

@@ -194,6 +194,20 @@ def test_a_stale_result_is_refused_beside_a_fresh_one_with_its_token(sim):
         assert item_claims.mark_done([stale, again], sim.now) == [False, True]
 
 
+@pytest.mark.parametrize("taken_back", [0, 1, 2])
+def test_results_that_share_a_commit_count_once_each_unless_their_item_was_taken_back(sim, taken_back):
+    sim.declare("[skills.s]\nsource = { command = 'list' }\nsteps = [{ run = 'work' }]")
+    task = sim.start(sim.add())
+    both = sim.end(sim.commit().to_start[0]).to_start[:2]
+    with database.transaction():
+        for attempt in both[:taken_back]:
+            items.release(item_claims.claimed(attempt.claim))
+    sim.now += 10
+    sim.complete_on_hot_path(both)
+    task = task.reload()
+    assert (task.done, task.work_seconds) == (2 - taken_back, pytest.approx(10 * (2 - taken_back)))
+
+
 def test_a_backoff_from_a_clock_that_was_ahead_ends_after_its_own_length(sim):
     job = sim.add(backoff="6s")
     sim.now += DAY
