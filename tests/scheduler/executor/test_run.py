@@ -8,7 +8,7 @@ import pytest
 from scheduler.config.model import Skill, Source, Step, TaskSnapshot
 from scheduler.config.options import Options
 from scheduler.executor.service.specs import only_says, says
-from tests.scheduler.executor.driver import argv, reason_text, sh
+from tests.scheduler.executor.driver import argv, eventually, reason_text, sh
 
 SECRET = {"env": {"KEY": "Bearer ${MY_KEY}"}, "environ": {"MY_KEY": "s3cr3t/value", "OTHER": "hidden"}}
 
@@ -178,3 +178,29 @@ def test_stdin_can_be_the_previous_step_s_output_but_never_a_part_of_it(steps):
     assert (steps.home / "copy").read_bytes() == b""
     assert "more than 200 bytes" in reason_text(steps.run(sh("seq 1000"), copy, output_cap=200))
     assert steps.run(copy, builtin=True)["stdout"] == "{stdout}"
+
+
+def install(folder, line):
+    folder.mkdir(exist_ok=True)
+    (folder / "tool").write_text(f"#!/bin/sh\n{line}\n")
+    (folder / "tool").chmod(0o755)
+
+
+def test_a_step_runs_the_program_that_the_step_before_has_installed(steps, tmp_path):
+    install(tmp_path / "system", "echo old")
+    install(tmp_path / "download", "echo new")
+    path = f"{tmp_path}/own:{tmp_path}/system:/usr/bin:/bin"
+    spec = steps.spec(argv("tool"), argv("tool"), argv("mv", "download", "own"), argv("tool"), path=path)
+    assert steps.finish(spec)["stdout"].split() == ["old", "old", "new"]
+
+
+def test_a_batch_of_quick_items_notices_a_program_that_is_installed_or_removed(steps, tmp_path):
+    install(tmp_path / "system", "echo old")
+    spec = steps.spec(argv("tool"), path=f"{tmp_path}/own:{tmp_path}/system")
+    assert [steps.finish(spec)["stdout"] for _ in range(3)] == ["old\n"] * 3
+
+    install(tmp_path / "own", "echo new")
+    eventually(lambda: [steps.finish(spec)["stdout"] for _ in range(3)] == ["new\n"] * 3)
+
+    (tmp_path / "own/tool").unlink()
+    assert steps.finish(spec)["stdout"] == "old\n"
