@@ -105,10 +105,7 @@ class AttemptContext:
         """
         redirect = [] if stdin is None else [(os.POSIX_SPAWN_OPEN, 0, stdin, os.O_RDONLY, 0)]
         env = defaults | self.env() if defaults else self.env()
-        spec = self.spec
-        child = self.children.spawn(
-            argv, env, spec["cwd"], redirect, spec["nice"], (spec["id"], self.step_index)
-        )
+        child = self.children.spawn(argv, env, self.spec["cwd"], redirect, self.spec["nice"])
         self.output.sink = sink
         self.output.transcode_from(step["encoding"])
         self.watchdog.follow(child)

@@ -5,7 +5,6 @@ import os
 import signal
 from collections.abc import Hashable, Mapping, Sequence
 from contextlib import suppress
-from time import monotonic
 from typing import Any
 
 from scheduler.executor.failure import Failed
@@ -18,7 +17,6 @@ MAX_WARM_CHILDREN = 4
 # Python ignores some signals, and `nohup` or `&` others. A step expects none of that. Naming all of them
 # spares glibc a look at each.
 _RESET = tuple(map(int, signal.valid_signals() - {signal.SIGKILL, signal.SIGSTOP}))
-_KEEP_LOCATIONS = 1  # seconds
 
 
 class Child:
@@ -44,30 +42,6 @@ class Child:
             self.wire.close()
 
 
-class _Locations:
-    """Remembers for a moment where quick steps' programs are, to spare an `exec` in each folder of PATH.
-
-    Each step has its own entry, since the step before it may have installed the program elsewhere.
-    """
-
-    def __init__(self) -> None:
-        self._found: dict[Hashable, str | None] = {}  # None for a program that was started only once
-        self._expires = 0.0
-
-    def find(self, program: str, path: bytes, step: Hashable) -> str:
-        """Return the program's path if the step has just started it before, and else its name."""
-        if (now := monotonic()) >= self._expires:
-            self._found, self._expires = {}, now + _KEEP_LOCATIONS
-        key = (step, program)
-        if key not in self._found:
-            self._found[key] = None
-        elif not os.access(self._found[key] or "", os.X_OK):
-            import shutil
-
-            self._found[key] = shutil.which(program, path=os.fsdecode(path))
-        return self._found[key] or program
-
-
 class Children:
     """All child processes of this supervisor."""
 
@@ -77,7 +51,6 @@ class Children:
         self.warm: dict[Hashable, Child] = {}  # idle children, the longest unused first
         self._alive: dict[int, Child] = {}
         self._path: bytes | None = None
-        self._locations = _Locations()
         self.wakeup, write_end = os.pipe()  # readable when a signal came
         os.set_blocking(write_end, False)
         signal.set_wakeup_fd(write_end, warn_on_full_buffer=False)
@@ -90,9 +63,8 @@ class Children:
         cwd: str,
         redirect: Sequence[Any] = (),
         nice: int = 0,
-        step: Hashable = None,
     ) -> Child:
-        """Start a program. `redirect` holds more file actions for `posix_spawn`. `step` names its step."""
+        """Start a program. `redirect` holds more file actions for `posix_spawn`."""
         if (path := env.get(b"PATH", b"/usr/bin:/bin")) != self._path:
             os.putenv(b"PATH", path)  # posix_spawnp searches the caller's PATH
             self._path = path
@@ -108,9 +80,8 @@ class Children:
         stdout, stderr = child.write_ends
         actions = [(os.POSIX_SPAWN_DUP2, stdout, 1), (os.POSIX_SPAWN_DUP2, stderr, 2), *redirect]
         try:
-            program = self._locations.find(argv[0], path, step) if step else argv[0]
             child.pid = os.posix_spawnp(
-                program, argv, env, file_actions=actions, setpgroup=0, setsigdef=_RESET
+                argv[0], argv, env, file_actions=actions, setpgroup=0, setsigdef=_RESET
             )
         except (OSError, ValueError) as error:
             child.close()

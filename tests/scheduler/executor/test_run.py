@@ -8,7 +8,7 @@ import pytest
 from scheduler.config.model import Skill, Source, Step, TaskSnapshot
 from scheduler.config.options import Options
 from scheduler.executor.service.specs import only_says, says
-from tests.scheduler.executor.driver import argv, eventually, reason_text, sh
+from tests.scheduler.executor.driver import argv, reason_text, sh
 
 SECRET = {"env": {"KEY": "Bearer ${MY_KEY}"}, "environ": {"MY_KEY": "s3cr3t/value", "OTHER": "hidden"}}
 
@@ -180,27 +180,12 @@ def test_stdin_can_be_the_previous_step_s_output_but_never_a_part_of_it(steps):
     assert steps.run(copy, builtin=True)["stdout"] == "{stdout}"
 
 
-def install(folder, line):
-    folder.mkdir(exist_ok=True)
-    (folder / "tool").write_text(f"#!/bin/sh\n{line}\n")
-    (folder / "tool").chmod(0o755)
-
-
-def test_a_step_runs_the_program_that_the_step_before_has_installed(steps, tmp_path):
-    install(tmp_path / "system", "echo old")
-    install(tmp_path / "download", "echo new")
-    path = f"{tmp_path}/own:{tmp_path}/system:/usr/bin:/bin"
-    spec = steps.spec(argv("tool"), argv("tool"), argv("mv", "download", "own"), argv("tool"), path=path)
-    assert steps.finish(spec)["stdout"].split() == ["old", "old", "new"]
-
-
-def test_a_batch_of_quick_items_notices_a_program_that_is_installed_or_removed(steps, tmp_path):
-    install(tmp_path / "system", "echo old")
-    spec = steps.spec(argv("tool"), path=f"{tmp_path}/own:{tmp_path}/system")
-    assert [steps.finish(spec)["stdout"] for _ in range(3)] == ["old\n"] * 3
-
-    install(tmp_path / "own", "echo new")
-    eventually(lambda: [steps.finish(spec)["stdout"] for _ in range(3)] == ["new\n"] * 3)
-
-    (tmp_path / "own/tool").unlink()
-    assert steps.finish(spec)["stdout"] == "old\n"
+def test_a_step_runs_the_program_that_the_step_before_has_installed_in_mid_batch(steps, tmp_path):
+    for folder, word in (("system", "old"), ("download", "new")):
+        (tmp_path / folder).mkdir()
+        (tmp_path / folder / "tool").write_text(f"#!/bin/sh\necho {word}\n")
+        (tmp_path / folder / "tool").chmod(0o755)
+    install = sh('[ "$CRONBEAT_ITEM" != 4 ] || mv download own')
+    spec = steps.spec(install, argv("tool"), path=f"{tmp_path}/own:{tmp_path}/system:/usr/bin:/bin")
+    printed = [steps.finish(spec, item=item)["stdout"].strip() for item in "12345"]
+    assert printed == ["old", "old", "old", "new", "new"]
