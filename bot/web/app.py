@@ -5,6 +5,7 @@ import re
 from collections.abc import Awaitable
 
 from aiohttp import web
+from aiohttp.hdrs import EXPECT
 from aiohttp.typedefs import Handler
 
 from bot import shapes
@@ -43,15 +44,16 @@ def make_app(runtime: Runtime) -> web.Application:
 def with_webhook_shortcut(app: web.Application, dispatch: Handler) -> Handler:
     """Return a handler that takes plain webhooks straight to `Webhooks`, and gives `dispatch` all else.
 
-    aiohttp's router and middlewares are a tenth of a webhook's cost. A plain one has arrived whole and has
-    no query, so it needs neither the body's timeout nor `request.app`, which only the router sets.
+    aiohttp's router and middlewares are a tenth of a webhook's cost. A plain one has arrived whole, with
+    no query and no `Expect`. So it needs neither the body's timeout nor anything that the router does.
     """
     runtime, webhooks = app[RUNTIME], app[_WEBHOOKS]
 
     def handle(request: web.Request) -> Awaitable[web.StreamResponse]:
         url = request.rel_url
         found = _PLAIN_HOOK_PATH.fullmatch(url.path_safe)
-        if found and request.method == "POST" and not url.raw_query_string and request.content.is_eof():
+        is_plain = not url.raw_query_string and request.content.is_eof() and EXPECT not in request.headers
+        if found and is_plain and request.method == "POST":
             return _answer_failures(runtime, request, _HOOK_ROUTE, webhooks.receive(request, found[1]))
         return dispatch(request)
 

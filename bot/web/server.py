@@ -110,4 +110,6 @@ class _Refuse(asyncio.Protocol):
 
 def _is_our_fault(record: logging.LogRecord) -> bool:
     """Tell whether to keep a line of aiohttp's log. It writes a traceback for every malformed request."""
-    return not (record.exc_info and isinstance(record.exc_info[1], HttpProcessingError))
+    return not (
+        record.exc_info and isinstance(record.exc_info[1], HttpProcessingError | web.RequestPayloadError)
+    )

@@ -1,9 +1,12 @@
 """The limits on the number of connections, and on how long one may be idle."""
 
 import asyncio
+import re
 import resource
 import socket
 from contextlib import ExitStack
+
+import pytest
 
 from tests.bot.web.helpers import bearer, post
 from tests.world import TOKEN, until
@@ -68,11 +71,44 @@ async def test_waiting_for_a_task_may_take_longer_than_the_timeout(world, start_
     assert (status, task["finished_at"]) == (202, None)
 
 
-async def test_a_malformed_request_leaves_no_traceback_in_the_log(world, start_web):
+@pytest.mark.parametrize(
+    "request_text",
+    [
+        "GET / HTTP/1.1\r\nno colon\r\n\r\n",
+        f"POST /chat HTTP/1.1\r\nHost: h\r\nAuthorization: Bearer {TOKEN}\r\nContent-Encoding: gzip\r\n"
+        "Content-Length: 12\r\n\r\nno gzip here",
+    ],
+    ids=["header", "encoding"],
+)
+async def test_a_malformed_request_leaves_no_traceback_in_the_log(world, start_web, request_text):
     await start_web()
     reader, writer = await connect(world.url)
-    writer.write(b"GET / HTTP/1.1\r\nno colon\r\n\r\n")
+    writer.write(request_text.encode())
     assert b" 400 " in await reader.read()
     writer.close()
     await world.stop()
     assert [line for line in world.log_lines() if line["level"] == "error"] == []
+
+
+@pytest.mark.parametrize(
+    ("name", "header", "body", "status"),
+    [
+        ("Quick", "X-Other: 1", "{}", 202),
+        ("%E5%A4%87%E4%BB%BD", "X-Other: 1", "{}", 404),
+        ("quick", "Content-Type: application/json", "{no", 422),
+        ("quick", "Expect: nothing", "{}", 417),
+    ],
+)
+async def test_a_webhook_gets_one_answer_with_and_without_the_router(world, name, header, body, status):
+    await world.start(SKILL)
+    await world.data("add quick manual quick")
+    answers = set()
+    for query in ("", "?by=router"):
+        reader, writer = await connect(world.url)
+        head = f"POST /hooks/{name}{query} HTTP/1.1\r\nHost: h\r\nConnection: close\r\nIdempotency-Key: k\r\n"
+        head += f"Authorization: Bearer {TOKEN}\r\n{header}\r\nContent-Length: {len(body)}\r\n\r\n"
+        writer.write((head + body).encode())
+        answers.add(re.sub(rb"Date: .*", b"", await reader.read()))
+        writer.close()
+    [answer] = answers
+    assert answer.startswith(b"HTTP/1.1 %d " % status)
