@@ -19,7 +19,7 @@ class Range(NamedTuple):
     typed: str
 
 
-def read_ranges(task: Task, words: Sequence[str], refusal: str = "task.no_such_item") -> list[Range]:
+def read_ranges(task: Task, words: Sequence[str], refusal: str = "task.not_a_number") -> list[Range]:
     """Read `1 3`, `1,3` or `1-3`, sorted. `refusal` is the code for a word that is no number."""
     ranges = []
     for word in re.findall(r"[^\s,、]+", " ".join(words)):

@@ -26,6 +26,7 @@ _WRONG_SHAPE = (
     "job.all_only_chat",
     "task.unknown",
     "task.no_such_item",
+    "task.not_a_number",
     "skill.unknown",
     "skill.bad_name",
     "skill.reserved_name",
@@ -36,6 +37,7 @@ _WRONG_VALUE = ("schedule.", "field.")
 _ABOUT_A_NEW_TIME = ("schedule.which_half", "schedule.days_not_kept")
 _PREPOSITIONS = frozenset({"to", "for", "on", "of", "as", "到", "给"})
 _TASK_ID = re.compile(r"#?[Tt]?[0-9]+")
+_FILE_NAME = re.compile(r"\w[./]\w")
 _CRON = re.compile(r"(?:^| )(?:[0-9*][0-9*/,-]* ){2}[0-9*?]")
 
 
@@ -67,6 +69,8 @@ def says_more(request: Request, refusal: Refused, reading: Reading, scene: Scene
         return True
     if _is_read_as_another_verb(verb, reading) and _has_the_commands_shape(verb, words, refusal, scene):
         return True
+    if refusal.code == "task.not_a_number" and _names_an_item(words[1:], scene):
+        return True  # the sentence would drop the name, and so take all of the task's items
     if refusal.code in _ABOUT_A_NEW_TIME and reading.outcome is Outcome.CONFIRM:
         return True  # the sentence's guess would drop the job's days, or the zone that was named
     drops_the_word = reading.outcome is Outcome.ACT and not any(each.job for each in reading.commands)
@@ -123,6 +127,12 @@ def _has_the_commands_shape(verb: str, words: Sequence[str], refusal: Refused, s
     if verb == "add":
         return len(words) > 2 and bool(jobs_named_in(words[-1], scene)) and _PREPOSITIONS.isdisjoint(words)
     return refusal.code == "job.unknown" and len(words) == 1 and words[0][-1:].isdigit()
+
+
+def _names_an_item(words: Sequence[str], scene: Scene) -> bool:
+    """Tell `retry T1 keynote` and `ignore T1 day 2/a.mp4` from "retry T1 now"."""
+    is_one_unknown_word = len(words) == 1 and not knows_every_word(words[0], scene)
+    return is_one_unknown_word or any(map(_FILE_NAME.search, words))
 
 
 def _is_close_to_a_verb(word: str) -> bool:

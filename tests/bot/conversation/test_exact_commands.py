@@ -68,3 +68,27 @@ async def test_a_later_stretch_brings_no_offer_of_a_command_that_starts_now(talk
     await talk.ok("add 开会 daily 3pm remind text=开会")
     answer = await talk.say(text)
     assert answer.reply.refused and not answer.asks and why in answer.reply.text, answer.reply.text
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "ignore T1 b/clip.txt",
+        "忽略 T1 a/clip.txt",
+        "retry T1 clip.txt",
+        "ignore T1 day 2/a.mp4",
+        "ignore T1 keynote",
+    ],
+)
+async def test_an_items_name_is_not_dropped_to_act_on_the_whole_task(talk, text):
+    await talk.ok("run backup")
+    answer = await talk.say(text)
+    assert answer.reply.refused and not answer.asks and not commands(answer), answer.reply.text
+    assert "task T1" in answer.reply.text or "任务 T1" in answer.reply.text
+
+
+@pytest.mark.parametrize("text", ["retry T1 please", "retry T1 now", "重试 T1 吧"])
+async def test_a_courtesy_after_a_task_is_no_items_name(talk, text):
+    await talk.ok("run backup")
+    answer = await talk.say(text)
+    assert "number" not in answer.reply.text and "序号" not in answer.reply.text
