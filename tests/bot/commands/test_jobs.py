@@ -57,7 +57,7 @@ def test_a_command_as_people_type_it(client, typed, text):
         ("edit nightly after nightly", "nightly → nightly"),
         ("edit nightly 0 3 * * * retries=many", "retries"),
         ("edit all retries=1", "only chat=here"),
-        ("edit nightly chat=here", "from that chat"),
+        ("edit nightly chat=here", "in a chat with the bot"),
         ("pause nightyl", "Did you mean nightly?"),
         ("pause nightly soon", "soon"),
         ("pasue nightly", "Did you mean pause?"),
