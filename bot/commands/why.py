@@ -266,7 +266,7 @@ def _why_still_open(ctx: Context, job: Job, task: Task, options: Options) -> Ite
         yield make_reason(
             "why.quiet" if quiet else "why.alive",
             task=task.label,
-            item=with_position(item_name(item, tr, ctx.skill_of(task)), item, tr),
+            item=with_position(item_name(item, tr, ctx.catalog.find(job.skill)), item, tr),
             seconds=ctx.now - start,
             beat=beat,
             stuck_at=beat + options.heartbeat_timeout,

@@ -58,7 +58,7 @@ def _tally(context: StageContext, results: Sequence[tuple[Claim, DoneReport]], n
     seconds, bytes_in, bytes_out = 0.0, 0, 0
     for claim, report in results:
         seconds += (claim.replaced_at or now) - claim.started_at
-        bytes_in += claim.size if claim.stamp else 0
+        bytes_in += claim.size
         bytes_out += report.get("size", 0)
     return tasks.Tally(
         len(results), 0 if context.snapshot.options.mark_done else seconds, bytes_in, bytes_out
