@@ -18,7 +18,7 @@ _ROWS_AT_ONCE = 32
 
 
 class _CheckedSqliteDatabase(peewee.SqliteDatabase):
-    """Runs a check before each new connection, which would make an empty file where ours was deleted."""
+    """Runs a check before each new connection, so that none opens a file that has replaced ours."""
 
     check: Callable[[], None]
 
@@ -57,7 +57,9 @@ class Sqlite:
         self._last_begin = _LastBegin()
         pragmas = {"journal_mode": "wal", "synchronous": "full", "journal_size_limit": 64 << 20}
         pragmas["temp_store"] = "memory"  # or a large savepoint is journalled to a file
-        database = _CheckedSqliteDatabase(path, pragmas=pragmas, timeout=5, cached_statements=512)
+        # In its default mode, SQLite makes an empty file if ours goes between the check and the opening.
+        uri = f"{self.path.absolute().as_uri()}?mode=rw"
+        database = _CheckedSqliteDatabase(uri, uri=True, pragmas=pragmas, timeout=5, cached_statements=512)
         database.check = self.check_in_place
         self.database: peewee.Database = database
 

@@ -91,6 +91,30 @@ def test_sqlite_is_durable_and_private(any_database, tmp_path):
     assert {path.stat().st_mode & 0o777 for path in tmp_path.glob("cronbeat.db*")} == {0o600}
 
 
+@pytest.mark.parametrize("folder", ["plain", "a?b#c%20 文"])
+def test_no_empty_database_takes_the_place_of_one_that_moves_while_a_thread_connects(
+    folder, tmp_path, monkeypatch
+):
+    (tmp_path / folder).mkdir()
+    path, away, connect = tmp_path / folder / "cronbeat.db", tmp_path / "away", sqlite3.connect
+    open_database(str(path), backups=tmp_path)
+    database.disconnect()
+
+    def move_and_connect(*arguments, **options):
+        path.rename(away)
+        return connect(*arguments, **options)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(sqlite3, "connect", move_and_connect)
+        with pytest.raises(Unavailable, match="deleted or replaced"):
+            database.read(lambda: key_values.get("format"))
+    assert not path.exists()
+
+    away.rename(path)
+    assert key_values.get("format") == 2
+    database.disconnect()
+
+
 @pytest.mark.parametrize("database_url", [""])
 def test_a_full_or_locked_database_is_unavailable_and_works_again_afterwards(any_database, tmp_path):
     pages = database.execute("PRAGMA page_count").fetchone()[0]
