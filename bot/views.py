@@ -102,7 +102,7 @@ def _task(row: Task, job_name: str, running: int, tr: Translator) -> shapes.Task
         "last_heartbeat": tr.iso(row.last_heartbeat, "milliseconds"),
         "batch": row.batch,
         "anomalies": row.anomalies,
-        "reason": tr.of(row.reason) if row.reason else None,
+        "reason": tr.of(row.reason).rstrip() if row.reason else None,
         "degraded": bool(row.degraded),
         "waiting": waiting,
         "items": {

@@ -125,7 +125,7 @@ def _entry(
     source = attempt or item
     assert source
     number = source.number if isinstance(source, Attempt) else source.attempt
-    reason = tr.of(attempt.reason) if attempt and attempt.reason else None
+    reason = tr.of(attempt.reason).rstrip() if attempt and attempt.reason else None
     outcome = (reason or "").partition("\n")[0] if attempt else tr("status.running")
     if attempt and attempt.stopped:
         outcome = tr("task.attempt_stopped")

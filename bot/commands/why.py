@@ -9,7 +9,13 @@ from bot.commands import warnings, why_unusual
 from bot.commands.context import Context
 from bot.commands.parser import Args, phrase
 from bot.commands.registry import command
-from bot.commands.why_items import about_an_item, options_in_force, why_processed_again, why_rejected
+from bot.commands.why_items import (
+    about_an_item,
+    options_in_force,
+    why_given_up,
+    why_processed_again,
+    why_rejected,
+)
 from bot.rendering import arrivals, forecasts, resources
 from bot.rendering.items import distinct_names, item_name, names_by_value, with_position
 from bot.rendering.tasks import waiting_lines
@@ -198,6 +204,7 @@ def _about_a_task(ctx: Context, job: Job, task: Task, past: list[Task]) -> Itera
         yield make_reason(
             "why.ended", task=task.label, status=make_reason(f"status.{task.status}"), why=task.reason
         )
+    yield from why_given_up(task, ctx.catalog.find(job.skill))
     if options.notify == "change":
         yield make_reason("guard.why_change")
     yield from forecasts.findings(task, ctx.catalog, ctx.now)

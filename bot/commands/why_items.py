@@ -1,17 +1,17 @@
-"""The part of `why` that is about one file: why it was skipped, or processed again."""
+"""The part of `why` that is about files: why one was skipped, given up or processed again."""
 
 import os
 from collections.abc import Iterator
 
 from bot.commands.context import Context
 from bot.rendering.items import names_by_value
-from scheduler.config import Options
+from scheduler.config import Options, Skill
 from scheduler.lifecycle import snapshots
 from scheduler.reasons import Reason, make_reason
 from storage import approvals, fingerprints, jobs, people, tasks
 from storage.approvals import Approval
 from storage.models import Content, Item, Job, Task
-from storage.queries import history
+from storage.queries import history, progress
 from storage.states import ContentState, ItemStatus, WaitReason
 
 _LISTED = 3  # items, and files of one name
@@ -74,6 +74,14 @@ def _why_not_again(job: Job, content: Content | None, name: str) -> Reason | Non
     if content and content.state is ContentState.DONE:
         return make_reason("why.known", item=name, task=f"T{content.task_id}", name=job.name)
     return None
+
+
+def why_given_up(task: Task, skill: Skill | None) -> Iterator[Reason]:
+    """Yield a finding that names the first items that a task gave up, if its items have names."""
+    failed = progress.with_status(task.id, ItemStatus.FAILED, _LISTED) if task.failed else []
+    if names := list(names_by_value((item.value for item in failed if item.value), skill).values()):
+        more = ["…"] if task.failed > len(names) else []
+        yield make_reason("why.gave_up", task=task.label, count=task.failed, items=names + more)
 
 
 def why_rejected(rejection: Approval, name: str) -> Reason:

@@ -6,6 +6,7 @@ A text is a `str.format` template with a few more format specs:
     {at:instant}     the same, with seconds              {at:ago}     only "in 3 h" or "5 min ago"
     {seconds:span}   1 h 30 min                          {n:item|items}   "1 item", "2 items"
     {bytes:size}     1.2 GB                              {who:person}     "the dashboard" for its token
+    {at:past}        as `ago`, for a time that is ahead only because it was read later or from another clock
 
 A list is joined, None is nothing, and a `Reason` value is worded in turn. A password in a URL is hidden.
 
@@ -126,6 +127,8 @@ class Translator(Formatter):
                 return self("common.when", at=value)
             case ["ago"]:
                 return self.ago(value)
+            case ["past"]:
+                return self.ago(min(value, self.now))
             case ["span"]:
                 return self.span(value)
             case ["size"]:

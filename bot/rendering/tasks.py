@@ -146,7 +146,9 @@ def _reason_lines(task: Task, tr: Translator, *, items_explain_it: bool) -> Iter
         yield tr("task.being_stopped")
     elif task.reason:
         was_stopped = task.status is TaskStatus.CANCELLED or task.reason["code"] == "reason.deadline"
-        if was_stopped or not items_explain_it:
+        if was_stopped and items_explain_it:  # the items' reasons follow
+            yield tr("task.stopped_because", reason=task.reason).strip()
+        elif not items_explain_it:
             yield tr("task.reason" if task.has_ended else "task.last_anomaly", reason=task.reason).strip()
     yield from waiting_lines(task, tr)
 

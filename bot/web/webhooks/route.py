@@ -192,8 +192,9 @@ def _check_may_set(job: Job, catalog: Catalog, params: dict[str, Any]) -> None:
         skill = catalog.skill(job.skill)
         if skill.admin_only:
             raise Refusal("hook.admin_only", skill=job.skill)
-        if name not in options_of(job, catalog).hook_params:
-            raise Refusal("hook.param", key=name[:100], name=job.name)
+        if name not in (allowed := options_of(job, catalog).hook_params):
+            code = "hook.param" if job.origin == "chat" else "hook.param_of_declared"
+            raise Refusal(code, key=name[:100], name=job.name, keys=",".join([*allowed, name[:100]]))
         if isinstance(value, dict | list):  # refused here, since the usual refusal would quote all of it
             raise Refusal("hook.param_not_scalar", key=name)
         check_untrusted(skill, name, value)

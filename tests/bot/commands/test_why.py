@@ -82,8 +82,11 @@ def test_why_it_looks_stuck_or_was_not_caught(client):
     client.work()
     wait_for(lambda: tasks.get(1).started_at)
     assert "slow, not stuck" in client.say("why T1")
+    client.now = time.time() - 5  # as on a machine whose clock is behind the worker's
+    assert "showed life 0 s ago" in client.say("why T1")
+    assert client.say("task T1").count("0 s ago") == 2
     client.now = time.time() + 600
-    assert "silent since 10 min" in client.say("why silent")
+    assert "last showed life 10 min" in client.say("why silent")
     assert "lower heartbeat_timeout" in client.say("why silent")
 
     client.now = None
@@ -139,6 +142,40 @@ def test_a_file_is_named_by_its_path_in_the_source_also_when_no_namesake_is_list
     assert "\nb/c.mp4 · attempt 1" in client.say("logs T1 1")
     assert "\nc.mp4 · attempt 1" in client.say("logs T1 c.mp4")
     assert "To redo all: run nightly dedupe=false" in client.say("why T1")
+
+
+def test_why_names_the_first_files_that_a_task_gave_up(any_client):
+    client = any_client
+    client.receive({"good.mp4": "fine"} | {f"{name}.mp4": f"bad {name}" for name in "abcd"})
+    client.ok("add nightly manual copy concurrency=1")
+    client.finish("run nightly")
+
+    for what in ("T1", "nightly"):
+        assert "T1 gave up on 4 items: a.mp4, b.mp4, c.mp4, …" in client.say(f"why {what}")
+
+
+def test_a_reason_with_no_output_ends_without_a_space_and_a_failure_with_no_item_names_none(client):
+    client.declare("[skills.s]\nretries = 0\nsteps = [{ run = ['false'] }]")
+    client.ok("add j manual s")
+    client.finish("run j")
+
+    assert client.data("task T1")["reason"] == "false exited with status 1."
+    assert client.data("logs T1")[0]["reason"] == "false exited with status 1."
+    assert "gave up on" not in client.say("why T1")
+
+
+def test_a_cancelled_task_tells_why_it_stopped_apart_from_why_its_items_failed(client):
+    client.declare("[skills.s]\nbackoff = ['1h']\nsteps = [{ run = ['false'] }]")
+    client.ok("add j manual s")
+    client.ok("run j")
+    client.work()
+    wait_for(lambda: tasks.get(1).anomalies)
+    client.ok("cancel T1")
+    wait_for(lambda: tasks.get(1).has_ended)
+
+    card = client.say("task T1")
+    assert "Stopped: cancelled" in card
+    assert card.count("Reason:") == 1
 
 
 def test_the_command_that_why_gives_for_an_ignored_file_runs_it(client):

@@ -11,7 +11,7 @@ from standardwebhooks import Webhook
 from storage.db import database
 from storage.db.errors import Unavailable
 from tests.bot.web.helpers import READ_TOKEN, bearer, gitee_signed, github, post, set_secret, stored
-from tests.world import TOKEN
+from tests.world import TOKEN, until
 
 JSON = {"Content-Type": "application/json"}
 FORM = {"Content-Type": "application/x-www-form-urlencoded"}  # what `curl -d` says
@@ -206,6 +206,23 @@ async def test_pings_and_unwanted_events_get_200_even_when_paused(world, start_w
     assert len(await world.data("tasks")) == 1
 
 
+async def test_a_parameter_of_a_declared_job_is_refused_with_advice_that_works(world):
+    toml = '[jobs.j]\nschedule = "manual"\nskill = "s"\n'
+    toml += '[skills.s]\nparams = { a = 1 }\nsteps = [{ say = "x" }]\n'
+    await world.start(toml)
+
+    async def set_parameter():
+        return await post(world.http, ADMIN, b'{"params": {"a": 2}}', "/hooks/j")
+
+    status, answer = await set_parameter()
+    assert status == 422
+    assert "add a to the hook_params of the job or its skill in cronbeat.toml" in answer["error"]
+
+    world.declare(toml + 'hook_params = ["a"]\n')
+    await until(lambda: world.runtime.catalog.options("s", {}).hook_params)
+    assert (await set_parameter())[0] == 202
+
+
 async def test_bad_requests_name_their_cause_and_store_nothing(world, start_web):
     client = await start_web(CRONBEAT_HOOK_BODY="200k", CRONBEAT_HOOK_DEPTH="4", CRONBEAT_HOOK_ITEMS="2")
     await world.data("add sh manual openclaw skill=x hook_params=message")
@@ -223,7 +240,7 @@ async def test_bad_requests_name_their_cause_and_store_nothing(world, start_web)
         ("deploy", b'{"item": ["a"]}', 422, "a list of texts"),
         ("deploy", b'{"items": ["/etc/passwd"]}', 422, "/etc/passwd"),
         ("deploy", b'{"items": [1, 2, 3]}', 413, "CRONBEAT_HOOK_ITEMS"),
-        ("deploy", b'{"params": {"force": true}}', 422, "hook_params="),
+        ("deploy", b'{"params": {"force": true}}', 422, "edit deploy hook_params=branch,force"),
         ("deploy", b'{"params": {"branch": {}}}', 422, "branch"),
         ("deploy", b"[[[[[]]]]]", 422, "CRONBEAT_HOOK_DEPTH"),
         ("deploy", b"[" * 100_000, 422, "CRONBEAT_HOOK_DEPTH"),
