@@ -8,7 +8,7 @@ import asyncio
 import os
 import shutil
 import stat
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
@@ -47,10 +47,10 @@ class _OnDisk:
 class Attacher:
     """Adds attachments to the sender's replies, and removes their copies afterwards."""
 
-    def __init__(self, environment: Environment) -> None:
-        self._environment, self._store = environment, environment.store
+    def __init__(self, environment: Environment, on_removed: Callable[[], None]) -> None:
+        """`on_removed` is called after each removal, during which more copies may have become unneeded."""
+        self._environment, self._store, self._on_removed = environment, environment.store, on_removed
         self._removing: asyncio.Task[None] | None = None
-        self._must_look_again = False
 
     async def for_target(self, reply: Reply, delivery: Delivery, channel: Channel | None) -> Reply:
         """Return the reply with its files uploaded, and with links to those that the target cannot take.
@@ -105,10 +105,14 @@ class Attacher:
         return self._with_sections(reply, sections, found)
 
     async def remove_unneeded(self) -> None:
-        """Start removing the copies that have been delivered, withdrawn or kept for long enough."""
+        """Start removing the copies that have been delivered, withdrawn or kept for long enough.
+
+        Do not call it between routing a message and `for_terminal`, when nothing says that a copy is needed.
+        """
         if self._removing and not self._removing.done():
-            self._must_look_again = True
-        elif rows := await self._unneeded():
+            return
+        unneeded = partial(attachments.unneeded, self._environment.now(), REMOVED_AT_ONCE)
+        if rows := await self._store.read(unneeded):
             self._removing = asyncio.create_task(self._remove(rows))
 
     async def finish_removing(self) -> None:
@@ -121,21 +125,12 @@ class Attacher:
             self._removing.cancel()
         await self.finish_removing()
 
-    async def _unneeded(self) -> list[Attachment]:
-        return await self._store.read(partial(attachments.unneeded, self._environment.now(), REMOVED_AT_ONCE))
-
     async def _remove(self, rows: Sequence[Attachment]) -> None:
-        """Remove the copies and then their rows, so that a crash in between leaves no file behind.
-
-        It goes on with those that have become unneeded meanwhile.
-        """
+        """Remove the copies and then their rows, so that a crash in between leaves no file behind."""
+        await in_daemon_thread("attachments", partial(_remove_copies, rows))
         with suppress(Unavailable):
-            while rows or self._must_look_again:
-                if rows:
-                    await in_daemon_thread("attachments", partial(_remove_copies, rows))
-                    await self._store.write(partial(attachments.forget, rows))
-                self._must_look_again = False
-                rows = await self._unneeded()
+            await self._store.write(partial(attachments.forget, rows))
+            self._on_removed()
 
     async def _inspect(self, message_id: int, *, with_tables: bool) -> list[_OnDisk]:
         rows = await self._store.read(partial(attachments.of_message, message_id))

@@ -44,9 +44,9 @@ class Sender:
         self._environment, self._store = environment, environment.store
         self._terminal_shows_since = environment.now() - TERMINAL_HISTORY
         self._latest_time = float("inf")  # so the first round repairs what an earlier process left ahead
-        self._attacher = Attacher(environment)
-        self._deliverer = Deliverer(environment, self._attacher, self._now)
         self._wake = asyncio.Event()
+        self._attacher = Attacher(environment, on_removed=self._wake.set)
+        self._deliverer = Deliverer(environment, self._attacher, self._now)
         self._round: asyncio.Task[float] | None = None
         self._sending: dict[str, asyncio.Task[None]] = {}  # by target
         self._subscribers: list[str] = []  # as last read, for when the database cannot be
@@ -76,10 +76,12 @@ class Sender:
                     elif not more_is_due and not was_sending:
                         # A robot's pause between two messages is worth waiting for. A backoff is not.
                         next_try = await self._store.read(partial(deliveries.next_paced_try, self._now()))
-                        if next_try >= end:
-                            await self._attacher.finish_removing()
+                        if next_try < end:
+                            await asyncio.sleep(next_try - self._now())
+                            continue
+                        await self._attacher.finish_removing()
+                        if not self._wake.is_set():
                             return
-                        await asyncio.sleep(next_try - self._now())
 
     async def emergency(self, reason: Reason) -> None:
         """Alert without the database. It is recorded, and retried where it failed, once that is back."""

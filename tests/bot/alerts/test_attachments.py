@@ -15,6 +15,7 @@ from bot.alerts import files
 from bot.channels.base import Channel
 from bot.channels.terminal import Terminal
 from bot.channels.uploads import MB
+from bot.concurrency import cancel_all
 from bot.web.app import make_app
 from storage import outbox
 from storage.messages import Files, MoreFiles, Said
@@ -23,6 +24,7 @@ from storage.outbox import attachments, messages
 from storage.outbox.attachments import Copy, Showing
 from tests.bot.alerts.harness import DAY, MINUTE
 from tests.fakes.media import mp4, png
+from tests.world import until
 
 URL = "https://cron.example"
 CHAT = "feishu:oc_ops"
@@ -274,19 +276,49 @@ async def test_withdrawing_drops_what_is_unsent_and_ends_the_links(any_alerts, f
     assert len(feishu.posted) == 1
 
 
-async def test_a_copy_that_is_withdrawn_during_a_removal_goes_with_no_further_round(service, monkeypatch):
+@pytest.fixture
+def may_remove(monkeypatch):
+    """Copies are removed only once this event is set."""
+    remove, event = files._remove_copies, threading.Event()
+    monkeypatch.setattr(files, "_remove_copies", lambda rows: event.wait(30) and remove(rows))
+    return event
+
+
+async def test_a_copy_that_is_withdrawn_during_a_removal_goes_right_after_it(service, may_remove):
     tasks = [await post(service, keep(service.home, name, 31 * MB)) for name in ("a.mp4", "b.mp4")]
     assert await copies_left(service) == ["a.mp4", "b.mp4"]
-    remove, may_remove = files._remove_copies, threading.Event()
-    monkeypatch.setattr(files, "_remove_copies", lambda rows: may_remove.wait(30) and remove(rows))
     for task in tasks:
         await service.runtime.store.write(
             lambda task=task: attachments.withdraw_of_task(task.id, service.now)
         )
         await service.sender.do_round()
+    last_round, running = service.sender._round, asyncio.create_task(service.sender.run())
+    await until(lambda: service.sender._round is not last_round and service.sender._round.done())
+
     may_remove.set()
-    await service.sender._attacher.finish_removing()
-    assert not list(service.home.glob("out/.kept-*"))
+
+    await until(lambda: not list(service.home.glob("out/.kept-*")))  # sooner than the sender's longest sleep
+    await cancel_all([running])
+
+
+async def test_a_removal_spares_the_copy_that_the_terminal_is_about_to_name(alerts, may_remove, monkeypatch):
+    service, screen = await alerts.start(), io.StringIO()
+    service.runtime.channels["terminal"] = Terminal(screen)
+    await post(service, keep(service.home, "a.mp4", mp4(), published=True), chats=())
+    await service.passes()
+    attacher = service.sender._attacher
+    for_terminal = attacher.for_terminal
+
+    async def after_the_removal(*arguments):
+        may_remove.set()
+        await attacher.finish_removing()
+        return await for_terminal(*arguments)
+
+    monkeypatch.setattr(attacher, "for_terminal", after_the_removal)
+    await post(service, private := keep(service.home, "b.mp4", mp4()), chats=())
+
+    assert await copies_left(service) == ["b.mp4"]
+    assert private.path in screen.getvalue()
 
 
 async def test_pruning_a_message_removes_its_files(any_alerts, feishu):
