@@ -62,8 +62,9 @@ def run_job(running, job, total, **params):
     """Seconds from the webhook being sent to the task's end being stored."""
     began = time.time()
     task_id = running.get(f"/hooks/{job}", {"params": params})["id"]
-    while not (task := running.get(f"/api/tasks/{task_id}"))["finished_at"]:
-        time.sleep(0.5)
+    task = {"finished_at": None}
+    while not task["finished_at"]:  # asking often would add a forecast's work each time, which no peer does
+        task = running.get(f"/api/tasks/{task_id}?wait=20s")
     assert task["status"] == "succeeded" and task["items"]["total"] == total, task
     return moment(task["finished_at"]) - began
 
