@@ -261,7 +261,9 @@ class WorkerLoop:
         self._clock_went_back = False
         self._next_wake = NEVER if next_wake is None else next_wake
         self._share_until = min(self._share_until, tick + _SHARE_FOR) if batch.left_for_others else NEVER
-        self._slice_ends = time.monotonic() + (_TIME_ALONE if is_alone else _TIME_SLICE)
+        slice_ends = time.monotonic() + (_TIME_ALONE if is_alone else _TIME_SLICE)
+        # A commit that had no slot to give was nobody's turn, and must not keep the others waiting longer.
+        self._slice_ends = slice_ends if is_alone or batch.to_start else min(slice_ends, self._slice_ends)
         if rescuing:
             self._next_rescue = tick + min(self._settings.lease / 4, 5)
             self._pool.claims_end = claims_end

@@ -13,7 +13,7 @@ from scheduler.lifecycle.cancel import cancel
 from scheduler.lifecycle.retry import retry
 from scheduler.worker import loop
 from storage import item_claims, items, task_inputs
-from storage.db import database
+from storage.db import database, signals
 from storage.db.table import update_row
 from storage.models import Item, Task
 from tests.scheduler.engine import is_dead, items_of, outbox, tasks_of
@@ -42,11 +42,20 @@ def test_a_heavy_job_fills_the_workers_and_a_light_one_and_a_reminder_still_run(
     assert [row.data["text"] for row in outbox()] == ["开会"]
 
 
-def test_jobs_take_turns(engine):
+@pytest.mark.parametrize("with_other_commits", [False, True])
+def test_jobs_take_turns(engine, with_other_commits):
     step = "echo $CRONBEAT_JOB >> trace; sleep 0.12"
     engine.declare(f"[skills.s]\nsource = {{ command = 'seq 3' }}\nsteps = [{{ run = '{step}' }}]")
     started = [engine.start(engine.add(name)) for name in "ab"]
     engine.work(slots=1, spare_slots=0)
+
+    def first_has_ended():
+        if with_other_commits:
+            with database.transaction():
+                signals.announce("work")  # as each webhook of another job does
+        return started[0].reload().has_ended
+
+    wait_for(first_has_ended)
     assert [engine.ended(task).done for task in started] == [3, 3]
     assert "".join(engine.lines()) in ("ababab", "aababb", "bababa", "bbabaa")  # a source takes a turn too
 
