@@ -1,5 +1,7 @@
 """An emptied backup through the real program, which is killed while the output is held."""
 
+import os
+
 import pytest
 
 from tests.fakes.feishu import FakeFeishu
@@ -21,6 +23,7 @@ def test_held_output_outlasts_a_crash_and_costs_no_good_result(service):
     (service.home / "data").write_text("x" * 100_000)
     for _ in range(7):
         assert service.json("run", "backup", "--wait")["status"] == "succeeded"
+    wait_for(lambda: os.listdir(service.home / "out") == ["T7.sql"])  # older ones go after the task's end
     (service.home / "data").write_text("")
     service.json("run", "backup")
     wait_for(lambda: service.json("approve"))

@@ -8,7 +8,7 @@ from scheduler import jobs
 from scheduler.config import read_catalog
 from scheduler.triggers import requests
 from scheduler.worker.loop import WorkerLoop, WorkerSettings
-from storage import tasks
+from storage import discarded_folders, tasks
 from storage.db import database
 from storage.models import Item, Task
 from storage.outbox import Message
@@ -69,6 +69,8 @@ class Engine:
             (self.home / "inbox" / name).write_text(text)
 
     def published(self):
+        """The files under `out`, with any in staging folders, once the workers have removed theirs."""
+        wait_for(lambda: all(each.has_ended() for each in self.workers) or not discarded_folders.oldest(1))
         folder = self.home / "out"
         return {
             str(path.relative_to(folder)): path.read_text() for path in folder.rglob("*") if path.is_file()
