@@ -1,5 +1,7 @@
 """The tables of jobs and their work. `outbox/` and `people.py` have their own."""
 
+from typing import Any
+
 from peewee import SQL, BigIntegerField, BlobField, CompositeKey, DoubleField, IntegerField, TextField
 
 from storage.db.table import (
@@ -205,6 +207,11 @@ class Task(Table):
     @property
     def label(self) -> str:
         return f"T{self.id}"
+
+    @property
+    def left_because(self) -> dict[str, Any] | None:
+        """Why an ended task left items undone, if its own reason is the failure of another item."""
+        return self.reason.get("left_because") if self.has_ended and self.reason else None
 
     @property
     def has_ended(self) -> bool:

@@ -174,7 +174,9 @@ def _ending_lines(body: TaskSummary, reason: str | None, tr: Translator) -> list
         if body.set_aside:
             counts = tr("alert.with_set_aside", counts=counts, count=body.set_aside)
         lines.append(counts)
-    if body.pending:
+    if left := (body.reason or {}).get("left_because"):
+        lines.append(tr("task.stopped_because", reason=left))
+    elif body.pending:
         lines.append(tr("alert.left", count=body.pending))
     if reason and body.status != TaskStatus.SUCCEEDED:
         lines.append(tr("alert.reason", reason=reason))

@@ -114,6 +114,11 @@ def bare(word: str) -> str:
     return word.strip(MARKS)
 
 
+def as_word(text: str) -> str:
+    """Return what is left of a text that is typed among a command's words, without the signs around it."""
+    return bare(" ".join(_plain(text).split()))
+
+
 def phrase(words: Iterable[str]) -> str:
     """Return words as one text, such as a schedule, without quotes around it."""
     return " ".join(words).strip(f"{QUOTES} ,。")

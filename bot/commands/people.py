@@ -128,9 +128,11 @@ def _subjects(ctx: Context, args: Args) -> list[str]:
 
 
 def _named(ctx: Context, subjects: list[str]) -> list[str]:
+    """Return the names of people and chats. Through a bridge, a direct chat may have its person's ID."""
     names = people.names(subjects)
     return [
-        ctx.tr("people.everyone_here") if each == ctx.chat else names.get(each, each) for each in subjects
+        ctx.tr("people.everyone_here") if each == ctx.chat != ctx.sender else names.get(each, each)
+        for each in subjects
     ]
 
 

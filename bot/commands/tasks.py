@@ -3,7 +3,7 @@
 from typing import Any
 
 from bot import views
-from bot.commands import filters
+from bot.commands import filters, item_lookup
 from bot.commands.context import Context
 from bot.commands.filters import Filter, read_filter
 from bot.commands.parser import Args, bare
@@ -110,10 +110,10 @@ def logs(ctx: Context, args: Args) -> Reply:
 
 def _item(task: Task, text: str, skill: Skill | None) -> Item:
     """Return the task's item with this failure number, or else with this path in the source or this name."""
-    name = bare(text).removeprefix("#")
-    if name.isdecimal() and len(name) < 10 and (item := history.item_by_failure_number(task.id, int(name))):
+    if item := item_lookup.by_number(task.id, text):
         return item
-    if called := history.items_named([task.id], name):
+    name = bare(text).removeprefix("#")
+    if called := item_lookup.by_name([task.id], name, skill):
         return next((item for item in called if path_in_source(item.value, skill) == name), called[0])
     raise Refusal("task.no_such_item", task=task.label, n=name[:100])
 

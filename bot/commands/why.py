@@ -12,7 +12,7 @@ from bot.commands.registry import command
 from bot.commands.why_items import (
     about_an_item,
     options_in_force,
-    why_given_up,
+    which_items_failed,
     why_processed_again,
     why_rejected,
 )
@@ -48,8 +48,8 @@ def why(ctx: Context, args: Args) -> Reply:
         job = jobs.by_id(task.job_id)
     job = job or ctx.job(word)
     tr, past = ctx.tr_for(job), history.newest_tasks([job.id], LOOKED_AT)
-    if item:
-        found = list(about_an_item(ctx, job, [task] if task else past[:RECENT], phrase(item)))
+    if name := phrase(item):
+        found = list(about_an_item(ctx, job, [task] if task else past[:RECENT], name, task))
     elif task:
         found = [*_firings_not_run([task]), *_about_a_task(ctx, job, task, past)]
     else:
@@ -204,7 +204,9 @@ def _about_a_task(ctx: Context, job: Job, task: Task, past: list[Task]) -> Itera
         yield make_reason(
             "why.ended", task=task.label, status=make_reason(f"status.{task.status}"), why=task.reason
         )
-    yield from why_given_up(task, ctx.catalog.find(job.skill))
+    if task.left_because:
+        yield make_reason("task.stopped_because", reason=task.left_because)
+    yield from which_items_failed(task, ctx.catalog.find(job.skill))
     if options.notify == "change":
         yield make_reason("guard.why_change")
     yield from forecasts.findings(task, ctx.catalog, ctx.now)

@@ -1,8 +1,9 @@
-"""The part of `why` that is about files: why one was skipped, given up or processed again."""
+"""The part of `why` that is about files: why one was skipped, failed or was processed again."""
 
 import os
 from collections.abc import Iterator
 
+from bot.commands import item_lookup
 from bot.commands.context import Context
 from bot.rendering.items import names_by_value
 from scheduler.config import Options, Skill
@@ -17,13 +18,21 @@ from storage.states import ContentState, ItemStatus, WaitReason
 _LISTED = 3  # items, and files of one name
 
 
-def about_an_item(ctx: Context, job: Job, among: list[Task], name: str) -> Iterator[Reason]:
-    """Yield what these tasks did with the items of this name, and what the job remembers of their content."""
-    found = history.items_named([task.id for task in among], name)
+def about_an_item(
+    ctx: Context, job: Job, among: list[Task], name: str, task: Task | None
+) -> Iterator[Reason]:
+    """Yield what these tasks did with the items of this name, and what the job remembers of their content.
+
+    If the question names a `task`, the name may also be a number on its card.
+    """
+    skill = ctx.catalog.find(job.skill)
+    found = item_lookup.by_name([each.id for each in among], name, skill)
+    if not found and task and (numbered := item_lookup.by_number(task.id, name)) and numbered.value:
+        found = [numbered]
     if not found:
         yield _about_a_file_without_an_item(ctx, job, name)
         return
-    names = names_by_value((item.value for item in found), ctx.catalog.find(job.skill))
+    names = names_by_value((item.value for item in found), skill)
     for index, item in enumerate(found[:_LISTED]):
         before = next((each for each in found[index + 1 :] if each.value == item.value), None)
         yield _what_became_of(ctx, job, item, before, names[item.value])
@@ -76,12 +85,12 @@ def _why_not_again(job: Job, content: Content | None, name: str) -> Reason | Non
     return None
 
 
-def why_given_up(task: Task, skill: Skill | None) -> Iterator[Reason]:
-    """Yield a finding that names the first items that a task gave up, if its items have names."""
-    failed = progress.with_status(task.id, ItemStatus.FAILED, _LISTED) if task.failed else []
-    if names := list(names_by_value((item.value for item in failed if item.value), skill).values()):
-        more = ["…"] if task.failed > len(names) else []
-        yield make_reason("why.gave_up", task=task.label, count=task.failed, items=names + more)
+def which_items_failed(task: Task, skill: Skill | None) -> Iterator[Reason]:
+    """Yield a finding that names the first of a task's failed items, if its items have names."""
+    first = progress.first_failed(task.id, _LISTED) if task.failed else []
+    if names := list(names_by_value((item.value for item in first if item.value), skill).values()):
+        more = make_reason("why.and_more", count=task.failed - len(first)) if task.failed > len(first) else ""
+        yield make_reason("why.failed_items", task=task.label, items=names, more=more)
 
 
 def why_rejected(rejection: Approval, name: str) -> Reason:

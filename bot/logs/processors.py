@@ -11,7 +11,7 @@ from zoneinfo import ZoneInfo
 import structlog
 from structlog.typing import EventDict, Processor
 
-from bot.locales import Lang, Translator, printable
+from bot.locales import Lang, Translator, hide_url_passwords, printable
 from bot.settings import Settings
 from scheduler.executor.service.secrets import SHORTEST_SERVICE_SECRET, service_secrets
 
@@ -55,7 +55,7 @@ class EventFormatter:
     def _add(self, line: EventDict, data: EventDict, at: float) -> EventDict:
         for key, value in data.items():
             if type(value) is str:  # as most are
-                line[key] = value
+                line[key] = hide_url_passwords(value) if key == "item" else value
             elif isinstance(value, float) and (key == "timestamp" or key.endswith("_at")):
                 line[key] = _iso_time(value, self._tz)
             elif isinstance(value, dict) and "code" in value:

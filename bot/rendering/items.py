@@ -4,7 +4,7 @@ import os
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
-from bot.locales import Translator
+from bot.locales import Translator, hide_url_passwords
 from bot.reply import cut
 from bot.views import checkpoint_name
 from scheduler.config import Skill
@@ -25,7 +25,7 @@ def value_name(value: str, skill: Skill | None) -> str:
     """Return a file's path in the skill's source, of another file only its name, or else the value."""
     if (path := path_in_source(value, skill)) != value:
         return cut(path, _LONGEST_NAME, keep_end=True)
-    return cut(os.path.basename(value) if value.startswith("/") else value, _LONGEST_NAME)
+    return cut(os.path.basename(value) if value.startswith("/") else hide_url_passwords(value), _LONGEST_NAME)
 
 
 def distinct_names(items: Sequence[Item], tr: Translator, skill: Skill | None) -> dict[int, str]:

@@ -144,6 +144,8 @@ def _buttons(task: Task, job: Job, failed: list[Item], tr: Translator) -> list[B
 def _reason_lines(task: Task, tr: Translator, *, items_explain_it: bool) -> Iterator[str]:
     if task.cancel_reason and not task.has_ended:
         yield tr("task.being_stopped")
+    elif task.left_because:
+        yield tr("task.stopped_because", reason=task.left_because)
     elif task.reason:
         was_stopped = task.status is TaskStatus.CANCELLED or task.reason["code"] == "reason.deadline"
         if was_stopped and items_explain_it:  # the items' reasons follow

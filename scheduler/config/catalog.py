@@ -72,11 +72,7 @@ class Catalog:
         found = self.skill(skill)
         values = dict(found.params)
         for key, value in params.items():
-            key = chinese_params(found).get(key, key)
-            if key not in found.params:
-                raise Refusal(
-                    "skill.unknown_param", skill=found.name, key=key, hint=did_you_mean(key, values)
-                )
+            key = param_named(found, key)
             values[key] = convert(found, key, value)
         for key, value in values.items():
             if value is None:
@@ -146,3 +142,11 @@ class Catalog:
 
 def _fold(name: str) -> str:
     return unicodedata.normalize("NFKC", name).casefold()
+
+
+def param_named(skill: Skill, key: str) -> str:
+    """Return the skill's parameter of this name, which may be Chinese. Refuses one that it does not have."""
+    key = chinese_params(skill).get(key, key)
+    if key not in skill.params:
+        raise Refusal("skill.unknown_param", skill=skill.name, key=key, hint=did_you_mean(key, skill.params))
+    return key

@@ -181,14 +181,14 @@ def _degrade_if_late(task: Task, snapshot: TaskSnapshot, now: float) -> None:
 
 def _finish_last_stage(task: Task, snapshot: TaskSnapshot, catalog: Catalog, now: float) -> None:
     reason = None
+    if task.left:
+        is_unanswered = task.is_pipeline and approvals.any_expired(task)
+        reason = make_reason("reason.left_unanswered" if is_unanswered else "reason.deadline", left=task.left)
     if task.failed:
         first = (
             progress.first_unignored_failure(task.id)
             or progress.with_status(task.id, ItemStatus.FAILED, 1)[0]
         )
-        reason = first.reason
-    elif task.left and task.is_pipeline and approvals.any_expired(task):
-        reason = make_reason("reason.left_unanswered", left=task.left)
-    elif task.left:
-        reason = make_reason("reason.deadline", left=task.left)
+        # The failure is the task's reason, and carries with it why other items were left undone.
+        reason = first.reason | {"left_because": reason} if reason else first.reason
     finish(task, catalog, now, rules.final_status(snapshot.options, task.failed, task.left), reason)

@@ -51,9 +51,9 @@ class Gone(Unavailable):
 class Unusable(Exception):
     """The database is not one that this release may touch."""
 
-    def __init__(self, why: str, **data: Any) -> None:
-        super().__init__(why, data)
-        self.reason: dict[str, Any] = {"code": f"database.{why}", **data}
+    def __init__(self, code: str, **data: Any) -> None:
+        super().__init__(code, data)
+        self.reason: dict[str, Any] = {"code": f"database.{code}", **data}
 
 
 def is_outage(error: Exception) -> bool:

@@ -52,7 +52,10 @@ class Sqlite:
         if not self.path.exists():
             if self.is_locked(LockName.SERVICE):
                 raise Gone(path)  # an empty one in its place would hide the loss
-            self.path.touch(0o600)  # SQLite gives its side files the mode of the main one
+            try:
+                self.path.touch(0o600)  # SQLite gives its side files the mode of the main one
+            except OSError as error:  # such as a link to a disk that is not mounted
+                raise Unusable("file", file=str(self.path.resolve()), why=error.strerror) from None
         self._identity = file_identity(path)
         self._last_begin = _LastBegin()
         pragmas = {"journal_mode": "wal", "synchronous": "full", "journal_size_limit": 64 << 20}

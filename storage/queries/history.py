@@ -6,7 +6,7 @@ from collections.abc import Collection, Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-from peewee import Value, chunked, fn
+from peewee import Expression, Value, chunked, fn
 
 from storage.db.database import dialect, execute
 from storage.db.table import encode
@@ -157,7 +157,22 @@ def items_named(task_ids: Sequence[int], name: str) -> list[Item]:
     ending = encode(f"/{name.lstrip('/')}")
     tail = fn.substr(Item.value, fn.length(Item.value) - len(ending) + 1)
     named = (Item.value == name) | (tail == Value(ending, converter=False, unpack=False))
-    return list(Item.select().where(Item.task_id.in_(task_ids) & named).order_by(Item.id.desc()).limit(20))
+    return _newest_items(task_ids, named)
+
+
+def items_with_values(task_ids: Sequence[int], values: Sequence[str]) -> list[Item]:
+    return _newest_items(task_ids, Item.value.in_(values))
+
+
+def item_values(task_ids: Sequence[int], most: int) -> set[str]:
+    """Return the values of some of these tasks' items: those that have failed, and then the newest."""
+    order = Item.failure_number.is_null(), Item.id.desc()
+    chosen = Item.select(Item.value).where(Item.task_id.in_(task_ids)).order_by(*order).limit(most)
+    return {item.value for item in chosen}
+
+
+def _newest_items(task_ids: Sequence[int], wanted: Expression) -> list[Item]:
+    return list(Item.select().where(Item.task_id.in_(task_ids) & wanted).order_by(Item.id.desc()).limit(20))
 
 
 def items_with_several_attempts(task_id: int, most: int) -> list[Item]:

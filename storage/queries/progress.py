@@ -83,6 +83,12 @@ def failed_or_retrying(task_id: int, most: int | None = None) -> list[Item]:
     return sorted(found, key=lambda item: item.failure_number or 0)[:most]
 
 
+def first_failed(task_id: int, most: int) -> list[Item]:
+    """Return the first items that are given up, by their failure numbers."""
+    failed = (Item.task_id == task_id) & (Item.status == ItemStatus.FAILED)
+    return list(Item.select().where(failed).order_by(Item.failure_number).limit(most))
+
+
 def has_unignored_failures(task_id: int, *, only_counted: bool = False) -> bool:
     """Tell whether any of the items that `failed_or_retrying` gives has not been ignored."""
     mine = Item.select().where((Item.task_id == task_id) & ~Item.ignored)

@@ -9,9 +9,10 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from bot.locales import Translator
 from storage import items, key_values, task_queue
 from storage.db import database, signals
-from storage.db.errors import Unavailable
+from storage.db.errors import Unavailable, Unusable
 from storage.db.locks import LockName
 from storage.db.store import Store
 from storage.migrations import open_database
@@ -113,6 +114,15 @@ def test_no_empty_database_takes_the_place_of_one_that_moves_while_a_thread_conn
     away.rename(path)
     assert key_values.get("format") == 2
     database.disconnect()
+
+
+def test_a_link_into_a_folder_that_is_missing_is_refused_with_where_it_leads(tmp_path):
+    (tmp_path / "cronbeat.db").symlink_to(target := tmp_path / "unmounted/cronbeat.db")
+
+    with pytest.raises(Unusable) as refused:
+        open_database(str(tmp_path / "cronbeat.db"), backups=tmp_path)
+
+    assert Translator("en", "UTC", 0).of(refused.value.reason).startswith(f"{target}: No such file")
 
 
 @pytest.mark.parametrize("database_url", [""])

@@ -2,6 +2,7 @@
 
 import asyncio
 import hashlib
+import json
 import unicodedata
 from dataclasses import dataclass, field
 from functools import partial
@@ -19,6 +20,7 @@ from bot.web.webhooks.credentials import WebhookRequest
 from bot.web.webhooks.limits import PayloadQuota, RateLimit
 from bot.web.webhooks.payloads import Body
 from scheduler.config import Catalog, Options
+from scheduler.config.catalog import param_named
 from scheduler.config.untrusted import check_untrusted
 from scheduler.definitions import options_of
 from scheduler.reasons import Refusal
@@ -188,16 +190,22 @@ class Webhooks:
 
 def _check_may_set(job: Job, catalog: Catalog, params: dict[str, Any]) -> None:
     """Refuse parameters that the job does not open to webhooks, and values that only an admin may give."""
+    if not params:
+        return
+    skill, allowed = catalog.skill(job.skill), options_of(job, catalog).hook_params
+    if skill.admin_only:
+        raise Refusal("hook.admin_only", skill=job.skill)
+    # What no option would allow comes first, so that the advice below works.
     for name, value in params.items():
-        skill = catalog.skill(job.skill)
-        if skill.admin_only:
-            raise Refusal("hook.admin_only", skill=job.skill)
-        if name not in (allowed := options_of(job, catalog).hook_params):
-            code = "hook.param" if job.origin == "chat" else "hook.param_of_declared"
-            raise Refusal(code, key=name[:100], name=job.name, keys=",".join([*allowed, name[:100]]))
         if isinstance(value, dict | list):  # refused here, since the usual refusal would quote all of it
-            raise Refusal("hook.param_not_scalar", key=name)
+            raise Refusal("hook.param_not_scalar", key=name[:100])
         check_untrusted(skill, name, value)
+    if closed := [name for name in params if name not in allowed]:
+        for name in closed:
+            param_named(skill, name[:100])
+        keys = [*allowed, *closed]
+        listed = ",".join(keys) if job.origin == "chat" else json.dumps(keys, ensure_ascii=False)
+        raise Refusal(f"hook.param_{job.origin}", key=closed, name=job.name, keys=listed, skill=job.skill)
 
 
 def _look_up(name: str) -> tuple[int, Job | None]:

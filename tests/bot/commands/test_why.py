@@ -1,5 +1,6 @@
 """Each trouble is staged for real, and `why` must name its cause."""
 
+import re
 import time
 
 import pytest
@@ -151,7 +152,41 @@ def test_why_names_the_first_files_that_a_task_gave_up(any_client):
     client.finish("run nightly")
 
     for what in ("T1", "nightly"):
-        assert "T1 gave up on 4 items: a.mp4, b.mp4, c.mp4, …" in client.say(f"why {what}")
+        assert "What failed in T1: a.mp4, b.mp4, c.mp4 and 1 more." in client.say(f"why {what}")
+
+
+@pytest.mark.parametrize(
+    "name",
+    ["会议（上）.mp4", "周一：第１集，上/a.mp4", "my  clip (1).mp4", f"{'long ' * 40}.mp4", "it's x=1.mp4"],
+)
+def test_a_failed_file_is_found_by_the_name_that_why_gives_and_by_its_number(any_client, name):
+    client = any_client
+    client.declare(SKILLS.replace('settle = "0"', 'settle = "0", glob = "**/*"'))
+    client.receive({name: "bad", "other.mp4": "fine"})
+    client.ok("add nightly manual copy")
+    client.finish("run nightly")
+    shown = re.search(r"What failed in T1: (.*)\. To ask", client.say("why T1"))[1]
+
+    for typed in ["1", "#1"] if "=" in name else ["1", shown, f"「{shown}」"]:
+        assert f"T1 gave {shown} up" in client.say(f"why T1 {typed}")
+        assert f"{shown} · attempt 1" in client.say(f"logs T1 {typed}")
+    for unknown in ("2", "议（上）.mp4", "?"):
+        assert "No recent task had" in client.say(f"why T1 {unknown}")
+    assert "What failed in T1" in client.say("why T1 。")
+
+
+def test_an_item_that_is_a_number_is_found_by_its_value_before_the_cards_number(client):
+    client.declare("""
+        [skills.s]
+        retries = 0
+        source = { command = "seq 2" }
+        steps = [{ run = ["test", "{item}", "-eq", "1"] }]
+    """)
+    client.ok("add j manual s")
+    client.finish("run j")
+
+    assert "T1 processed 1" in client.say("why T1 1")
+    assert "T1 gave 2 up" in client.say("why T1 #1")
 
 
 def test_a_reason_with_no_output_ends_without_a_space_and_a_failure_with_no_item_names_none(client):
@@ -161,7 +196,7 @@ def test_a_reason_with_no_output_ends_without_a_space_and_a_failure_with_no_item
 
     assert client.data("task T1")["reason"] == "false exited with status 1."
     assert client.data("logs T1")[0]["reason"] == "false exited with status 1."
-    assert "gave up on" not in client.say("why T1")
+    assert "What failed" not in client.say("why T1")
 
 
 def test_a_cancelled_task_tells_why_it_stopped_apart_from_why_its_items_failed(client):

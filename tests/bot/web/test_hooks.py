@@ -206,21 +206,39 @@ async def test_pings_and_unwanted_events_get_200_even_when_paused(world, start_w
     assert len(await world.data("tasks")) == 1
 
 
-async def test_a_parameter_of_a_declared_job_is_refused_with_advice_that_works(world):
-    toml = '[jobs.j]\nschedule = "manual"\nskill = "s"\n'
-    toml += '[skills.s]\nparams = { a = 1 }\nsteps = [{ say = "x" }]\n'
+async def test_the_advice_for_refused_parameters_of_a_declared_job_works_as_written(world):
+    toml = """
+        [skills.s]
+        params = { a = 1, b = 1, c = 1 }
+        hook_params = ["a"]
+        steps = [{ say = "x" }]
+        [jobs.j]
+        schedule = "manual"
+        skill = "s"
+    """
     await world.start(toml)
 
-    async def set_parameter():
-        return await post(world.http, ADMIN, b'{"params": {"a": 2}}', "/hooks/j")
+    def set_all():
+        return post(world.http, ADMIN, b'{"params": {"a": 2, "b": 2, "c": 2}}', "/hooks/j")
 
-    status, answer = await set_parameter()
+    async def is_accepted():
+        return (await set_all())[0] == 202
+
+    status, answer = await set_all()
     assert status == 422
-    assert "add a to the hook_params of the job or its skill in cronbeat.toml" in answer["error"]
+    world.declare(toml + answer["error"].partition("under the job in cronbeat.toml: ")[2])
+    await until(is_accepted)
 
-    world.declare(toml + 'hook_params = ["a"]\n')
-    await until(lambda: world.runtime.catalog.options("s", {}).hook_params)
-    assert (await set_parameter())[0] == 202
+
+async def test_no_option_is_advised_for_a_parameter_that_none_would_allow(world, start_web):
+    client = await start_web()
+    await world.data("add risky manual risky")
+
+    for key, cause in [("nope retries=0", "has no parameter"), ("code", "never a webhook")]:
+        status, answer = await post(
+            client, ADMIN, json.dumps({"params": {key: "1"}}).encode(), "/hooks/risky"
+        )
+        assert (status, cause in answer["error"], "hook_params" in answer["error"]) == (422, True, False)
 
 
 async def test_bad_requests_name_their_cause_and_store_nothing(world, start_web):

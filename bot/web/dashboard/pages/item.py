@@ -1,5 +1,6 @@
 """The page of one item: its steps, its questions, its results, and the whole log of each attempt."""
 
+from bot.locales import hide_url_passwords
 from bot.rendering.approvals import answer_lines
 from bot.rendering.buttons import button
 from bot.web.base import HttpRefusal
@@ -28,8 +29,10 @@ def read(request: PageRequest) -> Values:
         lambda: task_pages.count_attempts(task.id, item.id),
     )
     buttons = list(row.buttons)
-    if item.value and item.value.isprintable() and "」" not in item.value:
-        buttons.append(button(view.tr, "why", task.label, f"「{item.value}」"))
+    if item.value and item.failure_number:
+        buttons.append(button(view.tr, "why", task.label, f"#{item.failure_number}"))
+    elif item.value and item.value.isprintable() and "」" not in item.value:
+        buttons.append(button(view.tr, "why", task.label, f"「{hide_url_passwords(item.value)}」"))
     has_results = item.status is ItemStatus.DONE
     return view.values | {
         "item": item,

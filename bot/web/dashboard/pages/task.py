@@ -77,6 +77,8 @@ def _notes(view: TaskView) -> list[tuple[str, str]]:
     # While it runs, its anomalies say more than its last reason does.
     if task.reason and task.status not in (TaskStatus.SUCCEEDED, TaskStatus.RUNNING):
         notes.append((task.status.value, tr.of(task.reason).strip()))
+    if task.left_because:
+        notes.append((task.status.value, tr("task.stopped_because", reason=task.left_because)))
     if task.late_warning and not task.cancel_reason:
         notes.append(("warn", tr.of(forecasts.outcome(task)).strip()))
     if unusual := _why_unusual(task):

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
-from bot.locales import Translator, printable
+from bot.locales import Translator, hide_url_passwords, printable
 from bot.rendering.buttons import button
 from bot.rendering.items import item_name, path_in_source, with_position
 from bot.reply import Button, cut
@@ -36,7 +36,7 @@ _TONES = {
 
 def shown_path(value: str, skill: Skill | None) -> str:
     """Return an item's path in the source, as a page shows it."""
-    return cut(printable(path_in_source(value, skill)), _LONGEST_NAME, keep_end=True)
+    return cut(printable(hide_url_passwords(path_in_source(value, skill))), _LONGEST_NAME, keep_end=True)
 
 
 class ItemRow(NamedTuple):

@@ -91,7 +91,8 @@ async def test_each_sender_has_a_role_of_their_own(serving):
     assert await paused(serving) == {"payroll": True}
     assert "payroll" not in (await say(serving, "list", "guest", chat="other"))["text"]
 
-    await say(serving, f"pair {(await serving.data('pair'))['code']}", "newcomer")
+    paired = await say(serving, f"pair {(await serving.data('pair'))['code']}", "newcomer", chat=None)
+    assert "bridge:newcomer is now an admin" in paired["text"]
     assert "admin" in (await say(serving, "whoami", "newcomer"))["text"]
 
 
