@@ -27,11 +27,12 @@ def by_name(task_ids: Sequence[int], name: str, skill: Skill | None) -> list[Ite
     """
     if found := history.items_named(task_ids, name):
         return found
-    typed = as_word(name)
+    if not (typed := as_word(name)):
+        return []
     alike = [
         value
         for value in history.item_values(task_ids, _COMPARED)
         if as_word(value_name(value, skill)) == typed
         or f"/{as_word(hide_url_passwords(value))}".endswith(f"/{typed}")
     ]
-    return history.items_with_values(task_ids, alike) if typed else []
+    return history.items_with_values(task_ids, alike)

@@ -206,7 +206,8 @@ def _about_a_task(ctx: Context, job: Job, task: Task, past: list[Task]) -> Itera
         )
     if task.left_because:
         yield make_reason("task.stopped_because", reason=task.left_because)
-    yield from which_items_failed(task, ctx.catalog.find(job.skill))
+    skill = ctx.catalog.find(job.skill)
+    yield from which_items_failed(task, skill)
     if options.notify == "change":
         yield make_reason("guard.why_change")
     yield from forecasts.findings(task, ctx.catalog, ctx.now)
@@ -221,7 +222,6 @@ def _about_a_task(ctx: Context, job: Job, task: Task, past: list[Task]) -> Itera
         )
     reasons = {attempt.item_id: attempt.reason for attempt, _ in anomalies}
     repeated = history.items_with_several_attempts(task.id, 50)
-    skill = ctx.catalog.find(job.skill)
     names = distinct_names(repeated, tr, skill)
     for item in [each for each in repeated if each.status is not ItemStatus.FAILED][:3]:
         why = tr.of(reasons.get(item.id) or make_reason("why.handed_back")).partition("\n")[0].strip()

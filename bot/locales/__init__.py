@@ -97,6 +97,9 @@ class Translator(Formatter):
     def ago(self, at: float) -> str:
         return self("common.ahead" if at > self.now else "common.ago", span=round(abs(at - self.now)))
 
+    def past(self, at: float) -> str:
+        return self.ago(min(at, self.now))
+
     def span(self, seconds: float) -> str:
         """Word a duration in its two largest units, which is as exact as a person wants it."""
         if seconds < 10:
@@ -128,7 +131,7 @@ class Translator(Formatter):
             case ["ago"]:
                 return self.ago(value)
             case ["past"]:
-                return self.ago(min(value, self.now))
+                return self.past(value)
             case ["span"]:
                 return self.span(value)
             case ["size"]:

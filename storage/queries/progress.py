@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 
+from peewee import Expression
+
 from storage.db.database import execute
 from storage.item_claims import Claim
 from storage.items import CLAIMABLE
@@ -78,15 +80,19 @@ def has_only_ignored_failures(task_id: int) -> bool:
 
 def failed_or_retrying(task_id: int, most: int | None = None) -> list[Item]:
     """Return the items that are given up or wait for another attempt, by their failure numbers."""
-    mine = Item.select().where(Item.task_id == task_id).order_by(Item.failure_number).limit(most)
-    found = [*mine.where(Item.status == ItemStatus.FAILED), *mine.where(RETRYING)]
+    found = [*first_failed(task_id, most), *_by_failure_number(task_id, RETRYING, most)]
     return sorted(found, key=lambda item: item.failure_number or 0)[:most]
 
 
-def first_failed(task_id: int, most: int) -> list[Item]:
+def first_failed(task_id: int, most: int | None) -> list[Item]:
     """Return the first items that are given up, by their failure numbers."""
-    failed = (Item.task_id == task_id) & (Item.status == ItemStatus.FAILED)
-    return list(Item.select().where(failed).order_by(Item.failure_number).limit(most))
+    return _by_failure_number(task_id, Item.status == ItemStatus.FAILED, most)
+
+
+def _by_failure_number(task_id: int, wanted: Expression, most: int | None) -> list[Item]:
+    return list(
+        Item.select().where((Item.task_id == task_id) & wanted).order_by(Item.failure_number).limit(most)
+    )
 
 
 def has_unignored_failures(task_id: int, *, only_counted: bool = False) -> bool:

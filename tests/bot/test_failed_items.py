@@ -4,14 +4,14 @@ import re
 
 import pytest
 
+from tests.bot.web.helpers import BROWSER, bearer
 from tests.world import TOKEN, until
 
 pytestmark = pytest.mark.slow
 
 
 async def page(world, path):
-    headers = {"Authorization": f"Bearer {TOKEN}", "Accept": "text/html"}
-    async with world.http.get(path, headers=headers) as response:
+    async with world.http.get(path, headers=bearer(TOKEN) | BROWSER) as response:
         assert response.status == 200
         return await response.text()
 

@@ -83,7 +83,7 @@ def test_why_it_looks_stuck_or_was_not_caught(client):
     client.work()
     wait_for(lambda: tasks.get(1).started_at)
     assert "slow, not stuck" in client.say("why T1")
-    client.now = time.time() - 5  # as on a machine whose clock is behind the worker's
+    client.now = time.time() - 600  # as on a machine whose clock is behind the worker's
     assert "showed life 0 s ago" in client.say("why T1")
     assert client.say("task T1").count("0 s ago") == 2
     client.now = time.time() + 600
